@@ -1,0 +1,94 @@
+"""Two recordings against each other: the first place where they differ."""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+
+from engine.explain.moments import call_text
+from engine.explain.patterns import describe_pattern
+from engine.explain.places import index_text, number_text
+from engine.recording.launches import Launch
+from engine.recording.model import Op, Recording
+from engine.recording.snapshots import Snapshot
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`ops` and `steps` give the place in each recording."""
+
+    text: str
+    ops: tuple[int, int]
+    steps: tuple[int, int] = (0, 0)
+    index: tuple[int, ...] | None = None  # the first output element that differs
+    calls: str = ""  # the first kernel calls that differ, which is where `steps` point
+
+
+def first_difference(first: Recording, second: Recording) -> Difference | None:
+    """The first op whose name, outcome or output differs; failing that, the first whose kernels made other calls."""
+    for one, other in zip_longest(first.ops, second.ops):
+        if one is None or other is None:
+            extra, side = (one, "first") if one else (other, "second")
+            last = (min(extra.index, len(first.ops) - 1), min(extra.index, len(second.ops) - 1))
+            return Difference(f"Only the {side} run goes on, with {extra.describe()}.", (max(last[0], 0), max(last[1], 0)))
+        if found := _outcomes(first, one, other):
+            steps, calls = _calls(first, one, other) or ((one.last_step, other.last_step), "")
+            return Difference(f"Op {one.index}, {one.describe()}: {found[0]}.", (one.index, other.index), steps, found[1], calls)
+    for one, other in zip(first.ops, second.ops, strict=True):
+        if parted := _calls(first, one, other):
+            text = f"Every result is the same, but in op {one.index}, {one.describe()}, the kernels differ."
+            return Difference(text, (one.index, other.index), parted[0], None, parted[1])
+    return None
+
+
+def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int, ...] | None] | None:
+    if one.name != other.name:
+        return f"the second run calls {other.describe()} instead", None
+    if one.error != other.error:
+        outcomes = [f"raises {op.error.splitlines()[0].rstrip('.')}" if op.error else "succeeds" for op in (one, other)]
+        return f"the first {outcomes[0]}; the second {outcomes[1]}", None
+    for mine, theirs in zip(one.outputs, other.outputs, strict=False):
+        if mine.describe() != theirs.describe():
+            return f"the output is {mine.describe()} in the first and {theirs.describe()} in the second", None
+        if mine.pages is not None and theirs.pages is not None and (found := _values(recording, mine, theirs)):
+            return found
+    return None
+
+
+def _values(recording: Recording, mine: Snapshot, theirs: Snapshot) -> tuple[str, tuple[int, ...]] | None:
+    if np.array_equal(mine.raw, theirs.raw):
+        return None
+    a, b = (snapshot.values().astype(np.float64) for snapshot in (mine, theirs))
+    differs = (a != b) & ~(np.isnan(a) & np.isnan(b))
+    if not differs.any():
+        return None
+    flags = mine.spec.paged(differs)
+    index = mine.spec.first_index(flags)
+    return (
+        f"{int(differs.sum()):,} of {differs.size:,} elements differ ({describe_pattern(mine.spec, recording.chip, flags)}); "
+        f"{index_text(index)} is {number_text(a[index].item())} in the first and {number_text(b[index].item())} in the second"
+    ), index
+
+
+def _calls(recording: Recording, one: Op, other: Op) -> tuple[tuple[int, int], str] | None:
+    """The first calls that differ on the first core that both use; the compute kernel's count first."""
+    for mine, theirs in zip(one.launches, other.launches, strict=False):
+        core = next((core for core in mine.seats if core in theirs.seats), None)
+        for role in ("compute", "reader", "writer") if core else ():
+            traces = [_trace(recording, launch, launch.seats[core], role) for launch in (mine, theirs)]  # type: ignore[index]
+            for a, b in zip_longest(*traces):
+                if a is None or b is None or a[1] != b[1]:
+                    steps = (a[0] if a else mine.last_step, b[0] if b else theirs.last_step)
+                    made = [call[1] if call else "nothing more" for call in (a, b)]
+                    return steps, f"On core {core} the {role} calls {made[0]} in the first, and {made[1]} in the second."
+    return None
+
+
+def _trace(recording: Recording, launch: Launch, seat: tuple[int, int], role: str) -> list[tuple[int, str]]:
+    gang, lane = seat
+    return [
+        (launch.step_of(tick, lane), call_text(recording.chip, call, lane))
+        for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True)
+        if (thread.gang, thread.role) == (gang, role)
+        for tick, call in zip(ticks, thread.calls, strict=False)
+    ]

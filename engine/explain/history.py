@@ -1,0 +1,67 @@
+"""Every write to an element or a range of bytes: who, when, and the value before and after."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from engine.effects.moves import Expire
+from engine.explain.places import Element, value_of
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from engine.recording.model import Recording
+from engine.recording.replay import Moment, Replay, may_write
+from engine.recording.writes import Write
+
+
+@dataclass(frozen=True)
+class Author:
+    """Who made a write. The host has no core."""
+
+    op: int
+    step: int  # of the call that asked for it; a transfer lands later, at its barrier
+    role: str
+    call: str
+    line: Line
+    core: CoreCoord | None
+
+    def __str__(self) -> str:
+        return f"{self.call} at {self.line}" + (f", {self.role} on {self.core}" if self.core else "")
+
+
+@dataclass(frozen=True)
+class Change:
+    author: Author
+    step: int  # at which the bytes changed
+    old: float
+    new: float
+    old_mark: int
+    new_mark: int
+
+
+def author_of(recording: Recording, write: Write) -> Author:
+    launch, tick = write.launch, write.effect.issued
+    if not launch.ticks or tick < 0:
+        op = recording.ops[launch.op]
+        return Author(launch.op, write.step, "host", op.name, op.line, None)
+    name, file, number, _ = launch.call_at(tick)
+    role = launch.threads[launch.ticks[tick]].role
+    step = launch.step_of(tick, write.lane)
+    return Author(launch.op, step, role, name, Line(file, number), launch.core_of(tick, write.lane))
+
+
+def writes_to(replay: Replay, address: int, size: int, ops: range | None = None) -> Iterator[Write]:
+    """In the order of `ops`, which may run backwards; by default the whole run, oldest first."""
+    ops = range(len(replay.recording.ops)) if ops is None else ops
+    for number in ops:
+        for launch in replay.recording.ops[number].launches[:: ops.step]:
+            if may_write(launch, address, size):
+                index = replay.index(launch)
+                writes = map(index.write, index.overlapping(address, size)[:: ops.step])
+                yield from (write for write in writes if not isinstance(write.effect.rule, Expire))
+
+
+def history(replay: Replay, element: Element, ops: range | None = None) -> Iterator[Change]:
+    for write in writes_to(replay, element.address, element.dtype.itemsize, ops):
+        (old, old_mark), (new, new_mark) = (
+            value_of(replay, Moment(write.launch, before=write.number + after), element) for after in (0, 1)
+        )
+        yield Change(author_of(replay.recording, write), write.step, old, new, old_mark, new_mark)

@@ -1,0 +1,105 @@
+"""From addresses to what a person calls them, and back."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.hardware import codec
+from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, dst_offset, is_dram, noc_address, split_address
+from engine.hardware.chips import Chip
+from engine.hardware.cores import CoreCoord
+from engine.hardware.formats import DataType
+from engine.hardware.tiles import FACE, TILE_ELEMENTS
+from engine.recording.launches import Launch
+from engine.recording.replay import Moment, Replay
+from engine.recording.snapshots import Snapshot
+from engine.recording.states import CircularBuffer
+
+
+class Element(NamedTuple):
+    """One value in memory. `number` is its place in its tile or row."""
+
+    address: int
+    dtype: DataType
+    number: int = 0
+
+    @property
+    def page_address(self) -> int:
+        return self.address - self.dtype.byte_of(self.number)
+
+
+def element_in_page(page_address: int, dtype: DataType, number: int) -> Element:
+    return Element(int(page_address + dtype.byte_of(number)), dtype, int(number))
+
+
+def tensor_element(snapshot: Snapshot, index: tuple[int, ...]) -> Element:
+    assert snapshot.buffer is not None
+    page, number = snapshot.spec.page_of(*snapshot.spec.cell_of(index))
+    return element_in_page(snapshot.buffer.page_address(page), snapshot.spec.dtype, number)
+
+
+def cb_slot_address(chip: Chip, core: CoreCoord, cb: CircularBuffer, slot: int) -> int:
+    return noc_address(chip.node_of[core], cb.address + slot * cb.page_size)
+
+
+def dst_slot_address(chip: Chip, core: CoreCoord, slot: int) -> int:
+    return noc_address(chip.node_of[core], dst_offset(slot))
+
+
+def value_of(replay: Replay, moment: Moment, element: Element) -> tuple[float, int]:
+    """An element's value and mark."""
+    dtype = element.dtype
+    raw, marks = replay.read(moment, element.address, dtype.itemsize)
+    mark = int(np.bitwise_or.reduce(marks))
+    if not dtype.is_block:
+        return codec.unpack(raw, dtype).item(), mark
+    number = element.number % TILE_ELEMENTS
+    tile = np.zeros(dtype.tile_bytes, np.uint8)
+    tile[dtype.byte_of(number)] = raw[0]
+    tile[number // FACE] = replay.read(moment, element.page_address + number // FACE, 1).raw[0]
+    return codec.decode(tile, dtype)[number].item(), mark
+
+
+@dataclass(frozen=True)
+class Place:
+    """A CB slot, a DST slot, a tensor's page, or failing those a bare address."""
+
+    label: str
+    core: CoreCoord | None = None
+    cb: int | None = None
+    dst: bool = False
+    slot: int = 0  # the slot, or the tensor's page
+    byte: int = 0  # within it
+    tensor: Snapshot | None = None
+
+    @property
+    def index(self) -> tuple[int, ...] | None:
+        if self.tensor is None:
+            return None
+        spec = self.tensor.spec
+        return spec.index_of(*spec.cell_at(self.slot, spec.dtype.element_at(self.byte)))
+
+
+def locate(chip: Chip, launch: Launch, address: int) -> Place:
+    node, offset = split_address(address)
+    core = chip.core_at.get(node)
+    if not is_dram(node) and offset >= DST_BASE:
+        slot, byte = divmod(offset - DST_BASE, DST_SLOT_BYTES)
+        return Place(f"DST {slot}", core, dst=True, slot=slot, byte=byte)
+    for cb in launch.gangs[launch.seats[core][0]].cbs.values() if core in launch.seats else ():
+        if cb.address <= offset < cb.end and not cb.aliased:
+            slot, byte = divmod(offset - cb.address, cb.page_size)
+            return Place(f"{cb} slot {slot}", core, cb.index, slot=slot, byte=byte)
+    for snapshot in (*launch.outputs, *launch.inputs):
+        if snapshot.buffer and (found := snapshot.buffer.page_at(address)):
+            return Place(f"page {found[0]} in {chip.node_name(node)}", core, None, False, *found, snapshot)
+    return Place(f"{chip.node_name(node)} @ {offset:#x}", core)
+
+
+def number_text(value: float) -> str:
+    return str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+def index_text(index: tuple[int, ...]) -> str:
+    return f"[{','.join(map(str, index))}]"

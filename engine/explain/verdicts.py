@@ -1,0 +1,160 @@
+"""From spoiled or wrong output elements to findings that name the cause and the step at which it got in."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from engine.effects import marks as marking
+from engine.effects.marks import CRUSHED, LEAK, PAD, UNSET
+from engine.explain.golden import Comparison
+from engine.explain.moments import page_steps, writer_of
+from engine.explain.patterns import describe_pattern
+from engine.explain.places import index_text, number_text
+from engine.explain.why import FAN_IN, MATH, Hop, op_text, why_output
+from engine.hardware.tiles import FACE
+from engine.recording.findings import ERROR, WARNING, Finding
+from engine.recording.launches import Launch
+from engine.recording.model import Op, Recording
+from engine.recording.replay import Replay
+from engine.recording.snapshots import Snapshot
+
+_PADDING_ADVICE = "Mask the padding, or first set it to a neutral value with ttnn.fill_implicit_tile_padding."
+
+
+def at_op(op: Op, kind: str, what: str, advice: str, severity: str = ERROR, index: tuple[int, ...] | None = None) -> Finding:
+    return Finding(kind, severity, what, advice, op.index, op.last_step, *op.line, index=index)
+
+
+def _at_hop(op: Op, hop: Hop, kind: str, what: str, advice: str, index: tuple[int, ...], cb: int | None = None) -> Finding:
+    finding = at_op(op, kind, what, advice, index=index)
+    if hop.op != op.index:
+        return finding
+    launch = op.launch_at(hop.step)
+    line = hop.line if launch and launch.by_user and hop.core else op.line
+    return replace(finding, step=hop.step, core=hop.core, file=line.file, line=line.number, cb=cb)
+
+
+def _extent(recording: Recording, op: Op, output: Snapshot, flags: np.ndarray) -> str:
+    rounds = None
+    if (launch := writer_of(op, output)) and launch.ticks and output.spec.page_count < 1 << 20:
+        rounds = _rounds(Replay(recording), launch, output)
+    pattern = describe_pattern(output.spec, recording.chip, flags, rounds)
+    return f"{int(flags.sum()):,} of {output.spec.volume:,} output elements ({pattern})"
+
+
+def _rounds(replay: Replay, launch: Launch, output: Snapshot) -> np.ndarray | None:
+    """For each page, 0 if it was finished by the first write barrier of its core, and 1 if later."""
+    last = page_steps(replay, launch, output)[1]
+    firsts: dict[object, int] = {}
+    rounds = {}
+    for step in np.unique(last[last > launch.first_step]).tolist():
+        rounds[step] = int(firsts.setdefault(launch.core_of(*launch.tick_at(step)), step) != step)
+    return np.array([rounds.get(step, 1) for step in last.tolist()]) if any(rounds.values()) else None
+
+
+def from_marks(recording: Recording, op: Op, output: Snapshot, marks: np.ndarray, report_unset: bool) -> Finding | None:
+    """`marks` has one for each logical element that a launch wrote, and one row a page."""
+    for bits in (UNSET * report_unset, PAD | LEAK, CRUSHED):
+        if (flags := marks & bits != 0).any():
+            index = output.spec.first_index(flags)
+            if bits == CRUSHED:
+                return crushed(recording, op, output, flags, None)
+            hops = why_output(Replay(recording), op, output, index, one_op=True)
+            extent = _extent(recording, op, output, flags)
+            return _unset(op, hops, extent, index) if bits == UNSET else _leak(recording, op, hops, extent, index, "")
+    return None
+
+
+def _unset(op: Op, hops: list[Hop], extent: str, index: tuple[int, ...]) -> Finding:
+    origin = hops[-1]
+    what = f"{extent} come from bytes that were given no value. {index_text(index)} goes back to: {origin.text}."
+    advice = "Check that the sizes of the transfers and packs before it cover the whole page."
+    return _at_hop(op, origin, "uninitialized-read", what, advice, index, origin.place.cb)
+
+
+def _leak(recording: Recording, op: Op, hops: list[Hop], extent: str, index: tuple[int, ...], versus: str) -> Finding:
+    position = next((n for n, hop in enumerate(hops) if hop.padding_op not in (None, op.index)), None)
+    position = next((n for n, hop in enumerate(hops) if hop.padding_op is not None), len(hops) - 1) if position is None else position
+    padding = hops[position]
+    writer = f"written by {op_text(recording, padding.padding_op)}" if padding.padding_op is not None else "from an input"
+    meetings = [n for n, hop in enumerate(hops[:position]) if hop.kind == FAN_IN and hops[n + 1].mark & PAD]
+    entry = meetings[-1] if meetings else next((n for n in range(position) if hops[n].kind == MATH), min(1, position))
+    how = f"It gets in at a {hops[entry].text.partition(', written by')[0]}" if meetings else "It is used as if it were data"
+    what = (
+        f"{extent} depend on padding: {index_text(index)} is {number_text(hops[0].value)}{versus}. {how}. "
+        f"The padding holds {number_text(padding.value)}, {writer}."
+    )
+    advice = _PADDING_ADVICE if meetings else "Work from the logical shape, not the padded one."
+    cb = hops[entry + 1].place.cb if meetings else None
+    return _at_hop(op, hops[entry], "padding-leak", what, advice, index, cb)
+
+
+def crushed(
+    recording: Recording, op: Op, output: Snapshot, flags: np.ndarray, wanted: np.ndarray | None, by_padding: bool = True
+) -> Finding:
+    spec, index = output.spec, output.spec.first_index(flags)
+    page, number = spec.page_of(*spec.cell_of(index))
+    group = range(number // FACE * FACE, number // FACE * FACE + FACE)
+    neighbour = max(group, key=lambda other: np.nan_to_num(abs(spec.element_value(output.raw[page], other)), nan=np.inf))
+    large, got = (spec.element_value(output.raw[page], at) for at in (neighbour, number))
+    versus = "" if wanted is None else f" instead of {number_text(wanted[page, number].item())}"
+    whose = f"padding, which {op.name} made {number_text(large)}" if by_padding else f"data of {number_text(large)}"
+    what = (
+        f"{_extent(recording, op, output, flags)} lost their digits: {index_text(index)} is {number_text(got)}{versus}. "
+        f"In {spec.dtype.label} 16 values share one exponent, and the neighbour at "
+        f"{index_text(spec.index_of(*spec.cell_at(page, neighbour)))} is {whose}."
+    )
+    advice = "Use bfloat16 for values of such different sizes."
+    if by_padding:
+        advice = "Give the input a harmless pad_value (such as 1) or fill its padding, or use bfloat16."
+    hops = why_output(Replay(recording), op, output, index, one_op=True)
+    pack = next((hop for hop in hops if hop.place.cb is not None and hop.text.startswith(("pack", "tilize"))), hops[0])
+    finding = _at_hop(op, pack, "shared-exponent", what, advice, index, pack.place.cb)
+    return finding if by_padding and pack is not hops[0] else replace(finding, severity=WARNING)
+
+
+def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: Comparison) -> Finding | None:
+    golden, spec = comparison.golden, output.spec
+    if comparison.complaint:
+        return at_op(op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "")
+    if golden.wrong is None or golden.wrong is comparison.crushed:
+        flags = comparison.outvoted if comparison.crushed is None else comparison.crushed
+        return None if flags is None else crushed(recording, op, output, flags, golden.values, flags is comparison.crushed)
+    assert golden.values is not None
+    index = spec.first_index(golden.wrong)
+    wanted = golden.values[spec.page_of(*spec.cell_of(index))].item()
+    hops = why_output(Replay(recording), op, output, index, one_op=True)
+    extent, versus = _extent(recording, op, output, golden.wrong), f", where torch gives {number_text(wanted)}"
+    if any(hop.padding_op not in (None, op.index) for hop in hops):
+        return _leak(recording, op, hops, extent, index, versus)
+    if hops[-1].mark & UNSET:
+        return _unset(op, hops, extent, index)
+    what = (
+        f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
+        f"It goes back to {hops[-1].text}."
+    )
+    cause = next((hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)])
+    return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
+
+
+def unset_elements(snapshot: Snapshot) -> np.ndarray:
+    """Which logical elements hold no value, with one row a page."""
+    pages = np.arange(snapshot.spec.page_count)
+    marks = marking.of_elements(np.array(snapshot.marks(pages)), snapshot.spec.dtype)
+    return (marks & UNSET != 0) & snapshot.spec.logical_elements(pages)
+
+
+def read_unset(recording: Recording, op: Op, snapshot: Snapshot) -> Finding | None:
+    """The host reads a tensor that is not wholly written. The op that should have written it is blamed."""
+    flags = unset_elements(snapshot)
+    if not flags.any():
+        return None
+    index = snapshot.spec.first_index(flags)
+    maker = recording.ops[snapshot.data_op] if snapshot.data_op >= 0 else op
+    hops = why_output(Replay(recording), op, snapshot, index)
+    what = (
+        f"{_extent(recording, maker, snapshot, flags)} of {maker.name} were never given a value, and "
+        f"{op.describe()} reads them. {index_text(index)} goes back to: {hops[-1].text}."
+    )
+    advice = "Write every page before it is read, or start from ttnn.zeros."
+    return at_op(maker, "uninitialized-read", what, advice, ERROR if maker.launches else WARNING, index)

@@ -1,0 +1,1 @@
+"""Facts about the chips: cores, number formats, tiles and arithmetic."""

@@ -1,0 +1,50 @@
+"""One address space for the whole chip: a NoC address is `node << 36 | offset`.
+
+A node is a core or a DRAM bank. A core's DST register file is given offsets above its L1, so that history and
+provenance treat it like any other memory.
+"""
+
+from typing import Any
+
+# An int, or an array of them with one row a core and one column a call of a burst.
+Word = Any
+
+NODE_SHIFT = 36
+OFFSET_MASK = (1 << NODE_SHIFT) - 1
+NODE_COUNT = 1 << 12
+DST_BASE = 0x200000
+DST_SLOT_BYTES = 4096
+DST_SLOTS = 16
+_DRAM_ROW = 63  # no worker has this NoC row
+
+
+def noc_node(x: Word, y: Word) -> Word:
+    return y << 6 | x
+
+
+def dram_node(bank: Word) -> Word:
+    return noc_node(bank, _DRAM_ROW)
+
+
+def is_dram(node: Word) -> Word:
+    return node >> 6 == _DRAM_ROW
+
+
+def noc_address(node: Word, offset: Word) -> Word:
+    return (node << NODE_SHIFT) + offset
+
+
+def split_address(address: Word) -> tuple[Word, Word]:
+    return address >> NODE_SHIFT, address & OFFSET_MASK
+
+
+def dst_offset(slot: Word) -> Word:
+    return DST_BASE + slot * DST_SLOT_BYTES
+
+
+def round_up(value: Word, multiple: int) -> Word:
+    return (value + multiple - 1) // multiple * multiple
+
+
+def ceil_div(value: Word, divisor: int) -> Word:
+    return (value + divisor - 1) // divisor

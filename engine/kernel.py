@@ -1,0 +1,20 @@
+"""The calls that kernels make, under Metalium's names: `from engine import kernel as k`.
+
+C++ template arguments are keyword arguments. docs/kernels.md lists every call.
+"""
+
+from typing import Any
+
+import engine.machine.calls  # noqa: F401  (fills the table)
+from engine.effects.contractions import PoolType, ReduceDim
+from engine.errors import unknown_name
+from engine.machine.table import CALLS, QUERIES, BroadcastType, SrcOrder, stub
+
+globals().update(QUERIES)
+globals().update({name: stub(entry) for name, entry in CALLS.items() if entry.roles})
+__all__ = ["BroadcastType", "PoolType", "ReduceDim", "SrcOrder"]
+__all__ += [*QUERIES, *(name for name, entry in CALLS.items() if entry.roles)]
+
+
+def __getattr__(name: str) -> Any:
+    raise unknown_name("engine.kernel", name, __all__)

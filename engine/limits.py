@@ -1,0 +1,7 @@
+"""The stated limits. Past one, the engine refuses or stops; docs/performance.md lists them."""
+
+MAX_RANK = 8
+MAX_TENSOR_BYTES = 2 << 30
+MAX_CALLS = 500_000  # by a user's kernel, on one core in one launch
+MAX_SECONDS_WITHOUT_A_CALL = 5.0  # CPU time, in a user's kernel
+RECORDING_BYTES = 1 << 30  # older ops lose their detail beyond this

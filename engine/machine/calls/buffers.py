@@ -1,0 +1,160 @@
+"""The four circular-buffer calls."""
+
+import numpy as np
+
+from engine.effects.effect import Effect, Region
+from engine.effects.moves import EXPIRE
+from engine.hardware.addresses import OFFSET_MASK
+from engine.machine.bounds import overlap
+from engine.machine.processor import Processor, Stall
+from engine.machine.program import COMPUTE
+from engine.machine.table import CB, call
+from engine.machine.tracer import Tracer
+from engine.recording.states import CBState, CircularBuffer
+
+PRODUCER, CONSUMER = "producer", "consumer"
+PACK_CURSOR, REPEATED_WAITS = "pack cursor", "repeated waits"
+
+
+def _trace_push(tracer: Tracer, cb: int, pages: int) -> None:
+    tracer.write_pointers[cb] = tracer.cbs[cb].advance(tracer.write_pointers[cb], pages, tracer.is_compute)
+
+
+def _trace_pop(tracer: Tracer, cb: int, pages: int) -> None:
+    tracer.read_pointers[cb] = tracer.cbs[cb].advance(tracer.read_pointers[cb], pages, tracer.is_compute)
+
+
+@call()
+def cb_reserve_back(processor: Processor, cb: CB, pages: int) -> Stall | None:
+    """Wait until that many pages are free."""
+    state: CBState = processor.cores[cb]
+    if not state.has_room(processor.cores.cbs[cb], pages):
+        return Stall.BLOCKED
+    if pages > state.reserved:
+        processor.cores[cb] = CBState(*state[:4], pages, state.waited)
+    return None
+
+
+@call(on_trace=_trace_push)
+def cb_push_back(processor: Processor, cb: CB, pages: int) -> None:
+    """Hand pages to the consumer."""
+    ring, state = processor.cores.cbs[cb], processor.cores[cb]
+    start = processor.write_pointers[cb]
+    if processor.checked:
+        _check_push(processor, ring, state, start, pages)
+    pointer = processor.write_pointers[cb] = ring.advance(start, pages, processor.role == COMPUTE)
+    processor.notes[PACK_CURSOR, cb] = 0
+    reserved = max(state.reserved - pages, 0)
+    processor.cores[cb] = CBState(pointer, state.read_pointer, state.received + pages, state.acked, reserved, state.waited)
+
+
+@call()
+def cb_wait_front(processor: Processor, cb: CB, pages: int) -> Stall | None:
+    """Wait until that many pages are filled."""
+    state: CBState = processor.cores[cb]
+    if state.filled < pages:
+        return Stall.BLOCKED
+    if pages > state.waited:
+        processor.cores[cb] = CBState(*state[:5], pages)
+    elif processor.checked and state.acked == 0:
+        processor.notes.setdefault((REPEATED_WAITS, cb), processor.finding("cb-protocol", "", "", cb))
+    return None
+
+
+@call(on_trace=_trace_pop)
+def cb_pop_front(processor: Processor, cb: CB, pages: int) -> None:
+    """Hand pages back to the producer. Their bytes stay."""
+    ring, state = processor.cores.cbs[cb], processor.cores[cb]
+    start = processor.read_pointers[cb]
+    if processor.checked:
+        _check_pop(processor, ring, state, start, pages)
+    pointer = processor.read_pointers[cb] = ring.advance(start, pages, processor.role == COMPUTE)
+    waited = max(state.waited - pages, 0)
+    processor.cores[cb] = CBState(state.write_pointer, pointer, state.received, state.acked + pages, state.reserved, waited)
+
+
+def _check_push(processor: Processor, cb: CircularBuffer, state: CBState, start: int, pages: int) -> None:
+    _check_turn(processor, cb, PRODUCER, start, pages)
+    reserves = processor.uses(cb.index, "cb_reserve_back") and not cb.aliased
+    if state.received - state.acked + pages > cb.capacity or (reserves and pages > state.reserved):
+        processor.report(
+            "cb-protocol",
+            f"The {processor.role} pushes {pages} to {cb} having reserved {state.reserved}; "
+            f"{state.filled} of its {cb.capacity} pages are filled.",
+            f"Reserve as many pages as you push: cb_reserve_back({cb.index}, {pages}).",
+            cb.index,
+        )
+    pushed = processor.cores.region(start, max(pages, 1) * cb.page_size)
+    if late := next((read for read in processor.reads if overlap(read.target, pushed)), None):
+        _report_in_flight(processor, cb, late, "pushes", "has not landed, so the consumer may see the old bytes")
+    if fresh := processor.cores.fresh.pop(cb.index, None):
+        _expire_gaps(processor, cb, pushed, fresh)
+
+
+def _check_pop(processor: Processor, cb: CircularBuffer, state: CBState, start: int, pages: int) -> None:
+    _check_turn(processor, cb, CONSUMER, start, pages)
+    if pages > state.received - state.acked or (pages > state.waited and not cb.aliased):
+        processor.report(
+            "cb-protocol",
+            f"The {processor.role} pops {pages} from {cb} having waited for {state.waited}; {state.received} were "
+            f"pushed and {state.acked} popped before. A pop never blocks, so pages are skipped or the count underflows.",
+            f"Pop only pages that you have waited for: cb_wait_front({cb.index}, {pages}).",
+            cb.index,
+        )
+    popped = processor.cores.region(start, max(pages, 1) * cb.page_size)
+    if late := next((write for write in processor.writes if overlap(write.sources[0], popped)), None):
+        _report_in_flight(processor, cb, late, "pops", "has not left, so the producer may overwrite its source")
+
+
+def _check_turn(processor: Processor, cb: CircularBuffer, side: str, start: int, pages: int) -> None:
+    verb = "push" if side == PRODUCER else "pop"
+    first = processor.cores.users.setdefault((cb.index, side), processor)
+    if first is not processor:
+        other = next(c for c in first.tracer.calls if c[0] == processor.call_name and c[3][0] == cb.index)
+        processor.report(
+            "cb-protocol",
+            f"{cb} has two {side}s: the {processor.role} {verb}s it here, and the {first.role} at line {other[2]}. "
+            "Each processor has its own pointer, so they lose track of one another.",
+            f"Let one kernel {verb} it, or give each its own CB.",
+            cb.index,
+        )
+    if start + pages * cb.page_size > cb.end or pages < 0:
+        processor.report(
+            "cb-protocol",
+            f"A {verb} of {pages} at page {(start - cb.address) // cb.page_size} of {cb} overshoots its "
+            f"{cb.capacity} pages. Accesses never wrap, so it runs into the memory that follows.",
+            f"Make the {verb} counts of each lap add up to exactly {cb.capacity}.",
+            cb.index,
+        )
+
+
+def _report_in_flight(processor: Processor, cb: CircularBuffer, transfer: Effect, verb: str, trouble: str) -> None:
+    barrier = "noc_async_read_barrier()" if verb == "pushes" else "noc_async_write_barrier() or noc_async_writes_flushed()"
+    processor.report(
+        "missing-barrier",
+        lambda: f"The {processor.role} {verb} {cb} while its {processor.describe_tick(transfer.issued)} {trouble}.",
+        f"Call {barrier} before {processor.call_name}.",
+        cb.index,
+        topic=barrier,
+    )
+
+
+def _expire_gaps(processor: Processor, cb: CircularBuffer, pushed: Region, fresh: list[Region]) -> None:
+    first = fresh[0]
+    if len(fresh) == 1 and first.size == pushed.size and np.array_equal(first.addresses, pushed.addresses):
+        return
+    if (pushed.addresses.item(0) & OFFSET_MASK) + pushed.size > cb.end:
+        return
+    origins = pushed.addresses[:, 0]
+    order = origins.argsort()
+    edges = np.zeros((len(origins), pushed.size + 1), np.int16)
+    for region in fresh:
+        starts = region.addresses.ravel()
+        lanes = order[(origins[order] | OFFSET_MASK).searchsorted(starts)]
+        for distance, change in ((0, 1), (region.size, -1)):
+            np.add.at(edges, (lanes, np.clip(starts + distance - origins[lanes], 0, pushed.size)), change)
+    gaps = (edges.cumsum(axis=1, dtype=np.int16)[:, :-1] == 0).reshape(len(origins), -1, cb.page_size)
+    gaps &= ~gaps.all(axis=2, keepdims=True)
+    if gaps.any():
+        pages = Region(pushed.addresses + np.arange(gaps.shape[1]) * cb.page_size, cb.page_size)
+        processor.perform(EXPIRE, pages, pages, immediate=gaps.view(np.uint8))

@@ -1,0 +1,135 @@
+"""The compute engine's sticky state: formats, the current operation and modes. A CB names an address, not a format."""
+
+from typing import Any
+
+from engine.effects.effect import Region
+from engine.effects.operands import Operand
+from engine.hardware.codec import FULL_PRECISION
+from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.fpu import BFLOAT16_FRACTION, TF32_FRACTION
+from engine.machine import bounds
+from engine.machine.processor import Processor
+from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, SrcOrder, Word, call
+from engine.recording import states
+from engine.recording.states import OPERATION, PACK, SRC_A, SRC_B, TILIZE
+
+_MODES = (states.TILIZE, states.UNTILIZE, states.REDUCE_MASK, states.L1_ACCUMULATION, states.FACE_STRIDE)
+_RECONFIG = {SRC_A: "reconfig_data_format_srca", SRC_B: "reconfig_data_format_srcb", PACK: "pack_reconfig_data_format"}
+
+
+def stale(processor: Processor, key: str, what: str, advice: str, cb: int | None = None) -> None:
+    """`what` may have {setter} for the call that set the state."""
+
+    def words() -> str:
+        tick = processor.cores.set_at.get(key)
+        return what.format(setter="no call" if tick is None else processor.describe_tick(tick))
+
+    processor.report("stale-config", words, advice, cb, topic=key)
+
+
+def configured_format(processor: Processor, key: str, cb: int) -> DataType:
+    actual, configured = processor.cores.cbs[cb].dtype, processor.cores[key]
+    if configured is None:
+        what = f"{processor.call_name} runs before the {key} is set."
+        processor.report("stale-config", what, "Begin with compute_kernel_hw_startup.", topic="startup")
+        return actual
+    if configured is not actual:
+        result = f"written as {configured.label}, {configured.tile_bytes} B a tile" if key == PACK else f"read as {configured.label}"
+        stale(
+            processor,
+            key,
+            f"CB {cb} holds {actual.label}, but the {key} is {configured.label}, set by {{setter}}: its bytes are {result}.",
+            f"Call {_RECONFIG[key]}({cb}) before {processor.call_name}.",
+            cb,
+        )
+    return configured
+
+
+def unpacked(
+    processor: Processor, key: str, cb: int, tile: Word, view: str | None = None, to_dst: bool = False, count: int = 1
+) -> tuple[Operand, Region]:
+    """Tiles after a CB's read pointer, as the unpacker will read them. `count` tiles make one item."""
+    ring, dtype, config = processor.cores.cbs[cb], configured_format(processor, key, cb), processor.config
+    fraction = TF32_FRACTION if config.fp32_dst else BFLOAT16_FRACTION
+    if dtype is not FLOAT32 or (to_dst and config.fp32_dst and cb in config.exact_cbs):
+        fraction = FULL_PRECISION
+    if processor.cores[TILIZE] and processor.call_name != "tilize_block":
+        what = "The unpacker is still in tilize mode, set by {setter}, so this tile is scrambled."
+        stale(processor, TILIZE, what, "Call tilize_uninit when the tilizing is done.")
+        view = "tilize"
+    region = processor.cores.region(processor.read_pointers[cb] + tile * ring.page_size, count * dtype.tile_bytes)
+    if processor.checked:
+        bounds.check_tiles(processor, ring, region, writes=False)
+    return Operand(dtype, fraction, view), region
+
+
+def operation(processor: Processor, wanted: tuple[Any, ...], init: str, consequence: str = "") -> tuple[Any, ...]:
+    """The configured operation, which starts with `wanted` unless an init was missed."""
+    current = processor.cores[OPERATION] or ()
+    if current[: len(wanted)] != wanted:
+        known = f"is still set up for {current[0]} by {{setter}}" if current else "has had no init"
+        if current[:1] == wanted[:1]:
+            known = f"is set up for another form of {current[0]} by {{setter}}"
+        what = f"{processor.call_name} runs while the math unit {known}: {consequence or 'the result is undefined'}."
+        stale(processor, OPERATION, what, f"Call {init} whenever the operation changes.")
+    return current
+
+
+def set_formats(processor: Processor, a: int | None = None, b: int | None = None, out: int | None = None) -> None:
+    for key, cb in ((SRC_A, a), (SRC_B, b), (PACK, out)):
+        if cb is not None:
+            processor.cores[key] = processor.cores.cbs[cb].dtype
+
+
+@call(ONLY_COMPUTE, "binary_op_init_common")
+def compute_kernel_hw_startup(
+    processor: Processor, a: CB, b: CB, out: OptionalCB = None, src_order: SrcOrder = SrcOrder.Regular
+) -> None:
+    """Set the three formats from (a, b, out) or (a, out), and clear every mode."""
+    b, out = (a, b) if out is None else (b, out)
+    a, b = (b, a) if src_order is SrcOrder.Reverse else (a, b)
+    set_formats(processor, a=a, b=b, out=out)
+    for mode in _MODES:
+        processor.cores[mode] = None
+
+
+@call(ONLY_COMPUTE, "init_sfpu")
+def unary_op_init_common(processor: Processor, a: CB, out: CB = 16) -> None:
+    """Deprecated: startup and copy_init."""
+    compute_kernel_hw_startup(processor, a, out)
+    processor.cores[OPERATION] = ("copy",)
+
+
+def _reconfigure(processor: Processor, side: str, first: int, second: int | None) -> None:
+    """A form that names the old CB does nothing when the two formats are equal, whatever is really set."""
+    cbs = processor.cores.cbs
+    if second is None or cbs[first].dtype is not cbs[second].dtype:
+        set_formats(processor, **{side: first if second is None else second})
+
+
+@call(ONLY_COMPUTE)
+def reconfig_data_format(processor: Processor, a: CB, b: CB, old_b: OptionalCB = None, new_b: OptionalCB = None) -> None:
+    """(srca, srcb), or (old_a, new_a, old_b, new_b)."""
+    if old_b is None:
+        set_formats(processor, a=a, b=b)
+    else:
+        _reconfigure(processor, "a", a, b)
+        _reconfigure(processor, "b", old_b, new_b)
+
+
+@call(ONLY_COMPUTE)
+def reconfig_data_format_srca(processor: Processor, cb: CB, new: OptionalCB = None) -> None:
+    """(new), or (old, new)."""
+    _reconfigure(processor, "a", cb, new)
+
+
+@call(ONLY_COMPUTE)
+def reconfig_data_format_srcb(processor: Processor, cb: CB, new: OptionalCB = None) -> None:
+    """(new), or (old, new)."""
+    _reconfigure(processor, "b", cb, new)
+
+
+@call(ONLY_COMPUTE)
+def pack_reconfig_data_format(processor: Processor, cb: CB, new: OptionalCB = None) -> None:
+    """(new), or (old, new)."""
+    _reconfigure(processor, "out", cb, new)

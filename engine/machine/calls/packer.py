@@ -1,0 +1,162 @@
+"""Calls that write CBs from the compute kernel: packs, and the blocks that tilize and untilize."""
+
+import numpy as np
+
+from engine.effects.effect import Region
+from engine.effects.operands import Operand
+from engine.effects.packing import Pack
+from engine.hardware.formats import DataType
+from engine.hardware.tiles import TILE
+from engine.machine import bounds
+from engine.machine.calls.buffers import PACK_CURSOR
+from engine.machine.calls.configuration import configured_format, operation, stale, unpacked
+from engine.machine.calls.dst import Slots, misuse
+from engine.machine.processor import Processor
+from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call
+from engine.recording.states import DST, FACE_STRIDE, L1_ACCUMULATION, OPERATION, PACK, REDUCE_MASK, SRC_A, TILIZE, UNTILIZE
+
+_FACES = 4
+# An undefined CB has the format Invalid, whose low bits the packer takes for a 2-bit block float's.
+_INVALID_FACE_BYTES = 16
+
+
+def _face_bytes(dtype: DataType) -> int:
+    return (dtype.tile_bytes - dtype.header_bytes) // _FACES
+
+
+def _pack(
+    processor: Processor, source: tuple[Operand, Region], count: int, cb: int, offsets: Word, size: int, arrangement: str | None
+) -> None:
+    """Write `count` tiles, in items of `size` bytes at `offsets` after the CB's write pointer."""
+    cores, dtype = processor.cores, processor.cores[PACK] or processor.cores.cbs[cb].dtype
+    if cores[UNTILIZE] and arrangement != "untilize":
+        what = "The packer is still in untilize mode, set by {setter}, so this tile is scrambled."
+        stale(processor, UNTILIZE, what, "Call pack_untilize_uninit when the untilizing is done.")
+        arrangement = None if arrangement else "untilize"
+    if cores[REDUCE_MASK] and (cores[OPERATION] or ("",))[0] != "reduce":
+        what = "The packer still has the reduce mask of {setter}, so all but 64 values of this tile become zero."
+        stale(processor, REDUCE_MASK, what, "Call reduce_uninit() when the reduction is done.")
+    if cores[FACE_STRIDE] and not dtype.is_block and size == dtype.tile_bytes and cores[FACE_STRIDE] != size // _FACES:
+        stride, size = cores[FACE_STRIDE], size // _FACES
+        what = (
+            f"The packers put faces {stride} B apart instead of {size} B, as {{setter}} set them from another CB's "
+            f"format. The faces overlap, and only {min(3 * stride + size, 4 * size)} B of each tile are written."
+        )
+        stale(processor, FACE_STRIDE, what, f"Pass the output CB to pack_untilize_uninit.", cb)
+        offsets = (np.atleast_2d(offsets)[:, :, None] + np.arange(_FACES) * stride).reshape(-1, count * _FACES)
+    target = cores.region(processor.write_pointers[cb] + offsets, size)
+    if processor.checked:
+        bounds.check_tiles(processor, cores.cbs[cb], target, writes=True)
+    adds = bool(cores[L1_ACCUMULATION])
+    rule = Pack(source[0], dtype, count, size, arrangement, cores[REDUCE_MASK], processor.config.precise_pack, adds)
+    processor.perform(rule, target, source[1], *[target] * adds)
+
+
+@call(ONLY_COMPUTE)
+def pack_tile(processor: Processor, dst: Slot, out: CB, index: Word = 0, out_of_order_output: bool = False) -> None:
+    """Write DST to the next page after the write pointer, or with out_of_order_output to page `index`."""
+    region, held = Slots(processor, dst, packing=True).read()
+    count, size = region.addresses.shape[1], configured_format(processor, PACK, out).tile_bytes
+    if not out_of_order_output:
+        cursor = processor.notes.get((PACK_CURSOR, out), 0)
+        processor.notes[PACK_CURSOR, out] = cursor + count
+        index = cursor + np.arange(count)
+    _pack(processor, (Operand(held), region), count, out, index * processor.cores.cbs[out].page_size, size, None)
+
+
+@call(ONLY_COMPUTE)
+def pack_reconfig_l1_acc(processor: Processor, enabled: int) -> None:
+    """While it is on, packs add to what L1 holds."""
+    processor.cores[L1_ACCUMULATION] = bool(enabled) or None
+
+
+def _check_block(processor: Processor, *formats: DataType) -> None:
+    if processor.cores[DST].sections:
+        advice = "It acquires and releases DST itself: call it outside tile_regs_acquire and tile_regs_release."
+        misuse(processor, f"{processor.call_name} is called while DST is held.", advice)
+    if block := next((dtype for dtype in formats if dtype.is_block), None):
+        processor.halt("invalid-program", f"{processor.call_name} cannot keep rows in {block.label}.", "Use bfloat16.")
+
+
+@call(ONLY_COMPUTE)
+def tilize_init(processor: Processor, a: CB, tiles: int, out: CB) -> None:
+    """Put the unpacker in tilize mode."""
+    processor.cores[OPERATION] = ("tilize", tiles)
+    processor.cores[TILIZE] = True
+
+
+@call(ONLY_COMPUTE)
+def tilize_uninit(processor: Processor, a: CB, out: OptionalCB = None) -> None:
+    """Leave tilize mode."""
+    processor.cores[TILIZE] = None
+
+
+@call(ONLY_COMPUTE)
+def tilize_block(processor: Processor, a: CB, tiles: int, out: CB) -> None:
+    """32 rows of 32·tiles elements → tiles."""
+    operation(processor, ("tilize", tiles), "tilize_init")
+    source = unpacked(processor, SRC_A, a, 0, to_dst=True, count=tiles)
+    _check_block(processor, source[0].dtype)
+    size = configured_format(processor, PACK, out).tile_bytes
+    _pack(processor, source, tiles, out, np.arange(tiles) * size, size, "tilize")
+
+
+def _untilize(processor: Processor, a: int, out: int, tiles: int, full: int, block_index: int, rows: int = 1) -> None:
+    dtype = configured_format(processor, PACK, out)
+    _check_block(processor, dtype)
+    row_bytes = TILE * dtype.itemsize
+    for row in range(rows):
+        source = unpacked(processor, SRC_A, a, (row * tiles + np.arange(tiles))[None], to_dst=True)
+        offsets = ((row * TILE + np.arange(1 if tiles == full else TILE)) * full + block_index * tiles) * row_bytes
+        _pack(processor, source, tiles, out, offsets, tiles * row_bytes * TILE // len(offsets), "untilize")
+
+
+@call(ONLY_COMPUTE)
+def pack_untilize_init(processor: Processor, a: CB, out: CB, block_ct_dim: int = 8, full_ct_dim: int = 0) -> None:
+    """Put the packer in untilize mode, for blocks of block_ct_dim tiles in rows of full_ct_dim tiles."""
+    processor.cores[OPERATION] = ("pack-untilize",)
+    processor.cores[UNTILIZE] = (block_ct_dim, full_ct_dim or block_ct_dim)
+    processor.cores[FACE_STRIDE] = None
+
+
+@call(ONLY_COMPUTE)
+def pack_untilize_block(
+    processor: Processor, a: CB, rows: int, out: CB, block_index: int = 0, block_ct_dim: int = 0, full_ct_dim: int = 0
+) -> None:
+    """Tiles → 32 rows. The sizes default to those of the init."""
+    operation(processor, ("pack-untilize",), "pack_untilize_init")
+    set_tiles, set_full = processor.cores[UNTILIZE] or (8, 8)
+    tiles = block_ct_dim or set_tiles
+    if tiles > processor.config.dst_capacity:
+        what = f"pack_untilize_block holds {tiles} tiles in DST, whose section takes {processor.config.dst_capacity}."
+        misuse(processor, what, "Use a smaller block_ct_dim that divides full_ct_dim.")
+    _untilize(processor, a, out, tiles, full_ct_dim or (set_full if tiles == set_tiles else tiles), block_index, rows)
+
+
+@call(ONLY_COMPUTE)
+def pack_untilize_uninit(processor: Processor, out: int) -> None:
+    """Leave untilize mode. On Wormhole, this sets where the four packers put their faces from the CB's format."""
+    cores = processor.cores
+    cores[UNTILIZE] = None
+    if processor.run.chip.packer_per_face:
+        stride = _face_bytes(cores.cbs[out].dtype) if out in cores.cbs else _INVALID_FACE_BYTES
+        cores[FACE_STRIDE] = None if cores[PACK] and stride == _face_bytes(cores[PACK]) else stride
+
+
+@call(ONLY_COMPUTE)
+def untilize_init(processor: Processor, a: CB) -> None:
+    """Deprecated: prepare for untilize_block."""
+    processor.cores[OPERATION] = ("untilize",)
+
+
+@call(ONLY_COMPUTE)
+def untilize_uninit(processor: Processor, a: CB) -> None:
+    """Deprecated: finish untilizing."""
+    processor.cores[OPERATION] = None
+
+
+@call(ONLY_COMPUTE)
+def untilize_block(processor: Processor, a: CB, tiles: int, out: CB) -> None:
+    """Deprecated: tiles → 32 rows."""
+    operation(processor, ("untilize",), "untilize_init")
+    _untilize(processor, a, out, tiles, tiles, 0)

@@ -1,0 +1,90 @@
+"""Runs one program from launch to end, and records it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from engine.effects.effect import Effect, Region
+from engine.effects.moves import STORE
+from engine.hardware.addresses import noc_address
+from engine.machine import deadlock, scheduler
+from engine.machine.calls.buffers import REPEATED_WAITS
+from engine.machine.calls.dst import misuse
+from engine.machine.calls.local import little_endian
+from engine.machine.calls.noc import land
+from engine.machine.calls.semaphores import get_semaphore
+from engine.machine.gangs import form_gangs
+from engine.machine.processor import Cores, Halt, Processor, Run
+from engine.machine.program import Program
+from engine.machine.tracer import watchdog
+from engine.recording.states import DST
+
+
+def execute(run: Run, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
+    """Raises Halt at a deadlock or a fatal fault. Whatever happens, the launch is left whole."""
+    try:
+        with np.errstate(all="ignore"), watchdog(enabled=not program.lockstep):
+            _set_semaphores(run, program)
+            for traced in form_gangs(program, run.layout, run.chip, merge=seed is None):
+                Cores(run, traced)
+            scheduler.run_to_rest(run, seed, progress)
+            if stuck := deadlock.diagnose(run):
+                raise Halt(stuck)
+            for cores in run.cores:
+                for processor in cores.processors:
+                    _finish(processor)
+    finally:
+        _close(run)
+
+
+def _set_semaphores(run: Run, program: Program) -> None:
+    for semaphore in program.semaphores:
+        nodes = np.array([[run.chip.node_of[core] for core in semaphore.cores.cores()]])
+        words = Region(noc_address(nodes, get_semaphore(semaphore.id)), 4)
+        effect = Effect(STORE, words, immediate=little_endian(semaphore.initial_value, 4))
+        run.perform(effect)
+        effect.tick = effect.issued = -1
+
+
+def _finish(processor: Processor) -> None:
+    """Checks on what a kernel leaves behind, reported at its last call."""
+    run, found = processor.run, len(processor.run.findings)
+    for transfers, kind in ((processor.reads, "read"), (processor.writes, "write")):
+        if transfers:
+            barrier = f"noc_async_{kind}_barrier()"
+            what = f"The {processor.role} ends while its {processor.describe_tick(transfers[-1].issued)} is in flight."
+            processor.report("missing-barrier", what, f"Call {barrier} before the kernel ends.", topic=barrier)
+            late = list(transfers)
+            land(processor, transfers)
+            for transfer in late:
+                transfer.tick = _last_tick(processor)
+    if processor.tracer.is_compute and processor.cores[DST].sections:
+        misuse(processor, "The compute kernel ends without releasing DST, so the next program hangs.")
+    for finding in run.findings[found:]:
+        finding.step = run.launch.step_of(_last_tick(processor), 0)
+    for index, cb in processor.cores.cbs.items():
+        state, repeated = processor.cores[index], processor.notes.get((REPEATED_WAITS, index))
+        if repeated and not state.acked and state.filled > state.waited and run.is_news([("cb", index)]):
+            what = (
+                f"The {processor.role} waits on {cb} again without popping it, so it sees the same "
+                f"{state.waited} of the {state.received} pages that were pushed.{repeated.what}"
+            )
+            run.findings.append(replace(repeated, what=what, advice=f"Call cb_pop_front({index}, …) after each use."))
+
+
+def _last_tick(processor: Processor) -> int:
+    return processor.run.launch.thread_ticks[processor.number][-1]
+
+
+def _close(run: Run) -> None:
+    """Keep only the calls that were reached, and no effect of a call that was cut short."""
+    launch = run.launch
+    while launch.effects and launch.effects[-1].tick >= len(launch.ticks):
+        launch.effects.pop()
+    for cores in run.cores:
+        for processor in cores.processors:
+            del processor.record.calls[processor.position + 1 :]
+        cores.processors.clear()
+        cores.users.clear()
+    run.cores.clear()

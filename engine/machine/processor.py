@@ -1,0 +1,274 @@
+"""The running machine: a launch in progress, its gangs of cores, and the processor that runs each kernel."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NoReturn
+
+import numpy as np
+
+from engine import limits
+from engine.effects.effect import Effect, Region, Rule
+from engine.effects.marks import DATA, UNWRITTEN
+from engine.hardware.addresses import NODE_SHIFT, Word, is_dram, split_address
+from engine.hardware.chips import Chip
+from engine.machine.gangs import Traced
+from engine.machine.memory import Memory
+from engine.machine.program import Layout
+from engine.machine.table import CALLS
+from engine.machine.tracer import Tracer
+from engine.placement.allocator import Allocator, Buffer, Line
+from engine.recording.findings import ERROR, Finding
+from engine.recording.launches import Gang, Launch, Thread
+from engine.recording.snapshots import Snapshot
+from engine.sources import shown_name
+
+_DATA = np.full((1, 1, 1), DATA, np.uint8)
+
+
+def pages_of(buffer: Buffer) -> Region:
+    return Region(buffer.page_addresses().T, buffer.page_bytes)
+
+
+class Stall(Enum):
+    """Why a call cannot finish yet. The scheduler ends the last three, in this order, when nothing else can run."""
+
+    BLOCKED = 0
+    READ_BARRIER = 1
+    WRITE_BARRIER = 2
+    POLLING = 3
+
+
+class Halt(Exception):
+    """A fault after which the launch cannot go on."""
+
+    def __init__(self, finding: Finding, cause: Exception | None = None) -> None:
+        self.finding, self.cause = finding, cause
+
+
+class Shadow(Memory):
+    """The marks of every byte. They are stored so that untouched memory reads as never written."""
+
+    def read(self, region: Region) -> np.ndarray:
+        marks = super().read(region)
+        marks ^= UNWRITTEN
+        return marks
+
+    def write(self, region: Region, raw: np.ndarray) -> None:
+        super().write(region, raw ^ UNWRITTEN)
+
+
+@dataclass
+class Hardware:
+    chip: Chip
+    memory: Memory
+    dram: Allocator
+    l1: Allocator
+
+    def buffer_at(self, address: int) -> Buffer | None:
+        node, offset = split_address(address)
+        return (self.dram if is_dram(node) else self.l1).buffer_at(offset)
+
+
+class Run:
+    """One launch in progress."""
+
+    def __init__(self, hardware: Hardware, launch: Launch, layout: Layout, script_line: Line, contents: Callable[[Buffer], Snapshot | None]) -> None:
+        self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
+        self.launch, self.layout, self.script_line = launch, layout, script_line
+        self.shadow = Shadow(self.chip) if launch.checked else None
+        self.cores: list[Cores] = []
+        self.findings: list[Finding] = []
+        self.written: set[Buffer] = set()  # found by the checks
+        self._reported: set[Hashable] = set()
+        self._contents = contents
+        self._known = {snapshot.buffer for snapshot in launch.inputs}
+        self.reach_dram(self.memory.dram_reach)
+        for snapshot in launch.inputs:
+            self._mark(snapshot)
+
+    def touch(self, buffer: Buffer, writes: bool) -> None:
+        """A kernel may reach any tensor by its address. One that the host did not list joins the launch here."""
+        if writes:
+            self.written.add(buffer)
+        if buffer not in self._known and (snapshot := self._contents(buffer)):
+            self._known.add(buffer)
+            self.launch.inputs.append(snapshot)
+            self._mark(snapshot)
+
+    def _mark(self, snapshot: Snapshot) -> None:
+        if self.shadow and snapshot.buffer and snapshot.unset is not True and snapshot.spec.page_count:
+            plain = snapshot.unset is False and not snapshot.spec.has_padding
+            marks = _DATA if plain else snapshot.marks(np.arange(snapshot.spec.page_count))[None]
+            self.shadow.write(pages_of(snapshot.buffer), marks)
+
+    def reach_dram(self, end: int) -> None:
+        self.memory.reach_dram(end)
+        if self.shadow:
+            self.shadow.reach_dram(end)
+
+    def perform(self, effect: Effect) -> None:
+        effect.tick = len(self.launch.ticks)
+        sources = [self.memory.read(region) for region in effect.sources]
+        if self.shadow:
+            marks = [self.shadow.read(region) for region in effect.sources]
+            self.shadow.write(effect.target, effect.rule.mark(sources, marks, effect.immediate))
+        self.memory.write(effect.target, effect.rule.run(sources, effect.immediate))
+        self.launch.effects.append(effect)
+
+    def is_news(self, subjects: list[Hashable]) -> bool:
+        """One root cause is one finding: later trouble with the same line or subject follows from the first."""
+        known = self._reported.intersection(subjects)
+        self._reported.update(subjects)
+        return not known
+
+
+class Cores:
+    """The state that the processors of a gang share."""
+
+    def __init__(self, run: Run, traced: Traced) -> None:
+        self.run, self.cbs = run, traced.cbs
+        self.record = Gang(traced.cores, traced.cbs)
+        self.bases = np.array([run.chip.node_of[core] for core in traced.cores], np.int64)[:, None] << NODE_SHIFT
+        self.state: dict[Any, Any] = {}
+        self.set_at: dict[Any, int] = {}
+        self.users: dict[tuple[int, str], Processor] = {}  # who first produced into, or consumed from, each CB
+        self.fresh: dict[int, list[Region]] = {}  # the writes into each CB since its last push
+        self.processors = [Processor(self, tracer) for tracer in traced.tracers]
+        run.launch.gangs.append(self.record)
+        run.cores.append(self)
+
+    def __getitem__(self, key: int | str) -> Any:
+        return self.state[key] if key in self.state else self.record.initial(key)
+
+    def __setitem__(self, key: int | str, value: Any) -> None:
+        tick = self.set_at[key] = len(self.run.launch.ticks)
+        if value != self[key]:
+            self.state[key] = value
+            self.record.changes.append((tick, key, value))
+
+    def region(self, offset: Word, size: int) -> Region:
+        """Bytes of these cores' own memory."""
+        return Region(self.bases + offset, size)
+
+
+class Processor:
+    """One kernel on one gang."""
+
+    def __init__(self, cores: Cores, tracer: Tracer) -> None:
+        kernel, run = tracer.kernel, cores.run
+        self.cores, self.run, self.tracer = cores, run, tracer
+        self.role, self.config, self.checked = kernel.role, kernel.config, run.launch.checked
+        self.number = len(run.launch.threads)
+        self.position = 0
+        self.stall: Stall | None = None
+        self.released = False  # the scheduler lets the current barrier or poll finish
+        self.loaded: Any = None
+        self.write_pointers = {index: cb.address for index, cb in cores.cbs.items()}
+        self.read_pointers = dict(self.write_pointers)
+        self.reads: list[Effect] = []  # in flight
+        self.writes: list[Effect] = []
+        self.notes: dict[Any, Any] = {}  # what some calls keep between uses
+        self._cb_calls: set[tuple[str, int]] = set()
+        self._scanned = 0
+        function = getattr(kernel.function, "func", kernel.function)
+        code = getattr(function, "__code__", None)
+        self.record = Thread(
+            role=kernel.role,
+            name=getattr(function, "__name__", kernel.role),
+            home=Line(code.co_filename, code.co_firstlineno) if code else run.script_line,
+            gang=len(run.launch.gangs),
+            calls=tracer.calls,
+            runtime_args=[list(kernel.runtime_args[core]) for core in cores.record.cores],
+            constants={name: _shown(value) for name, value in kernel.constants.items()},
+        )
+        if kernel.compile_time_args:
+            self.record.constants["compile-time args"] = str(list(kernel.compile_time_args))
+        if tracer.is_compute:
+            cores.record.dst_capacity = kernel.config.dst_capacity
+        run.launch.threads.append(self.record)
+
+    def advance(self, most: int = 1 << 62) -> bool:
+        """Make calls until one stalls, and say whether any was made."""
+        calls, start = self.tracer.calls, self.position
+        self.stall = None
+        while self.position - start < most:
+            if self.position == len(calls):
+                if self.tracer.finished:
+                    self.record.finished = True
+                    break
+                self.tracer.resume(self.loaded)
+                continue
+            if self.position >= limits.MAX_CALLS and not self.tracer.lockstep:
+                self.halt(
+                    "deadlock",
+                    f"The {self.role} made {limits.MAX_CALLS:,} calls on one core without ending, which is the limit.",
+                    "Check the condition that should end this loop, or spread the work over more cores.",
+                )
+            name, _, _, args = calls[self.position]
+            self.stall = CALLS[name].execute(self, *args)
+            if self.stall is not None:
+                break
+            self.finish_call()
+        return self.position > start
+
+    def finish_call(self) -> None:
+        self.run.launch.ticks.append(self.number)
+        self.run.launch.steps += len(self.cores.bases)
+        self.position += 1
+        self.released = False
+
+    @property
+    def call_name(self) -> str:
+        return self.tracer.calls[self.position][0]
+
+    @property
+    def line(self) -> Line:
+        """Of the current call, or of the last when the kernel has ended."""
+        calls = self.tracer.calls
+        return Line(*calls[min(self.position, len(calls) - 1)][1:3]) if calls else self.record.home
+
+    def uses(self, cb: int, name: str) -> bool:
+        """Whether the kernel makes this call on this CB, as far as it has been traced."""
+        calls = self.tracer.calls
+        self._cb_calls.update((call[0], call[3][0]) for call in calls[self._scanned :] if call[0].startswith("cb_"))
+        self._scanned = len(calls)
+        return (name, cb) in self._cb_calls
+
+    def describe_tick(self, tick: int) -> str:
+        """A call that has been made, as "name at file:line"."""
+        ticks = self.run.launch.ticks
+        calls = self.run.launch.threads[ticks[tick]].calls if tick < len(ticks) else self.tracer.calls
+        name, file, number, _ = calls[ticks[:tick].count(ticks[tick]) if tick < len(ticks) else self.position]
+        return f"{name} at {Line(file, number)}"
+
+    def effect(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> Effect:
+        return Effect(rule, target, sources, immediate, issued=len(self.run.launch.ticks))
+
+    def perform(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> None:
+        self.run.perform(self.effect(rule, target, *sources, immediate=immediate))
+
+    def finding(self, kind: str, what: str, advice: str, cb: int | None = None, lane: int = 0) -> Finding:
+        """A finding at the current call."""
+        launch, line = self.run.launch, self.line
+        if self.tracer.lockstep:
+            what, line = f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)", self.run.script_line
+        step = launch.last_step + 1 + lane
+        return Finding(kind, ERROR, what, advice, launch.op, step, *line, self.cores.record.cores[lane], cb)
+
+    def report(
+        self, kind: str, what: str | Callable[[], str], advice: str, cb: int | None = None, lane: int = 0, topic: Hashable = None
+    ) -> None:
+        """`what` may be a function, when the words are costly and the fault may repeat."""
+        subjects: list[Hashable] = [self.line, *([("cb", cb)] if cb is not None else []), *([(self.role, topic)] if topic else [])]
+        if self.checked and self.run.is_news(subjects):
+            self.run.findings.append(self.finding(kind, what() if callable(what) else what, advice, cb, lane))
+
+    def halt(self, kind: str, what: str, advice: str, lane: int = 0, cause: Exception | None = None) -> NoReturn:
+        finding = self.finding(kind, what, advice, lane=lane)
+        self.finish_call()
+        raise Halt(finding, cause)
+
+
+def _shown(value: Any) -> str:
+    return getattr(value, "__name__", None) or (value.label if hasattr(value, "label") else str(value))

@@ -1,0 +1,148 @@
+"""A program as the host describes it, and the checks and CB layout that come before its launch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.errors import refusal, require
+from engine.hardware.addresses import round_up
+from engine.hardware.chips import SEMAPHORES, Chip
+from engine.hardware.cores import CoreCoord, CoreRangeSet
+from engine.hardware.formats import DataType
+from engine.hardware.fpu import MathFidelity
+from engine.placement.allocator import Allocator
+from engine.recording.states import CircularBuffer
+
+READER, COMPUTE, WRITER = ROLES = ("reader", "compute", "writer")
+
+
+@dataclass(frozen=True)
+class ComputeConfig:
+    fidelity: MathFidelity = MathFidelity.HiFi4
+    fp32_dst: bool = False
+    full_sync: bool = False
+    precise_pack: bool = False
+    exact_cbs: frozenset[int] = frozenset()  # float32 in these reaches DST untruncated
+
+    @property
+    def dst_capacity(self) -> int:
+        return 8 * (1 + self.full_sync) // (1 + self.fp32_dst)
+
+
+@dataclass(eq=False)
+class Kernel:
+    function: Callable[..., None]
+    role: str
+    runtime_args: Mapping[CoreCoord, Sequence[int]]  # its keys are the kernel's cores
+    constants: dict[str, Any] = field(default_factory=dict)  # passed to the function by name
+    compile_time_args: Sequence[int] = ()
+    named_args: Mapping[str, int] = field(default_factory=dict)
+    common_args: Sequence[int] = ()
+    config: ComputeConfig = ComputeConfig()
+
+
+@dataclass(frozen=True)
+class CBFormat:
+    index: int
+    dtype: DataType
+    page_size: int
+    name: str = ""
+
+
+@dataclass(eq=False)
+class CBRequest:
+    """Room in L1 that one or more CB indices share."""
+
+    size: int
+    cores: CoreRangeSet
+    formats: Sequence[CBFormat]
+    address: int | None = None  # given when it lies over a sharded tensor
+
+
+@dataclass(frozen=True)
+class Semaphore:
+    id: int
+    cores: CoreRangeSet
+    initial_value: int = 0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.id < SEMAPHORES, f"Semaphore id {self.id} exceeds max value {SEMAPHORES - 1}")
+
+
+@dataclass(eq=False)
+class Program:
+    name: str
+    kernels: list[Kernel]
+    cbs: list[CBRequest]
+    semaphores: list[Semaphore] = field(default_factory=list)
+    lockstep: bool = True  # its kernels accept one runtime argument for each core at once, as built-in ones do
+    trusted: bool = True  # it needs no checks unless the run is thorough
+
+
+Layout = list[tuple[CircularBuffer, CoreRangeSet]]
+
+
+def validate(program: Program, chip: Chip) -> None:
+    taken: dict[int, list[CoreRangeSet]] = {}
+    for request in program.cbs:
+        for page in request.formats:
+            require(
+                page.page_size > 0 and request.size % page.page_size == 0 < request.size,
+                f"Total circular buffer size {request.size} B must be divisible by page size {page.page_size} B",
+            )
+            require(
+                0 <= page.index < chip.cb_count,
+                f"Buffer index ({page.index}) exceeds max number of circular buffers per core ({chip.cb_count})",
+            )
+            require(
+                not any(request.cores.intersects(cores) for cores in taken.get(page.index, ())),
+                f"Invalid circular buffer index: Cannot add circular buffer at index {page.index}, "
+                "another circular buffer already exists",
+            )
+            taken.setdefault(page.index, []).append(request.cores)
+    busy: dict[str, set[CoreCoord]] = {role: set() for role in ROLES}
+    for kernel in program.kernels:
+        if outside := kernel.runtime_args.keys() - chip.node_of.keys():
+            raise refusal(f"Core {min(outside)} is outside this device's {chip.grid.x}×{chip.grid.y} worker grid")
+        if twice := busy[kernel.role] & kernel.runtime_args.keys():
+            raise refusal(f"Core {min(twice)} is given two {kernel.role} kernels, and has one processor for them")
+        busy[kernel.role].update(kernel.runtime_args)
+
+
+def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Layout:
+    """CBs rise from the L1 base in creation order, past the allocator."""
+    ends = {rectangle: chip.l1_base for request in program.cbs for rectangle in request.cores.rectangles}
+    layout: Layout = []
+    for request in program.cbs:
+        address, own = request.address, request.cores.rectangles
+        if address is None:
+            start = max((ends[rectangle] for rectangle in own), default=chip.l1_base)
+            address = round_up(start, chip.dram_alignment)
+            for rectangle, end in ends.items():
+                if end <= start and any(rectangle.intersects(mine) for mine in own):
+                    ends[rectangle] = address + request.size
+        aliased = request.address is not None
+        for page in request.formats:
+            cb = CircularBuffer(page.index, page.name, page.dtype, page.page_size, request.size, address, aliased)
+            layout.append((cb, request.cores))
+    lowest = l1.buffers[0].address if l1.buffers else chip.l1_size
+    rectangle, end = max(ends.items(), key=lambda entry: entry[1], default=(None, 0))
+    if end > lowest:
+        largest = sorted((cb for cb, _ in layout if not cb.aliased), key=lambda cb: -cb.size)[:4]
+        sizes = "The largest CBs: " + ", ".join(f"{cb} {cb.size:,} B" for cb in largest) + "."
+        if end > chip.l1_size:
+            message = (
+                f"Statically allocated circular buffers on core range {rectangle} grow to {end} B which is beyond "
+                f"max L1 size of {chip.l1_size} B. {sizes} They must shrink by {end - chip.l1_size:,} B."
+            )
+        else:
+            message = (
+                f"Statically allocated circular buffers in program {number} clash with L1 buffers on core range "
+                f"{rectangle}. L1 buffer allocated at {lowest} and static circular buffer region ends at {end}. "
+                f"{sizes} L1 holds: {l1.occupants()}. Free {end - lowest:,} B a core from the lowest of them, "
+                f"{l1.buffers[0].describe()}, or move it to DRAM."
+            )
+        error = refusal(message, "l1-overflow")
+        error.cbs = [cb for cb, _ in layout]  # type: ignore[attr-defined]
+        raise error
+    return layout

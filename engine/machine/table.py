@@ -1,0 +1,161 @@
+"""The table of kernel calls. Each is defined once, as a function that gives its effect and makes its checks.
+
+From that function's signature come the stub that a kernel calls, the argument checks, and the names that are shown.
+"""
+
+import inspect
+import operator
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+
+from engine.errors import refusal
+from engine.machine.lanes import Lanes
+from engine.machine.program import COMPUTE, READER, ROLES, WRITER
+from engine.machine.tracer import Tracer, current
+
+# Kinds of parameter, beside bool, float, enums and Accessor. A plain int is the same on all the cores of a gang.
+Word = Annotated[Any, "word"]  # may differ between cores, and between the calls of a burst
+Slot = Annotated[Any, "slot"]  # a DST slot: may differ within a burst
+CB = Annotated[int, "cb"]  # must be defined on the core
+OptionalCB = Annotated[Any, "optional cb"]
+Scalar = Annotated[Any, "scalar"]  # an int or a float, kept as it is
+
+DATAFLOW = (READER, WRITER)
+ONLY_COMPUTE = (COMPUTE,)
+Function = TypeVar("Function", bound=Callable[..., Any])
+_INTEGERS = (int, Word, Slot, CB, OptionalCB)
+
+
+class SrcOrder(Enum):
+    Regular = 0
+    Reverse = 1
+
+
+class BroadcastType(Enum):
+    NONE = None
+    ROW = "rows"
+    COL = "cols"
+    SCALAR = "scalar"
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    name: str
+    execute: Callable[..., Any]
+    signature: inspect.Signature
+    roles: tuple[str, ...]
+    on_trace: Callable[..., Any] | None  # what the kernel itself must know at once
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(self.signature.parameters.values())
+
+
+CALLS: dict[str, KernelCall] = {}
+QUERIES: dict[str, Any] = {}  # what a kernel can ask without the machine
+
+
+def define(
+    name: str, execute: Callable[..., Any], roles: tuple[str, ...] = ROLES, on_trace: Callable[..., Any] | None = None
+) -> None:
+    """`execute` takes the processor and then the call's arguments."""
+    signature = inspect.signature(execute)
+    fixed = getattr(execute, "keywords", {})
+    shown = [parameter for parameter in list(signature.parameters.values())[1:] if parameter.name not in fixed]
+    CALLS[name] = KernelCall(name, execute, signature.replace(parameters=shown), roles, on_trace)
+
+
+def call(
+    roles: tuple[str, ...] = ROLES, *aliases: str, on_trace: Callable[..., Any] | None = None
+) -> Callable[[Function], Function]:
+    def register(execute: Function) -> Function:
+        for name in (execute.__name__, *aliases):
+            define(name, execute, roles, on_trace)
+        return execute
+
+    return register
+
+
+def query(function: Function) -> Function:
+    QUERIES[function.__name__] = function
+    return function
+
+
+def running() -> Tracer:
+    try:
+        return current.get()
+    except LookupError:
+        raise refusal("Kernel calls work only inside a kernel that ttnn.generic_op is running") from None
+
+
+def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any:
+    kind = parameter.annotation
+    try:
+        if kind in (Word, Slot) and isinstance(value, Lanes):
+            return value.view(np.ndarray).astype(np.int64, copy=False)
+        if value is None and parameter.default is None:
+            return None
+        if kind in _INTEGERS:
+            return operator.index(value)
+        if kind in (bool, float, str):
+            return kind(value)
+        if kind is Scalar:
+            return operator.index(value) if hasattr(value, "__index__") else float(value)
+        if isinstance(value, kind):
+            return value
+    except TypeError:
+        pass
+    wanted = "an integer" if kind in _INTEGERS else "a number" if kind is Scalar else f"a {kind.__name__}"
+    raise TypeError(f"{entry.name}: `{parameter.name}` must be {wanted}, not {value!r}")
+
+
+def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
+    """What a kernel calls: it checks the arguments and appends the call to the kernel's trace."""
+    name, parameters, roles, on_trace = entry.name, entry.parameters, entry.roles, entry.on_trace
+    defaults = [parameter.default for parameter in parameters]
+    required = defaults.count(inspect.Parameter.empty)
+    plain = tuple(int if p.annotation in (*_INTEGERS, Scalar) else p.annotation for p in parameters)
+    # For each way to call it with plain positional arguments, the defaults that complete them.
+    completions = {plain[:count]: tuple(defaults[count:]) for count in range(required, len(plain) + 1)}
+    cb_positions = [position for position, parameter in enumerate(parameters) if parameter.annotation in (CB, OptionalCB)]
+    get_frame = sys._getframe
+
+    def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        if kwargs or not required <= len(args) <= len(parameters):
+            try:
+                bound = entry.signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{name}({', '.join(entry.signature.parameters)}): {error}") from None
+            bound.apply_defaults()
+            args = bound.args
+        values = (*args, *defaults[len(args) :])
+        return tuple(
+            value if type(value) is kind else _checked(entry, parameter, value)
+            for parameter, kind, value in zip(parameters, plain, values, strict=True)
+        )
+
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        tracer = current.get(None) or running()
+        rest = None if kwargs else completions.get(tuple(map(type, args)))
+        args = complete(args, kwargs) if rest is None else args + rest
+        if tracer.kernel.role not in roles:
+            raise refusal(f"{name} cannot be called from a {tracer.kernel.role} kernel")
+        for position in cb_positions:
+            if args[position] not in tracer.cbs and args[position] is not None:
+                tracer.cb(args[position])
+        frame, calls = get_frame(depth), tracer.calls
+        calls.append((name, frame.f_code.co_filename, frame.f_lineno, args))
+        result = on_trace and on_trace(tracer, *args)
+        if len(calls) >= tracer.pause_at:
+            tracer.pause()
+        return result
+
+    traced.__name__ = traced.__qualname__ = name
+    traced.__doc__ = entry.execute.__doc__
+    traced.__signature__ = entry.signature  # type: ignore[attr-defined]
+    return traced

@@ -1,0 +1,123 @@
+"""Runs a kernel's Python to learn which calls it makes. It pauses only to read memory, or when far enough ahead."""
+
+import contextlib
+import io
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from greenlet import getcurrent, greenlet
+
+from engine import limits
+from engine.errors import refusal
+from engine.hardware.chips import Chip
+from engine.hardware.cores import CoreCoord
+from engine.machine.program import COMPUTE, Kernel
+from engine.placement.allocator import Line
+from engine.recording.launches import Call
+from engine.recording.states import CircularBuffer
+from engine.sources import is_engine_file
+
+# Each greenlet has its own context, so this is the tracer of the running kernel.
+current: ContextVar["Tracer"] = ContextVar("tracer")
+_CALLS_AT_A_TIME = 256
+
+
+class Tracer:
+    def __init__(self, kernel: Kernel, chip: Chip, cores: Sequence[CoreCoord], cbs: dict[int, CircularBuffer]) -> None:
+        self.kernel, self.chip, self.cores, self.cbs = kernel, chip, cores, cbs
+        self.is_compute = kernel.role == COMPUTE
+        self.lockstep = False
+        self.calls: list[Call] = []
+        self.write_pointers = {index: cb.address for index, cb in cbs.items()}
+        self.read_pointers = dict(self.write_pointers)
+        self.memo: dict[Any, Any] = {}  # shared by the tracers of a launch
+        self.pause_at = 0
+        self.error: Exception | None = None
+        self._greenlet = greenlet(self._main)
+
+    @property
+    def finished(self) -> bool:
+        return self._greenlet.dead
+
+    def resume(self, value: Any = None, calls: int = _CALLS_AT_A_TIME) -> None:
+        self.pause_at = len(self.calls) + calls
+        self._greenlet.parent = getcurrent()
+        arguments = (value,) if self._greenlet else ()
+        if self.lockstep:
+            self._greenlet.switch(*arguments)
+            return
+        with contextlib.redirect_stdout(_KernelOutput(self)) as output:
+            self._greenlet.switch(*arguments)
+        output.flush()
+
+    def pause(self) -> Any:
+        assert self._greenlet.parent is not None
+        return self._greenlet.parent.switch()
+
+    def cb(self, index: int) -> CircularBuffer:
+        if index not in self.cbs:
+            defined = ", ".join(map(str, sorted(self.cbs))) or "none"
+            raise refusal(f"CB {index} is not defined on core {self.cores[0]}; the program gives it: {defined}")
+        return self.cbs[index]
+
+    def _main(self) -> None:
+        current.set(self)
+        try:
+            self.kernel.function(**self.kernel.constants)
+        except Exception as error:
+            # It is raised when the machine gets this far, so that everything before it is recorded.
+            self.error = error
+            frames = [Line(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
+            own = [line for line in frames if not is_engine_file(line.file)] or frames[1:2] or frames
+            self.calls.append(("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
+
+
+class _KernelOutput(io.TextIOBase):
+    """A kernel's `print` becomes a call, so that its text appears only if and when the machine gets there."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer, self._text, self._line = tracer, "", Line("", 0)
+
+    def write(self, text: str) -> int:
+        frame = sys._getframe(1)
+        self._text, self._line = self._text + text, Line(frame.f_code.co_filename, frame.f_lineno)
+        if text.endswith("\n"):
+            self.flush()
+        return len(text)
+
+    def flush(self) -> None:
+        if self._text:
+            self._tracer.calls.append(("print", *self._line, (self._text,)))
+        self._text = ""
+
+
+@contextlib.contextmanager
+def watchdog(enabled: bool) -> Iterator[None]:
+    """Stop a kernel that spins without making a call."""
+    if not enabled or threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
+        yield
+        return
+    seen: list[object] = [None]
+
+    def look(*_: object) -> None:
+        tracer = current.get(None)
+        progress = tracer and (tracer, len(tracer.calls))
+        if progress and progress == seen[0]:
+            seconds = limits.MAX_SECONDS_WITHOUT_A_CALL
+            raise refusal(f"the kernel ran for {seconds:g} s without a kernel call, and was stopped", "deadlock")
+        seen[0] = progress
+
+    previous = signal.signal(signal.SIGVTALRM, look)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1, limits.MAX_SECONDS_WITHOUT_A_CALL)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+

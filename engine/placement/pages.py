@@ -1,0 +1,171 @@
+"""Which bank or core holds each page of a tensor, and where."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from engine.errors import refusal, require
+from engine.hardware.addresses import NODE_SHIFT, Word, ceil_div, dram_node, round_up
+from engine.hardware.chips import L1_ALIGNMENT, Chip
+from engine.hardware.cores import CoreCoord
+from engine.hardware.tiles import TILE
+from engine.placement.config import BufferType, ShardSpec, TensorMemoryLayout
+from engine.placement.spec import TensorSpec
+
+_SHARDED_FLAG, _DRAM_FLAG = 1, 2
+
+
+@dataclass(frozen=True)
+class PageMap:
+    """Pages over `nodes`: round-robin when interleaved, or shard n on node n."""
+
+    in_dram: bool
+    pitch: int  # the aligned page size
+    nodes: tuple[int, ...]
+    shard: tuple[int, int] | None = None  # in pages
+    columns: int = 1  # pages across the whole tensor, when sharded
+
+    @cached_property
+    def _bases(self) -> np.ndarray:
+        return np.array(self.nodes, np.int64) << NODE_SHIFT
+
+    @property
+    def shards_across(self) -> int:
+        return ceil_div(self.columns, self.shard[1]) if self.shard else 1
+
+    def owner_and_slot(self, page: Word) -> tuple[Word, Word]:
+        """The bank or shard number of a page, and its position there."""
+        if self.shard is None:
+            slot = page // len(self.nodes)
+            return page - slot * len(self.nodes), slot
+        height, width = self.shard
+        row, column = divmod(page, self.columns)
+        (shard_row, down), (shard_column, across) = divmod(row, height), divmod(column, width)
+        return shard_row * self.shards_across + shard_column, down * width + across
+
+    def page_at(self, owner: Word, slot: Word) -> Word:
+        """The inverse of `owner_and_slot`; -1 in a hole to the right of an uneven shard."""
+        if self.shard is None:
+            return slot * len(self.nodes) + owner
+        height, width = self.shard
+        (shard_row, shard_column), (down, across) = divmod(owner, self.shards_across), divmod(slot, width)
+        column = shard_column * width + across
+        return ((shard_row * height + down) * self.columns + column + 1) * (column < self.columns) - 1
+
+    def locate(self, page: Word) -> Word:
+        """A page's NoC address, less the buffer's address."""
+        owner, slot = self.owner_and_slot(page)
+        if not isinstance(owner, np.ndarray):
+            return (self.nodes[owner % len(self.nodes)] << NODE_SHIFT) + slot * self.pitch
+        return slot * self.pitch + self._bases.take(np.asarray(owner) % len(self.nodes))
+
+    def with_pitch(self, pitch: int) -> "PageMap":
+        return replace(self, pitch=pitch)
+
+    def bank_bytes(self, pages: int) -> int:
+        return self.pitch * (self.shard[0] * self.shard[1] if self.shard else ceil_div(pages, len(self.nodes)))
+
+    def words(self) -> list[int]:
+        """The compile-time arguments that describe this map to a kernel."""
+        flags = _DRAM_FLAG * self.in_dram
+        if self.shard is None:
+            return [flags, self.pitch]
+        return [flags | _SHARDED_FLAG, self.pitch, self.columns, *self.shard, len(self.nodes), *self.nodes]
+
+
+@dataclass(frozen=True)
+class Accessor:
+    """What a kernel knows of a tensor: where its pages are."""
+
+    pages: PageMap
+    address: int
+
+    def get_noc_addr(self, page: Word, offset: Word = 0) -> Word:
+        return self.pages.locate(page) + self.address + offset
+
+    @property
+    def page_size(self) -> int:
+        return self.pages.pitch
+
+    def __str__(self) -> str:
+        return f"{'DRAM' if self.pages.in_dram else 'L1'}@{self.address:#x}"
+
+
+def interleaved(chip: Chip, in_dram: bool, pitch: int) -> PageMap:
+    return PageMap(in_dram, pitch, chip.dram_nodes if in_dram else chip.l1_nodes)
+
+
+def page_map_from_words(chip: Chip, word: Callable[[int], int]) -> PageMap:
+    in_dram = bool(word(0) & _DRAM_FLAG)
+    if not word(0) & _SHARDED_FLAG:
+        return interleaved(chip, in_dram, word(1))
+    return PageMap(in_dram, word(1), tuple(word(6 + n) for n in range(word(5))), (word(3), word(4)), word(2))
+
+
+@lru_cache(maxsize=256)
+def place(spec: TensorSpec, chip: Chip) -> PageMap:
+    """Where this tensor's pages go; refuses an invalid shard spec as ttnn does."""
+    in_dram = spec.memory.buffer_type is BufferType.DRAM
+    pitch = round_up(spec.page_bytes, chip.dram_alignment if in_dram else L1_ALIGNMENT)
+    if spec.memory.interleaved:
+        return interleaved(chip, in_dram, pitch)
+    cores, shard = shard_cores(spec), _shard_spec(spec)
+    banks = [CoreCoord(bank, 0) for bank in range(chip.dram_banks)] if in_dram else chip.node_of
+    for core in shard.grid.cores():
+        if core not in banks:
+            raise refusal(
+                f"Invalid shard grid: shard core ({core.x}, {core.y}) has no {spec.memory.buffer_type.name} bank on "
+                f"this device, which has {len(banks)} of them. Derive the shard grid from the device: its worker "
+                f"grid is {chip.grid.x}×{chip.grid.y}."
+            )
+    nodes = tuple(dram_node(core.x) if in_dram else chip.node_of[core] for core in cores)
+    extent = (shard.extent[0] // spec.page_shape[0], shard.extent[1] // spec.page_shape[1])
+    return PageMap(in_dram, pitch, nodes, extent, max(spec.page_grid[1], 1))
+
+
+def shard_cores(spec: TensorSpec) -> list[CoreCoord]:
+    """The core of each shard, with shards numbered row by row."""
+    shard, kind = _shard_spec(spec), spec.memory.memory_layout
+    (height, width), (shard_height, shard_width) = spec.matrix_shape, shard.extent
+    require(
+        not spec.tiled or shard_height % TILE == shard_width % TILE == 0,
+        f"Physical shard shape ({shard_height}, {shard_width}) must be tile {{32, 32}} sized! "
+        f"The nearest that is: ({round_up(shard_height, TILE)}, {round_up(shard_width, TILE)}).",
+    )
+    counts = {"height": max(ceil_div(height, shard_height), 1), "width": max(ceil_div(width, shard_width), 1)}
+    if kind is TensorMemoryLayout.BLOCK_SHARDED:
+        return _block_cores(shard, counts)
+    along, whole, got, wanted = ("height", "width", shard_width, width)
+    if kind is TensorMemoryLayout.WIDTH_SHARDED:
+        along, whole, got, wanted = ("width", "height", shard_height, height)
+    require(got == wanted, f"Shard {whole} {got} must match physical {whole} {wanted} for {along} sharded")
+    require(
+        counts[along] <= shard.num_cores(),
+        f"Number of shards along {along} {counts[along]} must not exceed number of cores {shard.num_cores()}. "
+        "Use larger shards or more cores.",
+    )
+    return shard.grid.cores(shard.row_wise)[: counts[along]]
+
+
+def _block_cores(shard: ShardSpec, counts: dict[str, int]) -> list[CoreCoord]:
+    box = shard.grid.bounding_box()
+    size = box.grid_size()
+    require(size.x * size.y == shard.num_cores(), "Shard grid must be one full rectangular grid for block sharded!")
+    lines = [("rows", size.y), ("columns", size.x)][:: 1 if shard.row_wise else -1]
+    for (along, count), (line, available) in zip(counts.items(), lines, strict=True):
+        require(
+            count <= available,
+            f"Number of shards along {along} {count} must not exceed number of {line} {available} for "
+            f"{'row' if shard.row_wise else 'column'} major orientation!",
+        )
+    places = ((row, column) for row in range(counts["height"]) for column in range(counts["width"]))
+    offsets = ((column, row) if shard.row_wise else (row, column) for row, column in places)
+    return [CoreCoord(box.start.x + x, box.start.y + y) for x, y in offsets]
+
+
+def _shard_spec(spec: TensorSpec) -> ShardSpec:
+    if spec.memory.shard_spec is None:
+        raise refusal("Shard spec must not be None for sharded tensors")
+    return spec.memory.shard_spec

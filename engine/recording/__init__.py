@@ -1,0 +1,1 @@
+"""What happened in a run, as plain data, and the replay that rebuilds any moment from it."""

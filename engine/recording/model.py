@@ -1,0 +1,76 @@
+"""The recording: the ops that a script called, each with its tensors and launches."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.hardware.chips import Chip
+from engine.placement.allocator import Buffer, Line
+from engine.recording.findings import Finding
+from engine.recording.launches import Launch
+from engine.recording.snapshots import Snapshot
+from engine.recording.states import CircularBuffer
+
+
+@dataclass(eq=False)
+class Golden:
+    """How an op's first output compares with torch on the op's own inputs."""
+
+    exact: bool = False
+    # Both have one row a page of the output, and one column an element.
+    values: np.ndarray | None = None  # None if the output equals it, or agrees and is too large to keep
+    wrong: np.ndarray | None = None  # None if no element is out of tolerance
+
+
+@dataclass(eq=False)
+class Op:
+    index: int
+    name: str
+    line: Line
+    arguments: str = ""
+    inputs: list[Snapshot] = field(default_factory=list)
+    outputs: list[Snapshot] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    last_step: int = 0
+    golden: Golden | None = None
+    error: str | None = None  # what it raised
+    refused_cbs: list[CircularBuffer] = field(default_factory=list)  # those that did not fit in L1
+    faulty: bool = False  # an error finding came of it
+    dropped: bool = False  # its launches and bytes were given up to save memory
+
+    @property
+    def steps(self) -> int:
+        return self.last_step + 1
+
+    def launch_at(self, step: int) -> Launch | None:
+        """The launch that a step belongs to; the first for step 0."""
+        if not self.launches:
+            return None
+        position = bisect_left(self.launches, step, key=lambda launch: launch.last_step)
+        return self.launches[min(position, len(self.launches) - 1)]
+
+    def describe(self) -> str:
+        return f"{self.name} at {self.line}"
+
+
+@dataclass(eq=False)
+class Recording:
+    chip: Chip
+    title: str = ""
+    ops: list[Op] = field(default_factory=list)
+    buffers: list[Buffer] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)  # the text of each file that a line refers to
+    output: str = ""  # what the script printed
+    failure: str | None = None  # the traceback that ended the script
+    status: int = 0  # the script's own exit status
+    notes: list[str] = field(default_factory=list)  # what the user should know about the recording itself
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.is_error]
+
+    def source_line(self, file: str, number: int) -> str:
+        lines = self.sources.get(file, "").split("\n")
+        return lines[number - 1].strip() if 0 < number <= len(lines) else ""

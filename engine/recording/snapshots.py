@@ -1,0 +1,45 @@
+"""A tensor's bytes at one moment. Snapshots are the keyframes of a recording."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.effects import marks as marking
+from engine.effects.marks import DATA, PAD, UNWRITTEN
+from engine.placement.allocator import Buffer
+from engine.placement.spec import TensorSpec
+
+
+@dataclass(eq=False)
+class Snapshot:
+    spec: TensorSpec
+    buffer: Buffer | None  # None on the host
+    pages: np.ndarray | None  # bytes, one row a page; None if never written, or dropped to save memory
+    data_op: int  # the op that made the values
+    padding_op: int  # the op that wrote the padding
+    unset: np.ndarray | bool = False  # whether nothing gave a byte its value: for each byte, or for all
+
+    @property
+    def raw(self) -> np.ndarray:
+        if self.pages is None:
+            return np.zeros((self.spec.page_count, self.spec.page_bytes), np.uint8)
+        return self.pages
+
+    def padded_values(self) -> np.ndarray:
+        return self.spec.padded_values(self.raw)
+
+    def values(self) -> np.ndarray:
+        return self.spec.unpad(self.padded_values())
+
+    def marks(self, pages: np.ndarray) -> np.ndarray:
+        """The mark of each byte of these pages, as a program that starts now sees them."""
+        marks = np.full((len(pages), self.spec.page_bytes), DATA, np.uint8)
+        if self.spec.has_padding:
+            elements = np.where(self.spec.logical_elements(pages), np.uint8(DATA), np.uint8(PAD))
+            marks = marking.of_bytes(elements, self.spec.dtype)
+        if self.unset is not False:
+            marks = np.where(True if self.unset is True else self.unset[pages], marks & PAD | UNWRITTEN, marks)
+        return marks
+
+    def describe(self) -> str:
+        return f"{self.spec.describe()}, {self.spec.memory.describe() if self.buffer else 'on the host'}"

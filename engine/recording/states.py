@@ -1,0 +1,65 @@
+"""The control state of a core: its circular buffers and its DST register file."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.hardware.addresses import DST_SLOTS
+from engine.hardware.formats import DataType
+
+
+@dataclass(frozen=True)
+class CircularBuffer:
+    index: int
+    name: str
+    dtype: DataType
+    page_size: int
+    size: int
+    address: int
+    aliased: bool = False  # it lies over a sharded tensor
+
+    @property
+    def capacity(self) -> int:
+        return self.size // self.page_size
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    def advance(self, pointer: int, pages: int, compute: bool) -> int:
+        """Dataflow kernels wrap only on landing exactly on the end; compute kernels wrap at or past it."""
+        pointer += pages * self.page_size
+        return pointer - self.size if pointer == self.end or (compute and pointer > self.end) else pointer
+
+    def __str__(self) -> str:
+        return f"CB {self.index}"
+
+
+class CBState(NamedTuple):
+    write_pointer: int
+    read_pointer: int
+    received: int = 0
+    acked: int = 0
+    reserved: int = 0  # pages that the producer may write
+    waited: int = 0  # pages that the consumer may read
+
+    @property
+    def filled(self) -> int:
+        """As the hardware counts: popping too much underflows."""
+        return (self.received - self.acked) % 65536
+
+    def has_room(self, cb: CircularBuffer, pages: int) -> bool:
+        return (cb.capacity - self.filled) % 65536 >= pages
+
+
+class DstState(NamedTuple):
+    sections: tuple[int, ...] = ()  # the first slot of each acquired section, oldest first
+    computing: bool = False  # between acquire and commit
+    packing: bool = False  # between wait and release
+    formats: tuple[DataType | None, ...] = (None,) * DST_SLOTS  # None for a slot that reads as zero
+
+
+# The keys of a core's state, beside the CB indices.
+DST, SRC_A, SRC_B, PACK = "DST", "SrcA format", "SrcB format", "pack format"
+OPERATION, SFPU = "operation", "SFPU operation"
+TILIZE, UNTILIZE, REDUCE_MASK = "tilize mode", "untilize mode", "reduce mask"
+L1_ACCUMULATION, FACE_STRIDE = "L1 accumulation", "face stride"

@@ -1,0 +1,110 @@
+"""Launching a program from the host: the layout, the run, the new snapshots, and what the marks say of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.effects import marks as marking
+from engine.effects.marks import DATA, SPOILED, UNSET
+from engine.errors import refusal, require
+from engine.explain import verdicts
+from engine.explain.moments import page_steps
+from engine.machine import launcher
+from engine.machine.processor import Halt, Run, pages_of
+from engine.machine.program import Program, lay_out_cbs, validate
+from engine.recording.findings import Finding
+from engine.recording.launches import Launch
+from engine.recording.replay import Replay
+from engine.recording.snapshots import Snapshot
+from engine.runtime.session import Session, current
+from engine.runtime.tensor import Tensor
+
+_LEADS_TO_DEADLOCK = ("cb-protocol", "dst-misuse")
+
+
+def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    session, device = current(), outputs[0].home
+    op = session.op
+    assert op is not None
+    require(all(tensor.home is device for tensor in (*inputs, *outputs)), "All tensors must be on the same device")
+    device.settle()
+    session.programs += 1
+    validate(program, device.chip)
+    layout = lay_out_cbs(program, session.programs, device.chip, device.l1)
+    if device.caches_programs:
+        device.program_cache.add((program.name, *(tensor.spec for tensor in (*inputs, *outputs))))
+    tensors = {tensor.storage.buffer: tensor for tensor in (*outputs, *inputs)}
+    dirty = any(tensor.snapshot.unset is not False for tensor in inputs)
+    checked = session.thorough or dirty or not program.trusted
+    record = Launch(program.name, op.index, op.last_step, by_user=not program.lockstep, checked=checked)
+    record.inputs = [tensor.snapshot for tensor in tensors.values()]
+    op.launches.append(record)
+    run = Run(device.hardware, record, layout, op.line, lambda b: (s := device.storages.get(b)) and s.contents)
+    halt = None
+    try:
+        launcher.execute(run, program, session.schedule, session.progress)
+    except Halt as stopped:
+        halt = stopped
+    finally:
+        op.last_step = record.last_step
+        for file in {call[1] for thread in record.threads for call in thread.calls} | {t.home.file for t in record.threads}:
+            session.keep_source(file)
+        written = {tensor.storage.buffer: tensor for tensor in outputs}
+        for buffer in sorted(run.written - written.keys(), key=lambda buffer: buffer.address):
+            if storage := device.storages.get(buffer):
+                written[buffer] = tensors.get(buffer) or Tensor.over(storage.contents.spec, storage)
+        shadows = [_take_snapshot(run, tensor) for tensor in written.values()]
+    _report(session, run, halt)
+    for tensor, snapshot, marks in zip(written.values(), record.outputs, shadows, strict=True):
+        if marks is not None and not op.faulty:
+            session.report(_judge_marks(session, record, snapshot, marks, report_unset=not dirty))
+        if op.faulty and snapshot.unset is not False:
+            # It has been explained once; the ops that follow need not repeat it.
+            tensor.storage.contents = replace(snapshot, unset=False)
+
+
+def _take_snapshot(run: Run, tensor: Tensor) -> np.ndarray | None:
+    """Keep a written tensor's new bytes, and return their marks if any is spoiled."""
+    op, buffer = run.launch.op, tensor.storage.buffer
+    assert buffer is not None and tensor.storage.device is not None
+    snapshot = Snapshot(tensor.spec, buffer, tensor.storage.device.read(buffer), op, op)
+    run.launch.outputs.append(snapshot)
+    tensor.storage.contents = snapshot
+    if run.shadow is None or not buffer.page_count:
+        return None
+    marks = run.shadow.read(pages_of(buffer))[0]
+    seen = int(np.bitwise_or.reduce(marks, axis=None))
+    if seen & UNSET:
+        snapshot.unset = marks & UNSET != 0
+        if not verdicts.unset_elements(snapshot).any():
+            # Padding that nothing wrote is only padding.
+            snapshot.unset = False
+    return marks if seen & SPOILED else None
+
+
+def _judge_marks(session: Session, record: Launch, output: Snapshot, marks: np.ndarray, report_unset: bool) -> Finding | None:
+    assert session.op is not None
+    spec = output.spec
+    elements = marking.of_elements(marks, spec.dtype) * spec.logical_elements(np.arange(spec.page_count))
+    if not (elements & ~np.uint8(DATA)).any():
+        return None
+    # A page that was not written at all may be for a later launch to fill.
+    elements[page_steps(Replay(session.recording), record, output)[1] < 0] = 0
+    return verdicts.from_marks(session.recording, session.op, output, elements, report_unset)
+
+
+def _report(session: Session, run: Run, halt: Halt | None) -> None:
+    findings = run.findings
+    if halt is not None:
+        cause = next((finding for finding in findings if finding.kind in _LEADS_TO_DEADLOCK), None)
+        if cause and run.launch.waits:
+            cause.what += f" The program then hangs: {halt.finding.what[0].lower()}{halt.finding.what[1:]}"
+        else:
+            findings.append(halt.finding)
+    for finding in findings:
+        session.report(finding)
+    if halt is not None:
+        error = halt.cause or refusal(f"{halt.finding.kind}: {halt.finding.message}", halt.finding.kind)
+        error.reported = True  # type: ignore[union-attr]
+        raise error

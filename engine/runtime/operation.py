@@ -1,0 +1,119 @@
+"""What makes a function an op: it is recorded, its tensors are checked, and its output is compared with torch."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from enum import Enum
+from typing import Any, TypeVar
+
+from engine.errors import not_modelled
+from engine.explain import verdicts
+from engine.explain.golden import Expectation, compare
+from engine.hardware.formats import DataType
+from engine.placement.config import MemoryConfig
+from engine.recording.findings import WARNING
+from engine.recording.model import Op
+from engine.runtime.session import Session, current
+from engine.runtime.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Keywords of many ttnn ops that choose how or where the work is done, and cannot change its result.
+IGNORED_KEYWORDS = ("queue_id", "cq_id", "use_multicore", "use_pack_untilize", "sub_core_grids", "sub_device_id")
+
+
+def operation(function: Function, name: str | None = None) -> Function:
+    """Ops that an op calls are part of it: only the outermost is recorded."""
+    label = name or function.__name__.rstrip("_")
+    keywords = set(inspect.signature(function).parameters)
+    first = next(iter(inspect.signature(function).parameters.values()), None)
+    takes_tensor = first is not None and first.annotation is Tensor
+
+    @functools.wraps(function)
+    def recorded(*args: Any, **kwargs: Any) -> Any:
+        session = current()
+        op = None if session.op else _begin(session, label, args, kwargs)
+        session.depth += 1
+        try:
+            if op is None:
+                return function(*args, **kwargs)
+            for keyword in kwargs.keys() - keywords if "kwargs" not in keywords else ():
+                if kwargs.pop(keyword) is not None and keyword not in IGNORED_KEYWORDS:
+                    raise not_modelled(f"ttnn.{label}({keyword}=...)")
+            if takes_tensor and args and not isinstance(args[0], Tensor):
+                raise TypeError(f"ttnn.{label} takes a ttnn.Tensor, not {type(args[0]).__module__}.{type(args[0]).__name__}")
+            for tensor in _tensors((*args, *kwargs.values())) if label != "deallocate" else ():
+                tensor.require_allocated()
+                op.inputs.append(tensor.snapshot)
+            result = function(*args, **kwargs)
+            op.outputs = [tensor.snapshot for tensor in _tensors([result])]
+            _judge(session, op)
+            return result
+        except BaseException as error:
+            if op is not None:
+                op.error = f"{type(error).__name__}: {error}"
+                op.refused_cbs = getattr(error, "cbs", [])
+                if isinstance(error, Exception):
+                    error.raised_in = (op, op.line)  # type: ignore[attr-defined]
+            raise
+        finally:
+            session.depth -= 1
+            if op is not None:
+                session.op = session.expectation = None
+                session.account(op)
+
+    recorded.__name__ = recorded.__qualname__ = label
+    return recorded  # type: ignore[return-value]
+
+
+def expect(reference: Callable[..., Any] | None, *tensors: Tensor, **how: Any) -> None:
+    """Say what torch would give for the running op; see Expectation."""
+    session = current()
+    if session.depth == 1 and session.expectation is None and all(t.snapshot.unset is False for t in tensors):
+        session.expectation = Expectation(reference, [tensor.snapshot for tensor in tensors], **how)
+
+
+def warn(kind: str, what: str, advice: str) -> None:
+    session = current()
+    assert session.op is not None
+    session.report(verdicts.at_op(session.op, kind, what, advice, WARNING))
+
+
+def _tensors(values: Any) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor):
+            yield value
+        elif isinstance(value, list | tuple) and value and isinstance(value[0], Tensor):
+            yield from _tensors(value)
+
+
+def _begin(session: Session, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Op:
+    shown = [*map(_argument_text, args), *(f"{key}={_argument_text(value)}" for key, value in kwargs.items())]
+    op = session.op = Op(len(session.recording.ops), name, session.line(), ", ".join(shown))
+    session.recording.ops.append(op)
+    session.progress()
+    return op
+
+
+def _argument_text(value: Any) -> str:
+    if isinstance(value, Tensor):
+        return f"{list(value.spec.shape)} {value.dtype.label}"
+    if isinstance(value, Enum):
+        return value.label if isinstance(value, DataType) else value.name
+    if isinstance(value, MemoryConfig):
+        return value.describe()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_argument_text, value[:8]))}{', …' * (len(value) > 8)}]"
+    if isinstance(value, slice):
+        return ":".join("" if part is None else str(part) for part in (value.start, value.stop, value.step)).removesuffix(":")
+    if isinstance(value, int | float | str | None) or value is Ellipsis:
+        return "..." if value is Ellipsis else repr(value)
+    return f"torch{list(value.shape)}" if type(value).__module__ == "torch" and hasattr(value, "shape") else type(value).__name__
+
+
+def _judge(session: Session, op: Op) -> None:
+    if session.expectation is None or not op.outputs:
+        return
+    comparison = compare(session.expectation, op.outputs[0])
+    op.golden = comparison.golden
+    if not op.faulty:
+        session.report(verdicts.from_comparison(session.recording, op, op.outputs[0], comparison))
