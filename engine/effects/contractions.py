@@ -180,7 +180,9 @@ class Matmul(Contraction):
             a_has, b_has = a_marks & bit != 0, b_marks & bit != 0
             if a_has.any() or b_has.any():
                 hit = meet(a_has & a_live, b_live) | meet(a_live, b_has & b_live)
-                counted |= (hit | ~np.isfinite(self._product(a * a_has, b * b_has)) & meet(a_has, b_has)) * np.uint8(bit)
+                counted |= (hit | ~np.isfinite(self._product(a * a_has, b * b_has)) & meet(a_has, b_has)) * np.uint8(
+                    bit
+                )
         everything = np.where(real, np.uint8(DATA), PAD | counted)
         if earlier:
             everything = everything | earlier_marks[0]

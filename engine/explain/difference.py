@@ -30,10 +30,14 @@ def first_difference(first: Recording, second: Recording) -> Difference | None:
         if one is None or other is None:
             extra, side = (one, "first") if one else (other, "second")
             last = (min(extra.index, len(first.ops) - 1), min(extra.index, len(second.ops) - 1))
-            return Difference(f"Only the {side} run goes on, with {extra.describe()}.", (max(last[0], 0), max(last[1], 0)))
+            return Difference(
+                f"Only the {side} run goes on, with {extra.describe()}.", (max(last[0], 0), max(last[1], 0))
+            )
         if found := _outcomes(first, one, other):
             steps, calls = _calls(first, one, other) or ((one.last_step, other.last_step), "")
-            return Difference(f"Op {one.index}, {one.describe()}: {found[0]}.", (one.index, other.index), steps, found[1], calls)
+            return Difference(
+                f"Op {one.index}, {one.describe()}: {found[0]}.", (one.index, other.index), steps, found[1], calls
+            )
     for one, other in zip(first.ops, second.ops, strict=True):
         if parted := _calls(first, one, other):
             text = f"Every result is the same, but in op {one.index}, {one.describe()}, the kernels differ."
@@ -80,7 +84,10 @@ def _calls(recording: Recording, one: Op, other: Op) -> tuple[tuple[int, int], s
                 if a is None or b is None or a[1] != b[1]:
                     steps = (a[0] if a else mine.last_step, b[0] if b else theirs.last_step)
                     made = [call[1] if call else "nothing more" for call in (a, b)]
-                    return steps, f"On core {core} the {role} calls {made[0]} in the first, and {made[1]} in the second."
+                    return (
+                        steps,
+                        f"On core {core} the {role} calls {made[0]} in the first, and {made[1]} in the second.",
+                    )
     return None
 
 

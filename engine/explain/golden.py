@@ -64,7 +64,9 @@ def compare(expectation: Expectation, output: Snapshot) -> Comparison:
     return result
 
 
-def exponent_losses(values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray, dtype: DataType) -> tuple[np.ndarray, np.ndarray]:
+def exponent_losses(
+    values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray, dtype: DataType
+) -> tuple[np.ndarray, np.ndarray]:
     """Of values meant for block-float tiles: those lost to padding, and those lost to one far larger neighbour."""
     crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
     sizes = np.where(is_padding, np.float32(0), np.abs(values))
@@ -149,7 +151,13 @@ class _Judge:
         if small or "wrong" in self._flags:
             # Where nothing was wrong and nothing was kept, the output stands in for the reference.
             parts = zip(kept, _page_chunks(spec), strict=True)
-            values = np.concatenate([codec.unpack(self._output.raw[p], spec.dtype) if part is None else part for part, p in parts]) if kept else None
+            values = (
+                np.concatenate(
+                    [codec.unpack(self._output.raw[p], spec.dtype) if part is None else part for part, p in parts]
+                )
+                if kept
+                else None
+            )
         wrong = self._flags.get("wrong", self._flags.get("crushed"))
         return Comparison(Golden(False, values, wrong), "", self._flags.get("crushed"), self._flags.get("outvoted"))
 

@@ -81,7 +81,9 @@ def core_state(replay: Replay, launch: Launch, core: CoreCoord, step: int) -> Co
                 blocked = _blocked_on(replay, Moment(launch, step=step), core, gang, cbs, thread.calls[made], lane)
             threads.append(ThreadState(position, thread, made, blocked))
     sticky = {
-        str(key): (value, launch.step_of(at, lane)) for key, (at, value) in latest.items() if key not in values and value
+        str(key): (value, launch.step_of(at, lane))
+        for key, (at, value) in latest.items()
+        if key not in values and value
     }
     return CoreState(gang, lane, threads, cbs, values[DST], sticky)
 
@@ -106,7 +108,11 @@ def slot_states(cb: CircularBuffer, state: CBState) -> list[str]:
     slots = [FREE] * cb.capacity
     writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
     filled = max(state.received - state.acked, 0)
-    for start, count, name in ((writing, state.reserved, RESERVED), (reading, filled, FILLED), (reading, state.waited, BEING_READ)):
+    for start, count, name in (
+        (writing, state.reserved, RESERVED),
+        (reading, filled, FILLED),
+        (reading, state.waited, BEING_READ),
+    ):
         for slot in range(start, start + min(count, cb.capacity)):
             slots[slot % cb.capacity] = name
     return slots
@@ -166,7 +172,11 @@ def page_steps(replay: Replay, launch: Launch, snapshot: Snapshot) -> tuple[np.n
 
 def tensor_pages(replay: Replay, launch: Launch | None, snapshot: Snapshot, step: int, pages: np.ndarray) -> Bytes:
     """Pages of one of a launch's outputs, or of any other snapshot, at a step. Only pages in mid-change are replayed."""
-    raw = snapshot.pages[pages] if snapshot.pages is not None else np.zeros((len(pages), snapshot.spec.page_bytes), np.uint8)
+    raw = (
+        snapshot.pages[pages]
+        if snapshot.pages is not None
+        else np.zeros((len(pages), snapshot.spec.page_bytes), np.uint8)
+    )
     found = Bytes(raw, np.array(snapshot.marks(pages)))
     if launch is None or snapshot.buffer is None or not any(s.buffer is snapshot.buffer for s in launch.outputs):
         return found

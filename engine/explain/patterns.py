@@ -31,7 +31,13 @@ def describe_pattern(spec: TensorSpec, chip: Chip, wrong: np.ndarray, page_round
     if not hit.all():
         first = list(map(int, np.unravel_index(hit.argmax(), batch)))
         after_first = hit[1:].all() and len(hit) > 2
-        parts.append("every matrix after the first" if after_first else f"matrix {first}" if hit.sum() == 1 else f"{hit.sum()} of {len(hit)} matrices")
+        parts.append(
+            "every matrix after the first"
+            if after_first
+            else f"matrix {first}"
+            if hit.sum() == 1
+            else f"{hit.sum()} of {len(hit)} matrices"
+        )
     if named := [part for part in parts if part]:
         return "in " + ", ".join(named)
     if not pages.all():

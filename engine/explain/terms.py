@@ -57,7 +57,9 @@ def terms_of(replay: Replay, write: Write, number: int) -> list[Terms]:
         dtype, region = effect.rule.formats[source], effect.sources[source]
         tiles, positions = np.unique(numbers // TILE_ELEMENTS, return_inverse=True)
         starts = region.address_of(write.row, tiles * TILE_ELEMENTS, dtype) - dtype.header_bytes
-        raw, marks = map(np.stack, zip(*(replay.read(moment, start, dtype.tile_bytes) for start in starts.tolist()), strict=True))
+        raw, marks = map(
+            np.stack, zip(*(replay.read(moment, start, dtype.tile_bytes) for start in starts.tolist()), strict=True)
+        )
         at = (positions, numbers % TILE_ELEMENTS)
         found.append(Terms(write, source, numbers, codec.unpack(raw, dtype)[at], marking.of_elements(marks, dtype)[at]))
     return found

@@ -21,11 +21,15 @@ from engine.recording.snapshots import Snapshot
 _PADDING_ADVICE = "Mask the padding, or first set it to a neutral value with ttnn.fill_implicit_tile_padding."
 
 
-def at_op(op: Op, kind: str, what: str, advice: str, severity: str = ERROR, index: tuple[int, ...] | None = None) -> Finding:
+def at_op(
+    op: Op, kind: str, what: str, advice: str, severity: str = ERROR, index: tuple[int, ...] | None = None
+) -> Finding:
     return Finding(kind, severity, what, advice, op.index, op.last_step, *op.line, index=index)
 
 
-def _at_hop(op: Op, hop: Hop, kind: str, what: str, advice: str, index: tuple[int, ...], cb: int | None = None) -> Finding:
+def _at_hop(
+    op: Op, hop: Hop, kind: str, what: str, advice: str, index: tuple[int, ...], cb: int | None = None
+) -> Finding:
     finding = at_op(op, kind, what, advice, index=index)
     if hop.op != op.index:
         return finding
@@ -74,12 +78,22 @@ def _unset(op: Op, hops: list[Hop], extent: str, index: tuple[int, ...]) -> Find
 
 def _leak(recording: Recording, op: Op, hops: list[Hop], extent: str, index: tuple[int, ...], versus: str) -> Finding:
     position = next((n for n, hop in enumerate(hops) if hop.padding_op not in (None, op.index)), None)
-    position = next((n for n, hop in enumerate(hops) if hop.padding_op is not None), len(hops) - 1) if position is None else position
+    position = (
+        next((n for n, hop in enumerate(hops) if hop.padding_op is not None), len(hops) - 1)
+        if position is None
+        else position
+    )
     padding = hops[position]
-    writer = f"written by {op_text(recording, padding.padding_op)}" if padding.padding_op is not None else "from an input"
+    writer = (
+        f"written by {op_text(recording, padding.padding_op)}" if padding.padding_op is not None else "from an input"
+    )
     meetings = [n for n, hop in enumerate(hops[:position]) if hop.kind == FAN_IN and hops[n + 1].mark & PAD]
     entry = meetings[-1] if meetings else next((n for n in range(position) if hops[n].kind == MATH), min(1, position))
-    how = f"It gets in at a {hops[entry].text.partition(', written by')[0]}" if meetings else "It is used as if it were data"
+    how = (
+        f"It gets in at a {hops[entry].text.partition(', written by')[0]}"
+        if meetings
+        else "It is used as if it were data"
+    )
     what = (
         f"{extent} depend on padding: {index_text(index)} is {number_text(hops[0].value)}{versus}. {how}. "
         f"The padding holds {number_text(padding.value)}, {writer}."
@@ -90,12 +104,19 @@ def _leak(recording: Recording, op: Op, hops: list[Hop], extent: str, index: tup
 
 
 def crushed(
-    recording: Recording, op: Op, output: Snapshot, flags: np.ndarray, wanted: np.ndarray | None, by_padding: bool = True
+    recording: Recording,
+    op: Op,
+    output: Snapshot,
+    flags: np.ndarray,
+    wanted: np.ndarray | None,
+    by_padding: bool = True,
 ) -> Finding:
     spec, index = output.spec, output.spec.first_index(flags)
     page, number = spec.page_of(*spec.cell_of(index))
     group = range(number // FACE * FACE, number // FACE * FACE + FACE)
-    neighbour = max(group, key=lambda other: np.nan_to_num(abs(spec.element_value(output.raw[page], other)), nan=np.inf))
+    neighbour = max(
+        group, key=lambda other: np.nan_to_num(abs(spec.element_value(output.raw[page], other)), nan=np.inf)
+    )
     large, got = (spec.element_value(output.raw[page], at) for at in (neighbour, number))
     versus = "" if wanted is None else f" instead of {number_text(wanted[page, number].item())}"
     whose = f"padding, which {op.name} made {number_text(large)}" if by_padding else f"data of {number_text(large)}"
@@ -119,7 +140,9 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
         return at_op(op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "")
     if golden.wrong is None or golden.wrong is comparison.crushed:
         flags = comparison.outvoted if comparison.crushed is None else comparison.crushed
-        return None if flags is None else crushed(recording, op, output, flags, golden.values, flags is comparison.crushed)
+        return (
+            None if flags is None else crushed(recording, op, output, flags, golden.values, flags is comparison.crushed)
+        )
     assert golden.values is not None
     index = spec.first_index(golden.wrong)
     wanted = golden.values[spec.page_of(*spec.cell_of(index))].item()
@@ -133,7 +156,9 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
         f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
         f"It goes back to {hops[-1].text}."
     )
-    cause = next((hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)])
+    cause = next(
+        (hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)]
+    )
     return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
 
 

@@ -74,7 +74,9 @@ class _Walk:
             cursor = self._back(*cursor)
         return self.hops
 
-    def cross(self, snapshot: Snapshot, index: tuple[int, ...], op: Op, launch: Launch | None, step: int) -> Cursor | None:
+    def cross(
+        self, snapshot: Snapshot, index: tuple[int, ...], op: Op, launch: Launch | None, step: int
+    ) -> Cursor | None:
         """An element of a tensor between launches; go on in the launch that wrote it."""
         spec, recording = snapshot.spec, self._recording
         cell = spec.cell_of(index)
@@ -135,7 +137,11 @@ class _Walk:
             if piece is not None:
                 left_by = piece.source.launch.op if isinstance(piece.source, Write) else piece.source[0].data_op
                 text = f"stale bytes in {place.label}, left there by {op_text(self._recording, left_by)}"
-            step, line, core = (self.hops[-1].step, self.hops[-1].line, self.hops[-1].core) if self.hops else (launch.first_step, op.line, None)
+            step, line, core = (
+                (self.hops[-1].step, self.hops[-1].line, self.hops[-1].core)
+                if self.hops
+                else (launch.first_step, op.line, None)
+            )
             self.hops.append(Hop(ORIGIN, text, op.index, step, line, value, mark, place, element, core))
             return None
         write = piece.source
@@ -145,7 +151,10 @@ class _Walk:
         rule, before = write.effect.rule, Moment(launch, before=write.number)
         if isinstance(rule, Expire):
             if mark & STALE and not value_of(self._replay, before, element)[1] & (STALE | UNWRITTEN):
-                hop.kind, hop.text = ORIGIN, f"stale bytes in {place.label}, left from an earlier lap: {author.call} hands them over again"
+                hop.kind, hop.text = (
+                    ORIGIN,
+                    f"stale bytes in {place.label}, left from an earlier lap: {author.call} hands them over again",
+                )
                 self.hops.append(hop)
                 return None
             return before, element
@@ -156,7 +165,10 @@ class _Walk:
             hop.text = f"{author.call}: {locate(self._recording.chip, launch, source).label} → {place.label}"
             return before, element._replace(address=source)
         if rule.output is None:
-            hop.kind, hop.text = ORIGIN, f"{'a constant' if author.core else 'a host value'} that {author.call} put in {place.label}"
+            hop.kind, hop.text = (
+                ORIGIN,
+                f"{'a constant' if author.core else 'a host value'} that {author.call} put in {place.label}",
+            )
             return None
         return self._through_math(hop, write, author.call, element)
 

@@ -97,7 +97,9 @@ class CoreRangeSet:
         return any(mine.intersects(theirs) for mine in self.rectangles for theirs in other.rectangles)
 
     def bounding_box(self) -> CoreRange:
-        xs, ys = zip(*(corner for rectangle in self.rectangles for corner in (rectangle.start, rectangle.end)), strict=True)
+        xs, ys = zip(
+            *(corner for rectangle in self.rectangles for corner in (rectangle.start, rectangle.end)), strict=True
+        )
         return CoreRange(CoreCoord(min(xs), min(ys)), CoreCoord(max(xs), max(ys)))
 
     def cores(self, row_wise: bool = True) -> list[CoreCoord]:

@@ -101,7 +101,9 @@ UNARY = {
     "trunc": Function(np.trunc, "trunc"),
     "frac": Function(lambda x: x - np.trunc(x), "frac"),
     "round": Function(
-        lambda x, places: np.round(x, int(places)), lambda torch, x, places: x.round(decimals=int(places)), {"decimals": 0}
+        lambda x, places: np.round(x, int(places)),
+        lambda torch, x, places: x.round(decimals=int(places)),
+        {"decimals": 0},
     ),
     "deg2rad": Function(np.deg2rad, "deg2rad"),
     "rad2deg": Function(np.rad2deg, "rad2deg"),
@@ -172,6 +174,8 @@ BINARY = {
     "bitwise_xor": Function(np.bitwise_xor, "bitwise_xor", integers=True),
 }
 
-TERNARY = {"where": Function(lambda p, a, b: np.where(p != 0, a, b), lambda torch, p, a, b: a.where(p != 0, b), integers=True)}
+TERNARY = {
+    "where": Function(lambda p, a, b: np.where(p != 0, a, b), lambda torch, p, a, b: a.where(p != 0, b), integers=True)
+}
 
 FUNCTIONS = UNARY | BINARY | TERNARY

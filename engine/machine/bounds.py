@@ -23,7 +23,11 @@ def require_memory(processor: Processor, region: Region, lanes: np.ndarray | Non
     in_dram = is_dram(nodes.item(0))
     known = set(chip.dram_nodes if in_dram else chip.l1_nodes)
     end = int(offsets.max()) + region.size
-    if region.size > 0 and end <= (chip.dram_size if in_dram else chip.l1_size) and known.issuperset(nodes.ravel().tolist()):
+    if (
+        region.size > 0
+        and end <= (chip.dram_size if in_dram else chip.l1_size)
+        and known.issuperset(nodes.ravel().tolist())
+    ):
         if in_dram:
             processor.run.reach_dram(end)
         return

@@ -64,7 +64,13 @@ def _stuck(processor: Processor, everyone: list[Processor]) -> _Stuck:
         goal = np.broadcast_to(args[1], values.shape)
         lane = int(np.argmax(values < goal if name.endswith("min") else values != goal))
         wanted = f"to {'reach' if name.endswith('min') else 'equal'} {goal[lane, 0]}"
-    signalling = [p for p in others if any(call[0].startswith(("noc_semaphore_inc", "noc_semaphore_set_m")) for call in p.tracer.calls[p.position :])]
+    signalling = [
+        p
+        for p in others
+        if any(
+            call[0].startswith(("noc_semaphore_inc", "noc_semaphore_set_m")) for call in p.tracer.calls[p.position :]
+        )
+    ]
     ledger = (
         f"The {processor.role} on core {processor.cores.record.cores[lane]} waits at {processor.line} for {resource} "
         f"{wanted}; it holds {values[lane, 0]}, and {'those that would signal are stuck too' if signalling else 'no kernel will signal it'}."
@@ -76,7 +82,9 @@ def _stuck(processor: Processor, everyone: list[Processor]) -> _Stuck:
 def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _Stuck:
     cb = processor.cores.cbs[index]
     state: CBState = processor.cores[index]
-    needed, verb, count = ("cb_push_back", "pushed", state.received) if consuming else ("cb_pop_front", "popped", state.acked)
+    needed, verb, count = (
+        ("cb_push_back", "pushed", state.received) if consuming else ("cb_pop_front", "popped", state.acked)
+    )
     partners = [other for other in processor.cores.processors if other.uses(index, needed)]
     wish = f"{pages} {'' if consuming else 'free '}page{'s' * (pages != 1)}"
     ledger = f"The {processor.role} waits at {processor.line} for {wish} on {cb}"
@@ -99,9 +107,20 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
     else:
         partner = partners[0]
         finished = all(other.record.finished for other in partners)
-        fate = "exited" if finished else "is itself the one waiting" if partner is processor else f"is stuck at {partner.line}"
+        fate = (
+            "exited"
+            if finished
+            else "is itself the one waiting"
+            if partner is processor
+            else f"is stuck at {partner.line}"
+        )
         ledger += f"; the {partner.role} {verb} {count} at {_line_of(partner, needed, index)} and {fate} ({totals})."
-        to_come = any(call[:1] + call[3][:1] == (needed, index) for p in partners for call in p.tracer.calls[p.position :] if call[0] == needed)
+        to_come = any(
+            call[:1] + call[3][:1] == (needed, index)
+            for p in partners
+            for call in p.tracer.calls[p.position :]
+            if call[0] == needed
+        )
         rank = _EXITED if finished else _CYCLE if to_come or not partner.tracer.finished else _ABANDONED
     return _Stuck(processor, str(cb), ledger, advice, partners, rank, index)
 

@@ -63,7 +63,9 @@ class _Former:
         self._budget = _RUN_AHEAD_CALLS
         self._memo: dict[Any, Any] = {}
 
-    def in_lockstep(self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer]) -> list[Traced]:
+    def in_lockstep(
+        self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer]
+    ) -> list[Traced]:
         gang = self._gang(cores, kernels, cbs)
         try:
             for tracer in gang.tracers:

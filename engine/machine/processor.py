@@ -73,7 +73,14 @@ class Hardware:
 class Run:
     """One launch in progress."""
 
-    def __init__(self, hardware: Hardware, launch: Launch, layout: Layout, script_line: Line, contents: Callable[[Buffer], Snapshot | None]) -> None:
+    def __init__(
+        self,
+        hardware: Hardware,
+        launch: Launch,
+        layout: Layout,
+        script_line: Line,
+        contents: Callable[[Buffer], Snapshot | None],
+    ) -> None:
         self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
         self.launch, self.layout, self.script_line = launch, layout, script_line
         self.shadow = Shadow(self.chip) if launch.checked else None
@@ -252,15 +259,28 @@ class Processor:
         """A finding at the current call."""
         launch, line = self.run.launch, self.line
         if self.tracer.lockstep:
-            what, line = f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)", self.run.script_line
+            what, line = (
+                f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)",
+                self.run.script_line,
+            )
         step = launch.last_step + 1 + lane
         return Finding(kind, ERROR, what, advice, launch.op, step, *line, self.cores.record.cores[lane], cb)
 
     def report(
-        self, kind: str, what: str | Callable[[], str], advice: str, cb: int | None = None, lane: int = 0, topic: Hashable = None
+        self,
+        kind: str,
+        what: str | Callable[[], str],
+        advice: str,
+        cb: int | None = None,
+        lane: int = 0,
+        topic: Hashable = None,
     ) -> None:
         """`what` may be a function, when the words are costly and the fault may repeat."""
-        subjects: list[Hashable] = [self.line, *([("cb", cb)] if cb is not None else []), *([(self.role, topic)] if topic else [])]
+        subjects: list[Hashable] = [
+            self.line,
+            *([("cb", cb)] if cb is not None else []),
+            *([(self.role, topic)] if topic else []),
+        ]
         if self.checked and self.run.is_news(subjects):
             self.run.findings.append(self.finding(kind, what() if callable(what) else what, advice, cb, lane))
 

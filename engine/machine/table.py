@@ -122,7 +122,9 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
     plain = tuple(int if p.annotation in (*_INTEGERS, Scalar) else p.annotation for p in parameters)
     # For each way to call it with plain positional arguments, the defaults that complete them.
     completions = {plain[:count]: tuple(defaults[count:]) for count in range(required, len(plain) + 1)}
-    cb_positions = [position for position, parameter in enumerate(parameters) if parameter.annotation in (CB, OptionalCB)]
+    cb_positions = [
+        position for position, parameter in enumerate(parameters) if parameter.annotation in (CB, OptionalCB)
+    ]
     get_frame = sys._getframe
 
     def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:

@@ -4,7 +4,14 @@ from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.chips import L1_ALIGNMENT
 from engine.hardware.cores import CoreRangeSet
 from engine.hardware.tiles import TILE
-from engine.placement.config import DRAM_MEMORY_CONFIG, BufferType, MemoryConfig, ShardOrientation, ShardSpec, TensorMemoryLayout
+from engine.placement.config import (
+    DRAM_MEMORY_CONFIG,
+    BufferType,
+    MemoryConfig,
+    ShardOrientation,
+    ShardSpec,
+    TensorMemoryLayout,
+)
 from engine.placement.spec import TensorSpec
 
 

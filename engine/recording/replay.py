@@ -110,7 +110,9 @@ class Replay:
                 self._run(write, plans.pop(write))
             else:
                 plans[write] = plan = self._plan(write)
-                stack += [p.source for source in plan for _, pieces in source for p in pieces if type(p.source) is Write]
+                stack += [
+                    p.source for source in plan for _, pieces in source for p in pieces if type(p.source) is Write
+                ]
 
     def _plan(self, write: Write) -> list[list[tuple[int, list[Piece]]]]:
         moment, plan = Moment(write.launch, before=write.number), []

@@ -105,7 +105,9 @@ class Device:
         total = pages.bank_bytes(spec.page_count) * len(pages.nodes) if shard else spec.page_count * spec.page_bytes
         remedy = f"Free {size - allocator.largest_hole:,} B a bank beside the largest free block"
         if size > room:
-            remedy = f"It cannot fit even in an empty bank: it needs at least {-(-size * len(pages.nodes) // room)} banks"
+            remedy = (
+                f"It cannot fit even in an empty bank: it needs at least {-(-size * len(pages.nodes) // room)} banks"
+            )
         return refusal(
             f"Out of Memory: Not enough space to allocate {total} B {spec.memory.buffer_type.name} buffer across "
             f"{banks} banks, where each bank needs to store {size} B, but bank size is {room} B (allocated: "

@@ -48,7 +48,9 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
         halt = stopped
     finally:
         op.last_step = record.last_step
-        for file in {call[1] for thread in record.threads for call in thread.calls} | {t.home.file for t in record.threads}:
+        for file in {call[1] for thread in record.threads for call in thread.calls} | {
+            t.home.file for t in record.threads
+        }:
             session.keep_source(file)
         written = {tensor.storage.buffer: tensor for tensor in outputs}
         for buffer in sorted(run.written - written.keys(), key=lambda buffer: buffer.address):
@@ -83,7 +85,9 @@ def _take_snapshot(run: Run, tensor: Tensor) -> np.ndarray | None:
     return marks if seen & SPOILED else None
 
 
-def _judge_marks(session: Session, record: Launch, output: Snapshot, marks: np.ndarray, report_unset: bool) -> Finding | None:
+def _judge_marks(
+    session: Session, record: Launch, output: Snapshot, marks: np.ndarray, report_unset: bool
+) -> Finding | None:
     assert session.op is not None
     spec = output.spec
     elements = marking.of_elements(marks, spec.dtype) * spec.logical_elements(np.arange(spec.page_count))

@@ -40,7 +40,9 @@ def operation(function: Function, name: str | None = None) -> Function:
                 if kwargs.pop(keyword) is not None and keyword not in IGNORED_KEYWORDS:
                     raise not_modelled(f"ttnn.{label}({keyword}=...)")
             if takes_tensor and args and not isinstance(args[0], Tensor):
-                raise TypeError(f"ttnn.{label} takes a ttnn.Tensor, not {type(args[0]).__module__}.{type(args[0]).__name__}")
+                raise TypeError(
+                    f"ttnn.{label} takes a ttnn.Tensor, not {type(args[0]).__module__}.{type(args[0]).__name__}"
+                )
             for tensor in _tensors((*args, *kwargs.values())) if label != "deallocate" else ():
                 tensor.require_allocated()
                 op.inputs.append(tensor.snapshot)
@@ -104,10 +106,16 @@ def _argument_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_argument_text, value[:8]))}{', …' * (len(value) > 8)}]"
     if isinstance(value, slice):
-        return ":".join("" if part is None else str(part) for part in (value.start, value.stop, value.step)).removesuffix(":")
+        return ":".join(
+            "" if part is None else str(part) for part in (value.start, value.stop, value.step)
+        ).removesuffix(":")
     if isinstance(value, int | float | str | None) or value is Ellipsis:
         return "..." if value is Ellipsis else repr(value)
-    return f"torch{list(value.shape)}" if type(value).__module__ == "torch" and hasattr(value, "shape") else type(value).__name__
+    return (
+        f"torch{list(value.shape)}"
+        if type(value).__module__ == "torch" and hasattr(value, "shape")
+        else type(value).__name__
+    )
 
 
 def _judge(session: Session, op: Op) -> None:

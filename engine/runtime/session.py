@@ -115,7 +115,9 @@ class Session:
 
     def _drop(self, op: Op) -> None:
         op.launches, op.dropped, op.golden = [], True, None
-        op.inputs, op.outputs = ([replace(s, pages=None, unset=False) for s in side] for side in (op.inputs, op.outputs))
+        op.inputs, op.outputs = (
+            [replace(s, pages=None, unset=False) for s in side] for side in (op.inputs, op.outputs)
+        )
         self.recording.notes[:] = [
             f"To keep the recording under {limits.RECORDING_BYTES >> 20:,} MiB, the steps and contents of the ops up "
             f"to number {op.index} were dropped. Every op is still listed, and every finding is kept."

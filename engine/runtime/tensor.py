@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 from engine.errors import refusal, unknown_name
 from engine.hardware.formats import DataType
@@ -44,6 +45,7 @@ class Shape(tuple[int, ...]):
 class Storage:
     def __init__(self, contents: Snapshot, device: Device | None) -> None:
         self.device, self.buffer = device, contents.buffer
+        self.views: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
         self._contents = contents
         self._recording = current().recording
         if device and contents.buffer:
@@ -78,6 +80,7 @@ class Tensor:
     def over(cls, spec: TensorSpec, storage: Storage) -> "Tensor":
         tensor = object.__new__(cls)
         tensor.spec, tensor.storage = spec, storage
+        storage.views[id(tensor)] = tensor
         return tensor
 
     @property
@@ -108,7 +111,9 @@ class Tensor:
     def buffer(self) -> Buffer:
         self.require_allocated()
         if self.storage.buffer is None:
-            raise refusal(f"Tensor must be on device, and this {self.spec.describe()} one is on the host. Use ttnn.to_device.")
+            raise refusal(
+                f"Tensor must be on device, and this {self.spec.describe()} one is on the host. Use ttnn.to_device."
+            )
         return self.storage.buffer
 
     @property

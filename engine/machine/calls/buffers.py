@@ -45,7 +45,9 @@ def cb_push_back(processor: Processor, cb: CB, pages: int) -> None:
     pointer = processor.write_pointers[cb] = ring.advance(start, pages, processor.role == COMPUTE)
     processor.notes[PACK_CURSOR, cb] = 0
     reserved = max(state.reserved - pages, 0)
-    processor.cores[cb] = CBState(pointer, state.read_pointer, state.received + pages, state.acked, reserved, state.waited)
+    processor.cores[cb] = CBState(
+        pointer, state.read_pointer, state.received + pages, state.acked, reserved, state.waited
+    )
 
 
 @call()
@@ -70,7 +72,9 @@ def cb_pop_front(processor: Processor, cb: CB, pages: int) -> None:
         _check_pop(processor, ring, state, start, pages)
     pointer = processor.read_pointers[cb] = ring.advance(start, pages, processor.role == COMPUTE)
     waited = max(state.waited - pages, 0)
-    processor.cores[cb] = CBState(state.write_pointer, pointer, state.received, state.acked + pages, state.reserved, waited)
+    processor.cores[cb] = CBState(
+        state.write_pointer, pointer, state.received, state.acked + pages, state.reserved, waited
+    )
 
 
 def _check_push(processor: Processor, cb: CircularBuffer, state: CBState, start: int, pages: int) -> None:
@@ -129,7 +133,9 @@ def _check_turn(processor: Processor, cb: CircularBuffer, side: str, start: int,
 
 
 def _report_in_flight(processor: Processor, cb: CircularBuffer, transfer: Effect, verb: str, trouble: str) -> None:
-    barrier = "noc_async_read_barrier()" if verb == "pushes" else "noc_async_write_barrier() or noc_async_writes_flushed()"
+    barrier = (
+        "noc_async_read_barrier()" if verb == "pushes" else "noc_async_write_barrier() or noc_async_writes_flushed()"
+    )
     processor.report(
         "missing-barrier",
         lambda: f"The {processor.role} {verb} {cb} while its {processor.describe_tick(transfer.issued)} {trouble}.",

@@ -34,7 +34,11 @@ def configured_format(processor: Processor, key: str, cb: int) -> DataType:
         processor.report("stale-config", what, "Begin with compute_kernel_hw_startup.", topic="startup")
         return actual
     if configured is not actual:
-        result = f"written as {configured.label}, {configured.tile_bytes} B a tile" if key == PACK else f"read as {configured.label}"
+        result = (
+            f"written as {configured.label}, {configured.tile_bytes} B a tile"
+            if key == PACK
+            else f"read as {configured.label}"
+        )
         stale(
             processor,
             key,
@@ -108,7 +112,9 @@ def _reconfigure(processor: Processor, side: str, first: int, second: int | None
 
 
 @call(ONLY_COMPUTE)
-def reconfig_data_format(processor: Processor, a: CB, b: CB, old_b: OptionalCB = None, new_b: OptionalCB = None) -> None:
+def reconfig_data_format(
+    processor: Processor, a: CB, b: CB, old_b: OptionalCB = None, new_b: OptionalCB = None
+) -> None:
     """(srca, srcb), or (old_a, new_a, old_b, new_b)."""
     if old_b is None:
         set_formats(processor, a=a, b=b)

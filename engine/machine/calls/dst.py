@@ -91,7 +91,8 @@ class Slots:
                 processor,
                 f"{processor.call_name} uses DST slot {max(named, key=abs)}, but a {width} section holds {capacity} "
                 "tiles, so it lands on another tile.",
-                f"Work in blocks of at most {capacity} tiles" + ("." if processor.config.full_sync else ", or set dst_full_sync_en."),
+                f"Work in blocks of at most {capacity} tiles"
+                + ("." if processor.config.full_sync else ", or set dst_full_sync_en."),
             )
         start = state.sections[0 if packing else -1] if state.sections else 0
         self.numbers = [start + slot % capacity for slot in named]
@@ -110,7 +111,9 @@ class Slots:
             self._processor.perform(STORE, zeros, immediate=_ZERO)
         return self.region, formats[self.numbers[0]] or FLOAT32
 
-    def write(self, rule: Rule, *sources: Region, immediate: np.ndarray | None = None, dtype: DataType = FLOAT32) -> None:
+    def write(
+        self, rule: Rule, *sources: Region, immediate: np.ndarray | None = None, dtype: DataType = FLOAT32
+    ) -> None:
         self._processor.perform(rule, self.region, *sources, immediate=immediate)
         state: DstState = self._processor.cores[DST]
         formats = list(state.formats)

@@ -76,7 +76,9 @@ def transpose_tile(processor: Processor, a: CB, tile: Word, dst: Slot) -> None:
 
 
 @call(ONLY_COMPUTE)
-def unary_bcast_init(processor: Processor, a: CB, out: OptionalCB = None, bcast: BroadcastType = BroadcastType.NONE) -> None:
+def unary_bcast_init(
+    processor: Processor, a: CB, out: OptionalCB = None, bcast: BroadcastType = BroadcastType.NONE
+) -> None:
     """Prepare for unary_bcast."""
     processor.cores[OPERATION] = ("broadcast", bcast.value)
 
@@ -88,7 +90,9 @@ def unary_bcast(processor: Processor, a: CB, tile: Word, dst: Slot, bcast: Broad
     _copy(processor, SRC_A, a, tile, dst, bcast.value)
 
 
-def _binary_init(processor: Processor, a: CB, b: CB, acc_to_dest: bool = False, *, function: str, view: str | None) -> None:
+def _binary_init(
+    processor: Processor, a: CB, b: CB, acc_to_dest: bool = False, *, function: str, view: str | None
+) -> None:
     processor.cores[OPERATION] = (function, view, acc_to_dest)
 
 
@@ -102,12 +106,22 @@ def _binary(processor: Processor, a: CB, b: CB, i: Word, j: Word, dst: Slot, *, 
         function, view, accumulates = current
     inputs = unpacked(processor, SRC_A, a, i), unpacked(processor, SRC_B, b, j, view)
     slots = Slots(processor, dst)
-    operands, regions = _with_earlier(slots, *inputs) if accumulates or function == "multiply" else zip(*inputs, strict=True)
+    operands, regions = (
+        _with_earlier(slots, *inputs) if accumulates or function == "multiply" else zip(*inputs, strict=True)
+    )
     slots.write(Fpu(operands, function, FLOAT32, _rounding(processor), processor.config.fidelity), *regions)
 
 
 def _binary_bcast(
-    processor: Processor, a: CB, b: CB, i: Word, j: Word, dst: Slot, bcast: BroadcastType = BroadcastType.NONE, *, short: str
+    processor: Processor,
+    a: CB,
+    b: CB,
+    i: Word,
+    j: Word,
+    dst: Slot,
+    bcast: BroadcastType = BroadcastType.NONE,
+    *,
+    short: str,
 ) -> None:
     _binary(processor, a, b, i, j, dst, short=short, view=bcast.value)
 
@@ -125,11 +139,18 @@ for _short, _function in _FUNCTIONS.items():
 
 @call(ONLY_COMPUTE)
 def reduce_init(
-    processor: Processor, a: CB, scaler: CB, out: CB, pool: PoolType = PoolType.SUM, dim: ReduceDim = ReduceDim.REDUCE_ROW
+    processor: Processor,
+    a: CB,
+    scaler: CB,
+    out: CB,
+    pool: PoolType = PoolType.SUM,
+    dim: ReduceDim = ReduceDim.REDUCE_ROW,
 ) -> None:
     """Prepare for reduce_tile, and make the packer zero all but the results."""
     if pool is PoolType.MIN:
-        processor.halt("invalid-program", "reduce_tile has no PoolType.MIN.", "Negate and take MAX, or use sfpu_reduce_tile.")
+        processor.halt(
+            "invalid-program", "reduce_tile has no PoolType.MIN.", "Negate and take MAX, or use sfpu_reduce_tile."
+        )
     processor.cores[OPERATION] = ("reduce", pool, dim)
     processor.cores[REDUCE_MASK] = dim
 
@@ -142,7 +163,14 @@ def reduce_uninit(processor: Processor) -> None:
 
 @call(ONLY_COMPUTE)
 def reduce_tile(
-    processor: Processor, a: CB, scaler: CB, i: Word, j: Word, dst: int, pool: PoolType = None, dim: ReduceDim = None  # type: ignore[assignment]
+    processor: Processor,
+    a: CB,
+    scaler: CB,
+    i: Word,
+    j: Word,
+    dst: int,
+    pool: PoolType = None,
+    dim: ReduceDim = None,  # type: ignore[assignment]
 ) -> None:
     """Fold A into DST's first column, first row or first element. `pool` and `dim` default to those of the init."""
     current = processor.cores[OPERATION] or ()
@@ -170,7 +198,9 @@ def mm_init(processor: Processor, a: CB, b: CB, out: CB = 16, transpose: bool = 
 
 
 @call(ONLY_COMPUTE, "mm_block_init_short")
-def matmul_block_init(processor: Processor, a: CB, b: CB, transpose: bool = False, ct: int = 1, rt: int = 1, kt: int = 1) -> None:
+def matmul_block_init(
+    processor: Processor, a: CB, b: CB, transpose: bool = False, ct: int = 1, rt: int = 1, kt: int = 1
+) -> None:
     """Prepare for matmul_block."""
     matmul_init(processor, a, b, transpose)
 
@@ -185,7 +215,10 @@ def matmul_block(
     i, j = np.broadcast_arrays(np.atleast_2d(i), np.atleast_2d(j))
     left = (i[:, None, :] + np.arange(rt)[:, None] * kt).reshape(len(i), -1)
     right = (j[:, :, None] + np.arange(ct)).reshape(len(j), -1)
-    inputs = unpacked(processor, SRC_B, a, left), unpacked(processor, SRC_A, b, right, "transpose" if transposed else None)
+    inputs = (
+        unpacked(processor, SRC_B, a, left),
+        unpacked(processor, SRC_A, b, right, "transpose" if transposed else None),
+    )
     slots = Slots(processor, dst + np.arange(rt * ct))
     operands, regions = _with_earlier(slots, *inputs)
     slots.write(Matmul(operands, _rounding(processor), rt, i.shape[1], ct, processor.config.fidelity), *regions)

@@ -37,14 +37,20 @@ def copies(processor: Processor, source: Word, target: Word, size: Word) -> Iter
 
 def check_settled(processor: Processor, region: Region, writes: bool) -> None:
     """Local bytes may not be used before a read into them lands, nor changed before a write from them leaves."""
-    in_flight = [(write, write.sources[0]) for write in processor.writes] if writes else [(r, r.target) for r in processor.reads]
+    in_flight = (
+        [(write, write.sources[0]) for write in processor.writes]
+        if writes
+        else [(r, r.target) for r in processor.reads]
+    )
     for transfer, local in in_flight[-64:]:
         if bounds.overlap(local, region):
             barrier = f"noc_async_{'write' if writes else 'read'}_barrier()"
             processor.report(
                 "missing-barrier",
-                lambda issued=transfer.issued: f"{processor.call_name} {'overwrites' if writes else 'uses'} L1 bytes while "  # type: ignore[misc]
-                f"{processor.describe_tick(issued)} is still {'sending' if writes else 'fetching'} them.",
+                lambda issued=transfer.issued: (
+                    f"{processor.call_name} {'overwrites' if writes else 'uses'} L1 bytes while "  # type: ignore[misc]
+                    f"{processor.describe_tick(issued)} is still {'sending' if writes else 'fetching'} them."
+                ),
                 f"Call {barrier} between the two.",
                 topic=barrier,
             )
@@ -145,7 +151,9 @@ def multicast(processor: Processor, l1: Word, target: Word, size: int, destinati
         corners = [address >> MULTICAST_SHIFT, address >> NODE_SHIFT & 0xFFF]
         (x0, x1), (y0, y1) = sorted(node & 63 for node in corners), sorted(node >> 6 for node in corners)
         inside = (noc_node(x, y) for y in range(y0, y1 + 1) for x in range(x0, x1 + 1))
-        nodes = [node for node in inside if node in processor.run.chip.core_at and (loopback or node != base >> NODE_SHIFT)]
+        nodes = [
+            node for node in inside if node in processor.run.chip.core_at and (loopback or node != base >> NODE_SHIFT)
+        ]
         if len(nodes) != expected:
             processor.halt(
                 "deadlock",

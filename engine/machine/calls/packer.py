@@ -13,7 +13,17 @@ from engine.machine.calls.configuration import configured_format, operation, sta
 from engine.machine.calls.dst import Slots, misuse
 from engine.machine.processor import Processor
 from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call
-from engine.recording.states import DST, FACE_STRIDE, L1_ACCUMULATION, OPERATION, PACK, REDUCE_MASK, SRC_A, TILIZE, UNTILIZE
+from engine.recording.states import (
+    DST,
+    FACE_STRIDE,
+    L1_ACCUMULATION,
+    OPERATION,
+    PACK,
+    REDUCE_MASK,
+    SRC_A,
+    TILIZE,
+    UNTILIZE,
+)
 
 _FACES = 4
 # An undefined CB has the format Invalid, whose low bits the packer takes for a 2-bit block float's.
@@ -25,7 +35,13 @@ def _face_bytes(dtype: DataType) -> int:
 
 
 def _pack(
-    processor: Processor, source: tuple[Operand, Region], count: int, cb: int, offsets: Word, size: int, arrangement: str | None
+    processor: Processor,
+    source: tuple[Operand, Region],
+    count: int,
+    cb: int,
+    offsets: Word,
+    size: int,
+    arrangement: str | None,
 ) -> None:
     """Write `count` tiles, in items of `size` bytes at `offsets` after the CB's write pointer."""
     cores, dtype = processor.cores, processor.cores[PACK] or processor.cores.cbs[cb].dtype
@@ -36,7 +52,13 @@ def _pack(
     if cores[REDUCE_MASK] and (cores[OPERATION] or ("",))[0] != "reduce":
         what = "The packer still has the reduce mask of {setter}, so all but 64 values of this tile become zero."
         stale(processor, REDUCE_MASK, what, "Call reduce_uninit() when the reduction is done.")
-    if cores[FACE_STRIDE] and not dtype.is_block and size == dtype.tile_bytes and cores[FACE_STRIDE] != size // _FACES:
+    if (
+        cores[FACE_STRIDE]
+        and arrangement != "untilize"
+        and not dtype.is_block
+        and size == dtype.tile_bytes
+        and cores[FACE_STRIDE] != size // _FACES
+    ):
         stride, size = cores[FACE_STRIDE], size // _FACES
         what = (
             f"The packers put faces {stride} B apart instead of {size} B, as {{setter}} set them from another CB's "
@@ -70,12 +92,15 @@ def pack_reconfig_l1_acc(processor: Processor, enabled: int) -> None:
     processor.cores[L1_ACCUMULATION] = bool(enabled) or None
 
 
-def _check_block(processor: Processor, *formats: DataType) -> None:
+def _check_dst_is_free(processor: Processor) -> None:
     if processor.cores[DST].sections:
         advice = "It acquires and releases DST itself: call it outside tile_regs_acquire and tile_regs_release."
         misuse(processor, f"{processor.call_name} is called while DST is held.", advice)
-    if block := next((dtype for dtype in formats if dtype.is_block), None):
-        processor.halt("invalid-program", f"{processor.call_name} cannot keep rows in {block.label}.", "Use bfloat16.")
+
+
+def _require_rows(processor: Processor, dtype: DataType) -> None:
+    if dtype.is_block:
+        processor.halt("invalid-program", f"{processor.call_name} cannot keep rows in {dtype.label}.", "Use bfloat16.")
 
 
 @call(ONLY_COMPUTE)
@@ -96,27 +121,50 @@ def tilize_block(processor: Processor, a: CB, tiles: int, out: CB) -> None:
     """32 rows of 32·tiles elements → tiles."""
     operation(processor, ("tilize", tiles), "tilize_init")
     source = unpacked(processor, SRC_A, a, 0, to_dst=True, count=tiles)
-    _check_block(processor, source[0].dtype)
+    _check_dst_is_free(processor)
+    _require_rows(processor, source[0].dtype)
     size = configured_format(processor, PACK, out).tile_bytes
     _pack(processor, source, tiles, out, np.arange(tiles) * size, size, "tilize")
 
 
+def _pack_rows(processor: Processor, source: tuple[Operand, Region], out: int, full: int, first_tile: int) -> None:
+    """Tiles → 32 rows with a pitch of `full` tiles, starting at a tile of that wider block."""
+    dtype, tiles = configured_format(processor, PACK, out), source[1].addresses.shape[1]
+    _require_rows(processor, dtype)
+    row_bytes, (strip, column) = TILE * dtype.itemsize, divmod(first_tile, full)
+    offsets = ((strip * TILE + np.arange(1 if tiles == full else TILE)) * full + column) * row_bytes
+    _pack(processor, source, tiles, out, offsets, tiles * row_bytes * TILE // len(offsets), "untilize")
+
+
 def _untilize(processor: Processor, a: int, out: int, tiles: int, full: int, block_index: int, rows: int = 1) -> None:
-    dtype = configured_format(processor, PACK, out)
-    _check_block(processor, dtype)
-    row_bytes = TILE * dtype.itemsize
+    _check_dst_is_free(processor)
     for row in range(rows):
         source = unpacked(processor, SRC_A, a, (row * tiles + np.arange(tiles))[None], to_dst=True)
-        offsets = ((row * TILE + np.arange(1 if tiles == full else TILE)) * full + block_index * tiles) * row_bytes
-        _pack(processor, source, tiles, out, offsets, tiles * row_bytes * TILE // len(offsets), "untilize")
+        _pack_rows(processor, source, out, full, row * full + block_index * tiles)
+
+
+@call(ONLY_COMPUTE)
+def pack_untilize_dest_init(processor: Processor, out: CB, block_ct_dim: int = 8, full_ct_dim: int = 0) -> None:
+    """Put the packer in untilize mode, for tiles that are already in DST."""
+    processor.cores[UNTILIZE] = (block_ct_dim, full_ct_dim or block_ct_dim)
+    processor.cores[FACE_STRIDE] = None
+
+
+@call(ONLY_COMPUTE)
+def pack_untilize_dest(processor: Processor, out: CB, block_index: int = 0) -> None:
+    """The first DST tiles → 32 rows."""
+    if not processor.cores[UNTILIZE]:
+        stale(processor, UNTILIZE, "The packer is not in untilize mode.", "Call pack_untilize_dest_init first.")
+    tiles, full = processor.cores[UNTILIZE] or (1, 1)
+    region, held = Slots(processor, np.arange(tiles), packing=True).read()
+    _pack_rows(processor, (Operand(held), region), out, full, block_index * tiles)
 
 
 @call(ONLY_COMPUTE)
 def pack_untilize_init(processor: Processor, a: CB, out: CB, block_ct_dim: int = 8, full_ct_dim: int = 0) -> None:
     """Put the packer in untilize mode, for blocks of block_ct_dim tiles in rows of full_ct_dim tiles."""
     processor.cores[OPERATION] = ("pack-untilize",)
-    processor.cores[UNTILIZE] = (block_ct_dim, full_ct_dim or block_ct_dim)
-    processor.cores[FACE_STRIDE] = None
+    pack_untilize_dest_init(processor, out, block_ct_dim, full_ct_dim)
 
 
 @call(ONLY_COMPUTE)

@@ -175,4 +175,12 @@ def dropout_tile(processor: Processor, dst: Slot, probability: float, scale: flo
     draws = [processor.notes.get(_SEED, 0) & 0xFFFFFFFF, processor.position]
     nodes = (processor.cores.bases >> NODE_SHIFT).ravel().tolist()
     seeds = np.array([np.random.SeedSequence([*draws, node]).generate_state(np.size(dst)) for node in nodes])
-    _apply(processor, "dropout", "dropout", [dst], dst, lambda _: (probability, scale), immediate=seeds[..., None].view(np.uint8))
+    _apply(
+        processor,
+        "dropout",
+        "dropout",
+        [dst],
+        dst,
+        lambda _: (probability, scale),
+        immediate=seeds[..., None].view(np.uint8),
+    )

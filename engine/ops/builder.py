@@ -1,0 +1,97 @@
+"""Splitting work over cores, and putting a built-in program together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from engine.hardware.addresses import ceil_div
+from engine.hardware.cores import CoreCoord, covering, shares
+from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.fpu import MathFidelity
+from engine.machine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore
+from engine.runtime.device import Device
+from engine.runtime.launching import launch
+from engine.runtime.tensor import Tensor
+
+# For each core, the runtime arguments that kernels.walks.my_share reads.
+Work = dict[CoreCoord, list[int]]
+DST_TILES = 8
+
+
+def split(device: Device, units: int, cores: Sequence[CoreCoord] | None = None) -> Work:
+    """Consecutive units for each core, as split_work_to_cores gives them."""
+    cores = cores or device.chip.cores_by_column
+    work, first = {}, 0
+    for core, count in zip(cores, shares(units, len(cores)), strict=False):
+        work[core] = [first, count, 1, 1]
+        first += count
+    return work
+
+
+def split_pages(tensor: Tensor) -> Work:
+    """The pages of a tensor; where it is sharded in L1, each core takes its own shard."""
+    pages, (rows, columns) = tensor.buffer.pages, tensor.spec.page_grid
+    if pages.shard is None or pages.in_dram or not rows * columns:
+        return split(tensor.home, rows * columns)
+    work = {}
+    for shard, node in enumerate(pages.nodes):
+        top, left = (
+            position * size for position, size in zip(divmod(shard, pages.shards_across), pages.shard, strict=True)
+        )
+        height, width = min(pages.shard[0], rows - top), min(pages.shard[1], columns - left)
+        work[tensor.home.chip.core_at[node]] = [top * columns + left, height * width, width, columns]
+    return work
+
+
+def busiest(work: Work) -> int:
+    return max((arguments[1] for arguments in work.values()), default=1)
+
+
+def even_block(total: int, most: int) -> int:
+    """The smallest block size that needs no more blocks than `most` does."""
+    return ceil_div(total, ceil_div(total, most)) if total else 1
+
+
+class Builder:
+    def __init__(self, name: str, work: Work) -> None:
+        self.work = work
+        self.cores = covering(sorted(work))
+        self.program = Program(name, [], [])
+
+    def cb(self, index: int, name: str, dtype: DataType, pages: int, page_size: int | None = None) -> None:
+        page = CBFormat(index, dtype, page_size or dtype.tile_bytes, name)
+        self.program.cbs.append(CBRequest(pages * page.page_size, self.cores, [page]))
+
+    def alias(self, index: int, name: str, tensor: Tensor) -> None:
+        """A CB that lies over each core's shard."""
+        buffer = tensor.buffer
+        page = CBFormat(index, tensor.dtype, buffer.pages.pitch, name)
+        self.program.cbs.append(
+            CBRequest(buffer.pages.bank_bytes(buffer.page_count), self.cores, [page], buffer.address)
+        )
+
+    def semaphore(self, id: int) -> None:
+        self.program.semaphores.append(Semaphore(id, self.cores))
+
+    def dataflow(self, role: str, function: Callable[..., None], /, **constants: Any) -> None:
+        self.program.kernels.append(Kernel(function, role, self.work, constants))
+
+    def compute(
+        self,
+        function: Callable[..., None],
+        /,
+        fp32: bool = True,
+        fidelity: MathFidelity = MathFidelity.HiFi4,
+        **constants: Any,
+    ) -> None:
+        """Call it after the CBs are made. DST holds DST_TILES either way, and float32 reaches it whole."""
+        formats = (page for request in self.program.cbs for page in request.formats)
+        exact = frozenset(page.index for page in formats if page.dtype is FLOAT32)
+        config = ComputeConfig(fidelity, fp32_dst=fp32, full_sync=fp32, exact_cbs=exact)
+        self.program.kernels.append(Kernel(function, COMPUTE, self.work, constants, config=config))
+
+    def launch(self, inputs: Sequence[Tensor], output: Tensor) -> Tensor:
+        if self.work:
+            launch(self.program, inputs, [output])
+        else:
+            output.storage.contents.unset = False
+        return output

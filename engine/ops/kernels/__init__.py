@@ -1,0 +1,1 @@
+"""The built-in kernels. Their keyword parameters are compile-time arguments."""

@@ -1,0 +1,146 @@
+"""permute and transpose."""
+
+import math
+from collections.abc import Sequence
+
+from engine.errors import require
+from engine.hardware.addresses import ceil_div
+from engine.hardware.formats import DataType
+from engine.hardware.tiles import TILE
+from engine.machine.program import READER, WRITER
+from engine.ops import layout, mover, pointwise, reshaping
+from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split, split_pages
+from engine.ops.kernels import permuting, tiles
+from engine.ops.kernels.permuting import CB_ROWS, CB_TILE, CB_TURNED, BlockRows
+from engine.ops.kernels.walks import Walk, strides_of
+from engine.ops.outputs import output_spec, scratch
+from engine.placement.config import MemoryConfig, ShardSpec, TensorMemoryLayout
+from engine.placement.spec import TensorSpec, normalize_dim
+from engine.runtime.operation import expect, operation
+from engine.runtime.tensor import Tensor, allocate
+
+
+def copy_pages(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
+    """Whole rows or whole tiles change places; the last dimension stays."""
+    output, strides = allocate(spec, tensor.home), mover.box(tensor).row_strides
+    source = mover.Box(tensor, [strides[dim] for dim in dims[:-1]])
+    return mover.move("permute", [mover.runs(mover.cells(output), source, mover.box(output))], [tensor], output)
+
+
+def transpose_tiles(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
+    """The last two dimensions swap, so each tile is transposed whole."""
+    output, strides = allocate(spec, tensor.home), strides_of(tensor.spec.pages_by_dimension)
+    builder = Builder("transpose", split_pages(output))
+    block = even_block(busiest(builder.work), DST_TILES)
+    builder.cb(0, "in", tensor.dtype, 2 * block)
+    builder.cb(tiles.CB_OUT, "out", spec.dtype, 2 * block)
+    page_for = Walk.over(spec.pages_by_dimension, [strides[dim] for dim in dims])
+    builder.dataflow(READER, tiles.read_tiles, streams=[tiles.Stream(0, tensor.accessor, page_for)], block=block)
+    builder.compute(tiles.transpose_tiles, block=block)
+    builder.dataflow(WRITER, tiles.write_tiles, output=output.accessor, block=block)
+    return builder.launch([tensor], output)
+
+
+def turn_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
+    """The width moves: 32×32 blocks are tilized, transposed and untilized, all over the grid."""
+    if spec.page_grid[1] > 1:
+        return mover.copy(turn_rows(rows, dims, scratch(rows, spec.shape)), allocate(spec, rows.home))
+    if TILE * rows.dtype.itemsize < rows.home.chip.dram_alignment:
+        wider = pointwise.as_dtype(rows, DataType.UINT16)
+        return pointwise.cast(turn_rows(wider, dims, scratch(wider, spec.shape)), spec)
+    rows = layout.whole_rows(rows)
+    output, shape, last = allocate(spec, rows.home), rows.spec.shape, len(dims) - 1
+    x, others = dims[-1], [dim for dim in dims[:-1] if dim != last]
+    source_strides, target_strides = strides_of(shape[:-1]), dict(zip(dims, strides_of(spec.shape[:-1]), strict=False))
+    sizes, itemsize = [shape[dim] for dim in others], rows.dtype.itemsize
+    source_walk, target_walk = (
+        Walk.over(sizes, [strides[dim] for dim in others]) for strides in (source_strides, target_strides)
+    )  # type: ignore[index]
+    source = BlockRows(rows.accessor, source_walk, source_strides[x], shape[x], shape[last], itemsize, False)
+    target = BlockRows(output.accessor, target_walk, target_strides[last], shape[last], shape[x], itemsize, True)
+    builder = Builder(
+        "permute", split(rows.home, math.prod(sizes) * ceil_div(shape[x], TILE) * ceil_div(shape[last], TILE))
+    )
+    for index, name in ((CB_ROWS, "rows"), (CB_TILE, "tilized"), (CB_TURNED, "out")):
+        builder.cb(index, name, rows.dtype, 2)
+    builder.dataflow(READER, permuting.gather_blocks, source=source)
+    builder.compute(permuting.turn_blocks)
+    builder.dataflow(WRITER, permuting.scatter_blocks, target=target)
+    return builder.launch([rows], output)
+
+
+def permute_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
+    return (copy_pages if dims[-1] == len(dims) - 1 else turn_rows)(rows, dims, spec)
+
+
+def permuted(tensor: Tensor, dims: Sequence[int], spec: TensorSpec, pad_value: float) -> Tensor:
+    rank = len(dims)
+    if list(dims) == sorted(dims):
+        return reshaping.reshaped(tensor, spec)
+    if spec.tiled and list(dims[-2:]) == [rank - 2, rank - 1]:
+        return copy_pages(tensor, dims, spec)
+    if spec.tiled and list(dims[-2:]) == [rank - 1, rank - 2]:
+        return transpose_tiles(tensor, dims, spec)
+    return layout.in_layout(permute_rows(layout.as_rows(tensor), dims, layout.rows_spec(tensor, spec)), spec, pad_value)
+
+
+def transposed_shards(spec: TensorSpec) -> MemoryConfig | None:
+    """Where the last two dimensions of a height- or width-sharded tensor go when each core transposes its own shard."""
+    memory, shard, (height, width) = spec.memory, spec.memory.shard_spec, spec.padded_2d[-2:]
+    if shard is None or not spec.tiled:
+        return None
+    one_plane, kind = spec.matrix_shape[0] == height, TensorMemoryLayout.HEIGHT_SHARDED
+    if memory.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and one_plane:
+        kind, extent = TensorMemoryLayout.WIDTH_SHARDED, (width, shard.extent[0])
+    elif memory.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and shard.extent[0] % height == 0:
+        extent = (shard.extent[0] // height * width, height)
+    elif memory.memory_layout is TensorMemoryLayout.WIDTH_SHARDED and one_plane:
+        extent = (shard.extent[1], height)
+    else:
+        return None
+    return MemoryConfig(kind, memory.buffer_type, ShardSpec(shard.grid, extent, shard.orientation))
+
+
+def _permute(
+    tensor: Tensor, order: Sequence[int], memory_config: MemoryConfig | None, pad_value: float | None
+) -> Tensor:
+    rank = len(tensor.shape)
+    require(
+        len(order) == rank,
+        f"The number of dimensions in the tensor input does not match the length of the desired ordering: {list(tensor.shape)} and {list(order)}",
+    )
+    dims = [normalize_dim(dim, rank) for dim in order]
+    require(sorted(dims) == list(range(rank)), f"Invalid permute dims {list(order)}: each dimension must appear once")
+    expect(lambda torch, x: x.permute(dims), tensor, moves=True)
+    if memory_config is None and dims == [*range(rank - 2), rank - 1, rank - 2]:
+        memory_config = transposed_shards(tensor.spec)
+    return permuted(
+        tensor, dims, output_spec(tensor, memory_config, [tensor.shape[dim] for dim in dims]), pad_value or 0
+    )
+
+
+@operation
+def permute(
+    input_tensor: Tensor,
+    dims: Sequence[int],
+    *,
+    memory_config: MemoryConfig | None = None,
+    pad_value: float | None = 0.0,
+) -> Tensor:
+    return _permute(input_tensor, dims, memory_config, pad_value)
+
+
+@operation
+def transpose(
+    input_tensor: Tensor,
+    dim1: int,
+    dim2: int,
+    *,
+    memory_config: MemoryConfig | None = None,
+    pad_value: float | None = 0.0,
+) -> Tensor:
+    dims = list(range(len(input_tensor.shape)))
+    first, second = (normalize_dim(dim, len(dims)) for dim in (dim1, dim2))
+    if dims:
+        dims[first], dims[second] = dims[second], dims[first]
+    return _permute(input_tensor, dims, memory_config, pad_value)

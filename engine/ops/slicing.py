@@ -1,0 +1,238 @@
+"""Taking tensors apart and putting them together: slice, indexing, split, concat and repeat."""
+
+import builtins
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from engine.errors import not_modelled, refusal, require
+from engine.hardware.tiles import TILE
+from engine.ops import host, layout, mover, reshaping
+from engine.ops.outputs import output_spec
+from engine.placement.config import DRAM_MEMORY_CONFIG, MemoryConfig, ShardSpec, TensorMemoryLayout
+from engine.placement.spec import TensorSpec, normalize_dim
+from engine.runtime.operation import expect, operation
+from engine.runtime.tensor import Tensor, allocate
+
+
+def _ranges(tensor: Tensor, starts: Sequence[int], stops: Sequence[int], steps: Sequence[int]) -> list[range]:
+    spec = tensor.spec
+    require(
+        len(starts) == len(stops) == len(steps) == len(spec.shape),
+        f"Input rank {len(spec.shape)} and the numbers of begins ({len(starts)}), ends ({len(stops)}) and steps ({len(steps)}) must match",
+    )
+    room = spec.padded_shape[len(spec.padded_shape) - len(spec.shape) :] if spec.tiled else spec.shape
+    ranges = []
+    for size, most, *bounds, step in zip(spec.shape, room, starts, stops, steps, strict=True):
+        start, stop = (max(operator.index(at) + size, 0) if at < 0 else operator.index(at) for at in bounds)
+        require(step > 0, f"Step must be positive, not {step}")
+        require(stop <= most, f"Ends {stop} must be less than or equal to the shape of the tensor {most}")
+        ranges.append(range(start, max(stop, start), step))
+    return ranges
+
+
+def _sliced_spec(tensor: Tensor, shape: Sequence[int], memory_config: MemoryConfig | None) -> TensorSpec:
+    """A height-sharded tensor keeps its shard height, and its shards take the new width."""
+    memory, shard = tensor.spec.memory, tensor.spec.memory.shard_spec
+    if memory_config is None and shard and memory.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED:
+        height, width = tensor.spec.derive(shape=tuple(shape), memory=DRAM_MEMORY_CONFIG).matrix_shape
+        if height == tensor.spec.matrix_shape[0] and width:
+            memory_config = MemoryConfig(
+                memory.memory_layout,
+                memory.buffer_type,
+                ShardSpec(shard.grid, (shard.extent[0], width), shard.orientation),
+            )
+    return output_spec(tensor, memory_config, shape)
+
+
+def sliced(
+    tensor: Tensor, ranges: Sequence[range], memory_config: MemoryConfig | None = None, pad_value: float = 0
+) -> Tensor:
+    shape = tuple(map(len, ranges))
+    parts = tuple(builtins.slice(part.start, part.stop, part.step) for part in ranges)
+    tensor = layout.widened(tensor, [part.stop if part else 0 for part in ranges])
+    expect(lambda torch, x: x[parts], tensor, moves=True)
+    if tensor.device() is None:
+        return host.from_values(tensor.snapshot.values()[parts], tensor.spec.derive(shape=shape), None)
+    spec = _sliced_spec(tensor, shape, memory_config)
+    if (
+        shape == tensor.spec.shape
+        and spec.padded_shape == tensor.spec.padded_shape
+        and spec.memory == tensor.spec.memory
+    ):
+        return Tensor.over(spec, tensor.storage)
+    starts, steps = [part.start for part in ranges], [part.step for part in ranges]
+    if spec.tiled and all(part.start % TILE == 0 and part.step == 1 for part in ranges[-2:]):
+        # Whole tiles are copied, so what was cut off stays behind as padding.
+        starts[-2:] = [start // TILE for start in starts[-2:]]
+        output = allocate(spec, tensor.home)
+    else:
+        tensor = layout.as_rows(tensor)
+        output = allocate(layout.rows_spec(tensor, spec), tensor.home)
+    mover.move(
+        "slice",
+        [mover.runs(mover.cells(output), mover.box(tensor, starts, steps), mover.box(output))],
+        [tensor],
+        output,
+    )
+    return layout.in_layout(output, spec, pad_value)
+
+
+@operation
+def slice(
+    input_tensor: Tensor,
+    slice_start: Sequence[int],
+    slice_end: Sequence[int],
+    slice_step: Sequence[int] | None = None,
+    *,
+    memory_config: MemoryConfig | None = None,
+    pad_value: float | None = None,
+) -> Tensor:
+    ranges = _ranges(input_tensor, slice_start, slice_end, slice_step or [1] * len(slice_start))
+    return sliced(input_tensor, ranges, memory_config, pad_value or 0)
+
+
+def _index(tensor: Tensor, key: Any) -> Tensor:
+    keys, shape = list(key) if isinstance(key, tuple) else [key], tensor.spec.shape
+    if odd := [
+        part for part in keys if not (isinstance(part, builtins.slice) or part is Ellipsis or _is_integer(part))
+    ]:
+        raise not_modelled(f"indexing a tensor with {type(odd[0]).__name__}")
+    given = sum(part is not Ellipsis for part in keys)
+    if given > len(shape) or len(keys) - given > 1:
+        raise IndexError(f"Too many indices for a tensor of shape {list(shape)}")
+    gap = keys.index(Ellipsis) if Ellipsis in keys else len(keys)
+    keys[gap : gap + 1] = [builtins.slice(None)] * (len(shape) - given)
+    bounds = []
+    for part, size in zip(keys, shape, strict=True):
+        if isinstance(part, builtins.slice):
+            bounds.append(
+                (part.start or 0, size if part.stop is None else part.stop, 1 if part.step is None else part.step)
+            )
+        elif -size <= part < size:
+            bounds.append((part % size, part % size + 1, 1))
+        else:
+            raise IndexError(f"Index {part} is out of bounds for a dimension of size {size}")
+    ranges = _ranges(tensor, *(zip(*bounds, strict=True) if bounds else ((), (), ())))
+    kept = [len(part) for part, given_as in zip(ranges, keys, strict=True) if isinstance(given_as, builtins.slice)]
+    if len(kept) == len(ranges):
+        return sliced(tensor, ranges)
+    tensor = layout.widened(tensor, [part.stop if part else 0 for part in ranges])
+    expect(
+        lambda torch, x: x[tuple(builtins.slice(p.start, p.stop, p.step) for p in ranges)].reshape(kept),
+        tensor,
+        moves=True,
+    )
+    return reshaping.reshape(sliced(tensor, ranges), kept)
+
+
+def _is_integer(value: Any) -> bool:
+    return hasattr(value, "__index__") and not isinstance(value, bool) and not getattr(value, "ndim", 0)
+
+
+index = operation(_index, "slice")
+
+
+@operation
+def split(
+    input_tensor: Tensor, split_size: int | Sequence[int], dim: int = 0, *, memory_config: MemoryConfig | None = None
+) -> list[Tensor]:
+    shape = input_tensor.spec.shape
+    require(shape, "split needs a tensor of rank 1 or more")
+    dim = normalize_dim(dim, len(shape))
+    if isinstance(split_size, Sequence):
+        sizes = list(split_size)
+        require(
+            sum(sizes) == shape[dim] and min(sizes) >= 0,
+            f"The split sizes {sizes} must add up to the dimension's size, {shape[dim]}",
+        )
+    else:
+        require(split_size > 0, f"split_size must be greater than 0, not {split_size}")
+        sizes = [min(split_size, shape[dim] - start) for start in range(0, max(shape[dim], 1), split_size)]
+    parts, start = [], 0
+    for size in sizes:
+        parts.append(
+            sliced(
+                input_tensor,
+                [range(start, start + size) if d == dim else range(n) for d, n in enumerate(shape)],
+                memory_config,
+            )
+        )
+        start += size
+    return parts
+
+
+@operation
+def chunk(input_tensor: Tensor, chunks: int, dim: int = 0) -> list[Tensor]:
+    require(chunks > 0, f"Number of chunks must be greater than 0, not {chunks}")
+    return split(
+        input_tensor, max(-(-input_tensor.shape[normalize_dim(dim, len(input_tensor.shape))] // chunks), 1), dim
+    )
+
+
+@operation
+def concat(
+    tensors: Sequence[Tensor], dim: int = 0, *, memory_config: MemoryConfig | None = None, groups: int = 1
+) -> Tensor:
+    if groups != 1:
+        raise not_modelled("ttnn.concat(groups=...)")
+    require(len(tensors) > 0, "ttnn.concat: expected a non-empty list of Tensors!")
+    first = tensors[0]
+    require(first.shape, "concat needs tensors of rank 1 or more")
+    dim, rank = normalize_dim(dim, len(first.shape)), len(first.shape)
+    for tensor in tensors:
+        if len(tensor.shape) != rank or any(
+            a != b for d, (a, b) in enumerate(zip(first.shape, tensor.shape, strict=True)) if d != dim
+        ):
+            raise refusal(
+                "All dimensions must be the same size except for the dimension along which the contenation is taking "
+                f"place. {list(first.shape)} and {list(tensor.shape)} differ outside dimension {dim}."
+            )
+        require(
+            (tensor.dtype, tensor.layout) == (first.dtype, first.layout),
+            f"All Tensors should have same dtypes and layouts: {first.spec.describe()} and {tensor.spec.describe()}",
+        )
+    expect(lambda torch, *parts: torch.cat(parts, dim), *tensors, moves=True)
+    shape = [sum(tensor.shape[dim] for tensor in tensors) if d == dim else size for d, size in enumerate(first.shape)]
+    spec = output_spec(
+        first, memory_config or (first.memory_config() if len(tensors) == 1 else DRAM_MEMORY_CONFIG), shape
+    )
+    by_tiles = spec.tiled and (dim < rank - 2 or all(tensor.shape[dim] % TILE == 0 for tensor in tensors[:-1]))
+    sources = list(tensors) if by_tiles else [layout.as_rows(tensor) for tensor in tensors]
+    output = allocate(spec if by_tiles else layout.rows_spec(first, spec), first.home)
+    parts, start = [], 0
+    for source in sources:
+        sizes = mover.cells(source, logical=True)
+        parts.append(mover.runs(sizes, mover.box(source), mover.box(output, [start] + [0] * (rank - 1 - dim))))
+        start += sizes[dim - rank]
+    return layout.in_layout(mover.move("concat", parts, sources, output), spec)
+
+
+@operation
+def repeat(input_tensor: Tensor, repeat_dims: Sequence[int], *, memory_config: MemoryConfig | None = None) -> Tensor:
+    repeats, own = [int(count) for count in repeat_dims], input_tensor.spec.shape
+    require(min(repeats, default=0) >= 0, f"Repeat counts must not be negative: {repeats}")
+    repeats = [1] * (len(own) - len(repeats)) + repeats
+    padded = (1,) * (len(repeats) - len(own)) + own
+    expect(lambda torch, x: x.repeat(repeats), input_tensor, moves=True)
+    spec = output_spec(input_tensor, memory_config, [size * count for size, count in zip(padded, repeats, strict=True)])
+    by_tiles = spec.tiled and all(
+        count == 1 or size % TILE == 0 for size, count in zip(padded[-2:], repeats[-2:], strict=True)
+    )
+    source = input_tensor if by_tiles else layout.as_rows(input_tensor)
+    output = allocate(spec if by_tiles else layout.rows_spec(source, spec), source.home)
+    rank = len(mover.cells(output))
+    sizes, counts = ((1,) * (rank - len(part)) + tuple(part) for part in (mover.cells(source, logical=True), repeats))
+    source_strides = (0,) * (rank - len(mover.cells(source))) + tuple(mover.box(source).row_strides)
+    # Each dimension becomes two loops: over the copies, and within one.
+    loops = [size for pair in zip(counts[:-1], sizes, strict=False) for size in pair]
+    reads = [stride for own_stride in source_strides for stride in (0, own_stride)]
+    writes = [
+        stride * factor
+        for stride, size in zip(mover.box(output).row_strides, sizes, strict=False)
+        for factor in (size, 1)
+    ]
+    parts = mover.runs(
+        (*loops, sizes[-1] * counts[-1]), mover.Box(source, reads, cycles=True), mover.Box(output, writes)
+    )
+    return layout.in_layout(mover.move("repeat", [parts], [source], output), spec)

@@ -1,0 +1,191 @@
+"""The ttnn API. Under `tilescope run` and `pytest --tilescope`, `import ttnn` gives this package."""
+
+from typing import Any as _Any
+
+from engine.errors import unknown_name as _unknown_name
+from engine.hardware.cores import (
+    CoreCoord,
+    CoreGrid,
+    CoreRange,
+    CoreRangeSet,
+    corerange_to_cores,
+    num_cores_to_corerangeset,
+    split_work_to_cores,
+)
+from engine.hardware.formats import DataType
+from engine.hardware.fpu import MathFidelity
+from engine.ops import elementwise as _elementwise
+from engine.ops import reductions as _reductions
+from engine.ops.conversions import (
+    clone,
+    copy,
+    fill_implicit_tile_padding,
+    interleaved_to_sharded,
+    reallocate,
+    reshard,
+    sharded_to_interleaved,
+    to_dtype,
+    to_layout,
+    to_memory_config,
+    typecast,
+)
+from engine.ops.elementwise import UnaryOpType, UnaryWithParam, clamp, dropout, pow, where
+from engine.ops.embedding import EmbeddingsType, embedding
+from engine.ops.generic import (
+    NOC,
+    NOC_MODE,
+    CBDescriptor,
+    CBFormatDescriptor,
+    ComputeConfigDescriptor,
+    CoreType,
+    DataMovementConfigDescriptor,
+    DataMovementProcessor,
+    KernelDescriptor,
+    ProgramDescriptor,
+    ReaderConfigDescriptor,
+    RuntimeArgs,
+    SemaphoreDescriptor,
+    TensorAccessorArgs,
+    UnpackToDestMode,
+    WriterConfigDescriptor,
+    cb_descriptor_from_sharded_tensor,
+    generic_op,
+)
+from engine.ops.host import (
+    allocate_tensor_on_device,
+    arange,
+    as_tensor,
+    copy_host_to_device_tensor,
+    deallocate,
+    empty,
+    empty_like,
+    from_device,
+    from_torch,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    to_device,
+    to_torch,
+    zeros,
+    zeros_like,
+)
+from engine.ops.layout import (
+    tilize,
+    tilize_with_val_padding,
+    tilize_with_zero_padding,
+    untilize,
+    untilize_with_unpadding,
+)
+from engine.ops.matmul import (
+    MatmulMultiCoreReuseMultiCast1DProgramConfig,
+    MatmulMultiCoreReuseMultiCastProgramConfig,
+    MatmulMultiCoreReuseProgramConfig,
+    linear,
+    matmul,
+)
+from engine.ops.norms import layer_norm, rms_norm
+from engine.ops.padding import pad
+from engine.ops.permuting import permute, transpose
+from engine.ops.reductions import argmax
+from engine.ops.reshaping import reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
+from engine.ops.slicing import chunk, concat, repeat, slice, split
+from engine.ops.softmax import (
+    SoftmaxDefaultProgramConfig,
+    SoftmaxShardedMultiCoreProgramConfig,
+    softmax,
+    softmax_in_place,
+)
+from engine.placement.config import (
+    DRAM_MEMORY_CONFIG,
+    L1_MEMORY_CONFIG,
+    BufferType,
+    Layout,
+    MemoryConfig,
+    ShardOrientation,
+    ShardSpec,
+    ShardStrategy,
+    TensorMemoryLayout,
+    create_sharded_memory_config,
+)
+from engine.runtime.device import Arch, Device
+from engine.runtime.tensor import Shape, Tensor
+from engine.ttnn import configs as _configs
+from engine.ttnn import devices as _devices
+from engine.ttnn import methods as _methods
+from engine.ttnn.configs import Tile, init_device_compute_kernel_config
+from engine.ttnn.devices import (
+    CreateDevice,
+    GetDefaultDevice,
+    MeshShape,
+    SetDefaultDevice,
+    close_device,
+    get_arch_name,
+    get_device_ids,
+    get_num_devices,
+    manage_device,
+    open_device,
+    open_mesh_device,
+    synchronize_device,
+)
+from engine.ttnn.methods import StorageType
+from engine.ttnn.modules import submodule as _submodule
+
+_methods.install()
+_names = globals()
+_names.update(_elementwise.OPS)
+_names.update(_reductions.OPS)
+_names.update({dtype.label: dtype for dtype in DataType})
+_ALIASES = {
+    "mul": "multiply",
+    "sub": "subtract",
+    "div": "divide",
+    "mul_": "multiply_",
+    "sub_": "subtract_",
+    "div_": "divide_",
+}
+_ALIASES |= {"clip": "clamp", "swish": "silu", "assign": "copy", "move": "reallocate", "CloseDevice": "close_device"}
+_ALIASES |= {"close_mesh_device": "close_device", "MeshDevice": "Device", "GetNumAvailableDevices": "get_num_devices"}
+_names.update({alias: _names[name] for alias, name in _ALIASES.items()})
+
+TILE_SIZE = 32
+TILE_LAYOUT, ROW_MAJOR_LAYOUT = Layout.TILE, Layout.ROW_MAJOR
+L1_HEIGHT_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.HEIGHT_SHARDED, BufferType.L1)
+L1_WIDTH_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.WIDTH_SHARDED, BufferType.L1)
+L1_BLOCK_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.BLOCK_SHARDED, BufferType.L1)
+WormholeComputeKernelConfig = BlackholeComputeKernelConfig = DeviceComputeKernelConfig = _configs.ComputeKernelConfig
+ReplicateTensorToMesh = ShardTensorToMesh = ConcatMeshToTensor = _devices.OnOneDevice
+get_memory_config, is_sharded = Tensor.memory_config, Tensor.is_sharded
+enable_program_cache = Device.enable_program_cache
+disable_and_clear_program_cache = Device.disable_and_clear_program_cache
+
+
+def is_tensor_storage_on_device(tensor: Tensor) -> bool:
+    return tensor.device() is not None
+
+
+def get_device_tensors(tensor: Tensor) -> list[Tensor]:
+    return [tensor]
+
+
+cluster = _submodule("cluster", read_from_core=_devices.read_from_core)
+experimental = _submodule("experimental", dropout=dropout, view=view, typecast=typecast)
+device = _submodule(
+    "device",
+    Arch=Arch,
+    open_device=open_device,
+    close_device=close_device,
+    is_wormhole_b0=_devices.is_wormhole_b0,
+    is_blackhole=_devices.is_blackhole,
+)
+types = _submodule(
+    "types",
+    CoreGrid=CoreGrid,
+    WormholeComputeKernelConfig=WormholeComputeKernelConfig,
+    BlackholeComputeKernelConfig=BlackholeComputeKernelConfig,
+)
+_ttnn = _submodule("_ttnn", reports=_submodule("_ttnn.reports", get_buffer_pages=_devices.get_buffer_pages))
+
+
+def __getattr__(name: str) -> _Any:
+    raise _unknown_name("ttnn", name, _names)
