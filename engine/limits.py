@@ -4,4 +4,6 @@ MAX_RANK = 8
 MAX_TENSOR_BYTES = 2 << 30
 MAX_CALLS = 500_000  # by a user's kernel, on one core in one launch
 MAX_SECONDS_WITHOUT_A_CALL = 5.0  # CPU time, in a user's kernel
+MAX_OUTPUT_CHARACTERS = 4 << 20  # of what a script prints, a recording keeps the last so many
+MAX_FILE_BYTES = 8 << 30  # a saved recording, once unpacked
 RECORDING_BYTES = 1 << 30  # older ops lose their detail beyond this

@@ -30,7 +30,11 @@ def of_elements(byte_marks: np.ndarray, dtype: DataType) -> np.ndarray:
 
 def of_bytes(element_marks: np.ndarray, dtype: DataType) -> np.ndarray:
     if dtype.is_block:
-        codes = element_marks if dtype.bits == 8 else element_marks[..., ::2] | element_marks[..., 1::2]
+        codes = element_marks
+        if dtype.bits == 4:
+            # Two elements share a byte, which is padding only if both are.
+            even, odd = element_marks[..., ::2], element_marks[..., 1::2]
+            codes = (even | odd) & ~np.uint8(PAD) | even & odd
         return np.concatenate([element_marks[..., ::FACE], codes], axis=-1)
     word = np.dtype(f"u{dtype.itemsize}")
     return np.multiply(element_marks, word.type(0x01010101 >> 32 - dtype.bits), dtype=word, order="C").view(np.uint8)

@@ -1,6 +1,7 @@
 """How the unpacker presents a tile to the math units, and how DST holds their results."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
@@ -23,6 +24,18 @@ ROUNDINGS = {
     "even": codec.round_ties_even,
     "truncate": lambda values: codec.truncate(values, 7),
 }
+
+
+class SrcOrder(Enum):
+    Regular = 0
+    Reverse = 1
+
+
+class BroadcastType(Enum):
+    NONE = None
+    ROW = "rows"
+    COL = "cols"
+    SCALAR = "scalar"
 
 
 def dst_format(dtype: DataType) -> DataType:

@@ -47,6 +47,7 @@ class CBFormat:
     dtype: DataType
     page_size: int
     name: str = ""
+    row_width: int = 0
 
 
 @dataclass(eq=False)
@@ -123,7 +124,9 @@ def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Lay
                     ends[rectangle] = address + request.size
         aliased = request.address is not None
         for page in request.formats:
-            cb = CircularBuffer(page.index, page.name, page.dtype, page.page_size, request.size, address, aliased)
+            cb = CircularBuffer(
+                page.index, page.name, page.dtype, page.page_size, request.size, address, aliased, page.row_width
+            )
             layout.append((cb, request.cores))
     lowest = l1.buffers[0].address if l1.buffers else chip.l1_size
     rectangle, end = max(ends.items(), key=lambda entry: entry[1], default=(None, 0))

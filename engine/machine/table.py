@@ -8,7 +8,6 @@ import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -29,18 +28,6 @@ DATAFLOW = (READER, WRITER)
 ONLY_COMPUTE = (COMPUTE,)
 Function = TypeVar("Function", bound=Callable[..., Any])
 _INTEGERS = (int, Word, Slot, CB, OptionalCB)
-
-
-class SrcOrder(Enum):
-    Regular = 0
-    Reverse = 1
-
-
-class BroadcastType(Enum):
-    NONE = None
-    ROW = "rows"
-    COL = "cols"
-    SCALAR = "scalar"
 
 
 @dataclass(frozen=True)

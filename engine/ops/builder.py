@@ -57,14 +57,20 @@ class Builder:
         self.cores = covering(sorted(work))
         self.program = Program(name, [], [])
 
-    def cb(self, index: int, name: str, dtype: DataType, pages: int, page_size: int | None = None) -> None:
-        page = CBFormat(index, dtype, page_size or dtype.tile_bytes, name)
+    def cb(
+        self, index: int, name: str, dtype: DataType, pages: int, page_size: int | None = None, row_width: int = 0
+    ) -> None:
+        page = CBFormat(
+            index, dtype, page_size or dtype.tile_bytes, name, row_width or (page_size or 0) // dtype.itemsize
+        )
         self.program.cbs.append(CBRequest(pages * page.page_size, self.cores, [page]))
 
     def alias(self, index: int, name: str, tensor: Tensor) -> None:
         """A CB that lies over each core's shard."""
         buffer = tensor.buffer
-        page = CBFormat(index, tensor.dtype, buffer.pages.pitch, name)
+        page = CBFormat(
+            index, tensor.dtype, buffer.pages.pitch, name, 0 if tensor.spec.tiled else tensor.spec.page_elements
+        )
         self.program.cbs.append(
             CBRequest(buffer.pages.bank_bytes(buffer.page_count), self.cores, [page], buffer.address)
         )

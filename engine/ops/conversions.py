@@ -8,7 +8,8 @@ from engine.errors import require
 from engine.hardware.cores import GridLike, as_range_set
 from engine.hardware.formats import DataType
 from engine.machine.program import READER
-from engine.ops import host, layout as layouts, mover, pointwise
+from engine.ops import host, mover, pointwise
+from engine.ops import layout as layouts
 from engine.ops.builder import DST_TILES, Builder, busiest, split
 from engine.ops.kernels import tilizing
 from engine.ops.outputs import make_output, output_spec, scratch

@@ -45,7 +45,9 @@ def tilized(rows: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
     output = allocate(spec, rows.home)
     strips, units = _strips(spec, rows.spec, spec.pages_by_dimension, _TILIZE_CHUNK)
     builder = Builder("tilize", split(rows.home, units if spec.volume else 0))
-    builder.cb(CB_IN, "rows", rows.dtype, strips.chunk * (1 + (units > len(builder.work))))
+    builder.cb(
+        CB_IN, "rows", rows.dtype, strips.chunk * (1 + (units > len(builder.work))), row_width=strips.chunk * TILE
+    )
     builder.cb(CB_OUT, "tiles", spec.dtype, strips.chunk)
     padded = spec.has_padding or strips.tile_columns % strips.chunk
     builder.dataflow(
@@ -70,7 +72,7 @@ def untilized(tiles: Tensor, spec: TensorSpec) -> Tensor:
     strips, units = _strips(tiles.spec, spec, (*batch, ceil_div(height, TILE), ceil_div(width, TILE)), DST_TILES)
     builder = Builder("untilize", split(tiles.home, units))
     builder.cb(CB_IN, "tiles", tiles.dtype, 2 * strips.chunk)
-    builder.cb(CB_OUT, "rows", spec.dtype, strips.chunk)
+    builder.cb(CB_OUT, "rows", spec.dtype, strips.chunk, row_width=strips.chunk * TILE)
     builder.dataflow(READER, tilizing.read_strips, tiles=tiles.accessor, strips=strips)
     builder.compute(tilizing.untilize, chunk=strips.chunk)
     builder.dataflow(WRITER, tilizing.write_rows, rows=output.accessor, strips=strips)

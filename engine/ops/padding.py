@@ -63,6 +63,7 @@ def pad_shard_widths(rows: Tensor, front: int, spec: TensorSpec, value: float) -
 def pad_tiles(tensor: Tensor, spec: TensorSpec, value: float) -> Tensor:
     """The padding inside the tiles becomes data, so it is filled first; then whole tiles are added."""
     filled = conversions.with_padding(tensor, value)
+    filled = Tensor.over(filled.spec.derive(shape=filled.spec.padded_shape), filled.storage)
     if filled.dtype is spec.dtype:
         return surround(filled, (), allocate(spec, tensor.home), value)
     return pointwise.cast(surround(filled, (), allocate(scratch(filled, spec.shape), tensor.home), value), spec)

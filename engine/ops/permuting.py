@@ -62,7 +62,7 @@ def turn_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
         "permute", split(rows.home, math.prod(sizes) * ceil_div(shape[x], TILE) * ceil_div(shape[last], TILE))
     )
     for index, name in ((CB_ROWS, "rows"), (CB_TILE, "tilized"), (CB_TURNED, "out")):
-        builder.cb(index, name, rows.dtype, 2)
+        builder.cb(index, name, rows.dtype, 2, row_width=0 if index == CB_TILE else TILE)
     builder.dataflow(READER, permuting.gather_blocks, source=source)
     builder.compute(permuting.turn_blocks)
     builder.dataflow(WRITER, permuting.scatter_blocks, target=target)

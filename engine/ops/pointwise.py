@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.effects.operands import BroadcastType
 from engine.errors import refusal
 from engine.hardware.formats import FLOAT32, DataType
 from engine.machine.program import READER, WRITER
-from engine.machine.table import BroadcastType
 from engine.ops import layout
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
 from engine.ops.kernels import elementwise, tiles

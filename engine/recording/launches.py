@@ -16,7 +16,7 @@ from engine.hardware.addresses import Word
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import CBState, CircularBuffer, DstState, DST
+from engine.recording.states import DST, CBState, CircularBuffer, DstState
 
 # (name, file, line, arguments). An argument that differs between cores, or within a burst, is a 2-D array.
 Call = tuple[str, str, int, tuple[Any, ...]]

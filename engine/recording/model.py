@@ -58,6 +58,7 @@ class Op:
 class Recording:
     chip: Chip
     title: str = ""
+    scenario: tuple[str, str] | None = None  # its id and variant, if that is what was run
     ops: list[Op] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

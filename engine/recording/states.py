@@ -16,6 +16,7 @@ class CircularBuffer:
     size: int
     address: int
     aliased: bool = False  # it lies over a sharded tensor
+    row_width: int = 0  # elements a row, where a built-in program keeps rows in it rather than tiles
 
     @property
     def capacity(self) -> int:

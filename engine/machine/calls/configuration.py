@@ -3,13 +3,13 @@
 from typing import Any
 
 from engine.effects.effect import Region
-from engine.effects.operands import Operand
+from engine.effects.operands import Operand, SrcOrder
 from engine.hardware.codec import FULL_PRECISION
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import BFLOAT16_FRACTION, TF32_FRACTION
 from engine.machine import bounds
 from engine.machine.processor import Processor
-from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, SrcOrder, Word, call
+from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Word, call
 from engine.recording import states
 from engine.recording.states import OPERATION, PACK, SRC_A, SRC_B, TILIZE
 

@@ -7,12 +7,12 @@ import numpy as np
 from engine.effects.contractions import Matmul, PoolType, Reduce, ReduceDim
 from engine.effects.effect import Region
 from engine.effects.elementwise import Fpu
-from engine.effects.operands import Operand, dst_format
+from engine.effects.operands import BroadcastType, Operand, SrcOrder, dst_format
 from engine.hardware.formats import FLOAT32
 from engine.machine.calls.configuration import compute_kernel_hw_startup, operation, set_formats, unpacked
 from engine.machine.calls.dst import Slots
 from engine.machine.processor import Processor
-from engine.machine.table import CB, ONLY_COMPUTE, BroadcastType, OptionalCB, Slot, SrcOrder, Word, call, define
+from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call, define
 from engine.recording.states import OPERATION, REDUCE_MASK, SRC_A, SRC_B
 
 _FUNCTIONS = {"add": "add", "sub": "subtract", "mul": "multiply"}

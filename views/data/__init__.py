@@ -1,0 +1,1 @@
+"""Plain data for a moment of a recording, shared by the TUI and the figures."""

@@ -1,0 +1,76 @@
+"""Findings as text and as JSON, for the command line and for pytest."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from views.text import count, plain
+
+if TYPE_CHECKING:
+    from engine.recording.findings import Finding
+    from engine.recording.model import Recording
+
+WIDTH = 100
+
+
+def wrapped(text: str, indent: str = "    ") -> str:
+    return textwrap.fill(
+        text, WIDTH, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def short_path(file: str) -> str:
+    return file.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def finding_text(recording: Recording, finding: Finding) -> str:
+    place = []
+    if finding.op is not None:
+        place += [f"op {finding.op} {recording.ops[finding.op].name}", f"step {finding.step}"]
+    if finding.core is not None:
+        place.append(f"core {finding.core}")
+    if finding.repeats > 1:
+        place.append(f"and in {count(finding.repeats - 1, 'later op')}")
+    lines = [
+        f"{short_path(finding.file)}:{finding.line}: {finding.severity}: {finding.kind}"
+        + f" ({', '.join(place)})" * bool(place)
+    ]
+    if source := recording.source_line(finding.file, finding.line):
+        lines.append(f"  > {source}")
+    lines += [wrapped(text) for text in (finding.what, finding.advice) if text]
+    return plain("\n".join(lines)) + "\n"
+
+
+def findings_text(recording: Recording) -> str:
+    """Empty for a clean run."""
+    parts = [finding_text(recording, finding) for finding in recording.findings]
+    parts += [plain(f"note: {note}\n") for note in recording.notes]
+    if recording.findings:
+        errors = len(recording.errors)
+        parts.append(f"tilescope: {count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}\n")
+    return "\n".join(parts)
+
+
+def run_summary(recording: Recording) -> dict[str, Any]:
+    ops = [
+        {
+            "index": op.index,
+            "name": op.name,
+            "steps": op.steps,
+            "file": op.line.file,
+            "line": op.line.number,
+            "outputs": [snapshot.describe() for snapshot in op.outputs],
+            "programs": [launch.name for launch in op.launches],
+            "error": op.error,
+        }
+        for op in recording.ops
+    ]
+    return {
+        "ops": ops,
+        "findings": [finding.as_json() for finding in recording.findings],
+        "chip": recording.chip.name,
+        "status": recording.status,
+        "notes": recording.notes,
+    }

@@ -1,0 +1,69 @@
+"""The `tilescope` command. Each subcommand is a module of workbench.commands, with add_arguments and execute."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from views.text import plain
+from workbench.errors import UsageError
+
+COMMANDS = {
+    "debug": "open the TUI on a scenario, a script or a recording",
+    "run": "run a script or a scenario headless, and report the findings",
+    "why": "print the chain behind one output element",
+    "history": "print every write to one output element",
+    "diff": "find the first place where two runs differ",
+    "list": "list the scenarios",
+    "replay": "run every variant of the scenarios, and report symptom and cure",
+    "export": "draw a figure as PNG, SVG or PDF",
+    "layout": "show where a tensor would live, with no script",
+}
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Only the chosen command's module is imported, so that --help is instant."""
+    parser = argparse.ArgumentParser(
+        prog="tilescope",
+        description="A time-travel debugger for Tenstorrent programs that needs no hardware. With no command, it opens the TUI.",
+        epilog="Exit status: 0 clean; 1 the script failed or there is an error finding; 2 bad usage or an unreadable file.",
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name == chosen:
+            importlib.import_module(f"workbench.commands.{name}").add_arguments(command)
+    if chosen is None:
+        importlib.import_module("workbench.options").add_device_options(parser)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # The matrices are small: more BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    words = list(sys.argv[1:] if argv is None else argv)
+    cut = words.index("--") if "--" in words else len(words)
+    words, script_arguments = words[:cut], tuple(words[cut + 1 :])
+    chosen = next((word for word in words if word in COMMANDS), None)
+    if chosen:
+        # Device options may come before the command.
+        words.insert(0, words.pop(words.index(chosen)))
+    args = _parser(chosen).parse_args(words)
+    args.script_arguments = script_arguments
+    if args.version:
+        print("tilescope", importlib.import_module("importlib.metadata").version("tilescope"))
+        return 0
+    try:
+        status = importlib.import_module(f"workbench.commands.{chosen or 'debug'}").execute(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (UsageError, OSError) as error:
+        print(f"tilescope: {plain(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

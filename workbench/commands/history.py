@@ -1,0 +1,74 @@
+"""tilescope history"""
+
+import argparse
+
+from engine.effects import marks
+from engine.explain.history import history
+from engine.explain.places import Element, cb_slot_address, element_in_page, index_text, number_text, tensor_element
+from engine.hardware.addresses import split_address
+from engine.hardware.cores import CoreCoord
+from engine.recording.model import Op, Recording
+from engine.recording.replay import Replay
+from views.data.surfaces import slot_spec
+from views.text import plain
+from workbench import options, picking
+from workbench.errors import UsageError
+from workbench.progress import load_with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_options(parser)
+    picking.add_element_options(parser)
+    parser.add_argument(
+        "--cb", type=int, metavar="N", help="an element of this CB instead, during the op; --at is then ROW,COLUMN"
+    )
+    parser.add_argument("--slot", type=int, default=0, metavar="N", help="of the CB (default: 0)")
+    parser.add_argument("--core", type=options.pair, metavar="X,Y", help="of the CB (default: the first that has it)")
+
+
+def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Element, str]:
+    having = (
+        (core, gang.cbs[args.cb])
+        for launch in op.launches
+        for gang in launch.gangs
+        if args.cb in gang.cbs
+        for core in gang.cores
+    )
+    core, cb = next((found for found in having if args.core in (None, found[0])), (None, None))
+    if core is None or cb is None:
+        raise UsageError(
+            f"Op {op.index}, {op.describe()}, has no CB {args.cb}"
+            + (f" on core {CoreCoord(*args.core)}." if args.core else ".")
+        )
+    spec, at = slot_spec(cb), args.at or (0, 0)
+    if (
+        not 0 <= args.slot < cb.capacity
+        or len(at) != 2
+        or not all(0 <= n < size for n, size in zip(at, spec.shape, strict=True))
+    ):
+        raise UsageError(f"{cb} has slots 0 to {cb.capacity - 1}, each of {spec.shape[0]}×{spec.shape[1]} elements.")
+    page, number = spec.page_of(*at)
+    address = cb_slot_address(recording.chip, core, cb, args.slot) + page * spec.page_bytes
+    return element_in_page(address, cb.dtype, number), f"{index_text(at)} of {cb} slot {args.slot}"
+
+
+def execute(args: argparse.Namespace) -> int:
+    recording = load_with_progress(options.request_from(args))
+    op, ops = picking.pick_op(recording, args.op), None
+    if args.cb is not None:
+        (element, title), ops = _in_cb(recording, op, args), range(op.index, op.index + 1)
+    else:
+        output, index = picking.pick_element(recording, op, args.at)
+        if output.buffer is None:
+            raise UsageError(f"The output of op {op.index}, {op.describe()}, is on the host, so it has no address.")
+        element, title = tensor_element(output, index), f"{index_text(index)} of op {op.index}, {op.describe()}"
+    node, offset = split_address(element.address)
+    print(plain(f"{title}: {recording.chip.node_name(node)} @ {offset:#x}, as {element.dtype.label}"))
+    for change in history(Replay(recording), element, ops):
+        old = marks.describe(change.old_mark) if change.old_mark & marks.UNWRITTEN else number_text(change.old)
+        print(
+            plain(
+                f"op {change.author.op:<3} step {change.step:<6} {old:>13} → {number_text(change.new):<11} {change.author}"
+            )
+        )
+    return 0

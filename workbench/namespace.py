@@ -1,0 +1,54 @@
+"""The imports that a user's code sees: ttnn is the engine, the helpers exist, and their own modules win."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+
+from engine.ttnn.modules import as_ttnn
+from workbench.helpers import standing_in
+
+OUR_PACKAGES = ("engine", "scenarios", "views", "workbench")
+_OUR_ROOT = Path(__file__).resolve().parent.parent
+
+
+@contextmanager
+def user_imports() -> Iterator[None]:
+    with as_ttnn(), standing_in():
+        yield
+
+
+def clashes_in(folder: Path) -> dict[str, Path]:
+    """The user's modules that have the name of one of tilescope's packages."""
+    if folder.resolve() == _OUR_ROOT:
+        return {}
+    candidates = ((name, path) for name in OUR_PACKAGES for path in (folder / name, folder / f"{name}.py"))
+    return {name: path for name, path in candidates if path.is_file() or (path.is_dir() and any(path.glob("*.py")))}
+
+
+@contextmanager
+def yielding_to(clashes: dict[str, Path]) -> Iterator[None]:
+    """Those names import the user's modules. tilescope's own are already loaded, and keep their references."""
+
+    def take_out() -> dict[str, object]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in clashes}
+
+    ours, finder = take_out(), _Theirs(clashes)
+    sys.meta_path.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        take_out()
+        sys.modules.update(ours)  # type: ignore[arg-type]
+
+
+class _Theirs:
+    """A folder without __init__.py would otherwise lose to our package of the same name."""
+
+    def __init__(self, clashes: dict[str, Path]) -> None:
+        self._clashes = clashes
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [str(self._clashes[name].parent)]) if name in self._clashes else None

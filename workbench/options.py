@@ -1,0 +1,81 @@
+"""Options that several commands share, read as people type them."""
+
+import argparse
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from engine.files import atomic_write
+from workbench.errors import UsageError
+from workbench.sources import Request
+
+
+def integers(text: str) -> tuple[int, ...]:
+    """2,40,48 or 2x40x48 or [2, 40, 48] or (2,40,48)."""
+    inner = re.sub(r"^(torch\.Size|(ttnn\.)?Shape)", "", text.strip()).strip("[]() ").removesuffix(",")
+    parts = re.split(r"\s*[,xX×]\s*|\s+", inner) if inner else []
+    if not all(re.fullmatch(r"[+-]?\d+", part) for part in parts):
+        raise argparse.ArgumentTypeError(f"expected whole numbers such as 2,40,48, not {text!r}")
+    return tuple(map(int, parts))
+
+
+def pair(text: str) -> tuple[int, int]:
+    numbers = integers(text)
+    if len(numbers) != 2:
+        raise argparse.ArgumentTypeError(f"expected two whole numbers such as 8x8 or 2,0, not {text!r}")
+    return numbers
+
+
+def output_path(text: str) -> Path:
+    """Checked before anything runs, so that a long run is not lost to a typing mistake."""
+    path = Path(os.path.abspath(Path(text).expanduser()))
+    if path.is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is a folder, not a file")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"the folder {path.parent} does not exist")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"{text} cannot be written: permission denied")
+    return path
+
+
+def refuse_overwriting(request: Request, *outputs: Path | None) -> None:
+    named = [output.resolve() for output in outputs if output is not None]
+    if request.path.resolve() in named:
+        raise UsageError(f"The output would overwrite {request.source}. Choose another file.")
+    if len(set(named)) < len(named):
+        raise UsageError("Two outputs name the same file.")
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic_write(path) as stream:
+        stream.write(json.dumps(content, indent=1).encode() + b"\n")
+
+
+def add_chip_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--chip", type=str.lower, choices=("wormhole", "blackhole"), default="wormhole", help="default: wormhole"
+    )
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    add_chip_option(parser)
+    parser.add_argument(
+        "--grid", type=pair, metavar="XxY", help="the worker grid, columns by rows (default: 8x9 or 13x10)"
+    )
+    parser.add_argument(
+        "--schedule", type=int, metavar="SEED", help="vary the interleaving of the kernels, reproducibly"
+    )
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help="a scenario id, a script or a saved recording")
+    parser.add_argument("--variant", type=str.lower, help="of a scenario: bug (the default), workaround or fix")
+    parser.add_argument("--with-bug", metavar="ID", help="run a script on a scenario's old behaviour")
+    add_device_options(parser)
+    parser.epilog = "Arguments after -- go to the script."
+
+
+def request_from(args: argparse.Namespace) -> Request:
+    return Request(args.source, args.variant, args.chip, args.grid, args.schedule, args.with_bug, args.script_arguments)
