@@ -52,6 +52,16 @@ def find_scenario(name: str) -> Scenario:
     return known[_as_id(name)]
 
 
+def old_behaviour(bug: str | None) -> Callable[[], contextlib.AbstractContextManager[object]]:
+    """What --with-bug enters around a run."""
+    if bug is None:
+        return contextlib.nullcontext
+    swap = find_scenario(bug).variants["bug"].swap
+    if swap is contextlib.nullcontext:
+        raise UsageError(f"{bug} swaps in no old behaviour: any script meets it today, without --with-bug.")
+    return swap
+
+
 def chip_of(name: str, grid: tuple[int, int] | None) -> Chip:
     from engine.hardware.chips import CHIPS
 
@@ -86,10 +96,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
     for option, value in (given | given_for_runs).items():
         if value is not None and option not in allowed[kind]:
             raise UsageError(f"{option} cannot be used with {request.source}, which is a {kind}.")
-    if request.with_bug and find_scenario(request.with_bug).variants["bug"].swap is contextlib.nullcontext:
-        raise UsageError(
-            f"{request.with_bug} swaps in no old behaviour: any script meets it today, without --with-bug."
-        )
+    old_behaviour(request.with_bug)
     return kind
 
 
@@ -133,5 +140,5 @@ def load(
     session.progress = lambda: progress(session)
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
-    with find_scenario(request.with_bug).variants["bug"].swap() if request.with_bug else contextlib.nullcontext():
+    with old_behaviour(request.with_bug)():
         return runner.run_script(session, request.path, request.arguments, echo)

@@ -175,11 +175,13 @@ def read_unset(recording: Recording, op: Op, snapshot: Snapshot) -> Finding | No
     if not flags.any():
         return None
     index = snapshot.spec.first_index(flags)
-    maker = recording.ops[snapshot.data_op] if snapshot.data_op >= 0 else op
     hops = why_output(Replay(recording), op, snapshot, index)
+    # The earliest program on the way either left the gap or read a tensor that nothing had written.
+    maker = recording.ops[hops[-1].op if hops[-1].op != op.index or snapshot.data_op < 0 else snapshot.data_op]
     what = (
-        f"{_extent(recording, maker, snapshot, flags)} of {maker.name} were never given a value, and "
-        f"{op.describe()} reads them. {index_text(index)} goes back to: {hops[-1].text}."
+        f"{op.describe()} reads {_extent(recording, op, snapshot, flags)} that were never given a "
+        f"value. {index_text(index)} goes back to: {hops[-1].text}."
     )
+    shown = index if maker.index == snapshot.data_op else None
     advice = "Write every page before it is read, or start from ttnn.zeros."
-    return at_op(maker, "uninitialized-read", what, advice, ERROR if maker.launches else WARNING, index)
+    return at_op(maker, "uninitialized-read", what, advice, ERROR if maker.launches else WARNING, shown)

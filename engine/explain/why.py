@@ -137,12 +137,10 @@ class _Walk:
             if piece is not None:
                 left_by = piece.source.launch.op if isinstance(piece.source, Write) else piece.source[0].data_op
                 text = f"stale bytes in {place.label}, left there by {op_text(self._recording, left_by)}"
-            step, line, core = (
-                (self.hops[-1].step, self.hops[-1].line, self.hops[-1].core)
-                if self.hops
-                else (launch.first_step, op.line, None)
-            )
-            self.hops.append(Hop(ORIGIN, text, op.index, step, line, value, mark, place, element, core))
+            hop = Hop(ORIGIN, text, op.index, launch.first_step, op.line, value, mark, place, element)
+            if self.hops:
+                hop.step, hop.line, hop.core = self.hops[-1].step, self.hops[-1].line, self.hops[-1].core
+            self._end_in_gap(hop, moment)
             return None
         write = piece.source
         assert isinstance(write, Write)
@@ -151,11 +149,8 @@ class _Walk:
         rule, before = write.effect.rule, Moment(launch, before=write.number)
         if isinstance(rule, Expire):
             if mark & STALE and not value_of(self._replay, before, element)[1] & (STALE | UNWRITTEN):
-                hop.kind, hop.text = (
-                    ORIGIN,
-                    f"stale bytes in {place.label}, left from an earlier lap: {author.call} hands them over again",
-                )
-                self.hops.append(hop)
+                hop.kind, hop.text = ORIGIN, f"stale bytes in {place.label}, left from an earlier lap"
+                self._end_in_gap(hop, before)
                 return None
             return before, element
         self.hops.append(hop)
@@ -171,6 +166,26 @@ class _Walk:
             )
             return None
         return self._through_math(hop, write, author.call, element)
+
+    def _end_in_gap(self, hop: Hop, moment: Moment) -> None:
+        """Bytes of a CB page that nothing filled: the cause is the last write that filled only part of that page."""
+        self.hops.append(hop)
+        launch, place = moment.launch, hop.place
+        if place.cb is None or place.core is None or hop.element is None:
+            return
+        size, start = launch.gangs[launch.seats[place.core][0]].cbs[place.cb].page_size, hop.element.address - place.byte
+        pieces = [p for p in self._replay.pieces(moment, start, size) if isinstance(p.source, Write) and not p.stale]
+        latest = next((p.source for p in pieces if isinstance(p.source, Write)), None)
+        if latest is None:
+            return
+        if isinstance(latest.effect.rule, Expire):
+            self.hops.pop()
+            self._end_in_gap(hop, Moment(launch, before=latest.number))
+            return
+        covered = sum(p.end - p.start for p in pieces if p.source[:2] == latest[:2])
+        author = author_of(self._recording, latest)
+        hop.text += f": {author.call} at {author.line} wrote only {covered} B of its {size} B"
+        hop.step, hop.line, hop.core = author.step, author.line, author.core
 
     def _through_math(self, hop: Hop, write: Write, call: str, element: Element) -> Cursor | None:
         rule, number = write.effect.rule, result_number(write, element.address)

@@ -123,7 +123,8 @@ def check_tiles(processor: Processor, cb: CircularBuffer, region: Region, writes
         processor.report("misaligned", what, f"Round the page size up to a multiple of {L1_ALIGNMENT}.", cb.index)
     if not cb.aliased:
         _check_window(processor, [cb], region, offsets, everything, writes, None, strict=True)
-    if (overrun := (offsets + region.size > cb.end) | (offsets < cb.address)).any():
+    overrun = (offsets + region.size > cb.end) | (offsets < cb.address)
+    if overrun.any() and not _overshoots(processor, int(offsets[first_row(overrun)])):
         _report_overrun(processor, region, overrun, cb.end, f"the end of {cb}", writes, None, cb.index)
 
 
@@ -162,7 +163,7 @@ def _check_window(
         if (overrun := within & (offsets + region.size > end)).any():
             limit = f"the {_pages(pages)} of {cb.page_size} B that it {verb} in {cb} ({cb.dtype.label})"
             _report_overrun(processor, region, overrun, end, limit, writes, lanes, cb.index)
-    if stray.any():
+    if stray.any() and not _overshoots(processor, int(offsets[first_row(stray)])):
         row, item = first_row(stray)
         cb, start, pages, verb = windows[0 if writes else -1]
         needed = "cb_reserve_back" if verb == "reserved" else "cb_wait_front"
@@ -176,6 +177,28 @@ def _check_window(
             cb.index,
             row if lanes is None else int(lanes[row]),
         )
+
+
+def _overshoots(processor: Processor, offset: int) -> bool:
+    """Whether a stray address is in a window that hangs over the end of its CB; if so, that is what is reported."""
+    for cb in processor.cores.cbs.values():
+        state: CBState = processor.cores[cb.index]
+        pointers = processor.write_pointers[cb.index], processor.read_pointers[cb.index]
+        for start, pages in zip(pointers, (state.reserved, state.waited), strict=True):
+            if max(start, cb.end) <= offset < start + pages * cb.page_size:
+                report_overshoot(processor, cb, start, pages)
+                return True
+    return False
+
+
+def report_overshoot(processor: Processor, cb: CircularBuffer, start: int, pages: int) -> None:
+    processor.report(
+        "cb-protocol",
+        f"A block of {_pages(pages)} from page {(start - cb.address) // cb.page_size} of {cb} overshoots its "
+        f"{cb.capacity} pages. Accesses never wrap, so it runs into the memory that follows.",
+        f"Make the pushes of each lap add up to exactly {cb.capacity}, and the pops too.",
+        cb.index,
+    )
 
 
 def _pages(count: int) -> str:
@@ -213,6 +236,8 @@ def _report_outside(
 ) -> None:
     address = int(region.addresses[at])
     node, offset = split_address(address)
+    if not is_dram(node) and _overshoots(processor, offset):
+        return
     before = [cb for cb in processor.cores.cbs.values() if cb.end <= offset and not is_dram(node)]
     nearest = max(before, key=lambda cb: cb.end, default=None)
     near = f", {offset - nearest.end} B past the end of {nearest}" if nearest and offset - nearest.end < 65536 else ""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.effects.effect import Effect, Region
+from engine.effects.marks import DATA
 from engine.effects.moves import STORE
 from engine.hardware.addresses import noc_address
 from engine.machine import deadlock, scheduler
@@ -18,7 +19,7 @@ from engine.machine.gangs import form_gangs
 from engine.machine.processor import Cores, Halt, Processor, Run
 from engine.machine.program import Program
 from engine.machine.tracer import watchdog
-from engine.recording.states import DST
+from engine.recording.states import DST, CircularBuffer
 
 
 def execute(run: Run, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
@@ -63,14 +64,22 @@ def _finish(processor: Processor) -> None:
         misuse(processor, "The compute kernel ends without releasing DST, so the next program hangs.")
     for finding in run.findings[found:]:
         finding.step = run.launch.step_of(_last_tick(processor), 0)
-    for index, cb in processor.cores.cbs.items():
-        state, repeated = processor.cores[index], processor.notes.get((REPEATED_WAITS, index))
-        if repeated and not state.acked and state.filled > state.waited and run.is_news([("cb", index)]):
-            what = (
-                f"The {processor.role} waits on {cb} again without popping it, so it sees the same "
-                f"{state.waited} of the {state.received} pages that were pushed.{repeated.what}"
-            )
-            run.findings.append(replace(repeated, what=what, advice=f"Call cb_pop_front({index}, …) after each use."))
+    for cb in processor.cores.cbs.values():
+        _check_leftovers(processor, cb)
+
+
+def _check_leftovers(processor: Processor, cb: CircularBuffer) -> None:
+    """Data that was pushed and never seen, by a consumer that waited again before it popped: a pop is missing."""
+    run, state, repeated = processor.run, processor.cores[cb.index], processor.notes.get((REPEATED_WAITS, cb.index))
+    if not repeated or not run.shadow or state.received - state.acked <= state.waited or cb.aliased:
+        return
+    unseen = processor.cores.region(cb.address + (state.received - 1) % cb.capacity * cb.page_size, cb.page_size)
+    if (run.shadow.read(unseen) & DATA).any() and run.is_news([("cb", cb.index)]):
+        what = (
+            f"The {processor.role} waits on {cb} again without popping what it has used, so it sees the same pages "
+            f"twice: {state.received} were pushed and {state.acked} popped, and the last was never seen.{repeated.what}"
+        )
+        run.findings.append(replace(repeated, what=what, advice=f"Call cb_pop_front({cb.index}, …) after each use."))
 
 
 def _last_tick(processor: Processor) -> int:

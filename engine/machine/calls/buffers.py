@@ -5,7 +5,7 @@ import numpy as np
 from engine.effects.effect import Effect, Region
 from engine.effects.moves import EXPIRE
 from engine.hardware.addresses import OFFSET_MASK
-from engine.machine.bounds import overlap
+from engine.machine.bounds import overlap, report_overshoot
 from engine.machine.processor import Processor, Stall
 from engine.machine.program import COMPUTE
 from engine.machine.table import CB, call
@@ -56,10 +56,10 @@ def cb_wait_front(processor: Processor, cb: CB, pages: int) -> Stall | None:
     state: CBState = processor.cores[cb]
     if state.filled < pages:
         return Stall.BLOCKED
+    if state.waited and processor.checked and (REPEATED_WAITS, cb) not in processor.notes:
+        processor.notes[REPEATED_WAITS, cb] = processor.finding("cb-protocol", "", "", cb)
     if pages > state.waited:
         processor.cores[cb] = CBState(*state[:5], pages)
-    elif processor.checked and state.acked == 0:
-        processor.notes.setdefault((REPEATED_WAITS, cb), processor.finding("cb-protocol", "", "", cb))
     return None
 
 
@@ -123,13 +123,7 @@ def _check_turn(processor: Processor, cb: CircularBuffer, side: str, start: int,
             cb.index,
         )
     if start + pages * cb.page_size > cb.end or pages < 0:
-        processor.report(
-            "cb-protocol",
-            f"A {verb} of {pages} at page {(start - cb.address) // cb.page_size} of {cb} overshoots its "
-            f"{cb.capacity} pages. Accesses never wrap, so it runs into the memory that follows.",
-            f"Make the {verb} counts of each lap add up to exactly {cb.capacity}.",
-            cb.index,
-        )
+        report_overshoot(processor, cb, start, pages)
 
 
 def _report_in_flight(processor: Processor, cb: CircularBuffer, transfer: Effect, verb: str, trouble: str) -> None:

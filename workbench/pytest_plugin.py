@@ -1,0 +1,43 @@
+"""The entry point that pytest loads for every run. Without --tilescope it adds its options and does nothing else."""
+
+import importlib.util
+from pathlib import Path
+
+import pytest
+
+_DEVICE_OPTIONS = {
+    "chip": "wormhole (the default) or blackhole",
+    "grid": "the worker grid, such as 8x8",
+    "schedule": "a seed that varies the interleaving of the kernels",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tilescope")
+    group.addoption("--tilescope", action="store_true", help="run ttnn tests on tilescope's engine, with no hardware")
+    group.addoption("--with-bug", dest="tilescope_bug", metavar="ID", help="run on a scenario's old behaviour")
+    for name, summary in _DEVICE_OPTIONS.items():
+        group.addoption(f"--tilescope-{name}", metavar=name.upper(), help=summary)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
+    """This comes before any conftest.py, which may import ttnn."""
+    if not early_config.known_args_namespace.tilescope:
+        return
+    for name in _DEVICE_OPTIONS:
+        # The short spellings of `tilescope run` are claimed only when used, as a conftest.py may want them.
+        if any(word.partition("=")[0] == f"--{name}" for word in args):
+            parser.getgroup("tilescope").addoption(f"--{name}", dest=f"tilescope_{name}")
+    for name in ("engine", "scenarios", "views"):
+        found = importlib.util.find_spec(name)
+        if found and found.origin and Path(found.origin).resolve().parent.parent != Path(__file__).resolve().parents[1]:
+            raise pytest.UsageError(
+                f"{found.origin} hides tilescope's own `{name}` package. Run `pytest` rather than `python -m pytest`, "
+                "or rename it."
+            )
+    from workbench.pytest_session import Tilescope
+
+    plugin = Tilescope(parser.parse_known_args(args), early_config.rootpath)
+    early_config.add_cleanup(plugin.close)
+    early_config.pluginmanager.register(plugin, "tilescope-session")
