@@ -59,9 +59,13 @@ def writes_to(replay: Replay, address: int, size: int, ops: range | None = None)
                 yield from (write for write in writes if not isinstance(write.effect.rule, Expire))
 
 
+def change_of(replay: Replay, write: Write, element: Element) -> Change:
+    (old, old_mark), (new, new_mark) = (
+        value_of(replay, Moment(write.launch, before=write.number + after), element) for after in (0, 1)
+    )
+    return Change(author_of(replay.recording, write), write.step, old, new, old_mark, new_mark)
+
+
 def history(replay: Replay, element: Element, ops: range | None = None) -> Iterator[Change]:
     for write in writes_to(replay, element.address, element.dtype.itemsize, ops):
-        (old, old_mark), (new, new_mark) = (
-            value_of(replay, Moment(write.launch, before=write.number + after), element) for after in (0, 1)
-        )
-        yield Change(author_of(replay.recording, write), write.step, old, new, old_mark, new_mark)
+        yield change_of(replay, write, element)
