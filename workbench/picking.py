@@ -5,6 +5,8 @@ import argparse
 from engine.explain.places import index_text
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
+from views.data.choices import choose_op, output_of
+from views.errors import NotApplicable
 from workbench import options
 from workbench.errors import UsageError
 
@@ -17,23 +19,10 @@ def add_element_options(parser: argparse.ArgumentParser) -> None:
 
 
 def pick_op(recording: Recording, number: int | None) -> Op:
-    ops = recording.ops
-    if not ops:
-        reason = f" It ended with: {recording.failure.splitlines()[-1]}" if recording.failure else ""
-        raise UsageError(f"{recording.title} ran no op.{reason}")
-    if number is not None:
-        if not -len(ops) <= number < len(ops):
-            raise UsageError(f"There is no op {number}: {recording.title} has ops 0 to {len(ops) - 1}.")
-        return ops[number]
-    blamed = [ops[f.op] for f in sorted(recording.findings, key=lambda f: not f.is_error) if f.op is not None]
-    with_kernels = [op for op in reversed(ops) if any(launch.ticks for launch in op.launches)]
-    return next(iter(blamed + with_kernels + [op for op in reversed(ops) if op.outputs]), ops[-1])
-
-
-def output_of(op: Op) -> Snapshot | None:
-    """For an op that was stopped, the tensor that it was writing; for one that only reads, what it read."""
-    unfinished = [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
-    return next(iter(op.outputs + unfinished + ([] if op.error else op.inputs)), None)
+    try:
+        return choose_op(recording, number)
+    except NotApplicable as reason:
+        raise UsageError(str(reason)) from None
 
 
 def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tuple[Snapshot, tuple[int, ...]]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.hardware.addresses import ceil_div
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer
@@ -30,7 +31,13 @@ def page_owners(spec: TensorSpec, chip: Chip) -> np.ndarray:
 
 def owners(spec: TensorSpec, chip: Chip) -> list[Owner]:
     pages = place(spec, chip)
-    counts = np.bincount(page_owners(spec, chip).ravel(), minlength=len(pages.nodes)).tolist()
+    numbers = np.arange(len(pages.nodes))
+    if pages.shard is None:
+        counts = ceil_div(spec.page_count - numbers, len(numbers)).tolist()
+    else:
+        places = zip(divmod(numbers, pages.shards_across), pages.shard, spec.page_grid, strict=True)
+        down, across = ((whole - at * size).clip(0, size) for at, size, whole in places)
+        counts = (down * across).tolist()
     room = pages.bank_bytes(spec.page_count) // pages.pitch
     return [
         Owner(n, chip.node_name(node), chip.core_at.get(node), counts[n], room) for n, node in enumerate(pages.nodes)

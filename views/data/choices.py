@@ -1,0 +1,154 @@
+"""Which op, tensor, step and core a view is about, when the user names them or does not."""
+
+from collections.abc import Callable
+
+from engine.hardware.cores import CoreCoord
+from engine.recording.findings import Finding
+from engine.recording.launches import Launch
+from engine.recording.model import Op, Recording
+from engine.recording.snapshots import Snapshot
+from views.data.activity import activity
+from views.errors import NotApplicable
+from views.text import count
+
+_OPS_NAMED = 4
+
+
+def choose_op(recording: Recording, number: int | None) -> Op:
+    """By default the first op with a finding, or else the last with kernels."""
+    ops = recording.ops
+    if not ops:
+        reason = f" It ended with: {recording.failure.splitlines()[-1]}" if recording.failure else ""
+        raise NotApplicable(f"{recording.title} ran no op.{reason}")
+    if number is not None:
+        if not -len(ops) <= number < len(ops):
+            raise NotApplicable(f"There is no op {number}: {recording.title} has ops 0 to {len(ops) - 1}.")
+        return ops[number]
+    blamed = [ops[f.op] for f in sorted(recording.findings, key=lambda f: not f.is_error) if f.op is not None]
+    with_kernels = [op for op in reversed(ops) if kernel_launches(op)]
+    return next(iter(blamed + with_kernels + [op for op in reversed(ops) if op.outputs]), ops[-1])
+
+
+def output_of(op: Op) -> Snapshot | None:
+    """For an op that was stopped, the tensor that it was writing; for one that only reads, what it read."""
+    return next(iter(_written(op) + ([] if op.error else op.inputs)), None)
+
+
+def _written(op: Op) -> list[Snapshot]:
+    return op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
+
+
+def tensors_of(op: Op) -> dict[tuple[str, int], Snapshot]:
+    """Outputs first."""
+    sides = (("output", _written(op)), ("input", op.inputs))
+    return {(side, number): snapshot for side, snapshots in sides for number, snapshot in enumerate(snapshots)}
+
+
+def choose_tensor(
+    recording: Recording, op: Op, tensor: tuple[str, int] | None, prefer: Callable[[Snapshot], object]
+) -> tuple[str, Snapshot]:
+    """Its name, such as "input 0", and the tensor. By default the first that is preferred, or else the first."""
+    known = tensors_of(op)
+    if not known:
+        others = ops_that(recording, tensors_of, "have a tensor")
+        raise NotApplicable(f"{op_title(op)} has no tensor{_refusal(op)}. {others}")
+    if tensor is None:
+        tensor = next((key for key, snapshot in known.items() if prefer(snapshot)), next(iter(known)))
+    side, number = tensor
+    if (side, number) not in known:
+        names = ", ".join(f"{side} {number}" for side, number in known)
+        raise NotApplicable(f"{op_title(op)} has no {side} {number}; it has {names}.")
+    return f"{side} {number}", known[side, number]
+
+
+def findings_of(recording: Recording, op: Op) -> list[Finding]:
+    """Errors first."""
+    return sorted((finding for finding in recording.findings if finding.op == op.index), key=lambda f: not f.is_error)
+
+
+def kernel_launches(op: Op) -> list[Launch]:
+    return [launch for launch in op.launches if launch.seats]
+
+
+def check_place(recording: Recording, op: Op, step: int | None, core: CoreCoord | None) -> None:
+    if step is not None and not 0 <= step <= op.last_step:
+        raise NotApplicable(f"There is no step {step}: op {op.index}, {op.describe()}, has steps 0 to {op.last_step}.")
+    if core is not None and core not in recording.chip.node_of:
+        x, y = recording.chip.grid
+        raise NotApplicable(f"There is no core {core}: this device has cores (0,0) to ({x - 1},{y - 1}).")
+
+
+def choose_moment(recording: Recording, op: Op, step: int | None, core: CoreCoord | None) -> tuple[int, CoreCoord]:
+    """By default where the op's finding happened, or else when the CBs of its first core are fullest."""
+    finding = next((found for found in findings_of(recording, op) if found.core is not None), None)
+    if finding is not None and finding.core is not None and step in (None, finding.step):
+        return finding.step, core or finding.core
+    if step is not None:
+        return step, core or _core_at(op, step)
+    launches = [launch for launch in kernel_launches(op) if core is None or core in launch.seats]
+    if op.error or not launches:
+        return op.last_step, core or _core_at(op, op.last_step)
+    launch = max(launches, key=lambda launch: len(launch.ticks))
+    core = core or launch.gangs[0].cores[0]
+    return _fullest_step(launch, core), core
+
+
+def _core_at(op: Op, step: int) -> CoreCoord:
+    launch = op.launch_at(step)
+    if launch is None or not launch.seats:
+        return CoreCoord(0, 0)
+    running = launch.ticks and launch.first_step < step <= launch.last_step
+    return launch.core_of(*launch.tick_at(step)) if running else launch.gangs[0].cores[0]
+
+
+def _fullest_step(launch: Launch, core: CoreCoord) -> int:
+    """The first step at which the most CBs hold a page; among those, the most pages."""
+    changes = sorted(
+        (step, index, pages)
+        for index, (steps, filled) in activity(launch, core).fills.items()
+        for step, pages in zip(steps.tolist(), filled.tolist(), strict=True)
+    )
+    held: dict[int, int] = {}
+    best, most = launch.last_step, (0, 0)
+    for step, index, pages in changes:
+        held[index] = pages
+        if (fullness := (sum(map(bool, held.values())), sum(held.values()))) > most:
+            best, most = step, fullness
+    return best
+
+
+def require_detail(recording: Recording, op: Op) -> None:
+    if op.dropped:
+        raise NotApplicable(f"{op_title(op)} has no detail. {' '.join(recording.notes)}")
+
+
+def require_kernels(recording: Recording, op: Op) -> None:
+    require_detail(recording, op)
+    if not kernel_launches(op):
+        instead = " The memory view shows the CBs that it asked for." if op.refused_cbs else ""
+        others = ops_that(recording, kernel_launches, "ran kernels")
+        raise NotApplicable(f"{op_title(op)} ran no kernel{_refusal(op)}.{instead} {others}")
+
+
+def idle_core(op: Op, launches: list[Launch], core: CoreCoord) -> NotApplicable:
+    used = sorted({seated for launch in launches for seated in launch.seats})
+    named = ", ".join(map(str, used)) if len(used) <= _OPS_NAMED else f"{used[0]} to {used[-1]}"
+    return NotApplicable(
+        f"{op_title(op)} runs nothing on core {core} here; it uses {count(len(used), 'core')}: {named}."
+    )
+
+
+def op_title(op: Op) -> str:
+    return f"Op {op.index}, {op.describe()},"
+
+
+def ops_that(recording: Recording, test: Callable[[Op], object], claim: str) -> str:
+    """A sentence that names the ops to which a view would apply."""
+    found = [op for op in recording.ops if test(op)]
+    named = ", ".join(f"{op.index} ({op.name})" for op in found[:_OPS_NAMED]) or "none in this run"
+    more = f" and {len(found) - _OPS_NAMED:,} more" if len(found) > _OPS_NAMED else ""
+    return f"Ops that {claim}: {named}{more}."
+
+
+def _refusal(op: Op) -> str:
+    return ", because it was refused" if op.error else ""

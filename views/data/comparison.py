@@ -1,0 +1,68 @@
+"""An op's result beside what it should have been."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from engine.hardware import codec
+from engine.placement.spec import TensorSpec
+from engine.recording.model import Op, Recording
+from engine.recording.snapshots import Snapshot
+from views.data.choices import choose_op
+
+
+@dataclass(eq=False)
+class Comparison:
+    """Every array has one row for each logical row of the result, and no padding."""
+
+    output: Snapshot
+    reference: np.ndarray | None  # None if there is nothing to compare with
+    wrong: np.ndarray | None  # None if no element is out of tolerance, or none was judged
+
+    @cached_property
+    def result(self) -> np.ndarray:
+        return _logical(self.output.spec, codec.unpack(self.output.raw, self.output.spec.dtype))
+
+    @cached_property
+    def difference(self) -> np.ndarray | None:
+        """Its size. Equal infinities, and two NaNs, do not differ; a NaN on one side is infinitely far."""
+        if self.reference is None:
+            return None
+        kind = np.float64 if self.output.spec.dtype.is_integer else np.float32
+        with np.errstate(all="ignore"):
+            sizes = np.subtract(self.result, self.reference, dtype=kind)
+            np.abs(sizes, out=sizes)
+            if (undefined := np.isnan(sizes)).any():
+                got, wanted = self.result[undefined], self.reference[undefined]
+                sizes[undefined] = np.where((got == wanted) | (np.isnan(got) & np.isnan(wanted)), 0, np.inf)
+        return sizes
+
+
+def _logical(spec: TensorSpec, elements: np.ndarray) -> np.ndarray:
+    return spec.unpad(spec.arrange(elements)).reshape(-1, spec.shape_2d[-1])
+
+
+def logical_rows(spec: TensorSpec) -> np.ndarray:
+    """The row of the padded matrix that each logical row is."""
+    return np.flatnonzero(spec.is_logical(np.arange(spec.matrix_shape[0]), 0))
+
+
+def against_golden(op: Op) -> Comparison | None:
+    """None for an op that left no values."""
+    if op.dropped or not op.outputs or not op.outputs[0].spec.volume:
+        return None
+    found, golden, spec = Comparison(op.outputs[0], None, None), op.golden, op.outputs[0].spec
+    if golden is not None and golden.exact:
+        found.reference = found.result
+    elif golden is not None and golden.values is not None:
+        found.reference = _logical(spec, golden.values)
+        found.wrong = None if golden.wrong is None else _logical(spec, golden.wrong)
+    return found
+
+
+def counterpart(recording: Recording, op: Op, other: Recording) -> Op:
+    """The op of another run that does the same job: the same call of the same function, or else its main op."""
+    earlier = sum(one.name == op.name for one in recording.ops[: op.index])
+    namesakes = [one for one in other.ops if one.name == op.name]
+    return namesakes[min(earlier, len(namesakes) - 1)] if namesakes else choose_op(other, None)

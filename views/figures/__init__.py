@@ -1,0 +1,73 @@
+"""Figures of a recording. matplotlib is imported only when one is drawn, and needs no display."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.files import atomic_write
+from views.errors import NotApplicable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from engine.recording.model import Recording
+    from views.layout_report import Footprint
+
+__all__ = ["FORMATS", "VIEWS", "NotApplicable", "draw", "draw_layout", "format_of", "save"]
+
+# Each is a module of this package, with draw(subject).
+VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
+FORMATS = ("png", "svg", "pdf")
+
+
+def draw(
+    recording: Recording,
+    view: str,
+    *,
+    op: int | None = None,
+    step: int | None = None,
+    core: tuple[int, int] | None = None,
+    tensor: tuple[str, int] | None = None,
+    other: Recording | None = None,
+) -> Figure:
+    """One of VIEWS, or NotApplicable. `tensor` is ("input" or "output", number); `other` goes beside the error view."""
+    from engine.hardware.cores import CoreCoord
+    from views.data.choices import check_place, choose_op
+    from views.figures.rendering import house_style
+    from views.figures.subject import Subject
+
+    if view not in VIEWS:
+        raise NotApplicable(f"There is no view named {view}; there are {', '.join(VIEWS)}.")
+    at = None if core is None else CoreCoord(*core)
+    subject = Subject(recording, choose_op(recording, op), step, at, tensor, other)
+    check_place(recording, subject.op, step, at)
+    with house_style():
+        return importlib.import_module(f"{__name__}.{view}").draw(subject)
+
+
+def draw_layout(footprint: Footprint) -> Figure:
+    """The shards view of a tensor that no script has made."""
+    from views.figures import shards
+    from views.figures.rendering import house_style
+
+    with house_style():
+        return shards.draw_layout(footprint)
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix[1:].lower()
+    if suffix not in FORMATS:
+        raise ValueError(f"{Path(path).name} must end in .png, .svg or .pdf, which chooses the format")
+    return suffix
+
+
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """The file is either whole or untouched, and the same figure gives the same bytes."""
+    from views.figures.rendering import render
+
+    content = render(figure, format_of(path))
+    with atomic_write(Path(path)) as stream:
+        stream.write(content)

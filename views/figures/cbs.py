@@ -1,0 +1,192 @@
+"""The cbs view: each circular buffer of one core as a ring, beside what its slots hold, at one step."""
+
+import math
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Wedge
+
+from engine.explain import moments
+from engine.explain.moments import CoreState
+from engine.hardware.cores import CoreCoord
+from engine.recording.launches import Launch
+from engine.recording.replay import Replay
+from engine.recording.states import CircularBuffer
+from views import palette
+from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, op_title, require_kernels
+from views.data.surfaces import Cells, cb_surface
+from views.errors import NotApplicable
+from views.figures import heat
+from views.figures.sheet import (
+    BODY,
+    FAINT,
+    FILL,
+    INK,
+    LEFT,
+    MUTED,
+    PAPER,
+    RIGHT,
+    ROOM,
+    SMALL,
+    TINY,
+    Box,
+    Sheet,
+    Stroke,
+    fill_of,
+)
+from views.figures.subject import Subject, severity_ink
+from views.text import count
+
+_CARD_HEIGHT, _CARD_GAP = 146.0, 12.0
+_RADIUS, _THICKNESS = 36.0, 13.0
+_SLOT_SIDE, _SLOT_PITCH = 66.0, 76.0
+_SLOTS_SHOWN, _SLOTS_READ = 4, 48  # of one CB, and of all together
+_SEPARATE_SLOTS = 48  # a ring of more shows runs of them
+_MOST_CELLS = 64  # along a side of a slot's picture
+_CARD = Stroke("", FAINT, 0.8)
+_BLAMED = Stroke("named by a finding", palette.SEVERITIES["error"].colour, 1.6)
+_LOOKS = palette.SLOT_STATES | {
+    moments.FREE: palette.SLOT_STATES[moments.FREE]._replace(colour=palette.L1_USES["free"].colour)
+}
+
+
+@dataclass(frozen=True)
+class _Scene:
+    replay: Replay
+    launch: Launch
+    step: int
+    core: CoreCoord
+    state: CoreState
+
+
+def draw(subject: Subject) -> Figure:
+    recording, op = subject.recording, subject.op
+    require_kernels(recording, op)
+    step, core = choose_moment(recording, op, subject.step, subject.core)
+    launch, replay = op.launch_at(step), Replay(recording)
+    if launch is None or not launch.seats:
+        first = kernel_launches(op)[0]
+        raise NotApplicable(f"{op_title(op)} runs no kernel at step {step}; try step {first.first_step + 1}.")
+    if (state := moments.core_state(replay, launch, core, step)) is None:
+        raise idle_core(op, [launch], core)
+    if not state.cbs:
+        raise NotApplicable(f"{op_title(op)} has no CB on core {core}. The timeline view shows its kernels.")
+    scene = _Scene(replay, launch, step, core, state)
+    sheet = subject.sheet(f"CBs of core {core} at step {step:,} of {op.last_step:,}, in {launch.name}")
+    _write_kernels(sheet, scene)
+    blamed = {finding.cb for finding in findings_of(recording, op) if op.launch_at(finding.step) is launch}
+    cbs, width = sorted(state.gang.cbs.items()), (ROOM - _CARD_GAP) / 2
+    shown, top = max(min(_SLOTS_SHOWN, _SLOTS_READ // len(cbs)), 1), sheet.y + 6
+    for position, (index, cb) in enumerate(cbs):
+        row, column = divmod(position, 2)
+        card = Box(LEFT + column * (width + _CARD_GAP), top + row * (_CARD_HEIGHT + _CARD_GAP), width, _CARD_HEIGHT)
+        sheet.box(card, edge=_BLAMED if index in blamed else _CARD)
+        _draw_card(sheet, scene, cb, card, shown)
+        sheet.y = card.bottom
+    sheet.legend()
+    sheet.paragraph(
+        "A ring runs clockwise from slot 0 at the top; R and W mark the read and write pointers. A free slot keeps "
+        "its old bytes. Each slot's colours run from blue (negative) to orange (positive), over its own range.",
+        MUTED,
+        size=SMALL,
+    )
+    return sheet.finish()
+
+
+def _write_kernels(sheet: Sheet, scene: _Scene) -> None:
+    recording = scene.replay.recording
+    sheet.y += 4
+    for thread in sorted(scene.state.threads, key=lambda thread: list(palette.ROLES).index(thread.thread.role)):
+        role, y = thread.thread.role, sheet.y + 7
+        status = "done" if thread.done else "running" if thread.made else "not started"
+        if thread.blocked_on:
+            status = f"waits on {thread.blocked_on}"
+        sheet.box(Box(LEFT, y - 5, 10, 10), palette.ROLES[role].colour)
+        sheet.text(LEFT + 15, y, role, bold=True)
+        sheet.text(LEFT + 66, y, status, colour=severity_ink("warning") if thread.blocked_on else INK, room=220)
+        source = f"{thread.line}   {recording.source_line(*thread.line)}"
+        sheet.text(LEFT + 296, y, source, colour=MUTED, room=RIGHT - LEFT - 296)
+        sheet.y += 14
+
+
+def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown: int) -> None:
+    state, left, room = scene.state.cbs[cb.index], card.x + 10, card.width - 20
+    producers, consumers = moments.cb_users(scene.launch, scene.launch.seats[scene.core][0], cb.index)
+    flow = " → ".join(" and ".join(roles) or "nobody" for roles in (producers, consumers))
+    sheet.text(left, card.y + 13, f"{cb} {cb.name}", BODY, bold=True, room=room / 2 - 30)
+    sheet.text(card.right - 10, card.y + 13, flow, align="right", room=room / 2 + 20)
+    facts = (
+        f"{count(cb.capacity, 'page')} of {cb.page_size:,} B, {cb.dtype.label}, at {cb.address:#x}"
+        f"{', over a tensor' * cb.aliased}  ·  {state.received:,} pushed, {state.acked:,} popped"
+    )
+    sheet.text(left, card.y + 27, facts, TINY, colour=MUTED, room=room)
+    slots = moments.slot_states(cb, state)
+    reading, writing = ((pointer - cb.address) // cb.page_size for pointer in (state.read_pointer, state.write_pointer))
+    centre = (left + _RADIUS + 9, card.y + 88)
+    _draw_ring(sheet, cb, slots, centre, reading, writing)
+    sheet.text(
+        *centre, f"{state.received - state.acked}/{cb.capacity}", align="center", room=2 * (_RADIUS - _THICKNESS)
+    )
+    # The slots in use, oldest first, and then those that were popped last.
+    order = [(reading + offset) % cb.capacity for offset in range(cb.capacity)]
+    busy = [slot for slot in order if slots[slot] != moments.FREE]
+    free = [slot for slot in reversed(order) if slots[slot] == moments.FREE]
+    for position, slot in enumerate(sorted((busy + sorted(free, key=lambda slot: slot >= state.received))[:shown])):
+        box = Box(card.right - 2 - (_SLOTS_SHOWN - position) * _SLOT_PITCH, card.y + 52, _SLOT_SIDE, _SLOT_SIDE)
+        is_used = slots[slot] != moments.FREE or slot < state.received or cb.aliased
+        _draw_slot(
+            sheet, box, f"cb-{cb.index}-contents-{slot}", slot, slots[slot], _read(scene, cb, slot) if is_used else None
+        )
+
+
+def _draw_ring(
+    sheet: Sheet, cb: CircularBuffer, slots: list[str], centre: tuple[float, float], reading: int, writing: int
+) -> None:
+    def angle(slot: float) -> float:
+        return 360 * slot / cb.capacity - 90  # y points down, so this runs clockwise
+
+    separate = cb.capacity <= _SEPARATE_SLOTS
+    for _, group in groupby(range(cb.capacity), lambda slot: slot if separate else slots[slot]):
+        run = list(group)
+        look = _LOOKS[slots[run[0]]]
+        shape = (centre, _RADIUS, angle(run[0]), angle(run[-1] + 1))
+        gid = f"cb-{cb.index}-slot-{run[0]}-{look.label.replace(' ', '-')}"
+        style: dict[str, Any] = {
+            "facecolor": fill_of(look),
+            "edgecolor": look.colour,
+            "hatch": look.hatch or None,
+            "linewidth": 0,
+        }
+        sheet.add(Wedge(*shape, width=_THICKNESS, zorder=FILL, gid=gid, **style))
+        if len(run) < cb.capacity:
+            sheet.add(Wedge(*shape, width=_THICKNESS, zorder=FILL, fill=False, edgecolor=PAPER, linewidth=1))
+        sheet.key(look)
+    apart = abs((angle(reading) - angle(writing) + 180) % 360 - 180)
+    for label, slot in (("R", reading), ("W", writing)) if apart > 18 else (("RW", reading),):
+        turn = math.radians(angle(slot + 0.5))
+        x, y = centre[0] + (_RADIUS + 9) * math.cos(turn), centre[1] + (_RADIUS + 7) * math.sin(turn)
+        sheet.text(x, y, label, TINY, align="center", bold=True)
+
+
+def _read(scene: _Scene, cb: CircularBuffer, slot: int) -> Cells:
+    surface = cb_surface(scene.replay, scene.launch, scene.step, scene.core, cb, slot)
+    return surface.window(*map(range, surface.spec.matrix_shape))
+
+
+def _draw_slot(sheet: Sheet, box: Box, name: str, slot: int, state: str, cells: Cells | None) -> None:
+    above, below = (Box(box.x - 5, y, _SLOT_PITCH, 12) for y in (box.y - 14, box.bottom + 3))
+    sheet.label(above, f"slot {slot}, {state}", f"{slot}, {state}", str(slot))
+    sheet.box(box.grown(1), edge=Stroke("", _LOOKS[state].colour, 2))
+    if cells is None:
+        sheet.label(box, "not used yet", colour=MUTED)
+        return
+    sampled = tuple(slice(None, None, -(-size // _MOST_CELLS)) for size in cells.values.shape)
+    written = heat.as_floats(cells.values[cells.states != palette.NEVER_WRITTEN])
+    heat.paint(sheet, box, cells.values[sampled], cells.states[sampled], heat.reach(written), name)
+    if (numbers := written[~np.isnan(written)]).size:
+        low, high = numbers.min(), numbers.max()
+        ranges = [f"all {low:.{n}g}" if low == high else f"{low:.{n}g} to {high:.{n}g}" for n in (3, 2, 1)]
+        sheet.label(below, *ranges, colour=MUTED)

@@ -1,0 +1,182 @@
+"""The error view: an op's result, what it should be, and the difference; then the same of a second run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from engine.explain.places import index_text, number_text
+from engine.recording.model import Op, Recording
+from views import palette
+from views.data.choices import op_title, ops_that, require_detail
+from views.data.comparison import Comparison, against_golden, counterpart, logical_rows
+from views.errors import NotApplicable
+from views.figures import heat
+from views.figures.matrix import Matrix, index_margin, proportioned, window_around
+from views.figures.sheet import BODY, FAINT, LEFT, RIGHT, ROOM, Box, Sheet, Stroke
+from views.figures.subject import Subject, write_origin
+
+_HEIGHT, _GAP = 230.0, 18.0
+_ALL_NUMBERS, _SOME_NUMBERS, _NUMBER_COLUMNS = 16, 4, 6  # rows, rows, columns
+_ENLARGED = Stroke("enlarged below", palette.PURPLE, 1.8)
+
+
+@dataclass
+class _Side:
+    recording: Recording
+    op: Op
+    comparison: Comparison | None
+    reference_name: str = "Golden (torch)"
+
+    @property
+    def is_compared(self) -> bool:
+        return self.comparison is not None and self.comparison.reference is not None
+
+
+def draw(subject: Subject) -> Figure:
+    recording, op = subject.recording, subject.op
+    require_detail(recording, op)
+    sides = [_Side(recording, op, against_golden(op))]
+    if subject.other is not None and subject.other.ops:
+        twin = counterpart(recording, op, subject.other)
+        sides.append(_Side(subject.other, twin, against_golden(twin)))
+        _borrow_reference(*sides)
+    if not any(side.is_compared or (side.comparison and side.op.golden) for side in sides):
+        others = ops_that(recording, lambda op: op.golden and op.outputs[0].spec.volume, "were compared with torch")
+        raise NotApplicable(f"{op_title(op)} {_why_not(sides[0])}. {others}")
+    compared = [side.comparison for side in sides if side.comparison]
+    references = [one.reference for one in compared if one.reference is not None]
+    # One scale for all, and the reference's, so that garbage in a result cannot wash out the rest.
+    limit = heat.reach(*references) or heat.reach(*(one.result for one in compared))
+    worst = heat.reach(*(one.difference for one in compared if one.difference is not None))
+    sheet = subject.sheet(f"Error of {op.name}" + "".join(f", beside {side.recording.title}" for side in sides[1:]))
+    first = compared[0]
+    focus = _focus(first)
+    for side in sides:
+        if side is not sides[0]:
+            sheet.lines([[(LEFT, sheet.y + 8), (RIGHT, sheet.y + 8)]], Stroke("", FAINT, 0.8))
+            sheet.y += 16
+            write_origin(sheet, side.recording, side.op)
+        if side.comparison is None:
+            sheet.paragraph(f"It {_why_not(side)}.")
+            continue
+        sheet.paragraph(_verdict(side, side.comparison))
+        alike = side.comparison.result.shape == first.result.shape
+        _draw_side(
+            sheet,
+            side,
+            side.comparison,
+            focus if alike else _focus(side.comparison),
+            limit,
+            worst,
+            f"run-{sides.index(side)}",
+        )
+    sheet.legend()
+    end = heat.draw_scale(sheet, LEFT, sheet.y + 6, "value", limit)
+    if references:
+        heat.draw_scale(sheet, end + 30, sheet.y + 6, "size of the difference", worst, signed=False)
+    sheet.y += 14
+    return sheet.finish()
+
+
+def _borrow_reference(side: _Side, other: _Side) -> None:
+    """torch has no answer for a user's own kernels, but the other run has one."""
+    mine, theirs = side.comparison, other.comparison
+    if mine and theirs and mine.reference is None and mine.output.spec.shape == theirs.output.spec.shape:
+        mine.reference, side.reference_name = theirs.result, "Result of the run below"
+        assert mine.difference is not None
+        mine.wrong = None if side.op.golden or not mine.difference.any() else mine.difference > 0
+
+
+def _why_not(side: _Side) -> str:
+    op = side.op
+    if side.comparison is None:
+        return "did not finish, so it has no result to compare" if op.error else "has no values to compare"
+    if op.golden is None:
+        return "has no golden: torch does not know what it should compute"
+    if op.faulty:
+        return "has no golden of this shape to compare with"
+    return "agrees with torch, whose values were too large to keep"
+
+
+def _verdict(side: _Side, comparison: Comparison) -> str:
+    described, sizes = f"{comparison.output.describe()}.", comparison.difference
+    if sizes is None:
+        return f"{described} It {_why_not(side)}."
+    at = int(sizes.argmax())
+    if not sizes.flat[at]:
+        return f"{described} Every element is equal."
+    index = tuple(map(int, np.unravel_index(at, comparison.output.spec.shape)))
+    largest = f"The largest difference is {number_text(sizes.flat[at].item())}, at {index_text(index)}."
+    if comparison.wrong is None:
+        return f"{described} Every element is within tolerance. {largest}"
+    return f"{described} Wrong: {np.count_nonzero(comparison.wrong):,} of {sizes.size:,} elements. {largest}"
+
+
+def _focus(comparison: Comparison) -> tuple[int, int]:
+    """The logical row and column of the first wrong element, or else of the largest difference."""
+    flags = comparison.difference if comparison.wrong is None else comparison.wrong
+    return (0, 0) if flags is None else divmod(int(flags.argmax()), flags.shape[1])
+
+
+def _draw_side(
+    sheet: Sheet, side: _Side, comparison: Comparison, focus: tuple[int, int], limit: float, worst: float, name: str
+) -> None:
+    spec, (height, width) = comparison.output.spec, comparison.result.shape
+    rows, margin, top = logical_rows(spec), index_margin(spec), sheet.y + 34
+    room = (ROOM - margin - 2 * _GAP) / 3
+    number_width = min(heat.NUMBER_WIDTH * 1.5, room / min(width, _NUMBER_COLUMNS))
+    lettered = height <= _ALL_NUMBERS and width <= _NUMBER_COLUMNS
+    near = window_around(range(height), focus[0], _SOME_NUMBERS), window_around(range(width), focus[1], _NUMBER_COLUMNS)
+    panels = (
+        ("result", "Result", comparison.result, limit),
+        ("reference", side.reference_name, comparison.reference, limit),
+        ("difference", "Difference", comparison.difference, worst),
+    )
+    for position, (kind, title, values, reach) in enumerate(panels):
+        if values is None:
+            continue
+        box = Box(LEFT + margin + position * (room + _GAP), top, room, _HEIGHT)
+        if lettered:
+            box = box._replace(width=width * number_width, height=height * heat.NUMBER_HEIGHT)
+        else:
+            box = proportioned(height, width, box)._replace(width=min(room, width * number_width))
+        matrix = Matrix(sheet, spec, box, rows, range(width))
+        wrong = comparison.wrong if kind == "difference" else None
+        if kind == "difference" and matrix.is_sampled:
+            title += ", the largest in each block"
+            shown, flags = _largest(values, matrix), None if wrong is None else _largest(wrong, matrix)
+        else:
+            title += ", sampled" * matrix.is_sampled
+            shown, flags = values[:: matrix.rows.stride, :: matrix.columns.stride], wrong
+        sheet.text(box.x, top - 22, title, BODY, bold=True, room=room)
+        _paint(matrix, shown, flags, reach, f"{name}-{kind}", position == 0)
+        sheet.y = box.bottom + 4
+        if not lettered:
+            part = np.ix_(*near)
+            sheet.box(matrix.part(rows[near[0]], near[1]).at_least(5), edge=_ENLARGED)
+            box = Box(box.x, box.bottom + 22, len(near[1]) * number_width, len(near[0]) * heat.NUMBER_HEIGHT)
+            enlarged = Matrix(sheet, spec, box, rows[near[0]], near[1])
+            _paint(
+                enlarged,
+                values[part],
+                None if wrong is None else wrong[part],
+                reach,
+                f"{name}-{kind}-values",
+                position == 0,
+            )
+            sheet.y = box.bottom + 4
+
+
+def _paint(matrix: Matrix, values: np.ndarray, wrong: np.ndarray | None, limit: float, name: str, first: bool) -> None:
+    states = np.full(values.shape, palette.DATA) if wrong is None else np.where(wrong, palette.WRONG, palette.DATA)
+    heat.paint(matrix.sheet, matrix.box, values, states, limit, name)
+    matrix.draw_lines()
+    matrix.draw_indices(rows=first)
+
+
+def _largest(values: np.ndarray, matrix: Matrix) -> np.ndarray:
+    """Of each block that a sample stands for, so that one wrong element among millions still shows."""
+    for axis, ruler in ((1, matrix.columns), (0, matrix.rows)):
+        values = np.maximum.reduceat(values, np.arange(0, values.shape[axis], ruler.stride), axis)
+    return values

@@ -1,0 +1,148 @@
+"""The tiles view: the logical shape inside its padding, then one tile with its faces, then some of its values."""
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+from engine.explain.places import index_text, number_text
+from engine.hardware import codec
+from engine.hardware.tiles import FACE, TILE
+from engine.recording.replay import Replay
+from views import palette
+from views.data.choices import choose_tensor, findings_of, op_title, require_detail
+from views.data.surfaces import TensorSurface
+from views.errors import NotApplicable
+from views.figures import heat
+from views.figures.matrix import Matrix, covering, index_margin, proportioned, window_around
+from views.figures.sheet import BODY, INK, LEFT, MUTED, RIGHT, TINY, Box, Sheet, Stroke, fill_of, tint
+from views.figures.subject import Subject
+from views.layout_report import padding_text
+
+_ENLARGED = Stroke("enlarged to the right", palette.PURPLE, 1.8)
+_SIDE = 288.0  # of the enlarged tile
+_NUMBER_ROWS, _NUMBER_COLUMNS = 16, 6
+_PADDING_READ = 1 << 21  # elements
+_LABELLED_PAGES = 144
+
+
+def draw(subject: Subject) -> Figure:
+    recording, op = subject.recording, subject.op
+    require_detail(recording, op)
+    name, snapshot = choose_tensor(recording, op, subject.tensor, lambda snapshot: snapshot.spec.tiled)
+    spec = snapshot.spec
+    if not spec.volume:
+        raise NotApplicable(f"{op_title(op)} has an empty {name}, {spec.describe()}, so there is no tile to draw.")
+    step = subject.step if name.startswith("output") else None
+    surface = TensorSurface(Replay(recording), op, snapshot, step)
+    sheet = subject.sheet(f"Tiles of {op.name}'s {name}" + f" at step {step}" * (step is not None))
+    sheet.paragraph(f"{snapshot.describe()}. {padding_text(spec)} {_what_padding_holds(surface)}")
+
+    focus = _focus(subject, surface)
+    rows, columns = (
+        range(at // TILE * TILE, min(at // TILE * TILE + TILE, size))
+        for at, size in zip(focus, spec.matrix_shape, strict=True)
+    )
+    near = window_around(rows, focus[0], _NUMBER_ROWS), window_around(columns, focus[1], _NUMBER_COLUMNS)
+    cells = surface.window(rows, columns)
+    is_padding = cells.states == palette.PADDING
+    limit = heat.reach(cells.values[~is_padding]) or heat.reach(cells.values)
+
+    top, margin = sheet.y + 40, index_margin(spec)
+    numbers_left = RIGHT - _NUMBER_COLUMNS * heat.NUMBER_WIDTH
+    tile_left = numbers_left - margin - 14 - _SIDE
+    whole = _draw_whole(sheet, surface, Box(LEFT + margin, top, tile_left - LEFT - 2 * margin - 14, _SIDE))
+    tile_box = proportioned(len(rows), len(columns), Box(tile_left, top, _SIDE, _SIDE))
+    tile = Matrix(sheet, spec, tile_box, rows, columns)
+    numbers_box = Box(numbers_left, top, len(near[1]) * heat.NUMBER_WIDTH, len(near[0]) * _SIDE / _NUMBER_ROWS)
+    numbers = Matrix(sheet, spec, numbers_box, *near)
+    for matrix, shown, gid in ((tile, cells, "tile"), (numbers, surface.window(*near), "values")):
+        heat.paint(sheet, matrix.box, shown.values, shown.states, limit, gid)
+        matrix.draw_lines(faces=True)
+        matrix.draw_indices()
+    sheet.box(whole.part(rows, columns).at_least(5), edge=_ENLARGED)
+    sheet.box(tile.part(*near), edge=_ENLARGED)
+
+    page = spec.page_of(*focus)[0]
+    titles = (
+        (whole, "Whole tensor" + ", not to scale" * whole.is_stretched),
+        (tile, f"Tile {page:,}" if spec.tiled else f"{len(rows)}×{len(columns)} of its elements"),
+        (numbers, f"Values near {index_text(spec.index_of(*focus))}"),
+    )
+    for matrix, title in titles:
+        sheet.text(matrix.box.x, top - 24, title, BODY, bold=True, room=RIGHT - matrix.box.x)
+    if spec.tiled:
+        for face in range(2):
+            x = tile_box.x + (face + 0.5) * FACE * tile.columns.pitch
+            sheet.text(x, tile_box.bottom + 9, f"faces {face} and {face + 2}", TINY, align="center", colour=MUTED)
+    sheet.y = max(matrix.box.bottom for matrix, _ in titles) + 14
+    sheet.legend()
+    heat.draw_scale(sheet, LEFT, sheet.y + 6, "value, where enlarged", limit)
+    sheet.y += 14
+    return sheet.finish()
+
+
+def _focus(subject: Subject, surface: TensorSurface) -> tuple[int, int]:
+    """The first wrong element, or else the corner where the padding begins."""
+    spec = surface.spec
+    if surface.golden is not None and surface.golden.wrong is not None:
+        return spec.cell_of(spec.first_index(surface.golden.wrong))
+    blamed = [finding.index for finding in findings_of(subject.recording, subject.op) if finding.index is not None]
+    if blamed and surface.snapshot in subject.op.outputs[:1]:
+        return spec.cell_of(blamed[0])
+    row, column = (
+        size - 1 if size < padded else 0 for size, padded in zip(spec.shape_2d[-2:], spec.padded_2d[-2:], strict=True)
+    )
+    return row, column
+
+
+def _draw_whole(sheet: Sheet, surface: TensorSurface, room: Box) -> Matrix:
+    spec, (height, width) = surface.spec, surface.spec.matrix_shape
+    matrix = Matrix(sheet, spec, proportioned(height, width, room), range(height), range(width))
+    states = (
+        _states_by_page(surface, matrix) if matrix.is_sampled else surface.window(range(height), range(width)).states
+    )
+    looks = [look._replace(colour=look.colour) for look in palette.CELL_STATES]
+    looks[palette.DATA] = looks[palette.DATA]._replace(colour=palette.SKY)
+    fills = [tint(look.colour) if state == palette.WRONG else fill_of(look) for state, look in enumerate(looks)]
+    sheet.image(matrix.box, np.array([to_rgb(fill) for fill in fills])[states], "whole")
+    for state in np.unique(states):
+        sheet.key(looks[state])
+        if looks[state].hatch:
+            sheet.hatch(covering(states == state, matrix.box), looks[state])
+    matrix.draw_lines()
+    matrix.draw_indices()
+    for page in matrix.visible_pages(_LABELLED_PAGES) if spec.tiled else ():
+        sheet.label(matrix.page_box(page), f"tile {page}", str(page), colour=INK)
+    return matrix
+
+
+def _states_by_page(surface: TensorSurface, matrix: Matrix) -> np.ndarray:
+    """Each sample takes the worst state of the pages that it stands for, so that one wrong element still shows."""
+    states = surface.page_states()
+    states[states == palette.PADDING] = palette.DATA
+    for axis, ruler in enumerate((matrix.rows, matrix.columns)):
+        states = np.maximum.reduceat(states, ruler.samples // surface.spec.page_shape[axis], axis)
+    return np.where(matrix.logical(), states, palette.PADDING)
+
+
+def _what_padding_holds(surface: TensorSurface) -> str:
+    spec = surface.spec
+    if not spec.has_padding:
+        return ""
+    rows, columns = np.divmod(np.arange(spec.page_count), spec.page_grid[1])
+    height, width = spec.page_shape
+    padded = np.flatnonzero(~spec.is_logical((rows + 1) * height - 1, (columns + 1) * width - 1))
+    pages = padded[:: -(-len(padded) * spec.page_elements // _PADDING_READ)]
+    cells = [codec.unpack(surface.pages(pages).raw, spec.dtype)[~spec.logical_elements(pages)]]
+    if surface.snapshot.unset is True:
+        return "Nothing has written it."
+    values = np.unique(heat.as_floats(cells[0]))
+    finite = values[np.isfinite(values)]
+    named = [number_text(value) for value in values.tolist() if len(finite) <= 3 or not np.isfinite(value)]
+    if len(finite) > 3:
+        named.insert(0, f"values from {number_text(finite[0])} to {number_text(finite[-1])}")
+    held = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+    ops, number = surface.replay.recording.ops, surface.snapshot.padding_op
+    writer = f", left by op {number}, {ops[number].name}" if surface.step is None and 0 <= number < len(ops) else ""
+    sample = f" (in {len(pages):,} of its {len(padded):,} pages)" * (len(pages) < len(padded))
+    return f"The padding holds {held}{sample}{writer}."

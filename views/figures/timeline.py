@@ -1,0 +1,190 @@
+"""The timeline view: what one core's kernels do over the steps of an op, and how full its CBs are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from engine.hardware.cores import CoreCoord
+from engine.recording.findings import Finding
+from engine.recording.launches import Launch
+from engine.recording.model import Op
+from views import palette
+from views.data.activity import Activity, activity
+from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, require_kernels
+from views.figures.axis import round_ticks
+from views.figures.matrix import covering
+from views.figures.sheet import BODY, FAINT, INK, LEFT, MUTED, RIGHT, TINY, Box, Sheet, Stroke
+from views.figures.subject import Subject, severity_ink
+from views.text import count
+
+_CHART_LEFT, _CHART_RIGHT = LEFT + 104, RIGHT - 64
+_LANE, _LANE_GAP = 20.0, 5.0
+_BINS = 1500  # across the chart: finer than a pixel
+_CLEAR_CALLS, _ENLARGED_CALLS = 500, 120  # a core with more than the first gets a second chart, of the second
+_LABELLED_STALLS = 200
+_BASELINE = Stroke("", FAINT, 0.5)
+_CURSOR = Stroke("the chosen step", INK, 1.0, (0, (4, 2)))
+_NEXT_PROGRAM = Stroke("next program", MUTED, 0.7, (0, (1, 2)))
+_ENLARGED = Stroke("enlarged below", palette.PURPLE, 1.6)
+_STALLED = palette.Look("stalled on a CB", palette.GREY, "", "////")
+_STUCK = palette.Look("stuck for good", palette.SEVERITIES["error"].colour, "", "xxxx")
+_FILLED = palette.SLOT_STATES["filled"]._replace(label="filled pages, up to the CB's capacity")
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Steps from `first` up to `end`, across the chart."""
+
+    first: int
+    end: int
+
+    def x(self, step: float) -> float:
+        share = (min(max(step, self.first), self.end) - self.first) / (self.end - self.first)
+        return _CHART_LEFT + share * (_CHART_RIGHT - _CHART_LEFT)
+
+    def box(self, lane: Box, since: float, until: float) -> Box:
+        return lane._replace(x=self.x(since), width=self.x(until) - self.x(since))
+
+    def highest(self, since: np.ndarray, until: np.ndarray, levels: np.ndarray | int = 1) -> np.ndarray:
+        """In each bin, the highest level of the stretches that touch it. This keeps a long op's figure small."""
+        scale, found = _BINS / (self.end - self.first), np.zeros(_BINS, np.int64)
+        starts = np.floor((since - self.first) * scale).clip(0, _BINS).astype(int)
+        ends = np.ceil((until - self.first) * scale).clip(0, _BINS).astype(int)
+        for start, end, level in np.unique(np.stack(np.broadcast_arrays(starts, ends, levels), 1), axis=0).tolist():
+            found[start:end] = np.maximum(found[start:end], level)
+        return found
+
+
+@dataclass(frozen=True)
+class _Scene:
+    core: CoreCoord
+    programs: list[tuple[Launch, Activity]]
+    findings: list[Finding]
+    cursor: int | None
+
+
+def draw(subject: Subject) -> Figure:
+    recording, op = subject.recording, subject.op
+    require_kernels(recording, op)
+    step, core = choose_moment(recording, op, subject.step, subject.core)
+    programs = [(launch, activity(launch, core)) for launch in op.launches if core in launch.seats]
+    if not programs:
+        raise idle_core(op, kernel_launches(op), core)
+    scene = _Scene(core, programs, findings_of(recording, op), subject.step)
+    calls = np.sort(np.concatenate([[], *(steps for _, seen in programs for steps in seen.calls.values())]))
+    sheet = subject.sheet(f"Timeline of core {core} in {op.name}")
+    sheet.paragraph(_caption(op, len(calls)))
+    # A hang has no steps of its own, so it is given room after the last.
+    whole = _Span(0, op.steps + (max(op.steps // 8, 1) if programs[-1][0].waits else 0))
+    chart = _draw_chart(sheet, scene, whole, op.last_step)
+    if len(calls) > _CLEAR_CALLS:
+        first = min(max(int(calls.searchsorted(step)) - _ENLARGED_CALLS // 2, 0), len(calls) - _ENLARGED_CALLS)
+        part = _Span(int(calls[first]), int(calls[first + _ENLARGED_CALLS - 1]) + 1)
+        sheet.box(whole.box(chart, part.first, part.end).at_least(3), edge=_ENLARGED)
+        sheet.y += 8
+        sheet.heading(f"Steps {part.first:,} to {part.end - 1:,}", BODY)
+        _draw_chart(sheet, scene, part, part.end - 1)
+    sheet.legend()
+    return sheet.finish()
+
+
+def _caption(op: Op, calls: int) -> str:
+    cores = len({core for launch in op.launches for core in launch.seats})
+    return (
+        f"This core makes {count(calls, 'call')}. The op takes {count(op.last_step, 'step')} on {count(cores, 'core')}, "
+        f"in {count(len(kernel_launches(op)), 'program')}. A step is one call on one core: it gives order, not time."
+    )
+
+
+def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box:
+    top = y = sheet.y + 20
+    lanes = [role for role in palette.ROLES if any(role in seen.calls for _, seen in scene.programs)]
+    for role in lanes:
+        _draw_kernel(sheet, scene, span, role, Box(_CHART_LEFT, y, _CHART_RIGHT - _CHART_LEFT, _LANE))
+        y += _LANE + _LANE_GAP
+    y += _LANE_GAP
+    for index in sorted({index for _, seen in scene.programs for index in seen.fills}):
+        _draw_fill(sheet, scene, span, index, Box(_CHART_LEFT, y, _CHART_RIGHT - _CHART_LEFT, _LANE))
+        y += _LANE + _LANE_GAP
+    chart = Box(_CHART_LEFT, top - 2, _CHART_RIGHT - _CHART_LEFT, y - top)
+    ticks = round_ticks(span.first, last_step, 10)
+    sheet.lines(
+        [[(span.x(tick), chart.bottom), (span.x(tick), chart.bottom + 3)] for tick in ticks], Stroke("", MUTED, 0.6)
+    )
+    for tick in ticks:
+        sheet.text(span.x(tick), chart.bottom + 10, f"{tick:,}", TINY, align="center", colour=MUTED)
+    sheet.text(LEFT, chart.bottom + 10, "step", TINY, colour=MUTED)
+    sheet.y = chart.bottom + 16
+
+    def mark(steps: list[int], stroke: Stroke, name: str | None = None) -> None:
+        inside = [span.x(step) for step in steps if span.first <= step < span.end]
+        sheet.lines([[(x, chart.y), (x, chart.bottom)] for x in inside], stroke, name)
+
+    mark([launch.first_step + 1 for launch, _ in scene.programs[1:]], _NEXT_PROGRAM)
+    mark([] if scene.cursor is None else [scene.cursor], _CURSOR, "cursor")
+    for launch, _ in scene.programs if len(scene.programs) > 1 and not scene.findings else ():
+        sheet.label(span.box(Box(0, top - 15, 0, 12), launch.first_step, launch.last_step), launch.name, colour=MUTED)
+    taken: list[float] = []
+    for number, finding in enumerate(scene.findings):
+        look, x = palette.SEVERITIES[finding.severity], span.x(finding.step)
+        mark([finding.step], Stroke(f"{look.label} finding", look.colour, 1.6), f"finding-{number}")
+        if span.first <= finding.step < span.end and all(abs(x - other) > 180 for other in taken):
+            taken.append(x)
+            label = f"{look.glyph} {finding.kind}" + f" on {finding.core}" * (finding.core not in (None, scene.core))
+            sheet.text(x, top - 10, label, align="center", colour=severity_ink(finding.severity), room=170)
+    return chart
+
+
+def _draw_kernel(sheet: Sheet, scene: _Scene, span: _Span, role: str, lane: Box) -> None:
+    sheet.text(LEFT, lane.centre[1], role, bold=True)
+    sheet.lines([[(lane.x, lane.bottom), (lane.right, lane.bottom)]], _BASELINE)
+    stalls = [stall for _, seen in scene.programs for stall in seen.stalls.get(role, [])]
+    busy = np.zeros(_BINS, bool)
+    for launch, seen in scene.programs:
+        number, seat = launch.seats[scene.core]
+        calls = seen.calls.get(role, np.zeros(0, np.int64))
+        # A call is drawn as wide as the turn in which every core of its gang makes it.
+        busy |= span.highest(calls - seat, calls - seat + len(launch.gangs[number].cores)) > 0
+        for wait in launch.waits:
+            if (launch.threads[wait.thread].gang, launch.threads[wait.thread].role) == (number, role):
+                since = int(calls[-1]) if len(calls) else launch.first_step
+                stalls = [stall for stall in stalls if stall[0] < since]
+                if since < span.end:
+                    sheet.areas([span.box(lane, since, span.end)], _STUCK, f"{role}-stuck")
+                    sheet.text(
+                        lane.right + 4,
+                        lane.centre[1],
+                        wait.resource,
+                        TINY,
+                        colour=severity_ink("error"),
+                        bold=wait.is_root,
+                        room=RIGHT - lane.right + 12,
+                    )
+    starts, ends, _ = np.array(stalls, np.int64).reshape(-1, 3).T
+    sheet.areas(covering((span.highest(starts, ends) > 0)[None], lane), _STALLED, f"{role}-stalls")
+    sheet.areas(covering(busy[None], lane), palette.ROLES[role]._replace(label=f"{role} calls"), f"{role}-calls")
+    wide = [(box, cb) for start, end, cb in stalls if (box := span.box(lane, start, end)).width > 24]
+    for box, cb in wide[:_LABELLED_STALLS]:
+        sheet.label(box, f"waits on CB {cb}", f"CB {cb}")
+
+
+def _draw_fill(sheet: Sheet, scene: _Scene, span: _Span, index: int, lane: Box) -> None:
+    boxes, names, capacities = list[Box](), set[str](), set[int]()
+    for launch, seen in scene.programs:
+        if index in seen.fills:
+            cb, (steps, filled) = launch.gangs[launch.seats[scene.core][0]].cbs[index], seen.fills[index]
+            names.add(cb.name)
+            capacities.add(cb.capacity)
+            until = np.append(steps[1:], span.end if launch.waits else launch.last_step + 1)
+            levels = span.highest(steps, until, filled.clip(0, cb.capacity))
+            for level in np.unique(levels[levels > 0]).tolist():
+                height = lane.height * level / cb.capacity
+                boxes += map(
+                    Box._make, covering((levels == level)[None], lane._replace(y=lane.bottom - height, height=height))
+                )
+    sheet.box(lane, edge=_BASELINE)
+    sheet.areas(boxes, _FILLED, f"cb-{index}-filled")
+    sheet.text(LEFT, lane.centre[1], f"CB {index} {'/'.join(sorted(names - {''}))}", room=lane.x - LEFT - 6)
+    capacity = count(min(capacities), "page") if len(capacities) == 1 else f"{min(capacities)}–{max(capacities)} pages"
+    sheet.text(lane.right + 4, lane.centre[1], capacity, TINY, colour=MUTED, room=RIGHT - lane.right + 12)

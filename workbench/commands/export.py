@@ -1,0 +1,57 @@
+"""tilescope export"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from views import figures
+from views.text import plain
+from workbench import notebook, options
+from workbench.errors import UsageError
+from workbench.progress import load_with_progress
+
+
+def figure_path(text: str) -> Path:
+    try:
+        figures.format_of(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(plain(str(error))) from None
+    return options.output_path(text)
+
+
+def _tensor(text: str) -> tuple[str, int]:
+    if not (found := re.fullmatch(r"(in|out)(?:put)?[\s:,]*(\d*)", text.strip().lower())):
+        raise argparse.ArgumentTypeError(f"expected a tensor such as output, input or input:1, not {text!r}")
+    return f"{found[1]}put", int(found[2] or 0)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_options(parser)
+    parser.add_argument("--view", required=True, type=str.lower, choices=figures.VIEWS, help="what to draw")
+    parser.add_argument(
+        "--op", type=int, metavar="N", help="default: the first op with a finding, or else the last with kernels"
+    )
+    parser.add_argument(
+        "--step", type=int, metavar="N", help="within the op; default: its finding's, or when its CBs are fullest"
+    )
+    parser.add_argument("--core", type=options.pair, metavar="X,Y", help="default: the finding's, or the op's first")
+    parser.add_argument("--tensor", type=_tensor, metavar="SIDE:N", help="for tiles and shards: input:1, output, …")
+    parser.add_argument("-o", "--output", required=True, type=figure_path, metavar="FILE", help=".png, .svg or .pdf")
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = options.request_from(args)
+    options.refuse_overwriting(request, args.output)
+    if args.tensor and args.view not in ("tiles", "shards"):
+        raise UsageError(f"--tensor goes with the views tiles and shards, not with {args.view}.")
+    recording = load_with_progress(request)
+    try:
+        figure = notebook.figure(recording, args.view, op=args.op, step=args.step, core=args.core, tensor=args.tensor)
+    except figures.NotApplicable as reason:
+        raise UsageError(f"The {args.view} view does not apply. {reason}") from None
+    figures.save(figure, args.output)
+    if recording.failure and not recording.errors:
+        print(plain(f"note: the run ended early, with {recording.failure.splitlines()[-1]}"), file=sys.stderr)
+    print(plain(f"Wrote {args.output}"))
+    return 0

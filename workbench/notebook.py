@@ -1,0 +1,53 @@
+"""Figures straight from a SOURCE, for notebooks and for `tilescope export`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from scenarios.catalog import all_scenarios
+from views import figures
+from workbench.progress import load_with_progress
+from workbench.sources import Request
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from engine.recording.model import Recording
+
+
+def record(
+    source: str | os.PathLike[str],
+    *,
+    variant: str | None = None,
+    chip: str = "wormhole",
+    grid: tuple[int, int] | None = None,
+) -> Recording:
+    """Run a scenario or a script, or open a saved recording."""
+    return load_with_progress(Request(os.fspath(source), variant, chip, grid))
+
+
+def figure(
+    source: str | os.PathLike[str] | Recording,
+    view: str,
+    *,
+    op: int | None = None,
+    step: int | None = None,
+    core: tuple[int, int] | None = None,
+    tensor: tuple[str, int] | None = None,
+) -> Figure:
+    """What `tilescope export` would save. To draw several views of one run, pass the result of `record`."""
+    recording = record(source) if isinstance(source, str | os.PathLike) else source
+    other = _fix_of(recording) if view == "error" else None
+    return figures.draw(recording, view, op=op, step=step, core=core, tensor=tensor, other=other)
+
+
+def _fix_of(recording: Recording) -> Recording | None:
+    """A saved recording only names its scenario: the fix that runs is always this installation's own."""
+    name, variant = recording.scenario or ("", "")
+    if name not in all_scenarios() or variant == "fix" or "fix" not in all_scenarios()[name].variants:
+        return None
+    from engine.runtime.session import Session
+    from workbench.runner import run_scenario
+
+    return run_scenario(Session(recording.chip), all_scenarios()[name], "fix", echo=lambda: False)
