@@ -13,4 +13,5 @@ def all_scenarios() -> dict[str, Scenario]:
     modules = (
         importlib.import_module(f"{bugs.__name__}.{found.name}") for found in pkgutil.iter_modules(bugs.__path__)
     )
-    return {module.SCENARIO.id: module.SCENARIO for module in modules}
+    scenarios = sorted((module.SCENARIO for module in modules), key=lambda scenario: (scenario.position, scenario.id))
+    return {scenario.id: scenario for scenario in scenarios}

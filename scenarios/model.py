@@ -7,10 +7,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from scenarios.observations import Observation, Run, agrees_with_torch
+
 if TYPE_CHECKING:
+    from engine.hardware.chips import Chip
     from engine.recording.model import Recording
 
 Pane = Literal["ops", "kernels", "tiles", "cbs", "cores", "memory", "findings", "why", "output"]
+TT_METAL = "https://github.com/tenstorrent/tt-metal"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,22 @@ class Variant:
 
     script: Callable[[Any], Any]
     swap: Callable[[], AbstractContextManager[Any]] = nullcontext
+    observe: Callable[[Run], Observation] = agrees_with_torch
+    findings: tuple[str, ...] = ()  # the kinds that the general checks report, in order
+    note: str = ""  # what it changes, for a variant that is neither the bug nor the fix
+    reconstruction: bool = False
+
+    def judge(self, run: Run) -> Observation:
+        """What the run showed, and whether that is this variant's story."""
+        try:
+            seen = self.observe(run)
+        except Exception as error:
+            # The run is not of the form that the story needs, so it cannot be measured.
+            return Observation(run.error or f"could not be measured ({type(error).__name__}: {error})", False)
+        if run.findings != self.findings:
+            found, wanted = (", ".join(kinds) or "nothing" for kinds in (run.findings, self.findings))
+            return Observation(f"{seen.text}; the checks found {found}, not {wanted}", False)
+        return seen
 
 
 @dataclass(frozen=True)
@@ -52,7 +72,22 @@ class Scenario:
     symptom: str
     cause: str
     fix: str
-    link: str
+    link: str  # the upstream thread, or TT_METAL for a common fault that has none
     variants: dict[str, Variant]
     tour: tuple[Stop, ...] = ()
     reconstruction: bool = False
+    position: int = 1000  # in lists
+    least_grid: tuple[int, int] = (1, 1)
+    only_on: str | None = None  # the one chip that has the bug
+
+    @property
+    def origin(self) -> str:
+        return "common fault" if self.link == TT_METAL else "reconstruction" if self.reconstruction else "documented"
+
+    def obstacle(self, chip: Chip) -> str | None:
+        """Why the story cannot be told on a chip."""
+        if self.only_on not in (None, chip.name):
+            return f"only {self.only_on} has this bug"
+        if any(has < needs for has, needs in zip(chip.grid, self.least_grid, strict=True)):
+            return "needs a grid of at least {}x{}".format(*self.least_grid)
+        return None

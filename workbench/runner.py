@@ -125,11 +125,16 @@ def _run_as_main(file: str) -> None:
 
 
 def run_scenario(
-    session: Session, scenario: Scenario, variant: str, echo: Callable[[], bool] = lambda: True
+    session: Session,
+    scenario: Scenario,
+    variant: str,
+    echo: Callable[[], bool] = lambda: True,
+    on_result: Callable[[Any], None] = lambda result: None,
 ) -> Recording:
+    """`on_result` is given what the script returns, if it gets that far."""
     recording, chosen = session.recording, scenario.variants[variant]
     recording.title, recording.scenario = f"{scenario.id} ({variant})", (scenario.id, variant)
     session.thorough = True
     with _recorded(session, echo), chosen.swap():
-        chosen.script(ttnn.open_device())
+        on_result(chosen.script(ttnn.open_device()))
     return recording

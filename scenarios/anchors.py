@@ -1,0 +1,66 @@
+"""Finding the events that tours stop at. `look` is the rest of a Spot: the CB, slot, tensor and cell to look at."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from scenarios.model import Spot
+
+if TYPE_CHECKING:
+    from engine.recording.model import Op, Recording
+
+Anchor = Callable[["Recording"], Spot]
+INPUT = ("input", 0)
+
+
+def op_named(recording: Recording, name: str, which: int = 0) -> Op:
+    return [op for op in recording.ops if op.name == name][which]
+
+
+def start_of(name: str, which: int = 0, **look: Any) -> Anchor:
+    """Before an op's first call; by default, looking at its first input."""
+    return lambda recording: Spot(op_named(recording, name, which).index, 0, **{"tensor": INPUT, **look})
+
+
+def end_of(name: str, which: int = 0, **look: Any) -> Anchor:
+    def find(recording: Recording) -> Spot:
+        op = op_named(recording, name, which)
+        return Spot(op.index, op.last_step, **look)
+
+    return find
+
+
+def after_call(name: str, call: str, on: int | None = None, nth: int = 0, which: int = 0, **look: Any) -> Anchor:
+    """Just after the nth such call that one core makes in an op: core (0,0), unless `look` names another.
+
+    With `on`, only calls whose first argument is that CB count.
+    """
+    look = {"core": (0, 0), **look}
+
+    def find(recording: Recording) -> Spot:
+        op, steps = op_named(recording, name, which), []
+        for launch in (launch for launch in op.launches if look["core"] in launch.seats):
+            gang, lane = launch.seats[look["core"]]
+            for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True):
+                made = zip(thread.calls, ticks, strict=False) if thread.gang == gang else ()
+                steps += [
+                    launch.step_of(tick, lane)
+                    for (called, _, _, arguments), tick in made
+                    if called == call and (on is None or arguments[0] == on)
+                ]
+        return Spot(op.index, int(sorted(steps)[nth]), **look)
+
+    return find
+
+
+def at_finding(kind: str, **look: Any) -> Anchor:
+    """Where the first finding of a kind was made; by default, looking at the CB that it names."""
+
+    def find(recording: Recording) -> Spot:
+        finding = next(finding for finding in recording.findings if finding.kind == kind)
+        assert finding.op is not None
+        own: dict[str, Any] = {"core": finding.core, "cb": finding.cb}
+        return Spot(finding.op, finding.step, **own | look)
+
+    return find

@@ -1,0 +1,61 @@
+"""The heavy modules that scenarios use, each imported when it is first touched, so that listing them is instant."""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+_ENGINE_MODULES = {
+    "k": "engine.kernel",
+    "ttnn": "engine.ttnn",
+    "builder": "engine.ops.builder",
+    "conversions": "engine.ops.conversions",
+    "layout": "engine.ops.layout",
+    "mover": "engine.ops.mover",
+    "outputs": "engine.ops.outputs",
+    "pages": "engine.placement.pages",
+    "pointwise": "engine.ops.pointwise",
+    "reshaping": "engine.ops.reshaping",
+    "sessions": "engine.runtime.session",
+    "softmax": "engine.ops.softmax",
+    "tensors": "engine.runtime.tensor",
+    "walks": "engine.ops.kernels.walks",
+}
+
+
+@cache
+def _engine() -> Any:
+    importlib.import_module("engine.ttnn")
+    importlib.import_module("engine.kernel")
+    return importlib.import_module("engine")
+
+
+def engine_module(path: str) -> Any:
+    """Not looked up by name each time, since a user's script may have a package of its own named `engine`."""
+    return attrgetter(path.removeprefix("engine."))(_engine())
+
+
+class _Module:
+    def __init__(self, path: str, load: Callable[[str], Any] = importlib.import_module) -> None:
+        self._path, self._load = path, load
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._load(self._path), name)
+
+
+if TYPE_CHECKING:
+    import numpy as np  # noqa: F401
+    import torch  # noqa: F401
+
+    from engine import kernel as k  # noqa: F401
+    from engine.ops import builder, conversions, layout, mover, outputs, pointwise, reshaping, softmax  # noqa: F401
+    from engine.ops.kernels import walks  # noqa: F401
+    from engine.placement import pages  # noqa: F401
+    from engine.runtime import session as sessions  # noqa: F401
+    from engine.runtime import tensor as tensors  # noqa: F401
+
+    ttnn: Any
+else:
+    globals().update({alias: _Module(path, engine_module) for alias, path in _ENGINE_MODULES.items()})
+    np, torch = _Module("numpy"), _Module("torch")

@@ -1,0 +1,98 @@
+"""Measuring what a run showed, from its values and messages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from scenarios.lazy import torch
+
+if TYPE_CHECKING:
+    from engine.recording.model import Recording
+
+
+class Observation(NamedTuple):
+    text: str
+    as_told: bool  # it is what the story says
+
+
+@dataclass(frozen=True)
+class Run:
+    """`result` is what the script returned: the device's answer and torch's, each a tensor or a list of them."""
+
+    recording: Recording
+    result: Any = None
+
+    @property
+    def got(self) -> Any:
+        return self.result[0]
+
+    @property
+    def wanted(self) -> Any:
+        return self.result[1]
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return tuple(finding.kind for finding in self.recording.findings)
+
+    @property
+    def error(self) -> str:
+        """The exception that ended the script, on one line."""
+        lines = (self.recording.failure or "").splitlines()
+        last_frame = max((number for number, line in enumerate(lines) if line.startswith("  ")), default=0)
+        return " ".join(lines[last_frame + 1 :])
+
+
+def agrees_with_torch(run: Run, tolerance: float = 0.0) -> Observation:
+    """`tolerance` is relative. Shapes and dtypes must match."""
+    pairs = list(zip(*run.result, strict=True)) if isinstance(run.got, list) else [run.result]
+    for got, wanted in pairs:
+        if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+            return Observation(f"{described(got)}, where torch gives {described(wanted)}", False)
+    got, wanted = (torch.cat([tensor.flatten().double() for tensor in side]) for side in zip(*pairs, strict=True))
+    if torch.equal(got, wanted):
+        return Observation(f"all {len(got):,} values equal torch's", True)
+    error = ((got - wanted).abs() / wanted.abs())[got != wanted].max().item()
+    if error <= tolerance:
+        return Observation(f"all {len(got):,} values are within {error:.1%} of torch's", True)
+    return Observation(f"{int((got != wanted).sum()):,} of {len(got):,} values differ from torch's", False)
+
+
+def near_torch(tolerance: float) -> Callable[[Run], Observation]:
+    return lambda run: agrees_with_torch(run, tolerance)
+
+
+def raises(words: str) -> Callable[[Run], Observation]:
+    """The script ends with an error that has these words."""
+
+    def observe(run: Run) -> Observation:
+        if words in run.error:
+            return Observation(f"raises: {words}", True)
+        return Observation(run.error or "raises nothing", False)
+
+    return observe
+
+
+def described(tensor: Any) -> str:
+    return f"{list(tensor.shape)} {str(tensor.dtype).removeprefix('torch.')}"
+
+
+def tally(tensor: Any) -> dict[float, int]:
+    """How often each value occurs, with the values as ttnn prints them."""
+    values, counts = tensor.unique(return_counts=True)
+    return {round(value, 5): count for value, count in zip(values.tolist(), counts.tolist(), strict=True)}
+
+
+def holds(counts: dict[float, int]) -> Callable[[Run], Observation]:
+    """The result has each of these values that many times, and no other."""
+
+    def observe(run: Run) -> Observation:
+        got, wanted = (", ".join(f"{n} × {value:g}" for value, n in tally(side).items()) for side in run.result)
+        return Observation(f"holds {got}, where torch has {wanted}", tally(run.got) == counts)
+
+    return observe
+
+
+def row_sums(run: Run) -> Any:
+    return run.got.double().sum(dim=-1)

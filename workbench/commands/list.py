@@ -1,0 +1,26 @@
+"""tilescope list"""
+
+import argparse
+
+from scenarios.catalog import all_scenarios
+from views.scenario_table import table
+from workbench import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write the list as JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    scenarios = all_scenarios().values()
+    if args.json:
+        told = ("symptom", "cause", "fix", "link", "origin")
+        entries = [
+            {"id": one.id, "title": one.title, "variants": list(one.variants)}
+            | {key: getattr(one, key) for key in told}
+            for one in scenarios
+        ]
+        options.write_json(args.json, entries)
+    rows = [(one.id, one.title, ", ".join(one.variants)) for one in scenarios]
+    print(table(("SCENARIO", "TITLE", "VARIANTS"), rows))
+    return 0
