@@ -45,8 +45,8 @@ class _Module:
 
 
 if TYPE_CHECKING:
-    import numpy as np  # noqa: F401
-    import torch  # noqa: F401
+    import numpy as np
+    import torch
 
     from engine import kernel as k  # noqa: F401
     from engine.ops import builder, conversions, layout, mover, outputs, pointwise, reshaping, softmax  # noqa: F401

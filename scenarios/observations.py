@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,7 +20,10 @@ class Observation(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
-    """`result` is what the script returned: the device's answer and torch's, each a tensor or a list of them."""
+    """`result` is what the script returned: the device's answer, then torch's, then anything else to be measured.
+
+    An answer is a torch tensor or a list of them.
+    """
 
     recording: Recording
     result: Any = None
@@ -31,6 +35,10 @@ class Run:
     @property
     def wanted(self) -> Any:
         return self.result[1]
+
+    @property
+    def pairs(self) -> list[tuple[Any, Any]]:
+        return list(zip(self.got, self.wanted, strict=True)) if isinstance(self.got, list) else [self.result[:2]]
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -46,36 +54,48 @@ class Run:
 
 def agrees_with_torch(run: Run, tolerance: float = 0.0) -> Observation:
     """`tolerance` is relative. Shapes and dtypes must match."""
-    pairs = list(zip(*run.result, strict=True)) if isinstance(run.got, list) else [run.result]
-    for got, wanted in pairs:
+    for got, wanted in run.pairs:
         if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
-            return Observation(f"{described(got)}, where torch gives {described(wanted)}", False)
-    got, wanted = (torch.cat([tensor.flatten().double() for tensor in side]) for side in zip(*pairs, strict=True))
+            return Observation(f"{_described(got)}, where torch gives {_described(wanted)}", False)
+    got, wanted = (torch.cat([tensor.flatten().double() for tensor in side]) for side in zip(*run.pairs, strict=True))
     if torch.equal(got, wanted):
         return Observation(f"all {len(got):,} values equal torch's", True)
-    error = ((got - wanted).abs() / wanted.abs())[got != wanted].max().item()
-    if error <= tolerance:
+    errors = ((got - wanted) / wanted)[got != wanted].abs().nan_to_num(torch.inf)
+    if (error := errors.max().item()) <= tolerance:
         return Observation(f"all {len(got):,} values are within {error:.1%} of torch's", True)
-    return Observation(f"{int((got != wanted).sum()):,} of {len(got):,} values differ from torch's", False)
+    return Observation(f"{int((errors > tolerance).sum()):,} of {len(got):,} values differ from torch's", False)
 
 
 def near_torch(tolerance: float) -> Callable[[Run], Observation]:
     return lambda run: agrees_with_torch(run, tolerance)
 
 
-def raises(words: str) -> Callable[[Run], Observation]:
-    """The script ends with an error that has these words."""
+def raises(pattern: str) -> Callable[[Run], Observation]:
+    """The script ends with an error that matches a regular expression."""
 
     def observe(run: Run) -> Observation:
-        if words in run.error:
-            return Observation(f"raises: {words}", True)
+        if found := re.search(pattern, run.error):
+            return Observation(f"raises: {found[0]}", True)
         return Observation(run.error or "raises nothing", False)
 
     return observe
 
 
-def described(tensor: Any) -> str:
-    return f"{list(tensor.shape)} {str(tensor.dtype).removeprefix('torch.')}"
+def has_shapes(*shapes: list[int]) -> Callable[[Run], Observation]:
+    def observe(run: Run) -> Observation:
+        got, wanted = ([list(tensor.shape) for tensor in side] for side in zip(*run.pairs, strict=True))
+        wrong = [f"gives {mine}, not {its}" for mine, its in zip(got, wanted, strict=True) if mine != its]
+        return Observation("; ".join(wrong) or "the shapes are torch's", got == list(shapes))
+
+    return observe
+
+
+def dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def _described(tensor: Any) -> str:
+    return f"{list(tensor.shape)} {dtype_name(tensor)}"
 
 
 def tally(tensor: Any) -> dict[float, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import WRAPPER_ASSIGNMENTS, wraps
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import require
@@ -46,6 +47,7 @@ def swap(target: str, piece: Callable[..., Any], only_in: str | None = None) -> 
     def enter() -> AbstractContextManager[None]:
         today = getattr(*_place(target))
 
+        @wraps(today, assigned=(*WRAPPER_ASSIGNMENTS, "__kwdefaults__"))
         def swapped(*args: Any, **options: Any) -> Any:
             if only_in is None or running_op().name == only_in:
                 return piece(today, *args, **options)
@@ -69,4 +71,4 @@ def together(*swaps: Swap) -> Swap:
 
 def tt_fatal(holds: object, assertion: str, info: str, explanation: str) -> None:
     """Refuse in the old words, and then give the numbers that they left out."""
-    require(holds, f"TT_FATAL {assertion}\ninfo:\n{info}\n{explanation}")
+    require(holds, f"TT_FATAL {assertion}\n" + f"info:\n{info}\n" * bool(info) + f"({explanation})")
