@@ -52,11 +52,18 @@ class Span(NamedTuple):
     holder: Buffer | CircularBuffer | None = None
 
 
+def program_number(op: Op, step: int) -> int:
+    """Of the launch that a step belongs to. A program whose CBs were refused comes after them all."""
+    launch = op.launch_at(step)
+    is_refused = op.refused_cbs and step >= op.last_step
+    return len(op.launches) if is_refused or launch is None else op.launches.index(launch)
+
+
 def l1_map(recording: Recording, op: Op, step: int, core: CoreCoord) -> list[Span]:
     """By address. A "clash" span lies over the others, where refused CBs meet a tensor or the end of L1."""
     chip, launch = recording.chip, op.launch_at(step)
     refused = op.refused_cbs if step >= op.last_step else []
-    number = len(op.launches) if refused or launch is None else op.launches.index(launch)
+    number = program_number(op, step)
     cbs = refused or (list(launch.gangs[launch.seats[core][0]].cbs.values()) if launch and core in launch.seats else [])
     spans = [Span(0, chip.l1_base, "reserved", "reserved")]
     spans += [Span(cb.address, cb.end, "cb", f"{cb} {cb.name}".strip(), cb) for cb in cbs if not cb.aliased]
