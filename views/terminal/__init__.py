@@ -1,0 +1,1 @@
+"""What the TUI shows, as rows of Rich segments, and where its cursor can go."""

@@ -1,0 +1,1 @@
+"""The one cursor, what it sees, and every way to move it."""

@@ -1,0 +1,79 @@
+"""The one cursor: a moment, a core, a kernel, and a cell of something that holds values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.hardware.cores import CoreCoord
+from engine.recording.model import Op
+from engine.recording.snapshots import Snapshot
+
+SCRIPT = "script"  # in place of a kernel's role: the line that called the op
+
+
+@dataclass(frozen=True)
+class Tensor:
+    snapshot: Snapshot
+    side: Literal["input", "output", "intermediate", "other"]
+    number: int = 0
+    final: bool = False  # as the op left it, whatever the step
+
+    def __str__(self) -> str:
+        return "tensor" if self.side == "other" else f"{self.side} {self.number}"
+
+
+@dataclass(frozen=True)
+class CbSlot:
+    cb: int
+    slot: int
+
+    def __str__(self) -> str:
+        return f"CB {self.cb} slot {self.slot}"
+
+
+@dataclass(frozen=True)
+class DstSlot:
+    slot: int
+
+    def __str__(self) -> str:
+        return f"DST {self.slot}"
+
+
+Target = Tensor | CbSlot | DstSlot
+
+
+@dataclass(frozen=True)
+class Cursor:
+    op: int = 0
+    step: int = 0
+    core: CoreCoord = CoreCoord(0, 0)
+    role: str = "compute"
+    target: Target | None = None
+    cell: tuple[int, int] = (0, 0)
+
+
+def tensors_of(op: Op) -> list[Tensor]:
+    """An op that was stopped has no outputs of its own; the tensors that it was writing stand in."""
+    outputs = op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
+    kept = [snapshot.buffer for snapshot in outputs]
+    between = [snapshot for launch in op.launches for snapshot in launch.outputs if snapshot.buffer not in kept]
+    return [
+        *(Tensor(snapshot, "input", number) for number, snapshot in enumerate(op.inputs)),
+        *(Tensor(snapshot, "intermediate", number) for number, snapshot in enumerate(between)),
+        *(Tensor(snapshot, "output", number) for number, snapshot in enumerate(outputs)),
+    ]
+
+
+def tensor_named(op: Op, side: str, number: int) -> Tensor | None:
+    return next((tensor for tensor in tensors_of(op) if (tensor.side, tensor.number) == (side, number)), None)
+
+
+def tensor_for(op: Op, snapshot: Snapshot, written: bool) -> Tensor:
+    """The op's own name for a snapshot. One buffer can be an input and an output: `written` prefers the output."""
+    tensors = tensors_of(op)[:: -1 if written else 1]
+    same = (
+        tensor
+        for tensor in tensors
+        if tensor.snapshot is snapshot
+        or (snapshot.buffer and tensor.snapshot.buffer is snapshot.buffer and tensor.snapshot.spec == snapshot.spec)
+    )
+    return next(same, Tensor(snapshot, "other"))

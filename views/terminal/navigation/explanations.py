@@ -1,0 +1,130 @@
+"""A why-chain, a cell's history and a deadlock's waits are all lists of moments, each of which can be visited."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+
+from engine.effects import marks
+from engine.explain.history import change_of, writes_to
+from engine.explain.moments import page_steps, writer_of
+from engine.explain.places import Element, Place, locate, number_text
+from engine.explain.why import MOST_HOPS, ORIGIN, Hop, why, why_output
+from engine.hardware.cores import CoreCoord
+from engine.recording.launches import Launch, Wait
+from views.chain import hop_place
+from views.data.surfaces import SlotSurface
+from views.terminal.navigation.cursor import Tensor
+from views.terminal.navigation.landing import at_moment, at_value
+from views.terminal.navigation.linking import cell_name
+from views.terminal.navigation.scene import Scene
+from views.text import count
+
+_MOST_WRITES = 200
+
+
+@dataclass(frozen=True)
+class Entry:
+    head: str
+    text: str
+    where: str
+    op: int
+    step: int
+    core: CoreCoord | None
+    mark: int = marks.DATA
+    place: Place | None = None
+    element: Element | None = None
+    role: str | None = None
+    asides: tuple[str, ...] = ()
+
+    def visit(self, scene: Scene) -> Scene:
+        scene = at_moment(scene, self.op, self.step, self.core)
+        scene = scene.but(role=self.role) if self.role else scene
+        return at_value(scene, self.place, self.element) if self.place else scene
+
+
+@dataclass
+class Explanation:
+    title: str
+    entries: list[Entry] = field(default_factory=list)
+    remark: str = ""
+    chosen: int = -1
+
+
+def why_chain(scene: Scene) -> Explanation:
+    title, target, launch, element = cell_name(scene), scene.target, scene.launch, scene.element
+    remark, hops = "", []
+    if isinstance(scene.surface, SlotSurface) and scene.surface.cleared:
+        remark = "This DST slot reads as zero: nothing has written it since it was last released."
+    elif isinstance(target, Tensor) and scene.surface is not None:
+        writer = writer_of(scene.op, target.snapshot) if target.side in ("output", "intermediate") else None
+        first, last = (0, 0)
+        if writer is not None and not target.final:
+            first, last = (steps[scene.page] for steps in page_steps(scene.replay, writer, target.snapshot))
+        if writer is not None and element is not None and first <= scene.step < last:
+            hops = why(scene.replay, writer, scene.step, element)
+        else:
+            hops = why_output(scene.replay, scene.op, target.snapshot, target.snapshot.spec.index_of(*scene.cell))
+            remark = "Not written yet at this step: this is the value that it will get." * bool(scene.step < first)
+    elif launch is not None and element is not None:
+        hops = why(scene.replay, launch, scene.step, element)
+    if len(hops) >= MOST_HOPS and hops[-1].kind != ORIGIN:
+        remark = "The chain goes on: press w at its last hop."
+    return Explanation(title, [_hop_entry(hop) for hop in hops], remark, 0)
+
+
+def _hop_entry(hop: Hop) -> Entry:
+    asides = tuple(f"and {aside}" for aside in hop.asides)
+    at = (hop.op, hop.step, hop.core)
+    return Entry(number_text(hop.value), hop.text, hop_place(hop), *at, hop.mark, hop.place, hop.element, None, asides)
+
+
+def cell_history(scene: Scene) -> Explanation:
+    """A tensor's element over the life of its buffer; a slot's over this op, as the next one lays out L1 anew."""
+    title, element = f"history of {cell_name(scene)}", scene.element
+    if element is None:
+        return Explanation(title, remark="It is on the host, so it has no address and no history.")
+    ops = range(scene.op.index, scene.op.index + 1)
+    if isinstance(scene.target, Tensor) and (buffer := scene.target.snapshot.buffer):
+        end = min(buffer.freed.op + (buffer.freed.launch > 0), len(scene.ops)) if buffer.freed else len(scene.ops)
+        ops = range(max(buffer.allocated.op, 0), max(end, ops.stop))
+    writes = list(writes_to(scene.replay, element.address, element.dtype.itemsize, ops))
+    past = bisect_right(writes, (scene.op.index, scene.step), key=lambda write: (write.launch.op, write.step))
+    first, entries = max(min(past - _MOST_WRITES // 2, len(writes) - _MOST_WRITES), 0), []
+    for write in writes[first : first + _MOST_WRITES]:
+        change = change_of(scene.replay, write, element)
+        author, place = change.author, locate(scene.chip, write.launch, element.address)
+        old = marks.describe(change.old_mark) if change.old_mark & marks.UNWRITTEN else number_text(change.old)
+        head, where = f"{old} → {number_text(change.new)}", f"op {author.op} step {change.step}"
+        entries.append(
+            Entry(head, str(author), where, author.op, change.step, author.core, change.new_mark, place, element)
+        )
+    remark = f"The {len(entries)} nearest of {count(len(writes), 'write')}." if len(entries) < len(writes) else ""
+    return Explanation(title, entries, remark if writes else "Nothing writes it.", past - first - 1)
+
+
+def _thread_name(launch: Launch, number: int, beside: int | None = None) -> str:
+    thread = launch.threads[number]
+    cores = launch.gangs[thread.gang].cores
+    if len(launch.gangs) == 1 or (beside is not None and launch.threads[beside].gang == thread.gang):
+        return thread.role
+    return f"{thread.role} {cores[0]}" + f"+{len(cores) - 1}" * (len(cores) > 1)
+
+
+def wait_edge(launch: Launch, wait: Wait) -> str:
+    others = [_thread_name(launch, n, wait.thread) + " (exited)" * launch.threads[n].finished for n in wait.on]
+    return f"{_thread_name(launch, wait.thread)} ─{wait.resource}─▶ {', '.join(others) or 'nobody'}"
+
+
+def waits_by_cause(launch: Launch) -> list[Wait]:
+    return sorted(launch.waits, key=lambda wait: not wait.is_root)
+
+
+def wait_graph(launch: Launch) -> Explanation:
+    entries = []
+    for wait in waits_by_cause(launch):
+        thread = launch.threads[wait.thread]
+        cores = launch.gangs[thread.gang].cores
+        where = f"on {count(len(cores), 'core')} from {cores[0]}" + "; the root cause" * wait.is_root
+        entries.append(
+            Entry(wait_edge(launch, wait), wait.ledger, where, launch.op, launch.last_step, cores[0], role=thread.role)
+        )
+    return Explanation("is it stuck", entries, chosen=0)

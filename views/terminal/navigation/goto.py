@@ -1,0 +1,114 @@
+"""A place as a person types it."""
+
+import re
+
+from engine.hardware.addresses import DST_SLOTS, noc_address, split_address
+from engine.hardware.cores import CoreCoord
+from views.terminal.navigation import linking
+from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import arrive, op_start
+
+PLACES = (
+    ("118", "a step of this op; -1 is its last"),
+    ("op 3   3:118", "an op, or a step of one"),
+    ("[2,0,1]", "an element"),
+    ("tile 5   page 5   shard 2", "of the tensor in view"),
+    ("core 2,0   bank 3", "a core or a DRAM bank"),
+    ("cb 24   cb 24 1   dst 0", "a CB, one of its slots, or a DST slot"),
+    ("0x19d60   bank 2 0x100042", "an address, by default where the cursor is"),
+)
+_NODE = r"(?:core\W*(?P<x>\d+)\W+(?P<y>\d+)\)?|(?:dram )?bank\s*(?P<bank>\d+))"
+
+
+class NoSuchPlace(Exception):
+    pass
+
+
+def _within(number: int, count: int, noun: str) -> int:
+    if not -count <= number < count:
+        raise NoSuchPlace(f"There is no {noun} {number}" + f": they run from 0 to {count - 1:,}" * (count > 0) + ".")
+    return number % count
+
+
+def _node(scene: Scene, found: re.Match[str]) -> int:
+    chip = scene.chip
+    if found["bank"]:
+        return chip.dram_nodes[_within(int(found["bank"]), chip.dram_banks, "bank")]
+    if found["x"]:
+        core = CoreCoord(int(found["x"]), int(found["y"]))
+        if core not in chip.node_of:
+            raise NoSuchPlace(f"There is no core {core}: the grid is {chip.grid.x}×{chip.grid.y}.")
+        return chip.node_of[core]
+    return split_address(scene.element.address)[0] if scene.element else chip.node_of[scene.core]
+
+
+def address_from(scene: Scene, text: str) -> int:
+    found = re.fullmatch(rf"{_NODE}?[\s@]*(?P<offset>0x[\da-f]+)", text.strip().lower())
+    if found is None:
+        raise NoSuchPlace("An address reads like 0x19d60, core 2,0 0x19d60 or bank 2 0x100042.")
+    node, offset = _node(scene, found), int(found["offset"], 16)
+    size = scene.chip.l1_size if node in scene.chip.core_at else scene.chip.dram_size
+    if offset >= size:
+        raise NoSuchPlace(f"{scene.chip.node_name(node)} ends at {size:#x}.")
+    return noc_address(node, offset)
+
+
+def go_to(scene: Scene, text: str, follow: bool) -> Scene:
+    text = text.strip().lower()[:200]
+    numbers = [int(number) for number in re.findall(r"-?\d+", text)]
+    if "0x" in text:
+        address = address_from(scene, text)
+        if (there := linking.at_address(scene, address)) is None:
+            node, offset = split_address(address)
+            raise NoSuchPlace(f"No CB and no tensor lies at {scene.chip.node_name(node)} @ {offset:#x} now.")
+        return there
+    if re.fullmatch(r"(step\s*)?-?\d+|(op\s*)?-?\d+\s*(:|step)\s*-?\d+", text):
+        op = scene.ops[_within(numbers[0], len(scene.ops), "op")] if len(numbers) == 2 else scene.op
+        return arrive(scene, op.index, _within(numbers[-1], op.steps, "step"), follow=follow)
+    if re.fullmatch(r"op\s*-?\d+", text):
+        return op_start(scene, _within(numbers[0], len(scene.ops), "op"))
+    if found := re.fullmatch(_NODE, text):
+        return linking.at_node(scene, _node(scene, found))
+    if re.fullmatch(r"cb\s*\d+(\s+(slot\s*)?\d+)?|dst\s*\d+", text):
+        return _slot(scene, text.startswith("dst"), numbers)
+    if re.fullmatch(r"(tile|page|stick|shard)\s*-?\d+", text):
+        return _part(scene.but(target=scene.tensor), re.split(r"[^a-z]", text)[0], numbers[0])
+    if re.fullmatch(r"[\[(][-\d,\s]*[\])]|-?\d+(\s*,\s*-?\d+)+", text):
+        return _element(scene, numbers)
+    raise NoSuchPlace("That is not a place. Type one like those below.")
+
+
+def _slot(scene: Scene, in_dst: bool, numbers: list[int]) -> Scene:
+    if scene.state is None:
+        raise NoSuchPlace(f"No kernel runs on core {scene.core} here.")
+    if in_dst:
+        return scene.but(target=DstSlot(_within(numbers[0], DST_SLOTS, "DST slot")))
+    index, slot, cbs = numbers[0], [*numbers, 0][1], scene.state.gang.cbs
+    if index not in cbs:
+        raise NoSuchPlace(f"There is no CB {index}; this core has {', '.join(map(str, sorted(cbs))) or 'none'}.")
+    return scene.but(target=CbSlot(index, _within(slot, cbs[index].capacity, "slot")))
+
+
+def _part(scene: Scene, noun: str, number: int) -> Scene:
+    if scene.surface is None or scene.tensor is None:
+        raise NoSuchPlace("There is no tensor here.")
+    if noun != "shard":
+        return linking.at_page(scene, _within(number, scene.surface.spec.page_count, noun))
+    buffer = scene.tensor.snapshot.buffer
+    nodes = buffer.pages.nodes if buffer and buffer.pages.shard else ()
+    return linking.at_node(scene, nodes[_within(number, len(nodes), noun)])
+
+
+def _element(scene: Scene, index: list[int]) -> Scene:
+    if len(index) != 2 and not isinstance(scene.target, Tensor):
+        scene = scene.but(target=scene.tensor)
+    if scene.surface is None:
+        raise NoSuchPlace("There is no tensor here.")
+    spec = scene.surface.spec
+    if len(index) == len(spec.shape):
+        index = [at + size if at < 0 else at for at, size in zip(index, spec.shape, strict=True)]
+    try:
+        return linking.at_cell(scene, spec.cell_of(index))
+    except IndexError as error:
+        raise NoSuchPlace(f"{error}.") from None

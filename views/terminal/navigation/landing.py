@@ -1,0 +1,102 @@
+"""Where the cursor lands for a finding, for a hop of a why-chain, and in another run of the same script."""
+
+from dataclasses import replace
+
+from engine.explain.places import Element, Place
+from engine.explain.why import why_output
+from engine.hardware.cores import CoreCoord
+from engine.recording.findings import Finding
+from engine.recording.launches import Call, Launch
+from engine.recording.model import Op, Recording
+from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for, tensor_named
+from views.terminal.navigation.linking import at_cell, at_place
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import Scope, arrive, pointed_slot, seat_in
+
+
+def at_moment(scene: Scene, op: int, step: int, core: CoreCoord | None) -> Scene:
+    return arrive(scene.but(core=core), op, step, Scope.CORE) if core else arrive(scene, op, step)
+
+
+def at_value(scene: Scene, place: Place, element: Element | None) -> Scene:
+    moved = at_place(scene, place, written=scene.step > 0)
+    if element is None or element.dtype.bits >= 8:
+        return moved
+    # Two such elements share the byte that the place gives.
+    return moved.but(cell=(moved.cell[0], moved.cell[1] // 2 * 2 + element.number % 2))
+
+
+def at_finding(scene: Scene, finding: Finding) -> Scene:
+    """The step of the cause, looking at the value or the CB that it is about."""
+    if finding.op is None:
+        return scene
+    scene = at_moment(scene, finding.op, finding.step, finding.core)
+    scene = arrive(scene, finding.op, finding.step, Scope.CORE, follow=True)
+    op, launch = scene.op, scene.launch
+    if launch is not None and scene.is_deadlocked:
+        root = next((wait for wait in launch.waits if wait.is_root), launch.waits[0])
+        scene = scene.but(role=launch.threads[root.thread].role)
+    if finding.index is not None and op.outputs and not op.dropped:
+        output = op.outputs[0]
+        hops = why_output(scene.replay, op, output, finding.index, one_op=True)
+        start = next((n for n, hop in enumerate(hops) if (hop.op, hop.step) == (op.index, finding.step)), 0)
+        hop = next((hop for hop in hops[start:] if finding.cb in (None, hop.place.cb)), hops[start])
+        if hop.op == op.index and hop.place.tensor is None:
+            return at_value(scene, hop.place, hop.element)
+        return at_cell(scene.but(target=tensor_for(op, output, True)), output.spec.cell_of(finding.index))
+    if finding.cb is not None and not (isinstance(scene.target, CbSlot) and scene.target.cb == finding.cb):
+        return scene.but(target=pointed_slot(scene, finding.cb, reading=True), cell=(0, 0))
+    return scene
+
+
+def same_place(old: Scene, recording: Recording) -> Scene:
+    """The same call of the same op, though lines have moved and calls and ops have come and gone."""
+    namesakes = [op for op in recording.ops if op.name == old.op.name]
+    earlier = sum(op.name == old.op.name for op in old.ops[: old.op.index])
+    number = namesakes[min(earlier, len(namesakes) - 1)].index if namesakes else old.op.index
+    new = Scene.of(recording, replace(old.cursor, op=number, target=None))
+    step = _same_step(old, new)
+    target = old.target
+    if isinstance(target, Tensor):
+        target = tensor_named(new.op, target.side, target.number)
+    new = new.but(step=step, target=target, cell=old.cell)
+    if new.launch is not None and isinstance(target, CbSlot | DstSlot):
+        new = new.but(core=seat_in(new.launch, new.core), target=target, cell=old.cell)
+    return new
+
+
+def _same_step(old: Scene, new: Scene) -> int:
+    if old.step == 0 or (old.step == old.op.last_step and not old.op.error):
+        return new.op.last_step if old.step else 0
+    role = old.running.thread.role if old.running else old.cursor.role
+    made = [mark for step, mark in _calls(old.recording, old.op, old.core, role) if step <= old.step]
+    calls = _calls(new.recording, new.op, old.core, role)
+    # Failing the same line of source, the same call on the same first argument; failing that, the call before.
+    for position in range(len(made) - 1, max(len(made) - 20, 0) - 1, -1):
+        for parts in (3, 2):
+            wanted = made[position][:parts]
+            if steps := [step for step, mark in calls if mark[:parts] == wanted]:
+                return steps[min(sum(mark[:parts] == wanted for mark in made[:position]), len(steps) - 1)]
+    return old.step
+
+
+def _calls(recording: Recording, op: Op, core: CoreCoord, role: str) -> list[tuple[int, tuple[object, ...]]]:
+    """The steps of one kernel, each with what tells its call from the others."""
+    texts: dict[tuple[str, int], str] = {}
+
+    def mark(call: Call) -> tuple[object, ...]:
+        name, file, line, arguments = call
+        if (file, line) not in texts:
+            texts[file, line] = recording.source_line(file, line)
+        return name, arguments[0] if arguments and isinstance(arguments[0], int) else None, texts[file, line]
+
+    def of(launch: Launch) -> list[tuple[int, tuple[object, ...]]]:
+        gang, lane = launch.seats[seat_in(launch, core)]
+        return [
+            (launch.step_of(tick, lane), mark(call))
+            for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True)
+            if (thread.gang, thread.role) == (gang, role)
+            for tick, call in zip(ticks, thread.calls, strict=False)
+        ]
+
+    return [call for launch in op.launches if launch.ticks for call in of(launch)]

@@ -1,0 +1,126 @@
+"""Everything that is true at the cursor. A scene never changes; the panes only draw it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from engine.explain.moments import CoreState, ThreadState, core_state
+from engine.explain.places import Element
+from engine.hardware.addresses import DST_SLOTS
+from engine.placement.allocator import Line
+from engine.recording.model import Op, Recording
+from engine.recording.replay import Replay
+from views.data.surfaces import Surface, TensorSurface, cb_surface, dst_surface
+from views.terminal.navigation.cursor import CbSlot, Cursor, DstSlot, Target, Tensor, tensor_named, tensors_of
+
+Found = TypeVar("Found")
+_MOST_REMEMBERED = 256
+
+
+class Scene:
+    """Takes any cursor, and settles it on things that exist."""
+
+    def __init__(self, replay: Replay, cursor: Cursor, memory: dict[Hashable, Any] | None = None) -> None:
+        self.replay, self.recording, self.chip = replay, replay.recording, replay.recording.chip
+        self._memory = {} if memory is None else memory
+        self.ops = self.recording.ops or [Op(0, "no op", Line(next(iter(self.recording.sources), ""), 0))]
+        self.op = self.ops[max(min(cursor.op, len(self.ops) - 1), 0)]
+        self.step = max(min(cursor.step, self.op.last_step), 0)
+        self.core = cursor.core if cursor.core in self.chip.node_of else self.chip.cores[0]
+        self.launch = self.op.launch_at(self.step)
+        self.target, self.cell = cursor.target, cursor.cell
+        if not self._exists(self.target):
+            self.target, self.cell = self._usual_tensor(), (0, 0)
+        if self.surface is not None:
+            row, column = (
+                max(min(at, n - 1), 0) for at, n in zip(self.cell, self.surface.spec.matrix_shape, strict=True)
+            )
+            self.cell = row, column
+        self.cursor = Cursor(self.op.index, self.step, self.core, cursor.role, self.target, self.cell)
+
+    @classmethod
+    def of(cls, recording: Recording, cursor: Cursor | None = None) -> Scene:
+        """With caches of its own, so that another thread may use it."""
+        return cls(Replay(recording), cursor or Cursor())
+
+    def at(self, cursor: Cursor) -> Scene:
+        return Scene(self.replay, cursor, self._memory)
+
+    def but(self, **changes: Any) -> Scene:
+        return self.at(replace(self.cursor, **changes))
+
+    def remembered(self, key: Hashable, find: Callable[[], Found]) -> Found:
+        """For what is slow to find and the same from step to step."""
+        if key not in self._memory:
+            if len(self._memory) >= _MOST_REMEMBERED:
+                self._memory.clear()
+            self._memory[key] = find()
+        return self._memory[key]
+
+    def _exists(self, target: Target | None) -> bool:
+        if isinstance(target, CbSlot):
+            cb = self.state.gang.cbs.get(target.cb) if self.state else None
+            return cb is not None and 0 <= target.slot < cb.capacity
+        if isinstance(target, DstSlot):
+            return self.state is not None and 0 <= target.slot < DST_SLOTS
+        return target is not None
+
+    def _usual_tensor(self) -> Tensor | None:
+        first = next(iter(tensors_of(self.op)), None)
+        return first if self.step == 0 and self.has_kernels else tensor_named(self.op, "output", 0) or first
+
+    @property
+    def has_kernels(self) -> bool:
+        return any(launch.ticks for launch in self.op.launches)
+
+    @property
+    def is_deadlocked(self) -> bool:
+        return self.launch is not None and bool(self.launch.waits) and self.step == self.launch.last_step
+
+    @cached_property
+    def state(self) -> CoreState | None:
+        return core_state(self.replay, self.launch, self.core, self.step) if self.launch else None
+
+    @cached_property
+    def tick(self) -> tuple[int, int] | None:
+        """The tick and lane of the call that this step is, if it is one."""
+        launch = self.launch
+        return launch.tick_at(self.step) if launch and launch.ticks and self.step > launch.first_step else None
+
+    @property
+    def running(self) -> ThreadState | None:
+        """The kernel of this core that made this step's call."""
+        if self.launch is None or self.tick is None or self.state is None or self.tick[1] != self.state.lane:
+            return None
+        return next((thread for thread in self.state.threads if thread.number == self.launch.ticks[self.tick[0]]), None)
+
+    @property
+    def tensor(self) -> Tensor | None:
+        """The tensor at the cursor; while the cursor is in a slot, the op's own."""
+        return self.target if isinstance(self.target, Tensor) else self._usual_tensor()
+
+    @cached_property
+    def surface(self) -> Surface | None:
+        """None where there is no cell to look at."""
+        target, launch, state = self.target, self.launch, None if isinstance(self.target, Tensor) else self.state
+        if isinstance(target, Tensor):
+            if self.op.dropped or not target.snapshot.spec.page_count:
+                return None
+            changing = target.side in ("output", "intermediate") and not target.final
+            return TensorSurface(self.replay, self.op, target.snapshot, self.step if changing else None)
+        if target is None or launch is None or state is None:
+            return None
+        if isinstance(target, CbSlot):
+            return cb_surface(self.replay, launch, self.step, self.core, state.gang.cbs[target.cb], target.slot)
+        return dst_surface(self.replay, launch, self.step, self.core, target.slot, state.dst.formats[target.slot])
+
+    @property
+    def element(self) -> Element | None:
+        return self.surface.element(*self.cell) if self.surface else None
+
+    @property
+    def page(self) -> int:
+        return int(self.surface.spec.page_of(*self.cell)[0]) if self.surface else 0

@@ -1,0 +1,1 @@
+"""One module a pane: a scene in, a sheet out."""

@@ -1,0 +1,113 @@
+"""A core's circular buffers as rings of slots, its DST slots, and its sticky settings."""
+
+from enum import Enum
+from typing import Any
+
+from engine.explain.moments import CoreState, cb_users, slot_states
+from engine.recording.states import CircularBuffer
+from views import palette
+from views.terminal.ink import Ink
+from views.terminal.navigation.cursor import CbSlot, DstSlot
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import pointed_slot
+from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
+from views.text import count
+
+
+def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink: Ink) -> Sheet:
+    """`watched` are the CBs that have a breakpoint."""
+    state = scene.state
+    if scene.op.refused_cbs and scene.step == scene.op.last_step:
+        return _refused(scene.op.refused_cbs, width, ink)
+    if state is None:
+        idle = scene.launch is not None and scene.launch.gangs
+        return Sheet(paragraph(f"Core {scene.core} is idle." if idle else "No kernel runs here.", width, ink.dim))
+    cbs = sorted(state.gang.cbs.values(), key=lambda cb: cb.index)
+    names = min(max((len(cb.name) for cb in cbs), default=0), width // 3)
+    settings = _settings(state, width, ink)
+    is_roomy = 3 * len(cbs) + 2 + len(settings) <= height
+    rows: list[Row] = []
+    choices: list[Any] = []
+    anchor, chosen = range(0), -1
+    for cb in cbs:
+        is_open = isinstance(scene.target, CbSlot) and scene.target.cb == cb.index
+        choices.append(pointed_slot(scene, cb.index, reading=True))
+        row = Row("▸" if is_open else " ", ink.accent, choices[-1]).add("●" if cb.index in watched else " ", ink.error)
+        row.add(f"{cb.index:>2} ", ink.bold).join(Row(f"{cb.name} ").fitted(names + bool(names)))
+        entry = [_with_ring(row, scene, cb, width, ink)]
+        entry += _details(scene, cb, width, ink, choices[-1]) if is_open or is_roomy else []
+        if is_open:
+            anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices) - 1
+        rows += entry
+    if state.gang.dst_capacity:
+        choices.append(DstSlot(state.dst.sections[0] if state.dst.sections else 0))
+        if isinstance(scene.target, DstSlot):
+            anchor, chosen = range(len(rows), len(rows) + 1), len(choices) - 1
+        rows.append(_dst(scene, state, ink, choices[-1]))
+    legend = flowed(map(ink.key_to, palette.SLOT_STATES.values()), width, " ")
+    footer = legend if len(rows) + len(settings) + len(legend) <= height else []
+    return Sheet(rows + settings, f"core {scene.core}", "", anchor, footer, choices, chosen)
+
+
+def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, ink: Ink) -> Row:
+    assert scene.state is not None
+    state = scene.state.cbs[cb.index]
+    slots, fill = slot_states(cb, state), f" {state.received - state.acked}/{cb.capacity}"
+    opened = scene.target.slot if isinstance(scene.target, CbSlot) and scene.target.cb == cb.index else None
+    room = max(width - row.width - len(fill), 3)
+    pitch = 2 if 2 * len(slots) <= room else 1
+    room -= 2 * (len(slots) > room)
+    centre = opened if opened is not None else (state.read_pointer - cb.address) // cb.page_size
+    first = window_start(centre - room // 2, room, len(slots), range(0))
+    row.add("‹" * (first > 0), ink.dim)
+    for number, name in enumerate(slots[first : first + room], first):
+        look, pick = palette.SLOT_STATES[name], CbSlot(cb.index, number)
+        style = ink.of(look.colour) + ink.cursor if number == opened else ink.of(look.colour)
+        row.add(look.glyph, style, pick).add(" " * (pitch - 1), pick=pick)
+    row.add("›" * (first + room < len(slots)), ink.dim)
+    return row.add(fill, ink.dim if 0 <= state.received - state.acked <= cb.capacity else ink.error)
+
+
+def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) -> list[Row]:
+    launch = scene.launch
+    assert launch is not None and scene.state is not None
+    state, gang = scene.state.cbs[cb.index], launch.seats[scene.core][0]
+    users = scene.remembered((launch, gang, cb.index), lambda: cb_users(launch, gang, cb.index))
+    producers, consumers = ("+".join(roles) or "nobody" for roles in users)
+    writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
+    texts = (
+        f"{producers}→{consumers} {cb.dtype.label}" + " on a tensor" * cb.aliased,
+        f"wr@{writing} rd@{reading} pushed {state.received} popped {state.acked}",
+    )
+    return [row for text in texts for row in paragraph(text, width, ink.dim, 3, pick)]
+
+
+def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
+    dst, opened = state.dst, scene.target.slot if isinstance(scene.target, DstSlot) else None
+    row = Row(" " if opened is None else "▸", ink.accent, pick).add("DST ", ink.bold)
+    for slot, held in enumerate(dst.formats):
+        look = palette.SLOT_STATES["filled" if held else "free"]
+        acquired = any(start <= slot < start + state.gang.dst_capacity for start in dst.sections)
+        style = ink.of(look.colour) + ink.cursor if slot == opened else ink.of(look.colour)
+        row.add(look.glyph if held or acquired else "·", style, DstSlot(slot))
+    phases = ["math"] * dst.computing + ["pack"] * dst.packing
+    return row.add(f" {'+'.join(phases) or ('committed' if dst.sections else 'free')}", ink.dim)
+
+
+def _settings(state: CoreState, width: int, ink: Ink) -> list[Row]:
+    settings = (Row(f"{name} ", ink.dim).add(_setting(value)) for name, (value, _) in sorted(state.sticky.items()))
+    return [Row(" ").join(row) for row in flowed(settings, width - 1)]
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(_setting(part) for part in value if part is not None and part is not False)
+    return value.name.lower() if isinstance(value, Enum) else "on" if value is True else str(value)
+
+
+def _refused(cbs: list[CircularBuffer], width: int, ink: Ink) -> Sheet:
+    rows = paragraph(f"These {sum(cb.size for cb in cbs):,} B did not fit in L1:", width, ink.error)
+    for cb in cbs:
+        rows.append(Row(f"{cb.index:>3} ", ink.bold).add(f"{cb.name} {cb.size:,} B ".lstrip()))
+        rows[-1].add(count(cb.capacity, "page"), ink.dim)
+    return Sheet(rows, "refused")

@@ -1,0 +1,85 @@
+"""The core grid and the DRAM banks: who holds the tensor at the cursor, and what each core is doing."""
+
+from engine.hardware.addresses import split_address
+from engine.hardware.cores import CoreCoord
+from views import palette
+from views.data.placement import Owner, owners
+from views.terminal.ink import Ink
+from views.terminal.navigation.scene import Scene
+from views.terminal.sheet import Row, Sheet, flowed, paragraph
+from views.text import count
+
+_IDLE, _NOT_BEGUN, _WORKING, _DONE, _FAULT = STATES = (
+    palette.Look("idle", palette.GREY, "·"),
+    palette.Look("not begun", palette.GREY, "○"),
+    palette.Look("working", palette.SKY, "●"),
+    palette.Look("done", palette.GREEN, "✓"),
+    palette.Look("fault", palette.VERMILION, "✗"),
+)
+
+
+def _core_states(scene: Scene) -> dict[CoreCoord, palette.Look]:
+    launch, states = scene.launch, {}
+    if launch is None:
+        return {}
+    by_gang: dict[int, list[int]] = {}
+    for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True):
+        by_gang.setdefault(thread.gang, []).extend(ticks[:1] + ticks[-1:])
+    unfinished = {thread.gang for thread in launch.threads if not thread.finished}
+    for core, (gang, lane) in launch.seats.items():
+        steps = [launch.step_of(tick, lane) for tick in by_gang.get(gang, [])] or [0]
+        ended = scene.step >= max(steps) and gang not in unfinished
+        states[core] = _DONE if ended else _NOT_BEGUN if scene.step < min(steps) else _WORKING
+        if scene.is_deadlocked and gang in unfinished:
+            states[core] = _FAULT
+    reached = (f for f in scene.recording.errors if f.op == scene.op.index and f.step <= scene.step)
+    return states | {finding.core: _FAULT for finding in reached if finding.core}
+
+
+def _holders(scene: Scene) -> dict[int, Owner]:
+    """By node."""
+    snapshot = scene.tensor.snapshot if scene.tensor else None
+    if snapshot is None or snapshot.buffer is None or not snapshot.spec.page_count:
+        return {}
+    found = scene.remembered(("owners", snapshot.spec), lambda: owners(snapshot.spec, scene.chip))
+    return {node: owner for node, owner in zip(snapshot.buffer.pages.nodes, found, strict=True) if owner.pages}
+
+
+def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
+    chip, states, holders = scene.chip, _core_states(scene), _holders(scene)
+    snapshot = scene.tensor.snapshot if scene.tensor else None
+    is_sharded = bool(snapshot and snapshot.buffer and snapshot.buffer.pages.shard)
+    pitch = max(min((width - 2) // chip.grid.x, 5), 2)
+    here = split_address(scene.element.address)[0] if scene.element else None
+    rows = [Row("  " + "".join(f"{x:>{max(pitch - 1, 2)}}".ljust(pitch) for x in range(chip.grid.x)), ink.dim)]
+    for y in range(chip.grid.y):
+        rows.append(Row(f"{y:<2}", ink.dim))
+        for core in (CoreCoord(x, y) for x in range(chip.grid.x)):
+            node, look = chip.node_of[core], states.get(core, _IDLE)
+            text, style, uneven = look.glyph, ink.of(look.colour), False
+            if owner := holders.get(node):
+                style, uneven = ink.on(palette.owner_colour(owner.number)), is_sharded and owner.pages < owner.room
+                fits = len(str(owner.number)) + uneven < pitch + (core != scene.core)
+                if look is not _FAULT and (is_sharded or look is _IDLE):
+                    text = str(owner.number) if is_sharded and fits else "▪"
+            text = f"{'▸' * (core == scene.core)}{text}{'*' * uneven}"
+            text = text.rjust(max(pitch - 1, 2) + (uneven and pitch > 2)).ljust(pitch)[:pitch]
+            rows[-1].add(text, style + ink.cursor if core == scene.core else style, node)
+    banks = [Row("DRAM", ink.dim)]
+    for number, node in enumerate(chip.dram_nodes):
+        owner = holders.get(node)
+        style = ink.on(palette.owner_colour(owner.number)) if owner else ink.border
+        banks.append(Row(f"{'▸' * (node == here)}{number}", style + ink.cursor if node == here else style, node))
+    rows += flowed(banks, width, " ")
+    on_bank = here in chip.dram_nodes
+    anchor = range(scene.core.y + 1, scene.core.y + 2)
+    if (owner := holders.get(here if on_bank and here else chip.node_of[scene.core])) and scene.tensor:
+        shard = f"shard {owner.number}, " * is_sharded
+        share = f"{owner.pages} of {count(owner.room, 'page')}" if is_sharded else count(owner.pages, "page")
+        rows += paragraph(f"{owner.name}: {shard}{share} of {scene.tensor}", width)
+    legend = [ink.key_to(look) for look in STATES if look is _IDLE or look in states.values()]
+    if is_sharded and any(owner.pages < owner.room for owner in holders.values()):
+        legend.append(Row("* uneven shard", ink.dim))
+    rows += flowed(legend, width, " ")
+    caption = "" if snapshot is None else snapshot.spec.memory.describe() if snapshot.buffer else "on the host"
+    return Sheet(rows, str(scene.tensor or ""), caption, anchor)

@@ -1,0 +1,47 @@
+"""The findings, with the chosen one in full."""
+
+from engine.placement.allocator import Line
+from engine.recording.findings import Finding
+from views import palette
+from views.terminal.ink import Ink
+from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
+from views.terminal.navigation.explanations import wait_edge, waits_by_cause
+from views.terminal.navigation.scene import Scene
+from views.terminal.sheet import Row, Sheet, paragraph
+from views.text import count
+
+_MOST_WAITS = 12
+
+
+def findings_sheet(scene: Scene, chosen: int, breakpoints: list[Breakpoint], width: int, ink: Ink) -> Sheet:
+    recording, rows, anchor = scene.recording, list[Row](), range(0)
+    for number, finding in enumerate(recording.findings):
+        look, is_chosen = palette.SEVERITIES[finding.severity], number == chosen
+        row = Row("▸" if is_chosen else " ", ink.accent, number)
+        row.add(f"{look.glyph} {finding.kind} ", ink.of(look.colour, True))
+        row.add("● " * (FindingBreak(finding.kind) in breakpoints), ink.error)
+        row.add("" if finding.op is None else f"op {finding.op} step {finding.step}", ink.dim)
+        entry = [row.fitted(width, ink.selected) if is_chosen else row]
+        entry += _in_full(scene, finding, number, width, ink) if number == max(chosen, 0) else []
+        anchor = range(len(rows), len(rows) + len(entry)) if is_chosen else anchor
+        rows += entry
+    if not rows:
+        failed = "No findings, but the script failed: its traceback is in the output pane (9)."
+        rows = (
+            paragraph(failed, width, ink.error) if recording.failure else [Row("✓ No findings.", ink.of(palette.GREEN))]
+        )
+    rows += [row for note in recording.notes for row in paragraph(note, width, ink.dim)]
+    return Sheet(rows, "", "", anchor, [], range(len(recording.findings)), chosen)
+
+
+def _in_full(scene: Scene, finding: Finding, pick: int, width: int, ink: Ink) -> list[Row]:
+    rows = paragraph(finding.what, width, ink.text, 1, pick)
+    launch = None if finding.op is None else scene.ops[finding.op].launch_at(finding.step)
+    if finding.kind == "deadlock" and launch is not None:
+        for wait in waits_by_cause(launch)[:_MOST_WAITS]:
+            rows += paragraph(wait_edge(launch, wait), width, ink.error if wait.is_root else ink.dim, 2, pick)
+    rows += paragraph(finding.advice, width, ink.of(palette.GREEN), 1, pick)
+    place = [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]
+    place += [f"and in {count(finding.repeats - 1, 'later op')}"] * (finding.repeats > 1)
+    rows += paragraph(", ".join(place), width, ink.dim, 1, pick)
+    return rows + paragraph(scene.recording.source_line(finding.file, finding.line), width, ink.dim, 3, pick)

@@ -1,0 +1,171 @@
+"""The kernels of the cursor's core: their source, their calls and what each waits for."""
+
+from typing import NamedTuple
+
+from engine.explain.moments import ThreadState, call_text
+from engine.placement.allocator import Line
+from views import palette
+from views.terminal.highlight import highlighted
+from views.terminal.ink import Ink
+from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
+from views.terminal.navigation.cursor import SCRIPT
+from views.terminal.navigation.scene import Scene
+from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
+
+_COLUMN = 46  # the least width for a kernel beside the others
+_ROOMY = 12  # rows, for a line of status a kernel
+_LIKELY_ADDRESS = 1 << 16
+
+
+class SourcePick(NamedTuple):
+    role: str
+    line: Line | None = None
+    in_gutter: bool = False
+
+
+def threads_of(scene: Scene) -> dict[str, ThreadState]:
+    by_role = {state.thread.role: state for state in scene.state.threads} if scene.state else {}
+    return {role: by_role[role] for role in palette.ROLES if role in by_role}
+
+
+def shown_role(scene: Scene) -> str:
+    roles = [*threads_of(scene), SCRIPT]
+    return scene.cursor.role if scene.cursor.role in roles else roles[0]
+
+
+def current_line(scene: Scene, role: str) -> Line:
+    """The call that this step made, even if the kernel's next call blocks."""
+    state = threads_of(scene).get(role)
+    if state is None:
+        return scene.op.line
+    made = state.last_call if state is scene.running and not scene.is_deadlocked else None
+    return Line(*made[1:3]) if made else state.line
+
+
+def can_stop_at(scene: Scene, line: Line) -> bool:
+    """Whether an op, or a kernel call of this op, is made at a line."""
+    op_lines = scene.remembered("op lines", lambda: {op.line for op in scene.ops})
+    call_lines = scene.remembered(
+        ("call lines", scene.op.index),
+        lambda: {call[1:3] for launch in scene.op.launches for thread in launch.threads for call in thread.calls},
+    )
+    return line in op_lines or line in call_lines
+
+
+class KernelsView:
+    """`browsed` is a line that the user has moved to; `tops` keeps each kernel's scrolling from step to step."""
+
+    def __init__(
+        self, scene: Scene, breakpoints: list[Breakpoint], browsed: Line | None, tops: dict[str, int], ink: Ink
+    ) -> None:
+        self._scene, self._breakpoints, self._browsed, self._tops, self._ink = scene, breakpoints, browsed, tops, ink
+        self._threads, self._role = threads_of(scene), shown_role(scene)
+
+    def sheet(self, width: int, height: int) -> Sheet:
+        scene, role, threads = self._scene, self._role, self._threads
+        where = self._browsed or current_line(scene, role)
+        if role == SCRIPT:
+            top = (self._statuses(width, 0) + self._op_summary(width))[: max(height // 2, 1)]
+            return Sheet(top + self._source(role, width, height - len(top)), f"script · {where}")
+        title = f"{scene.launch.name if scene.launch else ''} · core {scene.core}"
+        if len(threads) > 1 and width >= _COLUMN * len(threads):
+            return Sheet(self._columns(width, height), title)
+        top, bottom = self._statuses(width, height), [self._call(role)]
+        bottom += self._arguments(role, width)[: 2 if height > _ROOMY + 4 else 1 if height > 7 else 0]
+        return Sheet(top + self._source(role, width, height - len(top) - len(bottom)) + bottom, title, str(where))
+
+    def _columns(self, width: int, height: int) -> list[Row]:
+        each, rows = (width + 1) // len(self._threads) - 1, [Row() for _ in range(height)]
+        for number, role in enumerate(self._threads):
+            top = [self._status(role), Row(f" {current_line(self._scene, role)}", self._ink.dim)]
+            bottom = [self._call(role), *(self._arguments(role, each) + [Row()])[:2]]
+            column = top + self._source(role, each, height - len(top) - len(bottom)) + bottom
+            for row, part in zip(rows, column, strict=False):
+                row.add("│" * bool(number), self._ink.border).join(part.fitted(each))
+        return rows
+
+    def _statuses(self, width: int, height: int) -> list[Row]:
+        if height >= _ROOMY:
+            return [self._status(role) for role in self._threads]
+        whole = flowed(map(self._status, self._threads), width)
+        return whole if len(whole) < 2 else flowed((self._status(role, True) for role in self._threads), width, " ")
+
+    def _status(self, role: str, brief: bool = False) -> Row:
+        scene, ink, state = self._scene, self._ink, self._threads[role]
+        look, chosen = palette.ROLES[role], role == self._role
+        name = look.glyph if brief and not chosen else role
+        row = Row("▸" if chosen else " ", ink.accent, SourcePick(role)).add(f"{name} ", ink.of(look.colour, chosen))
+        if state.blocked_on:
+            resource = state.blocked_on.partition(":")[0].partition(" at ")[0] if brief else state.blocked_on
+            verb = "stuck on" if scene.is_deadlocked else "waits" if brief else "waits on"
+            return row.add(f"{verb} {resource}", ink.error if scene.is_deadlocked else ink.of(palette.ORANGE))
+        if state.done:
+            return row.add("done", ink.dim)
+        ended = scene.launch is not None and scene.step == scene.launch.last_step
+        status = (
+            ("stuck" if scene.is_deadlocked else "stopped") if ended else "ran" if state is scene.running else "ready"
+        )
+        return row.add(status).add("" if brief else f" · call {state.made:,}/{len(state.thread.calls):,}", ink.dim)
+
+    def _call(self, role: str) -> Row:
+        scene, state, ink = self._scene, self._threads[role], self._ink
+        assert scene.state is not None
+        waiting = state.blocked_on and (state is not scene.running or scene.is_deadlocked)
+        call = state.next_call if waiting or not state.made else state.last_call
+        if call is None:
+            return Row("makes no call", ink.dim)
+        label = "in  " if waiting else "did " if state.made else "next "
+        style = ink.bold if state is scene.running else ink.text
+        return Row(label, ink.dim).add(call_text(scene.chip, call, scene.state.lane), style)
+
+    def _arguments(self, role: str, width: int) -> list[Row]:
+        assert self._scene.state is not None
+        thread = self._threads[role].thread
+        words = thread.runtime_args[self._scene.state.lane]
+        text = "args " + (" ".join(f"{word:#x}" if word >= _LIKELY_ADDRESS else str(word) for word in words) or "none")
+        constants = " ".join(f"{name}={value}" for name, value in thread.constants.items())
+        return paragraph(f"{text} · {constants}" if constants else text, width, self._ink.dim)
+
+    def _op_summary(self, width: int) -> list[Row]:
+        scene, ink, op = self._scene, self._ink, self._scene.op
+        if not scene.recording.ops:
+            return []
+        reason = ""
+        if op.dropped:
+            reason = "its steps were dropped to save memory"
+        elif not self._threads:
+            reason = f"core {scene.core} is idle" if scene.launch and scene.launch.gangs else "no kernel runs"
+        rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, ink.dim)
+        return paragraph(op.error or "", width, ink.error) + rows
+
+    def _source(self, role: str, width: int, height: int) -> list[Row]:
+        scene, ink, current = self._scene, self._ink, current_line(self._scene, role)
+        browsed = self._browsed if role == self._role else None
+        file, wanted = browsed or current
+        lines, height = highlighted(scene.recording.sources.get(file, "")), max(height, 0)
+        if not scene.recording.sources.get(file):
+            return ([Row(" The recording has no source for this.", ink.dim)] + [Row()] * height)[:height]
+        top = self._tops.get(role, -height)
+        if not top - 1 <= wanted - 1 <= top + height:
+            top = wanted - 1 - height // 2
+        top = self._tops[role] = window_start(top, height, len(lines), range(wanted - 1, wanted), 2)
+        shown = lines[top : top + height]
+        texts = ["".join(text for text, _ in pieces) for pieces in shown]
+        # In a narrow pane, the indentation that all the lines share is the first thing to go.
+        shared = min((len(text) - len(text.lstrip()) for text in texts if text.strip()), default=0)
+        digits, rows = len(str(len(lines))), []
+        skip = min(shared, max(max(map(len, texts), default=0) + digits + 3 - width, 0))
+        for number, pieces in enumerate(shown, top + 1):
+            line, code = Line(file, number), Row()
+            for text, colour in pieces:
+                code.add(text, ink.of(colour) if colour else ink.text)
+            gutter = SourcePick(role, line, True)
+            row = Row(pick=SourcePick(role, line)).add(
+                "●" if LineBreak(line) in self._breakpoints else " ", ink.error, gutter
+            )
+            row.add(f"{number:>{digits}}", ink.text if can_stop_at(scene, line) else ink.border, gutter)
+            row.add("▶" if line == current else "›" if line == browsed else " ", ink.accent).add(" ")
+            is_hot = line == current and role == self._role
+            under = ink.current if is_hot else ink.selected if line in (current, browsed) else None
+            rows.append(row.join(code.fitted(width - row.width, skip=skip)).fitted(width, under))
+        return rows + [Row()] * (height - len(rows))

@@ -1,0 +1,50 @@
+"""The ops that the script called."""
+
+from views import palette
+from views.terminal.ink import Ink
+from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
+from views.terminal.navigation.scene import Scene
+from views.terminal.sheet import LazyRows, Row, Sheet, paragraph
+from views.text import count
+
+_ROOMY = 9  # rows
+
+
+def severities(scene: Scene) -> dict[int, str]:
+    """The worst severity of each op that has one."""
+
+    def find() -> dict[int, str]:
+        worst = {finding.op: finding.severity for finding in scene.recording.findings if finding.op is not None}
+        errors = [finding.op for finding in scene.recording.errors if finding.op is not None]
+        return worst | dict.fromkeys(errors + [op.index for op in scene.ops if op.faulty], "error")
+
+    return scene.remembered("severities", find)
+
+
+def ops_sheet(scene: Scene, breakpoints: list[Breakpoint], width: int, height: int, ink: Ink) -> Sheet:
+    ops, worst = scene.recording.ops, severities(scene)
+    if not ops:
+        return Sheet(paragraph("The script ran no op.", width, ink.dim))
+    digits = len(str(len(ops) - 1))
+    names = scene.remembered("op names", lambda: min(max(len(op.name) for op in ops), 16))
+
+    def row_of(number: int) -> Row:
+        op = ops[number]
+        row = Row("▸" if op is scene.op else " ", ink.accent, pick=number)
+        row.add("●" if LineBreak(op.line) in breakpoints else " ", ink.error).add(f"{number:>{digits}} ", ink.dim)
+        row.add(f"{op.name:<{names}} ", ink.dim if op.dropped else ink.bold if op is scene.op else ink.text)
+        if number in worst:
+            look = palette.SEVERITIES[worst[number]]
+            row.add(f"{look.glyph} ", ink.of(look.colour, True))
+        shapes = " ".join(f"[{','.join(map(str, snapshot.spec.shape))}]" for snapshot in op.outputs)
+        row.add("raised" if op.error else "dropped" if op.dropped else shapes, ink.dim)
+        return row.fitted(width, ink.selected) if op is scene.op else row
+
+    footer = []
+    if height >= _ROOMY:
+        source = scene.recording.source_line(*scene.op.line)
+        footer = [Row("┄" * width, ink.border), *(paragraph(source, width) + [Row(), Row()])[: 2 + (height > 12)]]
+    here = scene.op.index
+    rows = LazyRows(len(ops), row_of)
+    caption = f"{scene.op.line} · {count(scene.op.last_step, 'step')}"
+    return Sheet(rows, "", caption, range(here, here + 1), footer, range(len(ops)), here)

@@ -1,0 +1,72 @@
+"""The run and the op as bars that can be clicked, and under them what each kernel of the core does when."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from views import palette
+from views.data.activity import activity
+from views.terminal.ink import Ink
+from views.terminal.navigation.scene import Scene
+from views.terminal.panes.ops import severities
+from views.terminal.sheet import Row
+
+
+class When(NamedTuple):
+    op: int
+    step: int | None = None  # None for wherever the op is best begun
+
+
+def _column(position: Any, count: int, width: int) -> Any:
+    return position * (width - 1) // max(count - 1, 1)
+
+
+def _bar(count: int, here: int, marks: dict[int, str], width: int, ink: Ink, op: int | None = None) -> Row:
+    """Over the steps of `op`, or else over the ops. `marks` gives the severity at a position."""
+    row, cursor = Row(), _column(here, count, width)
+    marked = {_column(at, count, width): (at, severity) for at, severity in sorted(marks.items(), key=_errors_last)}
+    for column in range(width):
+        position = round(column * (count - 1) / max(width - 1, 1))
+        text, style = (
+            ("●", ink.accent) if column == cursor else ("━", ink.accent) if column < cursor else ("─", ink.border)
+        )
+        if column in marked:
+            position, severity = marked[column]
+            text, style = palette.SEVERITIES[severity].glyph, ink.of(palette.SEVERITIES[severity].colour, True)
+            style += ink.cursor if column == cursor else ink.text
+        row.add(text, style, When(position) if op is None else When(op, position))
+    return row
+
+
+def _errors_last(mark: tuple[int, str]) -> bool:
+    return mark[1] == "error"
+
+
+def timeline_rows(scene: Scene, width: int, with_lanes: bool, ink: Ink) -> list[Row]:
+    op, last_op = scene.op, len(scene.ops) - 1
+    row = Row(" op ", ink.dim).add(f"{op.index:>{len(str(last_op))}}", ink.bold).add(f"/{last_op} ", ink.dim)
+    row.join(_bar(len(scene.ops), op.index, severities(scene), min(2 * last_op + 1, width // 5), ink))
+    row.add("  step ", ink.dim).add(f"{scene.step:>{len(str(op.last_step))}}", ink.bold)
+    row.add(f"/{op.last_step} ", ink.dim)
+    indent, room = row.width, max(width - row.width - 1, 1)
+    marks = {finding.step: finding.severity for finding in scene.recording.findings if finding.op == op.index}
+    rows = [row.join(_bar(op.steps, scene.step, marks, room, ink, op.index))]
+    if with_lanes:
+        lanes = scene.remembered(("lanes", op.index, scene.core, room), lambda: _lanes(scene, room))
+        cursor = _column(scene.step, op.steps, room)
+        for role, look in palette.ROLES.items():
+            lane, style = lanes[role], ink.of(look.colour)
+            rows.append(Row(f"{role if lane.strip() else ''} ".rjust(indent), style).add(lane[:cursor], style))
+            rows[-1].add(lane[cursor].replace(" ", "│"), ink.bold).add(lane[cursor + 1 :], style)
+    return rows
+
+
+def _lanes(scene: Scene, width: int) -> dict[str, str]:
+    """▪ where a kernel makes a call, and ┄ where it waits on a CB."""
+    lanes = {role: np.full(width, " ") for role in palette.ROLES}
+    for found in (activity(launch, scene.core) for launch in scene.op.launches):
+        for role, steps in found.calls.items():
+            for start, end, _ in found.stalls[role]:
+                lanes[role][_column(start, scene.op.steps, width) : _column(end, scene.op.steps, width)] = "┄"
+            lanes[role][_column(steps, scene.op.steps, width)] = "▪"
+    return {role: "".join(lane) for role, lane in lanes.items()}

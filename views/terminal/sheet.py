@@ -1,0 +1,123 @@
+"""A sheet is what a pane shows: styled rows, and what a click on each part of them picks."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+
+from views.text import plain
+
+PLAIN = Style()
+
+
+class Row:
+    def __init__(self, text: str = "", style: Style = PLAIN, pick: Any = None) -> None:
+        self.segments: list[Segment] = []
+        self.width = 0
+        self._pick = pick  # for a click anywhere else on the row
+        self._picks: list[tuple[int, int, Any]] = []
+        self.add(text, style)
+
+    def add(self, text: str, style: Style = PLAIN, pick: Any = None) -> "Row":
+        if not text.isprintable():
+            text = plain(text).replace("\n", " ").expandtabs(4)
+        if text:
+            start, self.width = self.width, self.width + cell_len(text)
+            self.segments.append(Segment(text, style))
+            if pick is not None:
+                self._picks.append((start, self.width, pick))
+        return self
+
+    def join(self, other: "Row") -> "Row":
+        spans = [*other._picks, (0, other.width, other._pick)]
+        self._picks += [(self.width + start, self.width + end, pick) for start, end, pick in spans if pick is not None]
+        self.segments += other.segments
+        self.width += other.width
+        return self
+
+    def fitted(self, width: int, under: Style | None = None, skip: int = 0) -> "Row":
+        """Exactly this wide, without its first `skip` columns, on the background `under`."""
+        row, width = Row(pick=self._pick), max(width, 0)
+        row._picks = [(start - skip, min(end - skip, width), pick) for start, end, pick in self._picks]
+        segments, length = self.segments, max(self.width - skip, 0)
+        if skip:
+            segments = list(Segment.divide(segments, [skip, self.width]))[-1] if length else []
+        if length > width:
+            segments = [*Segment.adjust_line_length(segments, width - 1, PLAIN), Segment("…", PLAIN)] if width else []
+        elif length < width:
+            segments = [*segments, Segment(" " * (width - length), PLAIN)]
+        row.segments, row.width = list(Segment.apply_style(segments, under)), width
+        return row
+
+    def pick_at(self, column: int) -> Any:
+        return next((pick for start, end, pick in self._picks if start <= column < end), self._pick)
+
+    @property
+    def text(self) -> str:
+        return "".join(segment.text for segment in self.segments)
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """Rows that are made only when they come into view."""
+
+    count: int
+    make: Callable[[int], Row]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, number: int) -> Row:
+        return self.make(number)
+
+
+@dataclass
+class Sheet:
+    rows: list[Row] | LazyRows
+    title: str = ""
+    caption: str = ""
+    anchor: range = range(0)  # the rows to bring into view
+    footer: list[Row] = field(default_factory=list)  # stays in view while the rows scroll
+    choices: Sequence[Any] = ()  # what up and down pick among
+    chosen: int = -1
+
+
+@lru_cache(maxsize=4096)
+def wrap(text: str, width: int) -> list[str]:
+    lines = plain(text).split("\n")
+    return [part for line in lines for part in textwrap.wrap(line, max(width, 1), break_on_hyphens=False) or [""]]
+
+
+def paragraph(text: str, width: int, style: Style = PLAIN, indent: int = 0, pick: Any = None) -> list[Row]:
+    return [Row(" " * indent + line, style, pick) for line in wrap(text, width - indent)] if text else []
+
+
+def terminal_lines(text: str, width: int) -> list[str]:
+    """As a terminal would fold them; of a line that was overwritten, such as a progress bar, the last state."""
+    width, lines = max(width, 1), text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    lines = [line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines]
+    return [line[start : start + width] for line in lines for start in range(0, len(line) or 1, width)]
+
+
+def flowed(items: Iterable[Row], width: int, gap: str = "  ") -> list[Row]:
+    """Side by side, on as many rows as they need."""
+    rows: list[Row] = []
+    for item in items:
+        if rows and rows[-1].width + len(gap) + item.width <= width:
+            rows[-1].add(gap).join(item)
+        else:
+            rows.append(Row().join(item))
+    return rows
+
+
+def window_start(start: int, size: int, count: int, wanted: range, margin: int = 0) -> int:
+    """The least scrolling that brings `wanted` into a window of `size` over `count` things."""
+    if wanted:
+        margin = max(min(margin, (size - len(wanted)) // 2), 0)
+        start = min(max(start, wanted.stop + margin - size), wanted.start - margin)
+    return max(min(start, count - size), 0)

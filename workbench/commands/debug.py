@@ -1,0 +1,30 @@
+"""tilescope debug"""
+
+import argparse
+import sys
+
+from workbench import options, sources
+from workbench.errors import UsageError
+from workbench.sources import Request
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    if "source" in args:
+        request = options.request_from(args)
+        sources.kind_of(request)
+    else:
+        request = Request("", None, args.chip, args.grid, args.schedule, None, args.script_arguments)
+    if request.grid:
+        sources.chip_of(request.chip, request.grid)
+    if not sys.stdin.isatty():
+        raise UsageError("The TUI needs a terminal. `tilescope run SOURCE` works without one.")
+    from workbench.tui.app import TilescopeApp
+
+    app = TilescopeApp(request)
+    if problem := app.run():
+        raise UsageError(problem)
+    return app.return_code or 0

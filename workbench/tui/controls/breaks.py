@@ -1,0 +1,49 @@
+"""Setting and clearing breakpoints and watchpoints."""
+
+from collections.abc import Callable
+from functools import partial
+
+from engine.hardware.addresses import split_address
+from views.terminal.navigation import goto
+from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
+from views.terminal.navigation.linking import cell_name
+from workbench.tui.controls.control import Control
+from workbench.tui.screens.dialogs import Menu, Prompt
+
+
+class Breaks(Control):
+    def toggle(self, breakpoint: Breakpoint) -> None:
+        if self.debugger.toggle(breakpoint):
+            self.screen.say(f"Set: {breakpoint}. c runs on to it, C runs back.")
+        else:
+            self.screen.say(f"Cleared: {breakpoint}.")
+
+    def watch_cell(self) -> None:
+        if (element := self.scene.element) is None:
+            self.screen.say("Only a cell on the device can be watched.")
+        else:
+            self.toggle(Watch(element.address, element.dtype.itemsize, cell_name(self.scene)))
+
+    def _entry(self, breakpoint: Breakpoint) -> tuple[str, Callable[[], object]]:
+        verb = "Clear" if breakpoint in self.debugger.breakpoints else "Set"
+        return f"{verb}: {breakpoint}", partial(self.toggle, breakpoint)
+
+    def choose_cb_event(self, cb: int) -> object:
+        return self.screen.app.push_screen(Menu("Break on", [self._entry(CbBreak(cb, event)) for event in CB_EVENTS]))
+
+    def manage(self) -> object:
+        listed = dict.fromkeys([*self.debugger.breakpoints, FindingBreak()])
+        entries = [("Watch an address…", self._ask_for_address), *map(self._entry, listed)]
+        return self.screen.app.push_screen(Menu("Breakpoints", entries))
+
+    def _ask_for_address(self) -> None:
+        self.screen.app.push_screen(Prompt("Watch the byte at", self._watch_address, goto.PLACES[-1:]))
+
+    def _watch_address(self, text: str) -> str | None:
+        try:
+            address = goto.address_from(self.scene, text)
+        except goto.NoSuchPlace as problem:
+            return str(problem)
+        node, offset = split_address(address)
+        self.toggle(Watch(address, 1, f"{self.scene.chip.node_name(node)} @ {offset:#x}"))
+        return None

@@ -1,0 +1,66 @@
+"""The state of one debugging session on one recording. It knows no widget: it only says when it has changed."""
+
+from collections import deque
+from collections.abc import Callable
+
+from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
+from views.terminal.navigation.cursor import Cursor
+from views.terminal.navigation.explanations import Explanation
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import Scope, arrive, next_moment
+from views.terminal.panes.tiles import Lens
+
+_TRAIL = 200
+
+
+class Debugger:
+    def __init__(self, scene: Scene, changed: Callable[[], None]) -> None:
+        self.changed = changed
+        self.scope, self.lens = Scope.CORE, Lens()
+        self.following = True  # the tiles pane goes to the data of each step
+        self.breakpoints: list[Breakpoint] = [FindingBreak()]
+        self.begin(scene)
+
+    def begin(self, scene: Scene) -> None:
+        """On another recording; how the user steps and looks stays as it is."""
+        self.scene = scene
+        self.explanation: Explanation | None = None
+        self.finding = -1
+        self._trail: deque[Cursor] = deque(maxlen=_TRAIL)
+
+    def show(self, scene: Scene) -> None:
+        self.following |= scene.op is not self.scene.op
+        self.scene = scene if scene.replay is self.scene.replay else self.scene.at(scene.cursor)
+        self.changed()
+
+    def jump(self, scene: Scene) -> None:
+        """A move that `go_back` can undo."""
+        if scene.cursor != self.scene.cursor:
+            self._trail.append(self.scene.cursor)
+        self.show(scene)
+
+    def hold(self, scene: Scene) -> None:
+        """Jump to something chosen, and keep it in view while the user steps."""
+        self._trail.append(self.scene.cursor)
+        self.scene, self.following = self.scene.at(scene.cursor), False
+        self.changed()
+
+    def go_back(self) -> bool:
+        if not self._trail:
+            return False
+        self.show(self.scene.at(self._trail.pop()))
+        return True
+
+    def step(self, direction: int) -> bool:
+        """False at either end of the run."""
+        moment = next_moment(self.scene, self.scope, direction)
+        if moment is not None:
+            self.show(arrive(self.scene, *moment, self.scope, self.following))
+        return moment is not None
+
+    def toggle(self, breakpoint: Breakpoint) -> bool:
+        """Whether it is now set."""
+        is_new = breakpoint not in self.breakpoints
+        (self.breakpoints.append if is_new else self.breakpoints.remove)(breakpoint)
+        self.changed()
+        return is_new

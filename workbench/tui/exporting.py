@@ -1,0 +1,84 @@
+"""Asking for a file name, and writing a figure or the recording to it without holding up the screen."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from engine.recording import archive
+from engine.recording.model import Recording
+from views.terminal.navigation.cursor import Tensor
+from views.terminal.navigation.scene import Scene
+from views.text import plain
+from workbench import options
+from workbench.sources import RECORDING_SUFFIX
+from workbench.tui.screens.dialogs import Prompt
+
+if TYPE_CHECKING:
+    from workbench.tui.app import TilescopeApp
+
+_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def export_figure(app: TilescopeApp, scene: Scene, view: str, other: Recording | None = None) -> object:
+    tensor: Any = None
+    if isinstance(scene.target, Tensor) and scene.target.side in ("input", "output"):
+        tensor = scene.target.side, scene.target.number
+    step = None if other else scene.step
+
+    def write(path: Path) -> None:
+        from views import figures
+
+        try:
+            figure = figures.draw(
+                scene.recording, view, op=scene.op.index, step=step, core=scene.core, tensor=tensor, other=other
+            )
+        except figures.NotApplicable as reason:
+            raise ValueError(str(reason)) from None
+        figures.save(figure, path)
+
+    name = f"{_stem(scene.recording)}-op{scene.op.index}-{view}.png"
+    return _ask(app, f"Export the {view} figure as", name, _FIGURE_SUFFIXES, write)
+
+
+def save_recording(app: TilescopeApp, recording: Recording) -> object:
+    name = _stem(recording) + RECORDING_SUFFIX
+    return _ask(app, "Save the recording as", name, (RECORDING_SUFFIX,), lambda path: archive.save(recording, path))
+
+
+def _stem(recording: Recording) -> str:
+    return re.sub(r"\W+", "-", recording.title.removesuffix(".py")).strip("-") or "run"
+
+
+def _ask(
+    app: TilescopeApp, question: str, name: str, suffixes: tuple[str, ...], write: Callable[[Path], None]
+) -> object:
+    warned: list[Path] = []
+
+    def accept(text: str) -> str | None:
+        try:
+            path = options.output_path(text.strip())
+        except (argparse.ArgumentTypeError, OSError, ValueError, RuntimeError) as problem:
+            return f"{problem}."
+        if path.suffix.lower() not in suffixes:
+            return f"The name must end in {' or '.join(suffixes)}."
+        if path.exists() and warned[-1:] != [path]:
+            warned.append(path)
+            return f"{path.name} exists. Enter replaces it."
+        app.notify(plain(f"Writing {path.name}…"), timeout=2, markup=False)
+        app.run_worker(lambda: _write(app, path, write), thread=True)
+        return None
+
+    return app.push_screen(Prompt(question, accept, text=name))
+
+
+def _write(app: TilescopeApp, path: Path, write: Callable[[Path], None]) -> None:
+    try:
+        write(path)
+    except Exception as problem:
+        app.complain(f"{path.name} was not written. {problem}")
+    else:
+        app.notify(plain(f"Wrote {path}"), markup=False)

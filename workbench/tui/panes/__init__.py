@@ -1,0 +1,1 @@
+"""The debugger's panes: each shows one sheet, and gives the shared keys their meaning there."""

@@ -1,0 +1,46 @@
+"""What the panes have in common."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.message import Message
+
+from views.terminal.navigation.scene import Scene
+from workbench.tui.debugger import Debugger
+from workbench.tui.widgets import SheetView
+
+if TYPE_CHECKING:
+    from workbench.tui.screens.debugging import DebugScreen
+
+
+class Pane(SheetView):
+    NAME: ClassVar[str]
+    ABOUT: ClassVar[str]
+    # The keys that mean something of their own here: the keys, a word for the bottom line, and a line for the help.
+    OWN_KEYS: ClassVar[tuple[tuple[str, str, str], ...]] = ()
+    IS_GRID: ClassVar[bool] = False  # ← and → move in it, where elsewhere they step
+
+    class Clicked(Message):
+        def __init__(self, pane: str) -> None:
+            super().__init__()
+            self.pane = pane
+
+    def __init__(self, debugger: Debugger, label: str) -> None:
+        super().__init__(label)
+        self.debugger = debugger
+
+    @property
+    def scene(self) -> Scene:
+        return self.debugger.scene
+
+    def on_click(self) -> None:
+        self.post_message(self.Clicked(self.NAME))
+
+    def enter(self, screen: DebugScreen) -> None:
+        screen.activate("tiles")
+
+    def set_breakpoint(self, screen: DebugScreen) -> object:
+        """May return a dialog to wait for."""
+        screen.breaks.watch_cell()
+        return None

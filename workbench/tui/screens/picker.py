@@ -1,0 +1,150 @@
+"""The first screen: the scenarios with their stories, and a way to open a script or a recording."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shlex
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.geometry import Region
+from textual.suggester import Suggester
+
+from scenarios.catalog import all_scenarios
+from views.terminal.sheet import Row, Sheet, paragraph
+from workbench import sources
+from workbench.errors import UsageError
+from workbench.sources import RECORDING_SUFFIX, Request
+from workbench.tui.keymap import Key, KeyedScreen, KeyTable, bindings_of, hints_row
+from workbench.tui.screens.dialogs import Help, Prompt
+from workbench.tui.themes import ink_of
+from workbench.tui.widgets import Bar, Card, place
+
+if TYPE_CHECKING:
+    from workbench.tui.app import TilescopeApp
+
+_SIDE_BY_SIDE = 130  # columns
+_ABOUT = (
+    "Each scenario is a real fault, run on the engine with its historic kernel or check put back. "
+    "Open one to step through it, or open a script of your own: there, `import ttnn` is the engine."
+)
+_PICKER_KEYS: list[Key[PickerScreen]] = [
+    Key("enter", "Run the scenario and debug it", lambda screen: screen.open_chosen()),
+    Key("down j", "Next scenario", lambda screen: screen.move(1)),
+    Key("up k", "Previous scenario", lambda screen: screen.move(-1)),
+    Key("pagedown", "Scroll the story down", lambda screen: screen.story.turn_page(1)),
+    Key("pageup", "Scroll the story up", lambda screen: screen.story.turn_page(-1)),
+    Key("o", "Open a script or a recording", lambda screen: screen.ask_for_file()),
+    Key("D", "Switch between the dark and the light theme", lambda screen: screen.app.switch_theme()),
+    Key("?", "Help", lambda screen: screen.app.push_screen(Help("the picker", _ABOUT, (), screen.KEYS))),
+    Key("q", "Quit", lambda screen: screen.app.exit()),
+]
+
+
+class PathSuggester(Suggester):
+    def __init__(self) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+
+    async def get_suggestion(self, value: str) -> str | None:
+        start = os.path.expanduser(value)
+        for path in sorted(glob.glob(glob.escape(start) + "*")):
+            if path.endswith((".py", RECORDING_SUFFIX)) or (os.path.isdir(path) and not path.endswith("__")):
+                return value + path[len(start) :] + "/" * os.path.isdir(path)
+        return None
+
+
+class PickerScreen(KeyedScreen):
+    KEYS: ClassVar[KeyTable] = {"In the picker": _PICKER_KEYS}
+    BINDINGS = bindings_of(KEYS)
+    app: TilescopeApp
+    story: Card
+
+    def __init__(self, defaults: Request) -> None:
+        super().__init__(id="_default")
+        self._defaults = Request("", None, defaults.chip, defaults.grid, defaults.schedule)
+        self._arguments = () if defaults.source else defaults.arguments
+        self._scenarios, self._chosen = list(all_scenarios().values()), 0
+        self._list, self.story = Card("scenarios", self._list_sheet, self._clicked), Card("story", self._story_sheet)
+        self._heading, self._hints = Bar(self._heading_rows), Bar(self._hint_rows)
+        self.story.is_lit = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._list, self.story, self._hints)
+
+    def on_resize(self, event: events.Resize) -> None:
+        heading, body = event.size.region.split_horizontal(1)
+        body, hints = body.split_horizontal(-1)
+        parts: tuple[Region, Region]
+        if body.width >= _SIDE_BY_SIDE:
+            parts = body.split_vertical(min(body.width * 3 // 5, 90))
+        else:
+            parts = body.split_horizontal(min(len(self._scenarios) + 2, max(body.height - 12, body.height // 2)))
+        for view, region in zip(
+            (self._heading, self._list, self.story, self._hints), (heading, *parts, hints), strict=True
+        ):
+            place(view, region)
+
+    def _heading_rows(self, width: int, height: int) -> list[Row]:
+        ink = ink_of(self.app)
+        return [
+            Row(" tilescope ", ink.accent).add(
+                "step through a Tenstorrent program, both ways, with no hardware", ink.dim
+            )
+        ]
+
+    def _hint_rows(self, width: int, height: int) -> list[Row]:
+        hints = [("↑↓", "choose"), ("enter", "debug it"), ("o", "open your own script or recording")]
+        return [hints_row(hints, [("?", "help"), ("q", "quit")], width, ink_of(self.app))]
+
+    def _list_sheet(self, width: int) -> Sheet:
+        ink, chosen, rows = ink_of(self.app), self._chosen, []
+        ids = max(len(scenario.id) for scenario in self._scenarios)
+        for number, scenario in enumerate(self._scenarios):
+            row = Row("▸ " if number == chosen else "  ", ink.accent, number).add(f"{scenario.id:<{ids}}  ", ink.bold)
+            rows.append(row.add(scenario.title).fitted(width, ink.selected if number == chosen else None))
+        return Sheet(rows, "", f"{chosen + 1}/{len(rows)}", range(chosen, chosen + 1))
+
+    def _story_sheet(self, width: int) -> Sheet:
+        ink, scenario, rows = ink_of(self.app), self._scenarios[self._chosen], list[Row]()
+        parts = {"Symptom": scenario.symptom, "Cause": scenario.cause, "Fix": scenario.fix, "Source": scenario.link}
+        for heading, text in parts.items():
+            for number, row in enumerate(paragraph(text, width - 10, ink.dim if heading == "Source" else ink.text)):
+                rows.append(Row(f" {'' if number else heading:<8}", ink.accent).join(row))
+            rows += [Row()] * (self.story.size.height > 16)
+        return Sheet(rows, scenario.title, f"{scenario.origin} · variants: {', '.join(scenario.variants)}")
+
+    def move(self, direction: int) -> None:
+        self._chosen = (self._chosen + direction) % len(self._scenarios)
+        self.redraw()
+
+    def _clicked(self, number: int) -> None:
+        if number == self._chosen:
+            self.open_chosen()
+        self.move(number - self._chosen)
+
+    def open_chosen(self) -> None:
+        self.app.open(replace(self._defaults, source=self._scenarios[self._chosen].id))
+
+    def ask_for_file(self) -> object:
+        examples = [
+            ("model.py --batch 2", "a script and its arguments"),
+            ("run.tsrec", "a recording"),
+            ("→", "completes a path"),
+        ]
+        return self.app.push_screen(Prompt("Open", self._open_file, examples, suggester=PathSuggester()))
+
+    def _open_file(self, text: str) -> str | None:
+        try:
+            source, *arguments = [text] if os.path.isfile(os.path.expanduser(text)) else shlex.split(text)
+            request, kind = Request(source, arguments=tuple(arguments)), sources.kind_of(Request(source))
+            if kind != "recording":
+                arguments = arguments or list(self._arguments if kind == "script" else ())
+                request = replace(self._defaults, source=source, arguments=tuple(arguments))
+            sources.kind_of(request)
+        except (UsageError, ValueError, OSError, RuntimeError) as error:
+            return str(error)
+        self.app.call_later(self.app.open, request)
+        return None

@@ -1,0 +1,33 @@
+"""Textual's own widgets in the colours of the panes."""
+
+from textual.app import App
+from textual.theme import Theme
+
+from views import palette
+from views.terminal.ink import DARK, LIGHT, Ink, ink_for
+
+COLOURLESS = "ansi-dark"  # it leaves the terminal its own background
+
+
+def _theme(name: str, accent: str, colours: tuple[str, str, str, str]) -> Theme:
+    background, foreground, _, selected = colours
+    return Theme(
+        name,
+        primary=accent,
+        accent=accent,
+        warning=palette.ORANGE,
+        error=palette.VERMILION,
+        success=palette.GREEN,
+        foreground=foreground,
+        background=background,
+        surface=background,
+        panel=selected,
+        dark=colours is DARK,
+    )
+
+
+THEMES = (_theme("tilescope-dark", palette.SKY, DARK), _theme("tilescope-light", palette.BLUE, LIGHT))
+
+
+def ink_of(app: App) -> Ink:
+    return ink_for(app.current_theme.dark, not app.no_color)

@@ -1,0 +1,158 @@
+"""Widgets that show rows. Only the lines that have changed are sent to the terminal."""
+
+from collections.abc import Callable
+from typing import Any
+
+from textual import events
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from views.terminal.frame import framed
+from views.terminal.ink import Ink
+from views.terminal.sheet import Row, Sheet, window_start
+from workbench.tui.themes import ink_of
+
+_WHEEL_ROWS = 3
+_LEAST_WIDTH, _LEAST_HEIGHT = 12, 3
+
+
+class RowsView(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: list[Row] = []
+        self._drawn_for: tuple[Size, Ink] | None = None
+
+    @property
+    def ink(self) -> Ink:
+        return ink_of(self.app)
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        raise NotImplementedError
+
+    def picked(self, pick: Any) -> None:
+        """Something was clicked."""
+
+    def redraw(self) -> None:
+        if not self.display or self._drawn_for != (self.size, self.ink):
+            self.invalidate()
+            return
+        before, self._rows = self._rows, self._fitted_rows()
+        for y, (old, new) in enumerate(zip(before, self._rows, strict=True)):
+            if old.segments != new.segments:
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def invalidate(self) -> None:
+        """Draw again, but not before it is needed."""
+        self._drawn_for = None
+        self.refresh()
+
+    def _fitted_rows(self) -> list[Row]:
+        width, height = self.size
+        rows = self.draw(width, height)[:height]
+        rows += [Row()] * (height - len(rows))
+        return [row if row.width == width else row.fitted(width) for row in rows]
+
+    def _row(self, y: int) -> Row:
+        if self._drawn_for != (self.size, self.ink):
+            self._rows, self._drawn_for = self._fitted_rows(), (self.size, self.ink)
+        return self._rows[y] if 0 <= y < len(self._rows) else Row()
+
+    def render_line(self, y: int) -> Strip:
+        row = self._row(y)
+        return Strip(row.segments, row.width).simplify().apply_style(self.ink.base)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self.pick_under(event)
+
+    def pick_under(self, event: events.MouseEvent) -> None:
+        if event.button == 1 and (pick := self._row(event.y).pick_at(event.x)) is not None:
+            self.picked(pick)
+
+
+class Bar(RowsView):
+    """Rows from a function of the width and the height."""
+
+    def __init__(self, rows: Callable[[int, int], list[Row]], on_pick: Callable[[Any], None] | None = None) -> None:
+        super().__init__()
+        self._make_rows, self._on_pick = rows, on_pick
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        return self._make_rows(width, height)
+
+    def picked(self, pick: Any) -> None:
+        if self._on_pick:
+            self._on_pick(pick)
+
+
+class SheetView(RowsView):
+    """A sheet in a frame. It scrolls to the sheet's anchor when that moves."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__()
+        self.label, self.is_lit = label, False
+        self._top, self._last_anchor = 0, (range(0), 0)
+
+    def sheet(self, width: int, height: int) -> Sheet:
+        raise NotImplementedError
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        if width < _LEAST_WIDTH or height < _LEAST_HEIGHT:
+            return []
+        sheet = self.sheet(width - 2, height - 2)
+        room = max(height - 2 - len(sheet.footer), 1)
+        wanted = sheet.anchor if (sheet.anchor, room) != self._last_anchor else range(0)
+        self._top, self._last_anchor = window_start(self._top, room, len(sheet.rows), wanted, 1), (sheet.anchor, room)
+        return framed(sheet, self.label, self._top, width, height, self.is_lit, self.ink)
+
+    @property
+    def page_rows(self) -> int:
+        return max(self.size.height - 4, 1)
+
+    def scroll_rows(self, rows: int) -> None:
+        self._top += rows
+        self.redraw()
+
+    def move(self, down: int, across: int = 0) -> None:
+        """To a neighbour among the sheet's choices; where it has none, scroll."""
+        sheet = self.sheet(max(self.size.width - 2, _LEAST_WIDTH), max(self.size.height - 2, _LEAST_HEIGHT))
+        if down and sheet.choices:
+            position = max(min(sheet.chosen + down, len(sheet.choices) - 1), 0)
+            if position != sheet.chosen:
+                self.picked(sheet.choices[position])
+                return
+        self.scroll_rows(down)
+
+    def turn_page(self, direction: int) -> None:
+        self.scroll_rows(direction * self.page_rows)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.scroll_rows(_WHEEL_ROWS)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.scroll_rows(-_WHEEL_ROWS)
+
+
+class Card(SheetView):
+    """A sheet from a function of the width."""
+
+    def __init__(self, label: str, sheet: Callable[[int], Sheet], on_pick: Callable[[Any], None] | None = None) -> None:
+        super().__init__(label)
+        self._make_sheet, self._on_pick, self.is_lit = sheet, on_pick, True
+
+    def sheet(self, width: int, height: int) -> Sheet:
+        return self._make_sheet(width)
+
+    def picked(self, pick: Any) -> None:
+        if self._on_pick:
+            self._on_pick(pick)
+
+
+def place(widget: RowsView, region: Region | None) -> None:
+    """At a region of the screen, or nowhere."""
+    widget.display = region is not None
+    if region is not None:
+        styles = widget.styles
+        styles.position, styles.offset, (styles.width, styles.height) = "absolute", region.offset, region.size
