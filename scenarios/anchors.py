@@ -1,4 +1,7 @@
-"""Finding the events that tours stop at. `look` is the rest of a Spot: the CB, slot, tensor and cell to look at."""
+"""Finding the events that tours stop at. `look` is the rest of a Spot: the CB, slot, tensor and cell to look at.
+
+An anchor raises LookupError if its event did not happen, as on a chip that does not have the bug.
+"""
 
 from __future__ import annotations
 
@@ -58,9 +61,9 @@ def at_finding(kind: str, **look: Any) -> Anchor:
     """Where the first finding of a kind was made; by default, looking at the CB that it names."""
 
     def find(recording: Recording) -> Spot:
-        finding = next(finding for finding in recording.findings if finding.kind == kind)
+        finding = {finding.kind: finding for finding in reversed(recording.findings)}[kind]
         assert finding.op is not None
         own: dict[str, Any] = {"core": finding.core, "cb": finding.cb}
-        return Spot(finding.op, finding.step, **own | look)
+        return Spot(finding.op, int(finding.step), **own | look)
 
     return find

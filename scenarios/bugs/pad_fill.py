@@ -7,7 +7,7 @@ from scenarios.anchors import after_call, at_finding, end_of
 from scenarios.lazy import builder, k, mover, np, tensors, torch, ttnn, walks
 from scenarios.model import TT_METAL, Scenario, Stop, Variant
 from scenarios.observations import holds
-from scenarios.swaps import swap
+from scenarios.swaps import swap, together
 
 CB_ROWS = 0
 BUFFER_VALUES, BUFFER_BYTES = 32, 64
@@ -95,6 +95,12 @@ def with_the_old_reader(today: Any, rows: Any, starts: Any, spec: Any, value: fl
     return program.launch([rows, buffer], output)
 
 
+def five_decimals(today: Any, values: Any, integers: bool) -> str:
+    return today(values, integers) if integers else "%8.5f"
+
+
+# So that a tensor reads as it does in the report. Today's ttnn would print 3.0039.
+OLD_PRINTING = swap("engine.ttnn.printing._number_format", five_decimals)
 SCENARIO = Scenario(
     id="pad-fill",
     title="Row-major pad fills 3.00392 and zeros",
@@ -106,13 +112,15 @@ SCENARIO = Scenario(
     variants={
         "bug": Variant(
             script,
-            swap("engine.ops.padding.pad_rows", with_the_old_reader),
+            together(swap("engine.ops.padding.pad_rows", with_the_old_reader), OLD_PRINTING),
             holds({0: 320, 1: 96, 3.00392: 608}),
             ("out-of-bounds",),
         ),
         "half-fix": Variant(
             script,
-            swap("engine.ops.padding.pad_rows", partial(with_the_old_reader, chunk=BUFFER_BYTES)),
+            together(
+                swap("engine.ops.padding.pad_rows", partial(with_the_old_reader, chunk=BUFFER_BYTES)), OLD_PRINTING
+            ),
             holds({1: 96, 3.00392: 928}),
             ("golden-mismatch",),
             "As in ttnn 0.60.1: chunks of 64 B end the zeros, and the value is still bfloat16.",

@@ -3,10 +3,11 @@
 from typing import Any
 
 from scenarios.anchors import INPUT, after_call, at_finding, end_of, start_of
+from scenarios.bugs.pad_fill import OLD_PRINTING
 from scenarios.lazy import layout, pointwise, torch, ttnn
 from scenarios.model import TT_METAL, Scenario, Stop, Variant
 from scenarios.observations import holds
-from scenarios.swaps import swap
+from scenarios.swaps import swap, together
 
 CB_EDGE_TILES = 0
 
@@ -23,7 +24,7 @@ def left_as_it_is(today: Any, tensor: Any, value: float) -> Any:
     return pointwise.as_dtype(tensor, layout.row_dtype(tensor.dtype))
 
 
-NO_FILL = swap("engine.ops.conversions.with_padding", left_as_it_is, only_in="pad")
+NO_FILL = together(swap("engine.ops.conversions.with_padding", left_as_it_is, only_in="pad"), OLD_PRINTING)
 SCENARIO = Scenario(
     id="pad-ignored",
     title="Tiled pad ignores the value",

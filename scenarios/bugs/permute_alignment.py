@@ -30,10 +30,11 @@ def in_unrounded_pages(today: Any, *arguments: Any) -> Any:
 def some_rows_are_shifted(run: Run) -> Observation:
     got, wanted = (side.flatten(end_dim=-2) for side in run.result)
     wrong = (got != wanted).any(dim=1)
-    shifts = (got - wanted)[wrong, 0].unique().tolist()
-    late = " or ".join(f"{shift:g}" for shift in shifts)
-    text = f"{int(wrong.sum())} of {len(wrong)} rows are wrong: they start {late} values late"
-    return Observation(text, 0 < wrong.sum() < len(wrong) and all(0 < shift <= 12 for shift in shifts))
+    got, wanted = got[wrong], wanted[wrong]
+    # Every value is different, so a row that starts with one of its own later values was shifted.
+    shifted = (got[:, :1] == wanted[:, 1:]).any()
+    text = f"{len(got)} of {len(wrong)} rows are wrong: the first starts with {got[0, 0]:g}, not {wanted[0, 0]:g}"
+    return Observation(text, bool(shifted and not wrong.all()))
 
 
 SCENARIO = Scenario(
@@ -66,7 +67,7 @@ SCENARIO = Scenario(
             at_finding("misaligned", slot=1),
         ),
         Stop(
-            "The NoC cannot shift bytes, so the page starts in the middle of the row, and not with 192.",
+            "The NoC cannot shift bytes, so it reads from further on in the row, and the page does not start with 192.",
             "tiles",
             after_call("permute", "cb_push_back", cb=CB_ROWS, slot=1),
         ),

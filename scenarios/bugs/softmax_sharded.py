@@ -31,7 +31,7 @@ def sharded_scores(device: Any, strategy: str) -> Any:
 def script(device: Any) -> Any:
     tensor, wanted = sharded_scores(device, "HEIGHT")
     config = ttnn.SoftmaxShardedMultiCoreProgramConfig((8, 4), subblock_w=1, block_h=1, block_w=1)
-    result = ttnn.softmax_in_place(tensor, program_config=config)
+    result = ttnn.softmax_in_place(tensor, program_config=config, numeric_stable=False)
     return ttnn.to_torch(result), wanted
 
 
