@@ -2,15 +2,32 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, EnumMeta
+from typing import Any
 
 from engine.sources import user_frame
 
 
+@dataclass
+class Facts:
+    """What the engine knows of an error, in case the script does not catch it."""
+
+    kind: str | None = None  # of finding; None for an error that is not a refusal
+    line: tuple[str, int] | None = None
+    op: Any = None  # that it was raised in
+    cbs: list[Any] = field(default_factory=list)  # that did not fit in L1
+    reported: bool = False
+
+
+def facts_of(error: BaseException) -> Facts:
+    return vars(error).setdefault("_tilescope_facts", Facts())
+
+
 def refusal(message: str, kind: str = "invalid-program") -> RuntimeError:
-    """A plain RuntimeError, as ttnn raises, that remembers which kind of finding it is if nobody catches it."""
+    """A plain RuntimeError, as ttnn raises."""
     error = RuntimeError(message)
-    error.finding_kind = kind  # type: ignore[attr-defined]
-    error.line = user_frame()  # type: ignore[attr-defined]
+    facts_of(error).kind, facts_of(error).line = kind, user_frame()
     return error
 
 
@@ -21,13 +38,6 @@ def require(condition: object, message: str) -> None:
 
 def not_modelled(what: str) -> NotImplementedError:
     return NotImplementedError(f"{what} is not modelled by tilescope")
-
-
-def refuse_options(op: str, **options: object) -> None:
-    """Refuse the options that were given, since they would change the result."""
-    for name, value in options.items():
-        if value is not None and value is not False:
-            raise not_modelled(f"{op}({name}=...)")
 
 
 class NameNotModelled(AttributeError, NotImplementedError):
@@ -41,3 +51,15 @@ def unknown_name(owner: str, name: str, known: Iterable[str]) -> AttributeError:
     closest = difflib.get_close_matches(name, public, n=1, cutoff=0)
     hint = f"; the closest name that is: {owner}.{closest[0]}" if closest else ""
     return NameNotModelled(f"{owner}.{name} is not modelled by tilescope{hint}")
+
+
+class _NamesTheClosest(EnumMeta):
+    def __getattr__(cls, name: str) -> Any:
+        members = vars(cls).get("_member_map_", {})
+        if name in members:
+            return members[name]
+        raise AttributeError(name) if name.startswith("_") else unknown_name(f"ttnn.{cls.__name__}", name, members)
+
+
+class PartialEnum(Enum, metaclass=_NamesTheClosest):
+    """One of ttnn's enums, of which only some members are modelled."""

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import cache
 
 _ROOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "")
 _ENGINE = os.path.join(_ROOT, "engine", "")
@@ -14,11 +13,12 @@ def is_engine_file(file: str) -> bool:
     return file.startswith(_ENGINE)
 
 
-@cache
 def shown_name(file: str) -> str:
     """tilescope's own files go by their path in the package, so that a recording does not name an install."""
+    if not file.startswith(_ROOT):
+        return file
     inside = file.removeprefix(_ROOT).replace(os.sep, "/")
-    return inside if inside.startswith(("engine/", "scenarios/")) else file
+    return inside if inside.startswith(("engine/", "scenarios/", "workbench/")) else file
 
 
 def user_frame() -> tuple[str, int]:

@@ -1,1 +1,1 @@
-"""Recording + cursor → plain data → text, Rich renderables and figures, with one palette. Nothing here runs anything."""
+"""Recording + cursor → plain data → text, Rich renderables and figures, with one palette. Nothing here runs code."""

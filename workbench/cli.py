@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from views.text import plain
 from workbench.errors import UsageError
+from workbench.tuning import tune_process
 
 COMMANDS = {
     "debug": "open the TUI on a scenario, a script or a recording",
@@ -26,8 +27,10 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     """Only the chosen command's module is imported, so that --help is instant."""
     parser = argparse.ArgumentParser(
         prog="tilescope",
-        description="A time-travel debugger for Tenstorrent programs that needs no hardware. With no command, it opens the TUI.",
-        epilog="Exit status: 0 clean; 1 the script failed or there is an error finding; 2 bad usage or an unreadable file.",
+        description="A time-travel debugger for Tenstorrent programs that needs no hardware. With no command, it "
+        "opens the TUI.",
+        epilog="Exit status: 0 clean; 1 the script failed or there is an error finding; 2 bad usage or an "
+        "unreadable file.",
     )
     parser.add_argument("--version", action="store_true", help="print the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
@@ -41,8 +44,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # The matrices are small: more BLAS threads would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
     words, script_arguments = words[:cut], tuple(words[cut + 1 :])

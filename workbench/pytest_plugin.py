@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from workbench.tuning import tune_process
+
 _DEVICE_OPTIONS = {
     "chip": "wormhole (the default) or blackhole",
     "grid": "the worker grid, such as 8x8",
@@ -36,6 +38,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
                 f"{found.origin} hides tilescope's own `{name}` package. Run `pytest` rather than `python -m pytest`, "
                 "or rename it."
             )
+    tune_process()
     from workbench.pytest_session import Tilescope
 
     plugin = Tilescope(parser.parse_known_args(args), early_config.rootpath)

@@ -89,7 +89,7 @@ class Reduce(Contraction):
             terms = terms * sign
             top = np.max(terms, axis=_FOLDED[self.dim], keepdims=True)
             clean_top = np.max(np.where(term_marks & PAD, -np.inf, terms), axis=_FOLDED[self.dim], keepdims=True)
-            counts = ~(terms < top) & ~(terms <= clean_top) | (term_marks & PAD == 0)
+            counts = ~(terms < top) & ~(terms <= clean_top) & ~np.isnan(clean_top) | (term_marks & PAD == 0)
         else:
             counts = (terms != 0) | (term_marks & UNSET != 0) & (self._weights(scaler) != 0)
         everything = self._fold(np.bitwise_or, term_marks)

@@ -1,6 +1,6 @@
 """One write to memory: a rule applied to regions. A row of a region is one core's share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -66,6 +66,18 @@ class Effect:
     lanes: np.ndarray | None = None  # the core of each row; by default row n is lane n
     issued: int = 0  # the tick of the call that asked for it
     tick: int = 0  # the tick at which it happened
+
+    def in_parts(self, most_bytes: int) -> Iterator[tuple[Region, tuple[Region, ...], np.ndarray | None]]:
+        """The target, sources and immediate, a few rows at a time."""
+        rows, regions = len(self.target.addresses), (self.target, *self.sources)
+        count = -(-max(region.addresses.size * region.size for region in regions) // most_bytes)
+        if count == 1:
+            yield self.target, self.sources, self.immediate
+            return
+        step, immediate = -(-rows // count), self.immediate
+        for part in (slice(start, start + step) for start in range(0, rows, step)):
+            target, *sources = (Region(region.addresses[part], region.size) for region in regions)
+            yield target, tuple(sources), immediate if immediate is None or len(immediate) == 1 else immediate[part]
 
     def lane_of(self, row: Word) -> Word:
         return row if self.lanes is None else self.lanes[row]

@@ -97,7 +97,11 @@ class Sfpu(Elementwise):
 
     def compute(self, values: Arrays, immediate: Any) -> np.ndarray:
         if self.function == "typecast":
-            return np.clip(values[0].astype(np.float64), *self.parameters) if self.parameters else values[0]
+            return (
+                values[0].astype(np.float64).clip(self.parameters[0], self.parameters[1])
+                if self.parameters
+                else values[0]
+            )
         if self.function == "mask":
             return np.where(values[1] == 0, values[0].dtype.type(self.parameters[0]), values[0])
         if self.function == "dropout":

@@ -55,6 +55,9 @@ class Operand:
     view: str | None = None
 
     def values(self, raw: np.ndarray) -> np.ndarray:
+        if self.view and self.dtype.bits == 16:
+            # Half as many bytes to move.
+            return codec.unpack(self._viewed(raw.view(np.uint16)).view(np.uint8), self.dtype)
         return self._viewed(codec.unpack(raw, self.dtype, self.fraction_bits))
 
     def marks(self, byte_marks: np.ndarray) -> np.ndarray:

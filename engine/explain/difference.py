@@ -69,8 +69,10 @@ def _values(recording: Recording, mine: Snapshot, theirs: Snapshot) -> tuple[str
     flags = mine.spec.paged(differs)
     index = mine.spec.first_index(flags)
     return (
-        f"{int(differs.sum()):,} of {differs.size:,} elements differ ({describe_pattern(mine.spec, recording.chip, flags)}); "
-        f"{index_text(index)} is {number_text(a[index].item())} in the first and {number_text(b[index].item())} in the second"
+        f"{int(differs.sum()):,} of {differs.size:,} elements differ "
+        f"({describe_pattern(mine.spec, recording.chip, flags)}); "
+        f"{index_text(index)} is {number_text(a[index].item())} in the first and {number_text(b[index].item())} in "
+        "the second"
     ), index
 
 

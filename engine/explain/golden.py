@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.tiles import FACE
 from engine.placement.spec import TensorSpec
 from engine.recording.model import Golden
-from engine.recording.snapshots import Snapshot
+from engine.recording.snapshots import Snapshot, same_bits
 from engine.torch_bridge import as_numpy, as_torch, load_torch
 
 _CHUNK_ELEMENTS = 1 << 16  # small enough to stay in the cache
-_KEPT_ELEMENTS = 1 << 24
+_KEPT_ELEMENTS = 1 << 19
 _BEST_PRECISION = 18  # two sound float32 routines agree to about this many bits
 _FLOOR = 4e-6
 
@@ -31,6 +32,7 @@ class Expectation:
     moves: bool = False  # values are only rearranged, so the reference may take them in their own format
     pointwise: bool = False
     slack: Callable[..., Any] | None = None
+    peaked: bool = False  # one value is meant to dwarf its neighbours
 
 
 @dataclass
@@ -44,39 +46,45 @@ class Comparison:
 def compare(expectation: Expectation, output: Snapshot) -> Comparison:
     spec = output.spec
     complaint = ""
-    if expectation.dtype not in (None, spec.dtype):
-        complaint = f"has dtype {spec.dtype.label}, where {expectation.dtype.label} is expected"  # type: ignore[union-attr]
+    if expectation.dtype is not None and expectation.dtype is not spec.dtype:
+        complaint = f"has dtype {spec.dtype.label}, where {expectation.dtype.label} is expected"
     if _same_bytes(expectation, output):
         return Comparison(Golden(exact=True), complaint)
+    wanted_in: Callable[[slice], np.ndarray]
+    keep = spec.page_count * spec.page_elements <= _KEPT_ELEMENTS
     if expectation.pointwise and all(_paged_alike(source.spec, spec) for source in expectation.inputs):
-        chunks = _by_chunks(expectation, spec)
+        wanted_in = partial(_pointwise, expectation, spec)
     else:
         wanted = _evaluate(expectation.reference, expectation)
         if wanted.shape != spec.shape:
             return Comparison(Golden(), f"has shape {list(spec.shape)}, where torch gives {list(wanted.shape)}")
-        if not wanted.size or (expectation.moves and _same_values(wanted, output.values())):
+        if not wanted.size or (expectation.moves and same_bits(wanted, output.values())):
             return Comparison(Golden(exact=True), complaint)
-        paged = _paged(wanted, spec)
-        chunks = ((pages, paged[pages]) for pages in _page_chunks(spec))
+        if not keep and not spec.dtype.is_block and _all_close(output.values(), wanted, expectation, spec.dtype):
+            return Comparison(Golden(), complaint)
+        wanted_in = spec.paged(_comparable(wanted, spec.dtype)).__getitem__
     with np.errstate(all="ignore"):
-        result = _Judge(expectation, output).judge(chunks)
+        result = _Judge(expectation, output).judge(wanted_in, keep)
     result.complaint = complaint
     return result
 
 
 def exponent_losses(
-    values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray, dtype: DataType
+    values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray | None, dtype: DataType
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of values meant for block-float tiles: those lost to padding, and those lost to one far larger neighbour."""
-    crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
-    sizes = np.where(is_padding, np.float32(0), np.abs(values))
-    vanished = (sizes > 0) & (stored == 0) & ~crushed
-    if not vanished.any():
-        return crushed, vanished
-    top = codec.group_max(sizes).repeat(FACE, axis=-1)
-    second = codec.group_max(np.where(sizes == top, np.float32(0), sizes)).repeat(FACE, axis=-1)
-    many = vanished.reshape(len(values), -1, FACE).sum(axis=-1).repeat(FACE, axis=-1) >= 3
-    return crushed, vanished & many & ~(second * 256 >= top)
+    crushed, outvoted = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
+    vanished = (stored == 0) & (values != 0)
+    if is_padding is not None:
+        crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
+        vanished &= ~crushed & ~is_padding
+    groups, counts = np.unique(np.flatnonzero(vanished) // FACE, return_counts=True)
+    groups = groups[counts >= 3]
+    # Only a lone outlier counts: the small values of an ordinary spread are what a block float gives up.
+    sizes = np.sort(np.abs(values.reshape(-1, FACE)[groups]), axis=-1)
+    groups = groups[~(sizes[:, -2] * 256 >= sizes[:, -1])]
+    outvoted.reshape(-1, FACE)[groups] = vanished.reshape(-1, FACE)[groups]
+    return crushed, outvoted
 
 
 def _paged_alike(first: TensorSpec, second: TensorSpec) -> bool:
@@ -88,12 +96,7 @@ def _same_bytes(expectation: Expectation, output: Snapshot) -> bool:
         return False
     source = expectation.inputs[0]
     alike = _paged_alike(source.spec, output.spec) and source.spec.dtype is output.spec.dtype
-    return alike and (source.pages is output.pages or _same_values(source.raw, output.raw))
-
-
-def _same_values(first: np.ndarray, second: np.ndarray) -> bool:
-    bits = f"u{first.itemsize}"
-    return first.dtype == second.dtype and np.array_equal(first.view(bits), second.view(bits))
+    return alike and same_bits(source.raw, output.raw)
 
 
 def _widened(values: np.ndarray) -> Any:
@@ -112,21 +115,40 @@ def _comparable(values: np.ndarray, dtype: DataType) -> np.ndarray:
     return codec.host_values(values, dtype if dtype.is_integer else FLOAT32)
 
 
-def _paged(values: np.ndarray, spec: TensorSpec) -> np.ndarray:
-    dtype = spec.dtype if spec.dtype.is_integer else FLOAT32
-    return spec.paged(_comparable(values, dtype))
-
-
 def _page_chunks(spec: TensorSpec) -> Iterator[slice]:
     step = max(_CHUNK_ELEMENTS // spec.page_elements, 1)
     return (slice(start, min(start + step, spec.page_count)) for start in range(0, spec.page_count, step))
 
 
-def _by_chunks(expectation: Expectation, spec: TensorSpec) -> Iterator[tuple[slice, np.ndarray]]:
+def _pointwise(expectation: Expectation, spec: TensorSpec, pages: slice) -> np.ndarray:
     assert expectation.reference is not None
-    for pages in _page_chunks(spec):
-        tensors = [_widened(codec.unpack(source.raw[pages], source.spec.dtype)) for source in expectation.inputs]
-        yield pages, _comparable(as_numpy(expectation.reference(load_torch(), *tensors)), spec.dtype)
+    tensors = [_widened(codec.unpack(source.raw[pages], source.spec.dtype)) for source in expectation.inputs]
+    return _comparable(as_numpy(expectation.reference(load_torch(), *tensors)), spec.dtype)
+
+
+def _errors(got: np.ndarray, wanted: np.ndarray, moves: bool, dtype: DataType) -> tuple[np.ndarray, np.ndarray]:
+    """Each element's error, and the error that the output's precision allows."""
+    if dtype.is_integer:
+        return np.abs(got.astype(np.int64) - wanted), np.zeros(1)
+    error, allowed = got - wanted, np.abs(wanted)
+    allowed *= np.float32(2.0 ** (2 - min(max(dtype.precision, 8), _BEST_PRECISION)))
+    allowed += np.float32(1e-37 if moves else _FLOOR)
+    return np.abs(error, out=error), allowed
+
+
+def _is_fine(error: np.ndarray, allowed: np.ndarray) -> bool:
+    return bool((error <= allowed).all() and np.isfinite(allowed.max()))
+
+
+@np.errstate(all="ignore")
+def _all_close(got: np.ndarray, wanted: np.ndarray, expectation: Expectation, dtype: DataType) -> bool:
+    """The quick answer for a large output, which spares cutting the reference into pages."""
+    got, wanted = (side.reshape(-1) for side in (got, wanted))
+    for part in (slice(start, start + _CHUNK_ELEMENTS) for start in range(0, len(got), _CHUNK_ELEMENTS)):
+        mine = codec.unpack(np.ascontiguousarray(got[part]).view(np.uint8), dtype)
+        if not _is_fine(*_errors(mine, _comparable(wanted[part], dtype), expectation.moves, dtype)):
+            return False
+    return True
 
 
 class _Judge:
@@ -135,31 +157,23 @@ class _Judge:
         self._slack: np.ndarray | None = None
         self._flags: dict[str, np.ndarray] = {}
 
-    def judge(self, chunks: Iterator[tuple[slice, np.ndarray]]) -> Comparison:
+    def judge(self, wanted_in: Callable[[slice], np.ndarray], keep: bool) -> Comparison:
         spec, kept = self._spec, []
-        small = spec.page_count * spec.page_elements <= _KEPT_ELEMENTS
-        for pages, wanted in chunks:
-            got = codec.unpack(self._output.raw[pages], spec.dtype)
+        for pages in _page_chunks(spec):
+            got, wanted = codec.unpack(self._output.raw[pages], spec.dtype), wanted_in(pages)
             self._flag("wrong", pages, self._wrong(got, wanted, pages))
             if spec.dtype.is_block:
-                is_padding = ~spec.logical_elements(np.arange(pages.start, pages.stop))
+                is_padding = ~spec.logical_elements(np.arange(pages.start, pages.stop)) if spec.has_padding else None
                 crushed, outvoted = exponent_losses(wanted, got, is_padding, spec.dtype)
                 self._flag("crushed", pages, crushed)
-                self._flag("outvoted", pages, outvoted)
-            kept.append(wanted if small or "wrong" in self._flags else None)
-        values = None
-        if small or "wrong" in self._flags:
-            # Where nothing was wrong and nothing was kept, the output stands in for the reference.
-            parts = zip(kept, _page_chunks(spec), strict=True)
-            values = (
-                np.concatenate(
-                    [codec.unpack(self._output.raw[p], spec.dtype) if part is None else part for part, p in parts]
-                )
-                if kept
-                else None
-            )
-        wrong = self._flags.get("wrong", self._flags.get("crushed"))
-        return Comparison(Golden(False, values, wrong), "", self._flags.get("crushed"), self._flags.get("outvoted"))
+                self._flag("outvoted", pages, None if self._expectation.peaked else outvoted)
+            kept += [wanted] * keep
+        if self._flags and not keep:
+            kept = list(map(wanted_in, _page_chunks(spec)))
+        golden = Golden(
+            False, np.concatenate(kept) if kept else None, self._flags.get("wrong", self._flags.get("crushed"))
+        )
+        return Comparison(golden, "", self._flags.get("crushed"), self._flags.get("outvoted"))
 
     def _flag(self, name: str, pages: slice, flags: np.ndarray | None) -> None:
         if flags is not None and flags.any():
@@ -168,15 +182,10 @@ class _Judge:
 
     def _wrong(self, got: np.ndarray, wanted: np.ndarray, pages: slice) -> np.ndarray | None:
         dtype, expectation = self._spec.dtype, self._expectation
-        if dtype.is_integer:
-            error, allowed = np.abs(got.astype(np.int64) - wanted), np.zeros(1)
-        else:
-            error, allowed = np.abs(got - wanted), np.abs(wanted)
-            allowed *= np.float32(2.0 ** (2 - min(max(dtype.precision, 8), _BEST_PRECISION)))
-            allowed += np.float32(1e-37 if expectation.moves else _FLOOR)
-        fine = error <= allowed
-        if fine.all() and (dtype.is_integer or np.isfinite(allowed.max())):
+        error, allowed = _errors(got, wanted, expectation.moves, dtype)
+        if _is_fine(error, allowed):
             return None
+        fine = error <= allowed
         if not dtype.is_integer:
             # The packer turns NaN into inf, and the largest floats round to it.
             huge_got, huge_wanted = (~(np.abs(side) < 3.3e38) for side in (got, wanted))

@@ -70,7 +70,8 @@ def core_state(replay: Replay, launch: Launch, core: CoreCoord, step: int) -> Co
     for key, changes in gang.changes_by_key.items():
         if position := bisect_right(changes, tick, key=lambda change: change[0]):
             latest[key] = changes[position - 1]
-    values = {key: latest[key][1] if key in latest else gang.initial(key) for key in (*gang.cbs, DST)}
+    always: list[int | str] = [*gang.cbs, DST]
+    values = {key: latest[key][1] if key in latest else gang.initial(key) for key in always}
     cbs = {index: values[index] for index in gang.cbs}
     threads = []
     for position, thread in enumerate(launch.threads):
@@ -171,7 +172,7 @@ def page_steps(replay: Replay, launch: Launch, snapshot: Snapshot) -> tuple[np.n
 
 
 def tensor_pages(replay: Replay, launch: Launch | None, snapshot: Snapshot, step: int, pages: np.ndarray) -> Bytes:
-    """Pages of one of a launch's outputs, or of any other snapshot, at a step. Only pages in mid-change are replayed."""
+    """Pages of a snapshot, which may be a launch's output, at a step. Only pages in mid-change are replayed."""
     raw = (
         snapshot.pages[pages]
         if snapshot.pages is not None

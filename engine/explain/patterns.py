@@ -1,5 +1,7 @@
 """Where in a tensor the wrong elements lie, in words."""
 
+from typing import Any
+
 import numpy as np
 
 from engine.hardware.chips import Chip
@@ -13,7 +15,7 @@ def describe_pattern(spec: TensorSpec, chip: Chip, wrong: np.ndarray, page_round
     flags = spec.unpad(spec.arrange(wrong)).reshape(spec.shape_2d)
     if flags.mean() > 0.9:
         return "everywhere" if flags.all() else "nearly everywhere"
-    pages = wrong.any(axis=1)
+    pages = np.asarray(wrong.any(axis=1))
     if spec.memory.is_sharded():
         placed = place(spec, chip)
         shards = np.unique(placed.owner_and_slot(np.flatnonzero(pages))[0])
@@ -22,7 +24,7 @@ def describe_pattern(spec: TensorSpec, chip: Chip, wrong: np.ndarray, page_round
     if page_rounds is not None and not pages[page_rounds == 0].any() and pages[page_rounds > 0].mean() > 0.9:
         return "in every block after the first that each core writes"
     *batch, height, width = flags.shape
-    planes = flags.reshape(-1, height, width)
+    planes: Any = flags.reshape(-1, height, width)
     parts = [
         _lines(planes.any(axis=(0, 2)), "row", spec.tiled),
         _lines(planes.any(axis=(0, 1)), "column", spec.tiled),
@@ -59,6 +61,6 @@ def _lines(hit: np.ndarray, noun: str, tiled: bool) -> str:
     steps = np.unique(np.diff(lines))
     if len(steps) == 1:
         return f"one {noun} in {steps[0]}, from {noun} {first}"
-    if len(np.unique(lines % TILE // FACE)) == 1:
+    if size > TILE and len(np.unique(lines % TILE // FACE)) == 1:
         return f"{noun}s {(lines % TILE).min()}–{(lines % TILE).max()} of every 32"
     return f"{len(lines)} of {size} {noun}s"

@@ -121,7 +121,8 @@ def crushed(
     versus = "" if wanted is None else f" instead of {number_text(wanted[page, number].item())}"
     whose = f"padding, which {op.name} made {number_text(large)}" if by_padding else f"data of {number_text(large)}"
     what = (
-        f"{_extent(recording, op, output, flags)} lost their digits: {index_text(index)} is {number_text(got)}{versus}. "
+        f"{_extent(recording, op, output, flags)} lost their digits: {index_text(index)} is "
+        f"{number_text(got)}{versus}. "
         f"In {spec.dtype.label} 16 values share one exponent, and the neighbour at "
         f"{index_text(spec.index_of(*spec.cell_at(page, neighbour)))} is {whose}."
     )

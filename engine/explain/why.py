@@ -90,7 +90,8 @@ class _Walk:
         mark = int(marking.of_elements(snapshot.marks(np.array([page])), spec.dtype)[0, number])
         from_host = snapshot.buffer is None or (launch is not None and not launch.ticks)
         if is_padding:
-            text = f"padding at {index_text(index)} of a {list(written.spec.shape)} tensor, written by {op_text(recording, maker)}"
+            where = f"{index_text(index)} of a {list(written.spec.shape)} tensor"
+            text = f"padding at {where}, written by {op_text(recording, maker)}"
         elif snapshot.unset is True:
             text = f"{index_text(index)} of a tensor that nothing has written since {op_text(recording, maker)}"
         else:
@@ -173,7 +174,10 @@ class _Walk:
         launch, place = moment.launch, hop.place
         if place.cb is None or place.core is None or hop.element is None:
             return
-        size, start = launch.gangs[launch.seats[place.core][0]].cbs[place.cb].page_size, hop.element.address - place.byte
+        size, start = (
+            launch.gangs[launch.seats[place.core][0]].cbs[place.cb].page_size,
+            hop.element.address - place.byte,
+        )
         pieces = [p for p in self._replay.pieces(moment, start, size) if isinstance(p.source, Write) and not p.stale]
         latest = next((p.source for p in pieces if isinstance(p.source, Write)), None)
         if latest is None:
@@ -210,7 +214,7 @@ class _Walk:
                 hop.asides.append(self._aside(partner, int(scores[best].argmax())))
         elif isinstance(rule, Pack) or rule.verb == "copy":
             hop.text = f"{call}: {source} → {hop.place.label}"
-            if rule.formats[0] is not rule.output and not number_text(followed.values.item()) == number_text(hop.value):
+            if rule.formats[0] is not rule.output and number_text(followed.values.item()) != number_text(hop.value):
                 hop.kind, hop.text = MATH, f"{hop.text}, {number_text(followed.values.item())} rounded"
                 hop.text += " to zero by the exponent that it shares with padding" if hop.mark & CRUSHED else ""
         else:

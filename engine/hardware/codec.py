@@ -51,7 +51,7 @@ def unpack(raw: np.ndarray, dtype: DataType, fraction_bits: int = FULL_PRECISION
 
 def pack(values: np.ndarray, dtype: DataType, precise: bool = False) -> np.ndarray:
     """The 32-bit contents of DST → bytes, as the packer writes them."""
-    bits = values.view(np.uint32)
+    bits: np.ndarray = values.view(np.uint32)
     if dtype.is_integer or dtype is FLOAT32:
         return bits.astype(f"u{dtype.itemsize}", copy=False).view(np.uint8)
     singles = values.view(np.float32)
@@ -132,7 +132,7 @@ def _align_to_group(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _assemble_block(bits: np.ndarray, shared: np.ndarray, digits: np.ndarray, dtype: DataType) -> np.ndarray:
-    codes = digits.astype(np.uint8)
+    codes: np.ndarray = digits.astype(np.uint8)
     codes |= ((bits >= 0x80000000) & (codes != 0)).view(np.uint8) * np.uint8(1 << dtype.precision)
     if dtype.bits == 4:
         codes = codes[..., ::2] | codes[..., 1::2] << 4

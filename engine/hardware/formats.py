@@ -1,18 +1,18 @@
 """The number formats and their sizes."""
 
-from enum import Enum
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
+from engine.errors import PartialEnum
 from engine.hardware.addresses import Word
 from engine.hardware.tiles import FACE, TILE_ELEMENTS
 
 EXPONENT_BYTES = TILE_ELEMENTS // FACE
 
 
-class DataType(Enum):
+class DataType(PartialEnum):
     """Each value is (name, bits an element, significant bits, the numpy type that holds its decoded values)."""
 
     BFLOAT16 = ("bfloat16", 16, 8, ml_dtypes.bfloat16)

@@ -10,7 +10,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Function:
-    compute: Callable[..., np.ndarray]
+    compute: Callable[..., Any]
     # A path under `torch`, or a function of (torch, *operands, *parameters).
     golden: str | Callable[..., Any]
     # Name → default; None means that it must be given.
@@ -64,6 +64,7 @@ def _against_zero(compare: np.ufunc, name: str) -> Function:
 
 
 _F = "nn.functional."
+_LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
 
 UNARY = {
     "abs": Function(np.abs, "abs", integers=True),
@@ -138,6 +139,11 @@ UNARY = {
     "ltz": _against_zero(np.less, "lt"),
     "lez": _against_zero(np.less_equal, "le"),
     "logical_not": Function(np.logical_not, "logical_not", integers=True),
+    "nan_to_num": Function(
+        lambda x, nan, high, low: np.nan_to_num(x, nan=nan, posinf=high, neginf=low),
+        "nan_to_num",
+        {"nan": 0.0, "posinf": _LARGEST_BFLOAT16, "neginf": -_LARGEST_BFLOAT16},
+    ),
     "isnan": Function(np.isnan, "isnan"),
     "isinf": Function(np.isinf, "isinf"),
     "isposinf": Function(np.isposinf, "isposinf"),

@@ -71,9 +71,11 @@ def _stuck(processor: Processor, everyone: list[Processor]) -> _Stuck:
             call[0].startswith(("noc_semaphore_inc", "noc_semaphore_set_m")) for call in p.tracer.calls[p.position :]
         )
     ]
+    prospect = "those that would signal are stuck too" if signalling else "no kernel will signal it"
     ledger = (
         f"The {processor.role} on core {processor.cores.record.cores[lane]} waits at {processor.line} for {resource} "
-        f"{wanted}; it holds {values[lane, 0]}, and {'those that would signal are stuck too' if signalling else 'no kernel will signal it'}."
+        f"{wanted}; it holds {values[lane, 0]}, and "
+        f"{prospect}."
     )
     advice = "Check the count, the NoC coordinates that the sender uses, and that a reset cannot erase a signal."
     return _Stuck(processor, resource, ledger, advice, signalling[:8], _CYCLE if signalling else _EXITED, lane=lane)
@@ -99,7 +101,8 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
         if consuming or not readers:
             ledger += f", which is never {verb} ({totals})."
         else:
-            ledger += f", which is pushed and never popped ({totals}); the {readers[0].role} waits on it at {_line_of(readers[0], 'cb_wait_front', index)}."
+            line = _line_of(readers[0], "cb_wait_front", index)
+            ledger += f", which is pushed and never popped ({totals}); the {readers[0].role} waits on it at {line}."
         advice = f"Call {needed}({index}, …) in the kernel that {'fills' if consuming else 'consumes'} it."
         # A consumer that waits on something else first may only not have been traced that far.
         if any(not other.tracer.finished and other is not processor for other in processor.cores.processors):

@@ -81,7 +81,8 @@ class _Former:
         singles = [self._gang([core], kernels, cbs) for core in cores]
         if not merge or len(cores) == 1:
             return singles
-        whole, rest = [], []
+        whole: list[Traced] = []
+        rest: list[Traced] = []
         for single in singles:
             (whole if self._run_ahead(single) else rest).append(single)
         shapes = (tuple(tuple(map(_WITHOUT_ARGUMENTS, tracer.calls)) for tracer in single.tracers) for single in whole)
@@ -90,7 +91,7 @@ class _Former:
     def _gang(self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer]) -> Traced:
         tracers = [Tracer(kernel, self._chip, cores, cbs) for kernel in kernels]
         for tracer in tracers:
-            tracer.memo = self._memo
+            tracer.memo, tracer.accepted = self._memo, self._memo.setdefault((tracer.kernel, tuple(cbs)), {})
         return Traced(cores, cbs, tracers)
 
     def _run_ahead(self, single: Traced) -> bool:

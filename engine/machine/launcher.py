@@ -1,5 +1,6 @@
 """Runs one program from launch to end, and records it."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -24,6 +25,9 @@ from engine.recording.states import DST, CircularBuffer
 
 def execute(run: Run, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
     """Raises Halt at a deadlock or a fatal fault. Whatever happens, the launch is left whole."""
+    # What a launch allocates mostly stays alive in the recording, so it is collected once, at the end.
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         with np.errstate(all="ignore"), watchdog(enabled=not program.lockstep):
             _set_semaphores(run, program)
@@ -37,6 +41,9 @@ def execute(run: Run, program: Program, seed: int | None, progress: Callable[[],
                     _finish(processor)
     finally:
         _close(run)
+        if collecting:
+            gc.collect(1)
+            gc.enable()
 
 
 def _set_semaphores(run: Run, program: Program) -> None:

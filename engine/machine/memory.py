@@ -42,7 +42,7 @@ class Memory:
     def reach_dram(self, end: int) -> None:
         """Make every DRAM bank at least this long."""
         if end > self._dram.bank_bytes:
-            longer = _Banks(self._chip.dram_nodes, min(max(2 * end, 4 * self._dram.bank_bytes), self._chip.dram_size))
+            longer = _Banks(self._chip.dram_nodes, min(4 * end, self._chip.dram_size))
             longer.rows[:, : self.dram_reach] = self._dram.rows[:, : self.dram_reach]
             self._dram = longer
         self.dram_reach = max(self.dram_reach, end)

@@ -23,6 +23,7 @@ from engine.recording.launches import Gang, Launch, Thread
 from engine.recording.snapshots import Snapshot
 from engine.sources import shown_name
 
+_BYTES_AT_A_TIME = 384 << 10  # so that a rule's temporaries stay in the cache
 _DATA = np.full((1, 1, 1), DATA, np.uint8)
 
 
@@ -116,11 +117,14 @@ class Run:
 
     def perform(self, effect: Effect) -> None:
         effect.tick = len(self.launch.ticks)
-        sources = [self.memory.read(region) for region in effect.sources]
-        if self.shadow:
-            marks = [self.shadow.read(region) for region in effect.sources]
-            self.shadow.write(effect.target, effect.rule.mark(sources, marks, effect.immediate))
-        self.memory.write(effect.target, effect.rule.run(sources, effect.immediate))
+        # A checked transfer may overlap itself, and must read everything before it writes.
+        whole = self.shadow is not None and effect.rule.output is None
+        for target, regions, immediate in effect.in_parts(1 << 62 if whole else _BYTES_AT_A_TIME):
+            sources = [self.memory.read(region) for region in regions]
+            if self.shadow:
+                marks = [self.shadow.read(region) for region in regions]
+                self.shadow.write(target, effect.rule.mark(sources, marks, immediate))
+            self.memory.write(target, effect.rule.run(sources, immediate))
         self.launch.effects.append(effect)
 
     def is_news(self, subjects: list[Hashable]) -> bool:

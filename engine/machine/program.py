@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.errors import refusal, require
+from engine.errors import facts_of, refusal, require
 from engine.hardware.addresses import round_up
 from engine.hardware.chips import SEMAPHORES, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
@@ -129,8 +129,9 @@ def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Lay
             )
             layout.append((cb, request.cores))
     lowest = l1.buffers[0].address if l1.buffers else chip.l1_size
-    rectangle, end = max(ends.items(), key=lambda entry: entry[1], default=(None, 0))
+    end = max(ends.values(), default=0)
     if end > lowest:
+        rectangle = max(ends, key=ends.__getitem__)
         largest = sorted((cb for cb, _ in layout if not cb.aliased), key=lambda cb: -cb.size)[:4]
         sizes = "The largest CBs: " + ", ".join(f"{cb} {cb.size:,} B" for cb in largest) + "."
         if end > chip.l1_size:
@@ -146,6 +147,6 @@ def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Lay
                 f"{l1.buffers[0].describe()}, or move it to DRAM."
             )
         error = refusal(message, "l1-overflow")
-        error.cbs = [cb for cb, _ in layout]  # type: ignore[attr-defined]
+        facts_of(error).cbs = [cb for cb, _ in layout]
         raise error
     return layout

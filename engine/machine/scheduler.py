@@ -13,7 +13,7 @@ def run_to_rest(run: Run, seed: int | None, progress: Callable[[], None]) -> Non
         _shuffled(processors, random.Random(f"{seed} {run.launch.op}"), progress)
     while True:
         moved = [_run_gang(cores.processors, progress) for cores in run.cores]
-        if not any(moved) and not any([_release(p) for p in processors if p.stall is Stall.POLLING]):
+        if not any(moved) and not sum(_release(p) for p in processors if p.stall is Stall.POLLING):
             return
 
 
@@ -27,7 +27,7 @@ def _run_gang(processors: list[Processor], progress: Callable[[], None]) -> bool
     moved = False
     while True:
         progress()
-        if not any([processor.advance() for processor in processors]):
+        if not sum(processor.advance() for processor in processors):
             waiting = [p for stall in (Stall.READ_BARRIER, Stall.WRITE_BARRIER) for p in processors if p.stall is stall]
             if not waiting:
                 return moved

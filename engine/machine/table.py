@@ -97,7 +97,9 @@ def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any
             return value
     except TypeError:
         pass
-    wanted = "an integer" if kind in _INTEGERS else "a number" if kind is Scalar else f"a {kind.__name__}"
+    wanted = (
+        "an integer" if kind in _INTEGERS else "a number" if kind is Scalar else f"a {getattr(kind, '__name__', kind)}"
+    )
     raise TypeError(f"{entry.name}: `{parameter.name}` must be {wanted}, not {value!r}")
 
 
@@ -112,6 +114,8 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
     cb_positions = [
         position for position, parameter in enumerate(parameters) if parameter.annotation in (CB, OptionalCB)
     ]
+    # Most calls recur with the same arguments, which need checking only once.
+    repeats = not any(p.annotation is Scalar or (p.annotation is Word and READER in roles) for p in parameters)
     get_frame = sys._getframe
 
     def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -128,15 +132,28 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
             for parameter, kind, value in zip(parameters, plain, values, strict=True)
         )
 
-    def traced(*args: Any, **kwargs: Any) -> Any:
-        tracer = current.get(None) or running()
+    def accept(tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         rest = None if kwargs else completions.get(tuple(map(type, args)))
         args = complete(args, kwargs) if rest is None else args + rest
         if tracer.kernel.role not in roles:
             raise refusal(f"{name} cannot be called from a {tracer.kernel.role} kernel")
         for position in cb_positions:
-            if args[position] not in tracer.cbs and args[position] is not None:
+            if args[position] is not None:
                 tracer.cb(args[position])
+        return args
+
+    def traced(*given: Any, **kwargs: Any) -> Any:
+        tracer = current.get(None) or running()
+        args = None
+        if repeats and not kwargs and not tracer.lockstep:
+            try:
+                args = tracer.accepted.get((name, given))
+            except TypeError:  # an unhashable argument, which `accept` will name
+                accept(tracer, given, kwargs)
+            if args is None:
+                args = tracer.accepted[name, given] = accept(tracer, given, kwargs)
+        else:
+            args = accept(tracer, given, kwargs)
         frame, calls = get_frame(depth), tracer.calls
         calls.append((name, frame.f_code.co_filename, frame.f_lineno, args))
         result = on_trace and on_trace(tracer, *args)

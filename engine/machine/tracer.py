@@ -36,6 +36,7 @@ class Tracer:
         self.write_pointers = {index: cb.address for index, cb in cbs.items()}
         self.read_pointers = dict(self.write_pointers)
         self.memo: dict[Any, Any] = {}  # shared by the tracers of a launch
+        self.accepted: dict[Any, tuple[Any, ...]] = {}  # by those of the same kernel and CBs
         self.pause_at = 0
         self.error: Exception | None = None
         self._greenlet = greenlet(self._main)
@@ -66,7 +67,7 @@ class Tracer:
         return self.cbs[index]
 
     def _main(self) -> None:
-        current.set(self)
+        token = current.set(self)
         try:
             self.kernel.function(**self.kernel.constants)
         except Exception as error:
@@ -75,6 +76,7 @@ class Tracer:
             frames = [Line(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
             own = [line for line in frames if not is_engine_file(line.file)] or frames[1:2] or frames
             self.calls.append(("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
+        current.reset(token)
 
 
 class _KernelOutput(io.TextIOBase):

@@ -1,10 +1,11 @@
 """Splitting work over cores, and putting a built-in program together."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from engine.hardware.addresses import ceil_div
-from engine.hardware.cores import CoreCoord, covering, shares
+from engine.hardware.cores import CoreCoord, CoreRangeSet, covering, shares
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.machine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore
@@ -51,10 +52,16 @@ def even_block(total: int, most: int) -> int:
     return ceil_div(total, ceil_div(total, most)) if total else 1
 
 
+@lru_cache(maxsize=256)
+def _covering(cores: tuple[CoreCoord, ...]) -> CoreRangeSet:
+    return covering(sorted(cores))
+
+
 class Builder:
     def __init__(self, name: str, work: Work) -> None:
         self.work = work
-        self.cores = covering(sorted(work))
+        self.cores = _covering(tuple(work))
+        self.precise_pack = False
         self.program = Program(name, [], [])
 
     def cb(
@@ -92,7 +99,7 @@ class Builder:
         """Call it after the CBs are made. DST holds DST_TILES either way, and float32 reaches it whole."""
         formats = (page for request in self.program.cbs for page in request.formats)
         exact = frozenset(page.index for page in formats if page.dtype is FLOAT32)
-        config = ComputeConfig(fidelity, fp32_dst=fp32, full_sync=fp32, exact_cbs=exact)
+        config = ComputeConfig(fidelity, fp32_dst=fp32, full_sync=fp32, precise_pack=self.precise_pack, exact_cbs=exact)
         self.program.kernels.append(Kernel(function, COMPUTE, self.work, constants, config=config))
 
     def launch(self, inputs: Sequence[Tensor], output: Tensor) -> Tensor:

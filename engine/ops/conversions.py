@@ -22,6 +22,7 @@ from engine.placement.config import (
     ShardSpec,
     TensorMemoryLayout,
 )
+from engine.placement.spec import TensorSpec
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 
@@ -65,7 +66,7 @@ def to_layout(
     _expect_cast(tensor, dtype)
     spec = output_spec(tensor, memory_config, dtype=dtype, layout=layout)
     if pointwise.conversion(tensor.dtype, spec.dtype):
-        return pointwise.cast(tensor, spec)
+        return fill_padding(pointwise.cast(tensor, spec), pad_value)
     return layouts.in_layout(tensor, spec, pad_value)
 
 
@@ -133,13 +134,11 @@ def interleaved_to_sharded(
     """(tensor, memory config[, dtype]), or (tensor, grid, shard shape, scheme, orientation[, dtype])."""
     memory = grid if isinstance(grid, MemoryConfig) else sharded_memory_config
     if memory is None:
-        require(
-            grid is not None and isinstance(shard_shape, Sequence),
-            "interleaved_to_sharded needs a sharded memory config, or a grid and a shard shape",
-        )
+        if grid is None or isinstance(grid, MemoryConfig) or not isinstance(shard_shape, Sequence):
+            raise TypeError("interleaved_to_sharded needs a sharded memory config, or a grid and a shard shape")
         memory = MemoryConfig(
             shard_scheme, BufferType.L1, ShardSpec(as_range_set(grid), shard_shape, shard_orientation)
-        )  # type: ignore[arg-type]
+        )
     require(memory.is_sharded(), "Output memory config must be sharded")
     return converted(input_tensor, memory, shard_shape if isinstance(shard_shape, DataType) else output_dtype)
 
@@ -211,6 +210,11 @@ def with_padding(tensor: Tensor, value: float) -> Tensor:
     return fill_padding(
         mover.copy(tensor, allocate(replace(tensor.spec, memory=DRAM_MEMORY_CONFIG), tensor.home)), value
     )
+
+
+def narrowed(result: Tensor, spec: TensorSpec, given: Tensor | None = None) -> Tensor:
+    """An op's 32-bit result in its final format. The padding is zeroed first, so that it cannot set an exponent."""
+    return pointwise.cast(fill_padding(result, 0), spec, given)
 
 
 @operation

@@ -17,21 +17,16 @@ from engine.ops import pointwise
 from engine.ops.kernels.elementwise import Step
 from engine.ops.pointwise import Value, conversion
 from engine.placement.config import MemoryConfig
-from engine.runtime.operation import expect, operation, warn
+from engine.runtime.operation import IGNORED_KEYWORDS, expect, operation, warn
+from engine.runtime.session import current
 from engine.runtime.tensor import Tensor
+from engine.torch_bridge import load_torch
 
 UnaryOpType = Enum("UnaryOpType", {name.upper(): name for name in sfpu.UNARY} | {"RECIP": "reciprocal"})  # type: ignore[misc]
 _COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le", "logical_and", "logical_or", "logical_xor")
 _ONE_DTYPE = ("maximum", "minimum")
 # Keywords that trade accuracy for speed on the chip. Here each function has one, accurate, form.
-_APPROXIMATIONS = (
-    "fast_and_approximate_mode",
-    "approximate_mode",
-    "vector_mode",
-    "mode",
-    "use_legacy",
-    "accurate_mode",
-)
+_APPROXIMATIONS = ("fast_and_approximate_mode", "approximate_mode")
 
 
 @dataclass(frozen=True, init=False)
@@ -94,8 +89,17 @@ def chained(torch: Any, value: Any, steps: Sequence[Step]) -> Any:
 
 
 def _without_approximations(kwargs: dict[str, Any]) -> dict[str, Any]:
-    ignored = (*_APPROXIMATIONS, "queue_id", "sub_core_grids")
-    return {key: value for key, value in kwargs.items() if key not in ignored and value is not None}
+    for key in _APPROXIMATIONS:
+        if kwargs.get(key):
+            current().note(
+                f"{key} is set, but tilescope has only the accurate form of each function; the chip's fast form is "
+                "less exact."
+            )
+    return {
+        key: value
+        for key, value in kwargs.items()
+        if key not in _APPROXIMATIONS + IGNORED_KEYWORDS and value is not None
+    }
 
 
 def unary_steps(
@@ -163,6 +167,8 @@ def binary(
     activations: Any = None,
     input_tensor_a_activations: Any = None,
     input_tensor_b_activations: Any = None,
+    fast_and_approximate_mode: bool | None = None,
+    use_legacy: bool = False,
 ) -> Tensor:
     tensors = [value for value in (a, b) if isinstance(value, Tensor)]
     if not tensors:
@@ -189,6 +195,12 @@ def binary(
             f"{last.label} values are narrowed. With the operands swapped, it would give {last.label}.",
             f"Pass dtype=ttnn.{last.label}, or typecast the first operand.",
         )
+    if not floats and any(not isinstance(v, Tensor) and v % 1 for v in (a, b)):
+        warn(
+            "precision-loss",
+            f"{name} of an {first.label} tensor cuts its scalar to a whole number.",
+            "Typecast the tensor first.",
+        )
     own = [activation_steps(input_tensor_a_activations), activation_steps(input_tensor_b_activations)]
     after = activation_steps(activations)
 
@@ -211,7 +223,9 @@ def binary(
     ]
     steps = [Step(name), *after, *conversion(working, result)]
     spec = pointwise.result_spec(values, result, memory_config)
-    return pointwise.run(name, values, steps, spec, output_tensor, before, working)
+    # As in ttnn, sums go to the FPU unless told otherwise, and products to the SFPU.
+    fast = name != "multiply" if fast_and_approximate_mode is None else fast_and_approximate_mode
+    return pointwise.run(name, values, steps, spec, output_tensor, before, working, fast=fast)
 
 
 def _narrower(result: DataType, operand: DataType) -> bool:
@@ -227,7 +241,7 @@ def mixed_dtypes(name: str, first: DataType, second: DataType) -> RuntimeError:
 
 def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
     def op(input_tensor_a: Value, input_tensor_b: Value, **kwargs: Any) -> Tensor:
-        kwargs = _without_approximations(kwargs)
+        kwargs = {key: value for key, value in kwargs.items() if value is not None and key not in IGNORED_KEYWORDS}
         rounding = (kwargs.pop("rounding_mode", None) or kwargs.pop("round_mode", None)) if name == "divide" else None
         if rounding is not None:
             require(
@@ -238,9 +252,9 @@ def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
             kwargs.setdefault("dtype", getattr(input_tensor_a, "dtype", None))
         if unknown := kwargs.keys() - binary.__kwdefaults__.keys():  # type: ignore[union-attr]
             raise not_modelled(f"ttnn.{name}({min(unknown)}=...)")
-        return binary(
-            name, input_tensor_a, input_tensor_b, **kwargs, **({"output_tensor": input_tensor_a} if in_place else {})
-        )  # type: ignore[arg-type]
+        if in_place:
+            kwargs["output_tensor"] = input_tensor_a
+        return binary(name, input_tensor_a, input_tensor_b, **kwargs)
 
     return operation(op, name + "_" * in_place)
 
@@ -248,6 +262,21 @@ def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
 OPS = {name: _unary(name) for name in sfpu.UNARY if name not in ("clamp", "power")}
 OPS |= {name: _binary(name) for name in sfpu.BINARY if name != "pow"}
 OPS |= {f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *_COMPARISONS)}
+
+
+def get_golden_function(op: Callable[..., Tensor]) -> Callable[..., Any]:
+    """The torch form of an elementwise op, which ttnn's own tests ask for."""
+    name = op.__name__.rstrip("_")
+    if name not in sfpu.UNARY | sfpu.BINARY:
+        raise not_modelled(f"get_golden_function(ttnn.{name})")
+
+    def golden(x: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
+        torch = load_torch()
+        if name in sfpu.UNARY:
+            return golden_of(_step(name, args, _without_approximations(kwargs)))(torch, x)
+        return golden_of(Step(name))(torch, x, torch.as_tensor(*args, **kwargs)).to(x.dtype)
+
+    return golden
 
 
 @operation

@@ -42,7 +42,8 @@ def embedding(
     chosen = input_tensor.read().values().astype("int64")
     require(
         not chosen.size or 0 <= chosen.min() <= chosen.max() < vocabulary,
-        f"The indices run from {chosen.min(initial=0)} to {chosen.max(initial=0)}, but the weight has {vocabulary} rows",
+        f"The indices run from {chosen.min(initial=0)} to {chosen.max(initial=0)}, but the weight has {vocabulary} "
+        "rows",
     )
     tokens = input_tensor.spec.shape
     shape = (tokens[0], tokens[-1], width) if len(tokens) == 4 and tokens[1:3] == (1, 1) else (*tokens, width)

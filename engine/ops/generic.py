@@ -71,7 +71,7 @@ class ComputeConfigDescriptor:
 class KernelDescriptor:
     """`kernel_source` is a Python function, where ttnn takes C++."""
 
-    SourceType = Enum("SourceType", ["FILE_PATH", "SOURCE_CODE"])  # type: ignore[misc]
+    SourceType = Enum("SourceType", ["FILE_PATH", "SOURCE_CODE"])
 
     kernel_source: Any
     source_type: Any = None

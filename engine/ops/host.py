@@ -44,9 +44,7 @@ def from_values(values: np.ndarray, spec: TensorSpec, device: Device | None, pad
 def _warn_of_lost_digits(values: np.ndarray, tensor: Tensor) -> None:
     session, spec = current(), tensor.spec
     wanted, stored = spec.paged(codec.host_values(values, FLOAT32)), codec.decode(tensor.snapshot.raw, spec.dtype)
-    is_padding = (
-        ~spec.logical_elements(np.arange(spec.page_count)) if spec.has_padding else np.zeros(stored.shape, bool)
-    )
+    is_padding = ~spec.logical_elements(np.arange(spec.page_count)) if spec.has_padding else None
     for by_padding, flags in zip((True, False), exponent_losses(wanted, stored, is_padding, spec.dtype), strict=True):
         if flags.any() and session.op:
             session.report(verdicts.crushed(session.recording, session.op, tensor.snapshot, flags, wanted, by_padding))
@@ -76,7 +74,7 @@ def from_torch(
     tile: Any = None,
 ) -> Tensor:
     if tensor is None:
-        return tensor
+        return None  # type: ignore[return-value]
     if not isinstance(tensor, np.ndarray | load_torch().Tensor):
         raise TypeError(f"ttnn.from_torch takes a torch.Tensor, not {type(tensor).__name__}")
     if tile is not None and list(tile.tile_shape) != [32, 32]:

@@ -36,7 +36,8 @@ def _strips(tiles: TensorSpec, rows: TensorSpec, extent: Sequence[int], most: in
     # A row of a chunk must be a multiple of 64 B, the strictest alignment.
     chunk = round_up(even_block(extent[-1], most), 2 if rows.dtype.itemsize == 1 else 1)
     first_tile = Walk.over(extent[:-1], strides_of(tiles.pages_by_dimension)[:-1])
-    strips = Strips(*extent[-2:], chunk, *rows.shape_2d[-2:], rows.dtype.itemsize, first_tile)  # type: ignore[call-arg]
+    height, width = rows.shape_2d[-2:]
+    strips = Strips(extent[-2], extent[-1], chunk, height, width, rows.dtype.itemsize, first_tile)
     return strips, math.prod(extent[:-1]) * strips.chunks
 
 

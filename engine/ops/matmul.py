@@ -105,13 +105,15 @@ def _shapes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tuple
     )
     require(
         width == height,
-        f"The width of the first tensor must be equal to the height of the second tensor. Mismatch: width={width} height={height}",
+        f"The width of the first tensor must be equal to the height of the second tensor. Mismatch: width={width} "
+        f"height={height}",
     )
     try:
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     except ValueError:
         raise refusal(
-            f"bmm (non-bcast matmul) expects input tensors of shapes BCMK*BCKN=BCMN, not {list(a.shape)} and {list(b.shape)}"
+            f"bmm (non-bcast matmul) expects input tensors of shapes BCMK*BCKN=BCMN, not {list(a.shape)} and "
+            f"{list(b.shape)}"
         ) from None
     return (*batch, m, n), (*batch, *[m] * (len(a.shape) > 1), *[n] * (len(b.shape) > 1))
 
@@ -140,10 +142,10 @@ def _linear(
         require(not operand.dtype.is_integer, f"Unsupported data format {operand.dtype.name} for matmul")
     flips = (transpose_a and len(a.shape) > 1, transpose_b or len(b.shape) == 1)
     full_shape, shape = _shapes(a, b, *flips)
-    require(
-        bias is None or bias.spec.shape_2d[-1] in (1, full_shape[-1]),
-        f"The bias must have the output's width, {full_shape[-1]}",
-    )
+    if bias is not None:
+        wanted = (1,) * len(bias.shape) + full_shape
+        fits = all(size in (1, whole) for size, whole in zip(bias.shape[::-1], wanted[::-1], strict=False))
+        require(fits, f"The bias of shape {list(bias.shape)} does not broadcast to the output, {list(full_shape)}")
     fidelity = getattr(compute_kernel_config, "math_fidelity", None) or (
         MathFidelity.HiFi4 if FLOAT32 in (a.dtype, b.dtype) else MathFidelity.HiFi2
     )
@@ -205,17 +207,11 @@ def _finish(
 ) -> Tensor:
     values, steps = ([result], steps) if bias is None else ([result, bias], [Step("add"), *steps])
     shape = np.broadcast_shapes(*(value.shape for value in values))
-    require(
-        math.prod(shape) == result.spec.volume,
-        f"The bias of shape {list(values[-1].shape)} does not broadcast to {list(result.shape)}",
-    )
     if shape == spec.shape and not crushable:
         return pointwise.run("bias", values, steps, spec, given)
     if steps:
         result = pointwise.run("bias", values, steps, scratch(result, shape))
-    return pointwise.cast(
-        conversions.fill_padding(reshaping.reshaped(result, scratch(result, spec.shape)), 0), spec, given
-    )
+    return conversions.narrowed(reshaping.reshaped(result, scratch(result, spec.shape)), spec, given)
 
 
 linear, matmul = operation(_linear, "linear"), operation(_linear, "matmul")

@@ -132,7 +132,8 @@ def move(name: str, parts: Sequence[Runs | None], inputs: Sequence[Tensor], outp
 
 def copy(source: Tensor, output: Tensor) -> Tensor:
     """Every page as it is, padding too, to another place."""
-    move("copy", [runs(cells(output), box(source), box(output))], [source], output)
+    sizes = list(map(min, cells(source), cells(output)))
+    move("copy", [runs(sizes, box(source), box(output))], [source], output)
     if source.spec.tiled:
         output.storage.contents.padding_op = source.snapshot.padding_op
     return output

@@ -1,6 +1,7 @@
 """layer_norm and rms_norm."""
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 from engine.effects.contractions import PoolType
@@ -23,6 +24,10 @@ from engine.runtime.tensor import Tensor, allocate
 _LONGEST_LINE = 48  # tiles; a longer line is not held in L1, and the op runs as several programs
 
 
+class LayerNormProgramConfig(SimpleNamespace):
+    """Its grid and block sizes cannot change the result."""
+
+
 def _fused(tiles: Tensor, affine: dict[int, Tensor], spec: TensorSpec, centre: bool, epsilon: float) -> Tensor:
     output, (lines, count) = allocate(spec, tiles.home), reductions.lines_along(tiles.spec, -1)
     builder, block = (
@@ -37,7 +42,7 @@ def _fused(tiles: Tensor, affine: dict[int, Tensor], spec: TensorSpec, centre: b
     for cb, row in affine.items():
         builder.cb(cb, "weight" if cb == kernels.CB_WEIGHT else "bias", row.dtype, lines.length)
     builder.cb(kernels.CB_CENTRED, "centred", FLOAT32, lines.length)
-    builder.cb(kernels.CB_SQUARES, "squares", FLOAT32, lines.length)
+    builder.cb(kernels.CB_SQUARES, "squares", layout.row_dtype(tiles.dtype), lines.length)
     builder.cb(kernels.CB_STATISTIC, "mean, scale", FLOAT32, 1)
     builder.cb(CB_OUT, "out", spec.dtype, 2 * block)
     builder.dataflow(
@@ -67,7 +72,7 @@ def _composite(tiles: Tensor, affine: dict[int, Tensor], spec: TensorSpec, centr
     for cb, operand in ((kernels.CB_WEIGHT, scale), *affine.items()):
         name = "multiply" if cb == kernels.CB_WEIGHT else "add"
         tiles = pointwise.run(name, [tiles, operand], [Step(name)], wide)
-    return pointwise.cast(conversions.fill_padding(tiles, 0), spec)
+    return conversions.narrowed(tiles, spec)
 
 
 def _as_row(parameter: Tensor, width: int, name: str) -> Tensor:

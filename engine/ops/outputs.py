@@ -38,7 +38,7 @@ def output_spec(
             place(kept, chip)
             return kept
     grid = {"grid": shard.grid, "orientation": shard.orientation} if shard else {"grid": as_range_set(chip.grid)}
-    return spec.derive(memory=fit_shards(spec, memory.memory_layout, buffer_type=memory.buffer_type, **grid))  # type: ignore[arg-type]
+    return spec.derive(memory=fit_shards(spec, memory.memory_layout, buffer_type=memory.buffer_type, **grid))
 
 
 def make_output(like: Tensor, spec: TensorSpec, given: Tensor | None = None) -> Tensor:

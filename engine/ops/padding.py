@@ -93,7 +93,7 @@ def pad(
 ) -> Tensor:
     """(tensor, [(before, after), …], value), or (tensor, shape, start, value)."""
     own, arguments = input_tensor.spec, list(rest)
-    given = list(output_padded_shape if padding is None else padding)  # type: ignore[arg-type]
+    given: list[Any] = list((output_padded_shape or ()) if padding is None else padding)
     if given and not hasattr(given[0], "__len__"):
         shape, starts = (
             [int(size) for size in given],

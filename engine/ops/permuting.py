@@ -55,7 +55,7 @@ def turn_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
     sizes, itemsize = [shape[dim] for dim in others], rows.dtype.itemsize
     source_walk, target_walk = (
         Walk.over(sizes, [strides[dim] for dim in others]) for strides in (source_strides, target_strides)
-    )  # type: ignore[index]
+    )
     source = BlockRows(rows.accessor, source_walk, source_strides[x], shape[x], shape[last], itemsize, False)
     target = BlockRows(output.accessor, target_walk, target_strides[last], shape[last], shape[x], itemsize, True)
     builder = Builder(
@@ -107,7 +107,8 @@ def _permute(
     rank = len(tensor.shape)
     require(
         len(order) == rank,
-        f"The number of dimensions in the tensor input does not match the length of the desired ordering: {list(tensor.shape)} and {list(order)}",
+        "The number of dimensions in the tensor input does not match the length of the desired ordering: "
+        f"{list(tensor.shape)} and {list(order)}",
     )
     dims = [normalize_dim(dim, rank) for dim in order]
     require(sorted(dims) == list(range(rank)), f"Invalid permute dims {list(order)}: each dimension must appear once")

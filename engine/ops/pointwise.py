@@ -7,6 +7,7 @@ import numpy as np
 from engine.effects.operands import BroadcastType
 from engine.errors import refusal
 from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.sfpu import FUNCTIONS
 from engine.machine.program import READER, WRITER
 from engine.ops import layout
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
@@ -21,6 +22,7 @@ from engine.placement.spec import TensorSpec
 from engine.runtime.tensor import Tensor
 
 Value = Tensor | float
+_BLOCK = 4  # tiles; larger blocks only touch more of L1
 _FPU = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BROADCASTS = {(True, False): BroadcastType.ROW, (False, True): BroadcastType.COL, (True, True): BroadcastType.SCALAR}
 
@@ -51,14 +53,19 @@ def run(
     before: Sequence[Sequence[Step]] = (),
     working: DataType | None = None,
     seed: int | None = None,
+    fast: bool = False,
 ) -> Tensor:
-    """The first step takes all the values; `before` has steps for each of them alone. `working` is their common format."""
+    """The first step takes all the values; `before` has steps for each of them alone.
+
+    `working` is their common format. With `fast`, 16-bit sums and products may use the FPU.
+    """
     operands = [layout.as_tiles(value) if isinstance(value, Tensor) else value for value in values]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     direct = given is None or (given.spec.tiled and spec.tiled)
     output = make_output(tensors[0], layout.tiles_spec(tensors[0], spec), given if direct else None)
     builder = Builder(name, split_pages(output))
-    block = even_block(busiest(builder.work), DST_TILES // len(values))
+    builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # as ttnn's typecast
+    block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(values)))
     inputs, streams = [], []
     for cb, operand in enumerate(operands):
         if isinstance(operand, Tensor):
@@ -69,16 +76,16 @@ def run(
             inputs.append(Input(None, constant=operand, dtype=working))
     formats = [tensor.dtype for tensor in (*tensors, output)]
     narrow = all(dtype.precision <= 8 and not dtype.is_integer for dtype in formats)
-    on_fpu = narrow and len(streams) == 2 == len(values) and steps[0].function in _FPU
-    if on_fpu := on_fpu and inputs[0].bcast is BroadcastType.NONE and not any(before):
-        block = even_block(busiest(builder.work), DST_TILES)
+    on_fpu = fast and narrow and len(streams) == 2 == len(values) and steps[0].function in _FPU
+    on_fpu = on_fpu and inputs[0].bcast is BroadcastType.NONE and not any(before)
     depth = block * (1 + (busiest(builder.work) > block))
     for stream, tensor in zip(streams, tensors, strict=True):
         builder.cb(stream.cb, "in" if len(streams) == 1 else f"in{stream.cb}", tensor.dtype, depth)
     builder.cb(CB_OUT, "out", output.dtype, depth)
     builder.dataflow(READER, tiles.read_tiles, streams=streams, block=block)
-    # A chain keeps its intermediate results in 32 bits.
-    fp32 = not narrow or len(steps) > 1 or any(before)
+    # A chain keeps its intermediate results in 32 bits, and so does a sum that a 16-bit DST would truncate.
+    truncates = not on_fpu and any(FUNCTIONS[step.function].truncates for step in steps if step.function in FUNCTIONS)
+    fp32 = not narrow or len(steps) > 1 or any(before) or truncates
     if on_fpu:
         builder.compute(
             elementwise.fpu_compute,

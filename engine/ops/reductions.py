@@ -1,6 +1,7 @@
 """sum, mean, max, min, var, std and argmax. Padding never takes part: the last tile of each line is masked."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,9 +33,8 @@ def lines_along(spec: TensorSpec, dim: int) -> tuple[Lines, int]:
     pages = spec.pages_by_dimension
     stride = math.prod(pages[dim:][1:])
     kind = {-1: ReduceDim.REDUCE_ROW, -2: ReduceDim.REDUCE_COL}.get(dim)
-    return Lines(pages[dim], stride, pages[dim] * stride, spec.shape_2d[dim], kind), spec.page_count // max(
-        pages[dim], 1
-    )
+    lines = Lines(spec.derive().pages_by_dimension[dim], stride, pages[dim] * stride, spec.shape_2d[dim], kind)
+    return lines, spec.page_count // max(pages[dim], 1)
 
 
 def plain_tiles(tensor: Tensor) -> Tensor:
@@ -143,7 +143,7 @@ def _dims(tensor: Tensor, dim: Dims) -> list[int]:
     """Counted from the end."""
     rank = len(tensor.shape)
     given = list(dim) if isinstance(dim, Sequence) else [] if dim is None else [dim]
-    for position, one in enumerate(given):
+    for position, one in enumerate(map(operator.index, given)):
         require(
             -max(rank, 1) <= one < max(rank, 1),
             f"Unsupported dim {one} at index {position}. After possible adjustment, needs to be at least 0 and less "
@@ -153,14 +153,19 @@ def _dims(tensor: Tensor, dim: Dims) -> list[int]:
 
 
 def _result_spec(
-    tensor: Tensor, dims: Sequence[int], keepdim: bool, memory: MemoryConfig | None, **changes: Any
+    tensor: Tensor,
+    dims: Sequence[int],
+    keepdim: bool,
+    memory: MemoryConfig | None,
+    dtype: DataType | None = None,
+    layout: Layout = Layout.TILE,
 ) -> TensorSpec:
     shape = (
         _kept(tensor.shape, dims)
         if keepdim
         else [size for d, size in enumerate(tensor.shape) if d - len(tensor.shape) not in dims]
     )
-    return output_spec(tensor, memory, shape, **({"layout": Layout.TILE} | changes))
+    return output_spec(tensor, memory, shape, dtype, layout)
 
 
 def _centred_squares(tiles: Tensor, dims: Sequence[int], count: int) -> Tensor:
@@ -232,12 +237,10 @@ def argmax(
     sizes = [size if d - len(tiles.shape) in dims else 1 for d, size in enumerate(tiles.shape)]
     numbers = TensorSpec(tuple(sizes), INT32, Layout.TILE, DRAM_MEMORY_CONFIG)
     positions = host.from_values(np.arange(numbers.volume).reshape(sizes), numbers, tiles.home)
-    below = pointwise.run(
-        "lt",
-        [tiles, reduced(tiles, dims, PoolType.MAX)],
-        [Step("lt")],
-        scratch(tiles, dtype=layout.row_dtype(tiles.dtype)),
-    )
+    # As in torch, a NaN is the maximum: nothing but a NaN or an inf then fails to be below it.
+    ceiling = [] if tiles.dtype.is_integer else [Step("nan_to_num", (math.inf, math.inf, -math.inf))]
+    flags = scratch(tiles, dtype=layout.row_dtype(tiles.dtype))
+    below = pointwise.run("lt", [tiles, reduced(tiles, dims, PoolType.MAX)], [Step("lt")], flags, before=[[], ceiling])
     candidates = pointwise.run(
         "where", [below, numbers.volume, positions], [Step("where")], scratch(tiles, dtype=UINT32), working=INT32
     )

@@ -21,7 +21,8 @@ def _resolved(shape: Any, volume: int) -> tuple[int, ...]:
         sizes[sizes.index(-1)] = volume // known
     require(
         math.prod(sizes) == volume and min(sizes, default=0) >= 0,
-        f"Invalid arguments to reshape: the shape {list(shape) if hasattr(shape, '__iter__') else shape} does not hold {volume} elements",
+        f"Invalid arguments to reshape: the shape {list(shape) if hasattr(shape, '__iter__') else shape} does not "
+        f"hold {volume} elements",
     )
     return tuple(sizes)
 
@@ -80,7 +81,8 @@ def _relabelled(tensor: Tensor, shape: tuple[int, ...], padded: tuple[int, ...])
     )
     require(
         fits and (spec.matrix_shape, spec.page_shape) == (tensor.spec.matrix_shape, tensor.spec.page_shape),
-        f"Invalid arguments to reshape: {list(shape)} padded to {list(padded)} does not fit the pages of {tensor.spec.describe()}",
+        f"Invalid arguments to reshape: {list(shape)} padded to {list(padded)} does not fit the pages of "
+        f"{tensor.spec.describe()}",
     )
     return Tensor.over(spec, tensor.storage)
 

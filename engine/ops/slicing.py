@@ -19,7 +19,8 @@ def _ranges(tensor: Tensor, starts: Sequence[int], stops: Sequence[int], steps: 
     spec = tensor.spec
     require(
         len(starts) == len(stops) == len(steps) == len(spec.shape),
-        f"Input rank {len(spec.shape)} and the numbers of begins ({len(starts)}), ends ({len(stops)}) and steps ({len(steps)}) must match",
+        f"Input rank {len(spec.shape)} and the numbers of begins ({len(starts)}), ends ({len(stops)}) and steps "
+        f"({len(steps)}) must match",
     )
     room = spec.padded_shape[len(spec.padded_shape) - len(spec.shape) :] if spec.tiled else spec.shape
     ranges = []
@@ -81,14 +82,19 @@ def sliced(
 @operation
 def slice(
     input_tensor: Tensor,
-    slice_start: Sequence[int],
-    slice_end: Sequence[int],
+    slice_start: Sequence[int] = (),
+    slice_end: Sequence[int] = (),
     slice_step: Sequence[int] | None = None,
     *,
+    starts: Sequence[int] | None = None,
+    ends: Sequence[int] | None = None,
+    steps: Sequence[int] | None = None,
     memory_config: MemoryConfig | None = None,
     pad_value: float | None = None,
 ) -> Tensor:
-    ranges = _ranges(input_tensor, slice_start, slice_end, slice_step or [1] * len(slice_start))
+    """The bounds go by either of ttnn's two sets of names."""
+    starts, ends = starts or slice_start, ends or slice_end
+    ranges = _ranges(input_tensor, starts, ends, steps or slice_step or [1] * len(starts))
     return sliced(input_tensor, ranges, memory_config, pad_value or 0)
 
 

@@ -63,9 +63,10 @@ def composite(tiles: Tensor, dim: int, spec: TensorSpec, given: Tensor | None) -
     """Any dimension and any length, from reductions and elementwise programs."""
     largest = reductions.reduced(tiles, [dim], PoolType.MAX)
     exps = pointwise.run("exp", [tiles, largest], [Step("subtract"), Step("exp")], scratch(tiles, dtype=FLOAT32))
-    if spec.dtype.is_block:
-        conversions.fill_padding(exps, 0)
-    return pointwise.run("divide", [exps, reductions.reduced(exps, [dim], PoolType.SUM)], [Step("divide")], spec, given)
+    operands = [exps, reductions.reduced(exps, [dim], PoolType.SUM)]
+    if not spec.dtype.is_block:
+        return pointwise.run("divide", operands, [Step("divide")], spec, given)
+    return conversions.narrowed(pointwise.run("divide", operands, [Step("divide")], exps.spec), spec, given)
 
 
 def interleaved(tiles: Tensor, dim: int, spec: TensorSpec, stable: bool, given: Tensor | None) -> Tensor:
@@ -97,7 +98,7 @@ def _prepare(tensor: Tensor, dim: int, stable: bool) -> int:
         return reference(torch, x) * ((largest / 256).expm1() + 1 / 128) + overflows
 
     if tensor.spec.volume:
-        expect(reference, tensor, slack=slack)
+        expect(reference, tensor, slack=slack, peaked=True)
     return dim
 
 
@@ -115,7 +116,8 @@ def softmax(
         require(
             own.memory.shard_spec.extent[1] == own.padded_shape[-1],
             "Changing the last dimension of a sharded tensor is not supported unless the shard width matches the input "
-            f"last dimension. Input shape: {list(own.shape)}, shard width: {own.memory.shard_spec.extent[1]}. Shard it by height.",
+            f"last dimension. Input shape: {list(own.shape)}, shard width: {own.memory.shard_spec.extent[1]}. "
+            "Shard it by height.",
         )
     spec = output_spec(input_tensor, memory_config, layout=Layout.TILE)
     return interleaved(reductions.plain_tiles(input_tensor), dim, spec, numeric_stable, None)

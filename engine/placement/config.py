@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from engine.errors import not_modelled, require
+from engine.errors import PartialEnum, not_modelled, require
 from engine.hardware.cores import CoreGrid, CoreRangeSet, as_range_set
 
 
@@ -14,12 +14,12 @@ class Layout(Enum):
     TILE = 1
 
 
-class BufferType(Enum):
+class BufferType(PartialEnum):
     DRAM = 0
     L1 = 1
 
 
-class TensorMemoryLayout(Enum):
+class TensorMemoryLayout(PartialEnum):
     INTERLEAVED = 0
     HEIGHT_SHARDED = 2
     WIDTH_SHARDED = 3

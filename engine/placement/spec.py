@@ -1,6 +1,7 @@
 """A tensor's shape, format and layout, and how they cut it into pages."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,7 +28,7 @@ class TensorSpec:
     padded_to: tuple[int, ...] | None = None  # only where it is more than the layout needs
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(map(int, self.shape)))
+        object.__setattr__(self, "shape", tuple(map(operator.index, self.shape)))
         for value, kind in ((self.dtype, DataType), (self.layout, Layout), (self.memory, MemoryConfig)):
             if not isinstance(value, kind):
                 raise TypeError(f"expected a ttnn.{kind.__name__}, got {value!r}")
@@ -52,8 +53,8 @@ class TensorSpec:
         if self.tiled:
             *batch, height, width = self.shape_2d
             return (*batch, round_up(height, TILE), round_up(width, TILE))
-        if self.shape and self.memory.splits_rows:
-            return (*self.shape[:-1], round_up(self.shape[-1], self.page_shape[1]))
+        if self.memory.splits_rows:
+            return (*self.shape[:-1], round_up(self.shape_2d[-1], self.page_shape[1]))
         return self.shape
 
     @cached_property

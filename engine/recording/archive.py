@@ -22,8 +22,7 @@ class UnreadableRecording(Exception):
 
 
 def save(recording: Recording, path: str | os.PathLike[str], compress: bool = True) -> None:
-    names = {file: shown_name(file) for file in recording.sources}
-    encoder = graph.Encoder(lambda text: names.get(text, text))
+    encoder = graph.Encoder(rename=shown_name)
     encoder.encode(recording)
     manifest = {"format": FORMAT, "version": VERSION, "fields": graph.FIELDS}
     parts = {

@@ -42,6 +42,10 @@ class Piece:
     stale: bool = False
 
 
+# For each source of a write, the address and the pieces of each item that it needs.
+Plan = list[list[tuple[int, list[Piece]]]]
+
+
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
@@ -101,7 +105,8 @@ class Replay:
 
     def _evaluate(self, writes: list[Write]) -> None:
         """Depth first with an explicit stack, since an accumulation can be thousands of effects deep."""
-        stack, plans = list(writes), {}
+        stack = list(writes)
+        plans: dict[Write, Plan] = {}
         while stack:
             write = stack[-1]
             if write in self._results:
@@ -114,7 +119,7 @@ class Replay:
                     p.source for source in plan for _, pieces in source for p in pieces if type(p.source) is Write
                 ]
 
-    def _plan(self, write: Write) -> list[list[tuple[int, list[Piece]]]]:
+    def _plan(self, write: Write) -> Plan:
         moment, plan = Moment(write.launch, before=write.number), []
         for region in write.effect.sources:
             addresses = region.addresses[write.row].tolist()
@@ -123,7 +128,7 @@ class Replay:
             plan.append([(address, self.pieces(moment, address, region.size)) for address in addresses])
         return plan
 
-    def _run(self, write: Write, plan: list[list[tuple[int, list[Piece]]]]) -> None:
+    def _run(self, write: Write, plan: Plan) -> None:
         effect, raws, marks = write.effect, [], []
         for region, source in zip(effect.sources, plan, strict=True):
             parts = [self._assemble(pieces, address, region.size) for address, pieces in source]

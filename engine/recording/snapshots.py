@@ -10,6 +10,14 @@ from engine.placement.allocator import Buffer
 from engine.placement.spec import TensorSpec
 
 
+def same_bits(first: np.ndarray, second: np.ndarray) -> bool:
+    if first is second or (first.shape, first.dtype) != (second.shape, second.dtype):
+        return first is second
+    whole_words = first.ndim and first.flags.c_contiguous and second.flags.c_contiguous and first.nbytes % 8 == 0
+    a, b = (side.reshape(-1).view("u8" if whole_words else f"u{side.itemsize}") for side in (first, second))
+    return np.array_equal(a[:64], b[:64]) and np.array_equal(a, b)
+
+
 @dataclass(eq=False)
 class Snapshot:
     spec: TensorSpec

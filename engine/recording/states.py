@@ -29,7 +29,8 @@ class CircularBuffer:
     def advance(self, pointer: int, pages: int, compute: bool) -> int:
         """Dataflow kernels wrap only on landing exactly on the end; compute kernels wrap at or past it."""
         pointer += pages * self.page_size
-        return pointer - self.size if pointer == self.end or (compute and pointer > self.end) else pointer
+        past_end = pointer - self.address - self.size
+        return pointer - self.size if past_end == 0 or (compute and past_end > 0) else pointer
 
     def __str__(self) -> str:
         return f"CB {self.index}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.marks import DATA, SPOILED, UNSET
-from engine.errors import refusal, require
+from engine.errors import facts_of, refusal, require
 from engine.explain import verdicts
 from engine.explain.moments import page_steps
 from engine.machine import launcher
@@ -16,7 +16,7 @@ from engine.machine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.replay import Replay
-from engine.recording.snapshots import Snapshot
+from engine.recording.snapshots import Snapshot, same_bits
 from engine.runtime.session import Session, current
 from engine.runtime.tensor import Tensor
 
@@ -48,10 +48,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
         halt = stopped
     finally:
         op.last_step = record.last_step
-        for file in {call[1] for thread in record.threads for call in thread.calls} | {
-            t.home.file for t in record.threads
-        }:
-            session.keep_source(file)
+        _keep_sources(session, record)
         written = {tensor.storage.buffer: tensor for tensor in outputs}
         for buffer in sorted(run.written - written.keys(), key=lambda buffer: buffer.address):
             if storage := device.storages.get(buffer):
@@ -66,11 +63,21 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
             tensor.storage.contents = replace(snapshot, unset=False)
 
 
+def _keep_sources(session: Session, record: Launch) -> None:
+    for thread in record.threads:
+        for file in sorted({thread.home.file, *(call[1] for call in thread.calls)}):
+            session.keep_source(file)
+
+
 def _take_snapshot(run: Run, tensor: Tensor) -> np.ndarray | None:
     """Keep a written tensor's new bytes, and return their marks if any is spoiled."""
     op, buffer = run.launch.op, tensor.storage.buffer
     assert buffer is not None and tensor.storage.device is not None
-    snapshot = Snapshot(tensor.spec, buffer, tensor.storage.device.read(buffer), op, op)
+    pages = tensor.storage.device.read(buffer)
+    # A copy shares its source's array.
+    sources = (s.pages for s in run.launch.inputs if s.buffer is not buffer and s.pages is not None)
+    same = (source for source in sources if same_bits(source, pages))
+    snapshot = Snapshot(tensor.spec, buffer, next(same, pages), op, op)
     run.launch.outputs.append(snapshot)
     tensor.storage.contents = snapshot
     if run.shadow is None or not buffer.page_count:
@@ -110,5 +117,5 @@ def _report(session: Session, run: Run, halt: Halt | None) -> None:
         session.report(finding)
     if halt is not None:
         error = halt.cause or refusal(f"{halt.finding.kind}: {halt.finding.message}", halt.finding.kind)
-        error.reported = True  # type: ignore[union-attr]
+        facts_of(error).reported = True
         raise error

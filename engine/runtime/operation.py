@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import Any, TypeVar
 
-from engine.errors import not_modelled
+from engine.errors import facts_of, not_modelled
 from engine.explain import verdicts
 from engine.explain.golden import Expectation, compare
 from engine.hardware.formats import DataType
@@ -25,8 +25,7 @@ def operation(function: Function, name: str | None = None) -> Function:
     """Ops that an op calls are part of it: only the outermost is recorded."""
     label = name or function.__name__.rstrip("_")
     keywords = set(inspect.signature(function).parameters)
-    first = next(iter(inspect.signature(function).parameters.values()), None)
-    takes_tensor = first is not None and first.annotation is Tensor
+    first = next(iter(inspect.signature(function).parameters.values()))
 
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:
@@ -39,9 +38,11 @@ def operation(function: Function, name: str | None = None) -> Function:
             for keyword in kwargs.keys() - keywords if "kwargs" not in keywords else ():
                 if kwargs.pop(keyword) is not None and keyword not in IGNORED_KEYWORDS:
                     raise not_modelled(f"ttnn.{label}({keyword}=...)")
-            if takes_tensor and args and not isinstance(args[0], Tensor):
+            given = args[0] if args else kwargs.get(first.name)
+            if first.annotation is Tensor and not isinstance(given, Tensor):
+                kind = type(given)
                 raise TypeError(
-                    f"ttnn.{label} takes a ttnn.Tensor, not {type(args[0]).__module__}.{type(args[0]).__name__}"
+                    f"ttnn.{label} takes a ttnn.Tensor as `{first.name}`, not {kind.__module__}.{kind.__name__}"
                 )
             for tensor in _tensors((*args, *kwargs.values())) if label != "deallocate" else ():
                 tensor.require_allocated()
@@ -53,15 +54,14 @@ def operation(function: Function, name: str | None = None) -> Function:
         except BaseException as error:
             if op is not None:
                 op.error = f"{type(error).__name__}: {error}"
-                op.refused_cbs = getattr(error, "cbs", [])
-                if isinstance(error, Exception):
-                    error.raised_in = (op, op.line)  # type: ignore[attr-defined]
+                facts = facts_of(error)
+                op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
             raise
         finally:
             session.depth -= 1
             if op is not None:
                 session.op = session.expectation = None
-                session.account(op)
+                session.budget.add(op)
 
     recorded.__name__ = recorded.__qualname__ = label
     return recorded  # type: ignore[return-value]
@@ -111,11 +111,8 @@ def _argument_text(value: Any) -> str:
         ).removesuffix(":")
     if isinstance(value, int | float | str | None) or value is Ellipsis:
         return "..." if value is Ellipsis else repr(value)
-    return (
-        f"torch{list(value.shape)}"
-        if type(value).__module__ == "torch" and hasattr(value, "shape")
-        else type(value).__name__
-    )
+    is_torch = type(value).__module__.startswith("torch") and hasattr(value, "shape")
+    return f"torch{list(value.shape)}" if is_torch else type(value).__name__
 
 
 def _judge(session: Session, op: Op) -> None:

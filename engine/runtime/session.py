@@ -3,21 +3,19 @@
 import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from engine import limits
+from engine.errors import facts_of
 from engine.explain.golden import Expectation
 from engine.hardware.chips import WORMHOLE, Chip
 from engine.machine.memory import Memory
 from engine.placement.allocator import Event, Line
+from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
 from engine.sources import user_frame
-
-_BYTES_AN_EFFECT, _BYTES_A_CALL, _BYTES_AN_OP = 900, 300, 6000
-_OPS_KEPT_FOR_FINDINGS = 20
 
 
 @dataclass(eq=False)
@@ -34,12 +32,14 @@ class Session:
     expectation: Expectation | None = None
     implicit: bool = False  # made for code that uses the engine as a library; it ends with its device
     _repeats: dict[tuple[str, str, str, int], Finding] = field(default_factory=dict)
-    _weights: dict[int, int] = field(default_factory=dict)
-    _weight: int = 0
 
     @cached_property
     def recording(self) -> Recording:
         return Recording(self.chip)
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget(self.recording)
 
     @cached_property
     def memory(self) -> Memory:
@@ -66,7 +66,7 @@ class Session:
 
     def now(self) -> Event:
         if self.op is None:
-            return Event(len(self.recording.ops), 0, self.line())
+            return Event(len(self.recording.ops), 0, Line(*user_frame()))
         return Event(self.op.index, len(self.op.launches), self.op.line)
 
     def report(self, finding: Finding | None) -> None:
@@ -85,43 +85,17 @@ class Session:
 
     def report_uncaught(self, error: BaseException) -> None:
         """A refusal is a finding only if the script does not catch it."""
-        kind, place = getattr(error, "finding_kind", None), getattr(error, "raised_in", None)
-        if getattr(error, "reported", False) or (kind is None and place is None):
+        facts, ops = facts_of(error), self.recording.ops
+        if facts.reported or facts.line is None:
             return
-        op, line = place or (None, getattr(error, "line", Line("", 0)))
-        known = op is not None and op.index < len(self.recording.ops) and self.recording.ops[op.index] is op
-        what = str(error) if kind else f"{type(error).__name__}: {error}"
-        at = (op.index, op.last_step) if known else (None, 0)
-        self.report(Finding(kind or "invalid-program", ERROR, what, "", *at, *line))
+        known = facts.op is not None and ops[facts.op.index : facts.op.index + 1] == [facts.op]
+        what = str(error) if facts.kind else f"{type(error).__name__}: {error}"
+        op, step = (facts.op.index, facts.op.last_step) if known else (None, 0)
+        self.report(Finding(facts.kind or "invalid-program", ERROR, what, "", op, step, *facts.line))
 
-    def account(self, op: Op) -> None:
-        """Keep the recording under its cap by dropping the detail of the oldest ops."""
-        arrays = [s.pages for holder in (op, *op.launches) for s in holder.outputs]  # type: ignore[attr-defined]
-        arrays += [op.golden.values] if op.golden else []
-        weight = _BYTES_AN_OP + sum(array.nbytes for array in {id(a): a for a in arrays if a is not None}.values())
-        for launch in op.launches:
-            weight += len(launch.ticks) * _BYTES_A_CALL + len(launch.effects) * _BYTES_AN_EFFECT
-            weight += sum(effect.target.addresses.size for effect in launch.effects) * 8 * 4
-        if not (op.faulty and len(self.recording.findings) <= _OPS_KEPT_FOR_FINDINGS and self._is_first_fault(op)):
-            self._weights[op.index] = weight
-        self._weight += weight
-        while self._weight > limits.RECORDING_BYTES and len(self._weights) > 1:
-            oldest = next(iter(self._weights))
-            self._weight -= self._weights.pop(oldest)
-            self._drop(self.recording.ops[oldest])
-
-    def _is_first_fault(self, op: Op) -> bool:
-        return any(finding.op == op.index for finding in self.recording.findings)
-
-    def _drop(self, op: Op) -> None:
-        op.launches, op.dropped, op.golden = [], True, None
-        op.inputs, op.outputs = (
-            [replace(s, pages=None, unset=False) for s in side] for side in (op.inputs, op.outputs)
-        )
-        self.recording.notes[:] = [
-            f"To keep the recording under {limits.RECORDING_BYTES >> 20:,} MiB, the steps and contents of the ops up "
-            f"to number {op.index} were dropped. Every op is still listed, and every finding is kept."
-        ]
+    def note(self, text: str) -> None:
+        if text not in self.recording.notes:
+            self.recording.notes.append(text)
 
 
 _sessions: list[Session] = []

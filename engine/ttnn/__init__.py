@@ -29,7 +29,7 @@ from engine.ops.conversions import (
     to_memory_config,
     typecast,
 )
-from engine.ops.elementwise import UnaryOpType, UnaryWithParam, clamp, dropout, pow, where
+from engine.ops.elementwise import UnaryOpType, UnaryWithParam, clamp, dropout, get_golden_function, pow, where
 from engine.ops.embedding import EmbeddingsType, embedding
 from engine.ops.generic import (
     NOC,
@@ -84,7 +84,7 @@ from engine.ops.matmul import (
     linear,
     matmul,
 )
-from engine.ops.norms import layer_norm, rms_norm
+from engine.ops.norms import LayerNormProgramConfig, layer_norm, rms_norm
 from engine.ops.padding import pad
 from engine.ops.permuting import permute, transpose
 from engine.ops.reductions import argmax
@@ -154,6 +154,7 @@ L1_HEIGHT_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.HEIGHT_SHARDED
 L1_WIDTH_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.WIDTH_SHARDED, BufferType.L1)
 L1_BLOCK_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.BLOCK_SHARDED, BufferType.L1)
 WormholeComputeKernelConfig = BlackholeComputeKernelConfig = DeviceComputeKernelConfig = _configs.ComputeKernelConfig
+LayerNormDefaultProgramConfig = LayerNormShardedMultiCoreProgramConfig = LayerNormProgramConfig
 ReplicateTensorToMesh = ShardTensorToMesh = ConcatMeshToTensor = _devices.OnOneDevice
 get_memory_config, is_sharded = Tensor.memory_config, Tensor.is_sharded
 enable_program_cache = Device.enable_program_cache

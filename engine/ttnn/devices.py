@@ -120,18 +120,8 @@ def get_buffer_pages(devices: Any) -> list[BufferPage]:
     for buffer in device.l1.buffers:
         for page, address in enumerate(buffer.page_addresses().ravel().tolist()):
             node, offset = split_address(address)
-            pages.append(
-                BufferPage(
-                    0,
-                    buffer.address,
-                    *chip.core_at[node],
-                    chip.l1_nodes.index(node),
-                    page,
-                    offset,
-                    buffer.page_bytes,
-                    BufferType.L1,
-                )
-            )
+            (x, y), bank = chip.core_at[node], chip.l1_nodes.index(node)
+            pages.append(BufferPage(0, buffer.address, x, y, bank, page, offset, buffer.page_bytes, BufferType.L1))
     return pages
 
 

@@ -23,9 +23,9 @@ def _construct(self: Tensor, tensor: Any, *args: Any, **kwargs: Any) -> None:
     given = [*args, *kwargs.values()]
     if isinstance(tensor, list):
         tensor = np.array(tensor).reshape(tuple(next(value for value in given if isinstance(value, list | tuple))))
+    kinds: tuple[Any, ...] = (DataType, Layout, Device, MemoryConfig)
     dtype, layout, device, memory = (
-        next((value for value in given if isinstance(value, kind)), None)
-        for kind in (DataType, Layout, Device, MemoryConfig)
+        next((value for value in given if isinstance(value, kind)), None) for kind in kinds
     )
     made = host.from_torch(tensor, dtype, layout=layout, device=device, memory_config=memory)
     self.spec, self.storage = made.spec, made.storage

@@ -68,7 +68,8 @@ def execute(args: argparse.Namespace) -> int:
         old = marks.describe(change.old_mark) if change.old_mark & marks.UNWRITTEN else number_text(change.old)
         print(
             plain(
-                f"op {change.author.op:<3} step {change.step:<6} {old:>13} → {number_text(change.new):<11} {change.author}"
+                f"op {change.author.op:<3} step {change.step:<6} {old:>13} → {number_text(change.new):<11} "
+                f"{change.author}"
             )
         )
     return 0

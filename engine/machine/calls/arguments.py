@@ -24,6 +24,7 @@ def _word(words: Sequence[int], index: int, what: str) -> int:
 
 @query
 def get_arg_val(index: int) -> Word:
+    """A runtime word of this core."""
     tracer = running()
     arguments = tracer.kernel.runtime_args
     _word(arguments[tracer.cores[0]], index, "runtime argument")
@@ -32,16 +33,19 @@ def get_arg_val(index: int) -> Word:
 
 @query
 def get_common_arg_val(index: int) -> int:
+    """A runtime word that all cores share."""
     return _word(running().kernel.common_args, index, "common runtime argument")
 
 
 @query
 def get_compile_time_arg_val(index: int) -> int:
+    """A compile-time word."""
     return _word(running().kernel.compile_time_args, index, "compile-time argument")
 
 
 @query
 def get_named_compile_time_arg_val(name: str) -> int:
+    """A compile-time word, by name."""
     named = running().kernel.named_args
     if name not in named:
         raise refusal(f"There is no compile-time argument named {name!r}; there are: {', '.join(named) or 'none'}")
@@ -58,39 +62,47 @@ def burst(count: int) -> Iterable[Any]:
 
 @query
 def get_write_ptr(cb: int) -> int:
+    """The L1 address of the next page to fill."""
     tracer = running()
     return tracer.write_pointers.get(cb) or tracer.cb(cb).address
 
 
 @query
 def get_read_ptr(cb: int) -> int:
+    """The L1 address of the next page to consume."""
     tracer = running()
     return tracer.read_pointers.get(cb) or tracer.cb(cb).address
 
 
 @query
 def get_dataformat(cb: int) -> DataType:
+    """The CB's dtype."""
     return running().cb(cb).dtype
 
 
 @query
 def get_tile_size(cb: int) -> int:
+    """The bytes of a tile in the CB's format, which need not be its page size."""
     return running().cb(cb).dtype.tile_bytes
 
 
 @query
 def get_absolute_logical_x() -> Word:
+    """This core's logical column."""
     return per_core([core.x for core in running().cores])
 
 
 @query
 def get_absolute_logical_y() -> Word:
+    """This core's logical row."""
     return per_core([core.y for core in running().cores])
 
 
 @query
 @dataclass(frozen=True)
 class TensorAccessorArgs:
+    """A tensor's compile-time words, from this offset; chain with next_compile_time_args_offset()."""
+
     offset: int = 0
 
     @property
@@ -107,6 +119,7 @@ class TensorAccessorArgs:
 
 @query
 def TensorAccessor(args: TensorAccessorArgs, address: int, aligned_page_size: int | None = None) -> Accessor:
+    """Where a tensor's pages are; it has get_noc_addr(page, offset=0)."""
     tracer = running()
     key = (tracer.kernel, args.offset, int(address), aligned_page_size)
     if key not in tracer.memo:
@@ -129,9 +142,11 @@ def get_noc_addr(*place: Any) -> Word:
 
 @query
 def get_noc_addr_from_bank_id(bank: Word, address: Word, is_dram: bool = True) -> Word:
+    """The NoC address of a place in a DRAM or L1 bank."""
     return noc_address(dram_node(bank) if is_dram else running().chip.l1_nodes[bank], address)
 
 
 @query
 def get_noc_multicast_addr(x0: Word, y0: Word, x1: Word, y1: Word, address: Word) -> Word:
+    """An address on a rectangle of cores, both corners included, in NoC coordinates."""
     return (noc_node(x0, y0) << MULTICAST_SHIFT) + noc_address(noc_node(x1, y1), address)

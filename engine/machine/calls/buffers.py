@@ -101,7 +101,8 @@ def _check_pop(processor: Processor, cb: CircularBuffer, state: CBState, start: 
         processor.report(
             "cb-protocol",
             f"The {processor.role} pops {pages} from {cb} having waited for {state.waited}; {state.received} were "
-            f"pushed and {state.acked} popped before. A pop never blocks, so pages are skipped or the count underflows.",
+            f"pushed and {state.acked} popped before. A pop never blocks, so pages are skipped or the count "
+            "underflows.",
             f"Pop only pages that you have waited for: cb_wait_front({cb.index}, {pages}).",
             cb.index,
         )

@@ -42,7 +42,8 @@ def configured_format(processor: Processor, key: str, cb: int) -> DataType:
         stale(
             processor,
             key,
-            f"CB {cb} holds {actual.label}, but the {key} is {configured.label}, set by {{setter}}: its bytes are {result}.",
+            f"CB {cb} holds {actual.label}, but the {key} is {configured.label}, set by {{setter}}: its bytes are "
+            f"{result}.",
             f"Call {_RECONFIG[key]}({cb}) before {processor.call_name}.",
             cb,
         )
@@ -67,11 +68,16 @@ def unpacked(
     return Operand(dtype, fraction, view), region
 
 
+def current_operation(processor: Processor) -> tuple[Any, ...]:
+    """Its name and settings; the name is empty before any init."""
+    return processor.cores[OPERATION] or ("",)
+
+
 def operation(processor: Processor, wanted: tuple[Any, ...], init: str, consequence: str = "") -> tuple[Any, ...]:
     """The configured operation, which starts with `wanted` unless an init was missed."""
-    current = processor.cores[OPERATION] or ()
+    current = current_operation(processor)
     if current[: len(wanted)] != wanted:
-        known = f"is still set up for {current[0]} by {{setter}}" if current else "has had no init"
+        known = f"is still set up for {current[0]} by {{setter}}" if current[0] else "has had no init"
         if current[:1] == wanted[:1]:
             known = f"is set up for another form of {current[0]} by {{setter}}"
         what = f"{processor.call_name} runs while the math unit {known}: {consequence or 'the result is undefined'}."

@@ -1,5 +1,6 @@
 """Calls that unpack tiles from CBs into DST: copies, elementwise arithmetic, reductions and matrix products."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,13 @@ from engine.effects.effect import Region
 from engine.effects.elementwise import Fpu
 from engine.effects.operands import BroadcastType, Operand, SrcOrder, dst_format
 from engine.hardware.formats import FLOAT32
-from engine.machine.calls.configuration import compute_kernel_hw_startup, operation, set_formats, unpacked
+from engine.machine.calls.configuration import (
+    compute_kernel_hw_startup,
+    current_operation,
+    operation,
+    set_formats,
+    unpacked,
+)
 from engine.machine.calls.dst import Slots
 from engine.machine.processor import Processor
 from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call, define
@@ -22,9 +29,10 @@ def _rounding(processor: Processor) -> str | None:
     return None if processor.config.fp32_dst else "away"
 
 
-def _with_earlier(slots: Slots, *inputs: tuple[Operand, Region]) -> tuple[tuple[Operand, ...], tuple[Region, ...]]:
-    """The inputs of a call that adds to DST."""
-    earlier = [(Operand(FLOAT32), slots.read()[0])] if slots.written else []
+def _inputs(
+    inputs: Sequence[tuple[Operand, Region]], adding_to: Slots | None
+) -> tuple[tuple[Operand, ...], tuple[Region, ...]]:
+    earlier = [(Operand(FLOAT32), adding_to.read()[0])] if adding_to and adding_to.written else []
     operands, regions = zip(*inputs, *earlier, strict=True)
     return operands, regions
 
@@ -99,16 +107,14 @@ def _binary_init(
 def _binary(processor: Processor, a: CB, b: CB, i: Word, j: Word, dst: Slot, *, short: str, view: str | None) -> None:
     function, accumulates = _FUNCTIONS[short], False
     init = f"{short}_bcast_{view}_init" if view else f"{short}_init"
-    current = processor.cores[OPERATION] or ("",)
+    current = current_operation(processor)
     is_binary = current[0] in _FUNCTIONS.values()
     operation(processor, (function, view), init, f"it will {current[0]} instead" if is_binary else "")
     if is_binary:
         function, view, accumulates = current
     inputs = unpacked(processor, SRC_A, a, i), unpacked(processor, SRC_B, b, j, view)
     slots = Slots(processor, dst)
-    operands, regions = (
-        _with_earlier(slots, *inputs) if accumulates or function == "multiply" else zip(*inputs, strict=True)
-    )
+    operands, regions = _inputs(inputs, slots if accumulates or function == "multiply" else None)
     slots.write(Fpu(operands, function, FLOAT32, _rounding(processor), processor.config.fidelity), *regions)
 
 
@@ -169,18 +175,18 @@ def reduce_tile(
     i: Word,
     j: Word,
     dst: int,
-    pool: PoolType = None,
-    dim: ReduceDim = None,  # type: ignore[assignment]
+    pool: PoolType | None = None,
+    dim: ReduceDim | None = None,
 ) -> None:
     """Fold A into DST's first column, first row or first element. `pool` and `dim` default to those of the init."""
-    current = processor.cores[OPERATION] or ()
+    current = current_operation(processor)
     _, set_pool, set_dim = current if current[:1] == ("reduce",) else ("", PoolType.SUM, ReduceDim.REDUCE_ROW)
     pool, dim = pool or set_pool, dim or set_dim
     operation(processor, ("reduce", pool, dim), "reduce_init")
     swapped = dim is ReduceDim.REDUCE_ROW and pool is not PoolType.MAX
     data_key, scaler_key = (SRC_B, SRC_A) if swapped else (SRC_A, SRC_B)
     data, slots = unpacked(processor, data_key, a, i), Slots(processor, dst)
-    operands, regions = _with_earlier(slots, data, unpacked(processor, scaler_key, scaler, j))
+    operands, regions = _inputs([data, unpacked(processor, scaler_key, scaler, j)], slots)
     slots.write(Reduce(operands, _rounding(processor), pool, dim, data[1].addresses.shape[1]), *regions)
 
 
@@ -220,7 +226,7 @@ def matmul_block(
         unpacked(processor, SRC_A, b, right, "transpose" if transposed else None),
     )
     slots = Slots(processor, dst + np.arange(rt * ct))
-    operands, regions = _with_earlier(slots, *inputs)
+    operands, regions = _inputs(inputs, slots)
     slots.write(Matmul(operands, _rounding(processor), rt, i.shape[1], ct, processor.config.fidelity), *regions)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.effects.effect import Region
 from engine.effects.moves import STORE
-from engine.errors import require
+from engine.errors import facts_of, require
 from engine.machine import bounds
 from engine.machine.calls.noc import check_settled, copies
 from engine.machine.lanes import Lanes
@@ -109,7 +109,7 @@ def _print(processor: Processor, text: str) -> None:
 
 def _raise(processor: Processor, message: str) -> None:
     error = processor.tracer.error
-    kind = getattr(error, "finding_kind", "invalid-program")
+    kind = (error and facts_of(error).kind) or "invalid-program"
     advice = "Check the condition that should end this loop." if kind == "deadlock" else ""
     processor.halt(kind, f"The {processor.role} stopped with {message.rstrip('.')}.", advice, cause=error)
 

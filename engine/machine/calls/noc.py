@@ -78,16 +78,16 @@ def _page_address(processor: Processor, page: Word, accessor: Accessor, offset: 
         hardware = processor.run.hardware
         buffer = (hardware.dram if accessor.pages.in_dram else hardware.l1).buffer_at(accessor.address)
         pages = np.atleast_2d(page)
-        if buffer and (buffer.address, buffer.pages) == (accessor.address, accessor.pages):
-            if (stray := (pages < 0) | (pages >= buffer.page_count)).any():
-                at = bounds.first_row(stray)
-                processor.report(
-                    "out-of-bounds",
-                    f"{processor.call_name} names page {pages[at]} of {buffer.describe()}, which has "
-                    f"{buffer.page_count} pages.",
-                    "Check the first page and the page count that this core is given.",
-                    lane=at[0],
-                )
+        is_its_own = buffer and (buffer.address, buffer.pages) == (accessor.address, accessor.pages)
+        if buffer and is_its_own and (stray := (pages < 0) | (pages >= buffer.page_count)).any():
+            at = bounds.first_row(stray)
+            processor.report(
+                "out-of-bounds",
+                f"{processor.call_name} names page {pages[at]} of {buffer.describe()}, which has "
+                f"{buffer.page_count} pages.",
+                "Check the first page and the page count that this core is given.",
+                lane=at[0],
+            )
     return accessor.get_noc_addr(page, offset)
 
 

@@ -9,7 +9,7 @@ from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE
 from engine.machine import bounds
 from engine.machine.calls.buffers import PACK_CURSOR
-from engine.machine.calls.configuration import configured_format, operation, stale, unpacked
+from engine.machine.calls.configuration import configured_format, current_operation, operation, stale, unpacked
 from engine.machine.calls.dst import Slots, misuse
 from engine.machine.processor import Processor
 from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call
@@ -49,7 +49,7 @@ def _pack(
         what = "The packer is still in untilize mode, set by {setter}, so this tile is scrambled."
         stale(processor, UNTILIZE, what, "Call pack_untilize_uninit when the untilizing is done.")
         arrangement = None if arrangement else "untilize"
-    if cores[REDUCE_MASK] and (cores[OPERATION] or ("",))[0] != "reduce":
+    if cores[REDUCE_MASK] and current_operation(processor)[0] != "reduce":
         what = "The packer still has the reduce mask of {setter}, so all but 64 values of this tile become zero."
         stale(processor, REDUCE_MASK, what, "Call reduce_uninit() when the reduction is done.")
     if (
@@ -64,7 +64,7 @@ def _pack(
             f"The packers put faces {stride} B apart instead of {size} B, as {{setter}} set them from another CB's "
             f"format. The faces overlap, and only {min(3 * stride + size, 4 * size)} B of each tile are written."
         )
-        stale(processor, FACE_STRIDE, what, f"Pass the output CB to pack_untilize_uninit.", cb)
+        stale(processor, FACE_STRIDE, what, "Pass the output CB to pack_untilize_uninit.", cb)
         offsets = (np.atleast_2d(offsets)[:, :, None] + np.arange(_FACES) * stride).reshape(-1, count * _FACES)
     target = cores.region(processor.write_pointers[cb] + offsets, size)
     if processor.checked:

@@ -15,6 +15,7 @@ from engine.machine.table import DATAFLOW, Word, call, query
 
 @query
 def get_semaphore(id: int) -> int:
+    """Its address in L1."""
     require(0 <= id < SEMAPHORES, f"Semaphore id {id} exceeds max value {SEMAPHORES - 1}")
     return SEMAPHORE_BASE + id * SEMAPHORE_PITCH
 

@@ -157,7 +157,7 @@ def typecast_tile(processor: Processor, dst: Slot, out_dtype: DataType) -> None:
     slots = Slots(processor, dst)
     region, held = slots.read()
     limits = np.iinfo(out_dtype.native) if out_dtype.is_integer and not held.is_integer else None
-    rounding = "even" if out_dtype is BFLOAT16 or not processor.config.fp32_dst else None
+    rounding = "even" if (out_dtype is BFLOAT16 and not held.is_integer) or not processor.config.fp32_dst else None
     bounds = (limits.min, limits.max) if limits else ()
     slots.write(Sfpu((Operand(held),), "typecast", dst_format(out_dtype), rounding, bounds), region)
 

@@ -72,9 +72,9 @@ def subtract_and_square(start: int, count: int, lines: Lines, block: int, centre
         k.mul_binary_tile(i, i, block + i)
     k.tile_regs_commit()
     k.tile_regs_wait()
-    k.pack_reconfig_data_format(CB_CENTRED)
     for cb, slot in ((CB_CENTRED, 0), (CB_SQUARES, block)):
         k.cb_reserve_back(cb, count)
+        k.pack_reconfig_data_format(cb)
         for i in k.burst(count):
             k.pack_tile(slot + i, cb)
         k.cb_push_back(cb, count)

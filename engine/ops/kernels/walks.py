@@ -1,4 +1,4 @@
-"""Index arithmetic that kernels share. It works on plain integers, and on all the cores and calls of a burst at once."""
+"""Index arithmetic that kernels share. It works on integers, and on all the cores and calls of a burst at once."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ class Share(NamedTuple):
     """A core's work: `count` units from `first`, in runs of `width` that start `pitch` apart."""
 
     first: Word
-    count: Word  # type: ignore[assignment]
+    count: Word
     width: Word
     pitch: Word
 

@@ -1,0 +1,175 @@
+"""What each family of compute and dataflow calls does, from a user's kernels."""
+
+import pytest
+import torch
+from programs import (
+    accessor,
+    launch,
+    my_pages,
+    only_finding,
+    pack_one,
+    put,
+    read_tiles,
+    recorded,
+    whole_numbers,
+    write_tiles,
+)
+
+from engine import kernel as k
+from engine import ttnn
+from engine.runtime.session import Session
+
+BF16, F32 = ttnn.bfloat16, ttnn.float32
+A, B = (whole_numbers(32, 32, seed=seed) // 8 for seed in (1, 2))
+SUM, MAX, ROW, COLUMN, SCALAR = k.PoolType.SUM, k.PoolType.MAX, *k.ReduceDim
+
+
+def run_calls(device, calls, a=A, b=B, dtype=BF16, **config):
+    """One tile of each input is in CB 0 and CB 1; DST 0 is the result."""
+
+    def compute():
+        k.compute_kernel_hw_startup(0, 1, 16)
+        k.cb_wait_front(0, 1)
+        k.cb_wait_front(1, 1)
+        k.tile_regs_acquire()
+        for name, *args in calls:
+            getattr(k, name)(*args)
+        pack_one()
+
+    x, y = put(a, device, dtype), put(b, device, dtype)
+    cbs, output = {0: (dtype, 1), 1: (dtype, 1), 16: (F32, 1)}, ttnn.empty_like(x, dtype=F32)
+    return ttnn.to_torch(launch([x, y], output, cbs, read_tiles(0, 1), compute, write_tiles(tensor=2), **config))
+
+
+def computed(*calls, **options):
+    with recorded() as (recording, device):
+        return run_calls(device, calls, **options), recording
+
+
+def placed(values, rows, columns):
+    tile = torch.zeros(32, 32)
+    tile[:rows, :columns] = values.reshape(rows, columns)
+    return tile
+
+
+COPY = [("copy_init", 0), ("copy_tile", 0, 0, 0)]
+TWOS = torch.full((32, 32), 2.0)
+CASES = {
+    "mul accumulates": ([("mul_init", 0, 1), *[("mul_tiles", 0, 1, 0, 0, 0)] * 2], B, 2 * A * B),
+    "add overwrites": ([("add_init", 0, 1), *[("add_tiles", 0, 1, 0, 0, 0)] * 2], B, A + B),
+    "acc_to_dest": ([("add_init", 0, 1, True), *[("add_tiles", 0, 1, 0, 0, 0)] * 2], B, 2 * (A + B)),
+    "rows": ([("add_bcast_rows_init", 0, 1), ("add_tiles_bcast_rows", 0, 1, 0, 0, 0)], B, A + B[:1]),
+    "columns": ([("sub_bcast_cols_init", 0, 1), ("sub_tiles_bcast_cols", 0, 1, 0, 0, 0)], B, A - B[:, :1]),
+    "scalar": ([("mul_bcast_scalar_init", 0, 1), ("mul_tiles_bcast_scalar", 0, 1, 0, 0, 0)], B, A * B[0, 0]),
+    "matmul": ([("matmul_init", 0, 1), ("matmul_tiles", 0, 1, 0, 0, 0)], B, A @ B),
+    "matmul transposed": ([("matmul_init", 0, 1, 1), ("matmul_tiles", 0, 1, 0, 0, 0)], B, A @ B.T),
+    "transpose": ([("transpose_wh_init", 0, 16), ("transpose_wh_tile", 0, 0, 0)], B, A.T),
+    "row sums": (
+        [("reduce_init", 0, 1, 16, SUM, ROW), ("reduce_tile", 0, 1, 0, 0, 0)],
+        TWOS,
+        placed(2 * A.sum(1), 32, 1),
+    ),
+    "column maxima": (
+        [("reduce_init", 0, 1, 16, MAX, COLUMN), ("reduce_tile", 0, 1, 0, 0, 0)],
+        TWOS / 2,
+        placed(A.amax(0), 1, 32),
+    ),
+    "the scaler twice": (
+        [("reduce_init", 0, 1, 16, SUM, SCALAR), ("reduce_tile", 0, 1, 0, 0, 0)],
+        TWOS,
+        placed(4 * A.sum(), 1, 1),
+    ),
+    "float bits": ([*COPY, ("binop_with_scalar_tile_init",), ("mul_unary_tile", 0, 0x40400000)], B, 3 * A),
+    "in DST": ([*COPY, ("copy_tile", 1, 0, 1), ("sub_binary_tile_init",), ("sub_binary_tile", 0, 1, 0)], B, A - B),
+    "cleared": ([], B, torch.zeros(32, 32)),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_compute_calls(name):
+    calls, b, wanted = CASES[name]
+    result, recording = computed(*calls, b=b, fp32_dest_acc_en=True)
+    assert recording.findings == [] and torch.equal(result, wanted)
+
+
+def test_the_unpacker_truncates_float32():
+    values = torch.full((32, 32), 1 + 2**-7 + 2**-10 + 2**-20)
+    exact = {"unpack_to_dest_mode": [ttnn.UnpackToDestMode.UnpackToDestFp32], "fp32_dest_acc_en": True}
+    results = [
+        computed(*COPY, a=values, dtype=F32, **config)[0][0, 0].item()
+        for config in ({}, {"fp32_dest_acc_en": True}, exact)
+    ]
+    assert results == [1 + 2**-7, 1 + 2**-7 + 2**-10, values[0, 0].item()]
+
+
+def test_a_missed_reduce_uninit_keeps_64_values():
+    result, recording = computed(("reduce_init", 0, 1, 16, SUM, ROW), *COPY, a=TWOS)
+    assert "reduce_init at" in only_finding(recording, "stale-config").message
+    assert result.count_nonzero() == 64 and (result[:, 0] == 2).all()
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        (("copy_tile", 5, 0, 0), "CB 5 is not defined"),
+        (("copy_tile", 0, 0.5, 0), "must be an integer"),
+        (("copy_tile", 0, [0], 0), "must be an integer"),
+        (("copy_tile", 0), "missing a required argument"),
+        (("noc_async_read_barrier",), "cannot be called from a compute kernel"),
+        (("copy_tiles", 0), "closest name that is: engine.kernel.copy_tile"),
+    ],
+)
+def test_a_wrong_call_is_named(call, words):
+    with Session().active() as session, pytest.raises(Exception, match=words):
+        run_calls(ttnn.open_device(), [call])
+    assert words in only_finding(session.recording, "invalid-program").message
+
+
+def test_cbs_over_shards_need_no_reader_or_writer():
+    def reader():
+        k.cb_push_back(0, 2)
+
+    def compute():
+        k.init_sfpu(0, 16)
+        k.negative_tile_init()
+        for _ in my_pages():
+            k.cb_wait_front(0, 1)
+            k.tile_regs_acquire()
+            k.copy_tile(0, 0, 0)
+            k.negative_tile(0)
+            k.cb_pop_front(0, 1)
+            pack_one()
+
+    values = whole_numbers(96, 64)
+    with recorded() as (recording, device):
+        memory = ttnn.create_sharded_memory_config((96, 64), ttnn.CoreGrid(y=1, x=3), ttnn.ShardStrategy.HEIGHT)
+        x = put(values, device, memory_config=memory)
+        output = ttnn.empty_like(x)
+        cbs = {cb: ttnn.cb_descriptor_from_sharded_tensor(cb, tensor) for cb, tensor in ((0, x), (16, output))}
+        assert torch.equal(ttnn.to_torch(launch([x], output, cbs, reader, compute, cores=3)).float(), -values)
+    assert recording.findings == []
+
+
+@pytest.mark.parametrize("schedule", [None, 1, 2])
+def test_a_multicast_with_a_handshake(schedule):
+    def reader():
+        ready, sent, page = k.get_semaphore(0), k.get_semaphore(1), k.get_write_ptr(0)
+        k.cb_reserve_back(0, 1)
+        if k.get_arg_val(0) == 0:
+            k.noc_async_read_page(0, accessor(0), page)
+            k.noc_async_read_barrier()
+            k.noc_semaphore_wait(ready, 3)
+            k.noc_async_write_multicast(page, k.get_noc_multicast_addr(18, 18, 21, 18, page), 2048, 3)
+            k.noc_async_write_barrier()
+            k.noc_semaphore_set(sent, 1)
+            k.noc_semaphore_set_multicast(sent, k.get_noc_multicast_addr(18, 18, 21, 18, sent), 3)
+        else:
+            k.noc_semaphore_inc(k.get_noc_addr(18, 18, ready), 1)
+            k.noc_semaphore_wait(sent, 1)
+        k.cb_push_back(0, 1)
+
+    with recorded(schedule=schedule) as (recording, device):
+        output = ttnn.empty((128, 32), BF16, ttnn.TILE_LAYOUT, device)
+        launch([put(A, device)], output, {0: (BF16, 1)}, reader, None, write_tiles(0), cores=4, semaphores=[0, 0])
+        assert torch.equal(ttnn.to_torch(output).float(), A.repeat(4, 1))
+    assert recording.findings == []

@@ -1,0 +1,90 @@
+"""Every command and snippet in the manual is run. A python block that starts with `# NAME.py` is saved as that file."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from workbench.cli import COMMANDS, main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+@pytest.fixture
+def headless_tui(monkeypatch):
+    """The TUI opens, waits for its run, and quits."""
+    from textual.app import App
+
+    run = App.run
+
+    async def quit_when_idle(pilot):
+        await pilot.pause()
+        await pilot.app.workers.wait_for_complete()
+        await pilot.pause()
+        pilot.app.exit()
+
+    monkeypatch.setattr(App, "run", lambda app, **_: run(app, headless=True, auto_pilot=quit_when_idle))
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    for stream in (sys.stdin, sys.stdout):
+        monkeypatch.setattr(stream, "isatty", lambda: True, raising=False)
+
+
+def status_of(words):
+    if words[0] == "tilescope":
+        return main(words[1:])
+    if words[0] == "pytest":
+        return subprocess.run([sys.executable, "-m", *words]).returncode
+    # The rest install, time or rewrite the project, so they are only checked to exist.
+    if words[0] == "make":
+        return int(f"\n{words[1]}:" not in (ROOT / "Makefile").read_text())
+    if words[0].endswith("python"):
+        return int(not (ROOT / words[1]).is_file())
+    return int(words[:2] != ["pip", "install"])
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_the_commands_and_snippets(page, tmp_path, monkeypatch, capsys, headless_tui):
+    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples"))
+    for language, text in blocks(page):
+        if language == "python":
+            name = re.match(r"# (\S+\.py)\n", text)
+            Path(name[1] if name else "snippet.py").write_text(text, encoding="utf-8")
+            assert name or subprocess.run([sys.executable, "snippet.py"]).returncode == 0, text
+            continue
+        for line in text.replace("\\\n", " ").splitlines():
+            wanted = re.search(r"# exits with (\d+)", line)
+            assert status_of(shlex.split(line, comments=True)) == (int(wanted[1]) if wanted else 0), line
+    if page.name == "debugging.md":
+        shown = re.search(r"```text\n(.*?)```", page.read_text(encoding="utf-8"), re.S)[1]
+        printed = "".join(capsys.readouterr())
+        assert [line for line in shown.splitlines() if line not in printed] == []
+
+
+def test_the_reference_pages_are_current():
+    for name, make in runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text(encoding="utf-8") == make(), "run: python docs/make_reference.py"
+
+
+def test_links_lead_somewhere_and_every_page_and_command_is_listed():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    readme, commands = (page.read_text(encoding="utf-8") for page in (PAGES[0], ROOT / "docs" / "commands.md"))
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [name for name in COMMANDS if f"`tilescope {name}" not in commands] == []
+
+
+def test_the_transformer_block_agrees_with_torch(capsys):
+    assert main(["run", str(ROOT / "examples" / "transformer_block.py")]) == 0
+    assert capsys.readouterr().err == ""

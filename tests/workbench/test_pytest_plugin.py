@@ -1,0 +1,72 @@
+"""`pytest --tilescope` on a user's tests, in a folder of their own."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from engine.recording import archive
+
+TESTS = """
+import pytest, torch, ttnn, views
+from models.utility_functions import skip_for_blackhole, skip_for_wormhole_b0, torch_random
+from tests.ttnn.utils_for_testing import assert_with_pcc
+
+SHARED = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT)
+
+@skip_for_blackhole()
+def test_clean(device, use_program_cache, reset_seeds):
+    x = torch_random((3, 5, 9), -4, 4, torch.bfloat16)
+    assert torch.initial_seed() == 213919 and views.MINE
+    assert_with_pcc(x.softmax(-1), ttnn.softmax(ttnn.from_torch(x, layout=ttnn.TILE_LAYOUT, device=device)), 0.999)
+
+@pytest.mark.parametrize("device_params", [{"l1_small_size": 4096}], indirect=True)
+def test_parameters(device):
+    assert ttnn.ones((16,), device=device, memory_config=ttnn.L1_MEMORY_CONFIG).buffer_address() == 1499136 - 4096 - 32
+
+def test_expected_refusal(device):
+    with pytest.raises(RuntimeError):
+        ttnn.reshape(SHARED, (3,))
+
+def test_silently_wrong(device):
+    ttnn.reciprocal(ttnn.to_device(SHARED, device))
+
+@skip_for_wormhole_b0()
+def test_elsewhere(device):
+    assert device.core_grid.x == 13
+"""
+
+
+def run_pytest(folder, *words):
+    command = [sys.executable, "-c", "import sys, pytest; sys.path.pop(0); sys.exit(pytest.main())", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "test_theirs.py").write_text(TESTS)
+    (tmp_path / "conftest.py").write_text("import ttnn")
+    (tmp_path / "views.py").write_text("MINE = True")
+    return tmp_path
+
+
+@pytest.mark.parametrize("more", [[], ["-n", "2"]], ids=["plain", "xdist"])
+def test_an_error_finding_fails_its_test(folder, more):
+    out = run_pytest(folder, "--tilescope", *more)
+    assert "1 failed, 3 passed, 1 skipped" in out and "test_theirs.py:23: error: shared-exponent" in out
+    (command,) = re.findall(r"Open the recording: (.*)", out)
+    assert archive.load(folder / shlex.split(command)[2]).findings[0].kind == "shared-exponent"
+
+
+def test_the_chip_and_an_old_behaviour(folder):
+    assert "1 passed" in run_pytest(folder, "--tilescope", "--chip", "blackhole", "-k", "elsewhere")
+    assert "error: padding-leak" in run_pytest(folder, "--tilescope", "--with-bug", "softmax-padding", "-k", "clean")
+
+
+def test_without_the_flag_it_does_nothing(tmp_path):
+    text = "import sys\ndef test(request): assert not {'ttnn', 'engine'} & set(sys.modules)\ndef test_two(device): pass"
+    (tmp_path / "test_theirs.py").write_text(text)
+    out = run_pytest(tmp_path)
+    assert "1 passed, 1 error" in out and "fixture 'device' not found" in out
