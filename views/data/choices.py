@@ -45,15 +45,15 @@ def tensors_of(op: Op) -> dict[tuple[str, int], Snapshot]:
 
 
 def choose_tensor(
-    recording: Recording, op: Op, tensor: tuple[str, int] | None, prefer: Callable[[Snapshot], object]
+    recording: Recording, op: Op, tensor: tuple[str, int] | None, interest: Callable[[Snapshot], int]
 ) -> tuple[str, Snapshot]:
-    """Its name, such as "input 0", and the tensor. By default the first that is preferred, or else the first."""
+    """Its name, such as "input 0", and the tensor. By default the first of those with the most interest."""
     known = tensors_of(op)
     if not known:
         others = ops_that(recording, tensors_of, "have a tensor")
         raise NotApplicable(f"{op_title(op)} has no tensor{_refusal(op)}. {others}")
     if tensor is None:
-        tensor = next((key for key, snapshot in known.items() if prefer(snapshot)), next(iter(known)))
+        tensor = max(known, key=lambda key: interest(known[key]))
     side, number = tensor
     if (side, number) not in known:
         names = ", ".join(f"{side} {number}" for side, number in known)

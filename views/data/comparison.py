@@ -26,7 +26,7 @@ class Comparison:
 
     @cached_property
     def difference(self) -> np.ndarray | None:
-        """Its size. Equal infinities, and two NaNs, do not differ; a NaN on one side is infinitely far."""
+        """Its size. The packer turns NaN into inf, so those do not differ; a NaN is infinitely far from a number."""
         if self.reference is None:
             return None
         kind = np.float64 if self.output.spec.dtype.is_integer else np.float32
@@ -35,7 +35,7 @@ class Comparison:
             np.abs(sizes, out=sizes)
             if (undefined := np.isnan(sizes)).any():
                 got, wanted = self.result[undefined], self.reference[undefined]
-                sizes[undefined] = np.where((got == wanted) | (np.isnan(got) & np.isnan(wanted)), 0, np.inf)
+                sizes[undefined] = np.where(np.isfinite(got) | np.isfinite(wanted), np.inf, 0)
         return sizes
 
 

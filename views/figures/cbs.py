@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,6 +10,7 @@ from matplotlib.patches import Wedge
 
 from engine.explain import moments
 from engine.explain.moments import CoreState
+from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from engine.recording.replay import Replay
@@ -40,11 +40,11 @@ from views.figures.sheet import (
 from views.figures.subject import Subject, severity_ink
 from views.text import count
 
-_CARD_HEIGHT, _CARD_GAP = 146.0, 12.0
+_CARD_HEIGHT, _CARD_GAP = 150.0, 12.0
 _RADIUS, _THICKNESS = 36.0, 13.0
 _SLOT_SIDE, _SLOT_PITCH = 66.0, 76.0
 _SLOTS_SHOWN, _SLOTS_READ = 4, 48  # of one CB, and of all together
-_SEPARATE_SLOTS = 48  # a ring of more shows runs of them
+_SEPARATE_SLOTS = 48  # a ring of more has no line between them
 _MOST_CELLS = 64  # along a side of a slot's picture
 _CARD = Stroke("", FAINT, 0.8)
 _BLAMED = Stroke("named by a finding", palette.SEVERITIES["error"].colour, 1.6)
@@ -115,7 +115,7 @@ def _write_kernels(sheet: Sheet, scene: _Scene) -> None:
 def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown: int) -> None:
     state, left, room = scene.state.cbs[cb.index], card.x + 10, card.width - 20
     producers, consumers = moments.cb_users(scene.launch, scene.launch.seats[scene.core][0], cb.index)
-    flow = " → ".join(" and ".join(roles) or "nobody" for roles in (producers, consumers))
+    flow = " → ".join(" and ".join(roles) or "none so far" for roles in (producers, consumers))
     sheet.text(left, card.y + 13, f"{cb} {cb.name}", BODY, bold=True, room=room / 2 - 30)
     sheet.text(card.right - 10, card.y + 13, flow, align="right", room=room / 2 + 20)
     facts = (
@@ -130,16 +130,15 @@ def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown
     sheet.text(
         *centre, f"{state.received - state.acked}/{cb.capacity}", align="center", room=2 * (_RADIUS - _THICKNESS)
     )
-    # The slots in use, oldest first, and then those that were popped last.
+    # The slots in use, oldest first; then those that were popped last; then those that were never filled.
     order = [(reading + offset) % cb.capacity for offset in range(cb.capacity)]
-    busy = [slot for slot in order if slots[slot] != moments.FREE]
-    free = [slot for slot in reversed(order) if slots[slot] == moments.FREE]
-    for position, slot in enumerate(sorted((busy + sorted(free, key=lambda slot: slot >= state.received))[:shown])):
+    used = [slot for slot in order if slots[slot] != moments.FREE]
+    used += [slot for slot in order[::-1] if slots[slot] == moments.FREE and (slot < state.received or cb.aliased)]
+    unused = sorted(set(order).difference(used))
+    for position, slot in enumerate(sorted((used + unused)[:shown])):
         box = Box(card.right - 2 - (_SLOTS_SHOWN - position) * _SLOT_PITCH, card.y + 52, _SLOT_SIDE, _SLOT_SIDE)
-        is_used = slots[slot] != moments.FREE or slot < state.received or cb.aliased
-        _draw_slot(
-            sheet, box, f"cb-{cb.index}-contents-{slot}", slot, slots[slot], _read(scene, cb, slot) if is_used else None
-        )
+        cells = _read(scene, cb, slot) if slot in used else None
+        _draw_slot(sheet, box, f"cb-{cb.index}-contents-{slot}", slot, slots[slot], cells)
 
 
 def _draw_ring(
@@ -148,27 +147,23 @@ def _draw_ring(
     def angle(slot: float) -> float:
         return 360 * slot / cb.capacity - 90  # y points down, so this runs clockwise
 
-    separate = cb.capacity <= _SEPARATE_SLOTS
-    for _, group in groupby(range(cb.capacity), lambda slot: slot if separate else slots[slot]):
-        run = list(group)
-        look = _LOOKS[slots[run[0]]]
-        shape = (centre, _RADIUS, angle(run[0]), angle(run[-1] + 1))
-        gid = f"cb-{cb.index}-slot-{run[0]}-{look.label.replace(' ', '-')}"
-        style: dict[str, Any] = {
-            "facecolor": fill_of(look),
-            "edgecolor": look.colour,
-            "hatch": look.hatch or None,
-            "linewidth": 0,
-        }
-        sheet.add(Wedge(*shape, width=_THICKNESS, zorder=FILL, gid=gid, **style))
-        if len(run) < cb.capacity:
-            sheet.add(Wedge(*shape, width=_THICKNESS, zorder=FILL, fill=False, edgecolor=PAPER, linewidth=1))
+    def point(slot: float, radius: float) -> tuple[float, float]:
+        turn = math.radians(angle(slot))
+        return centre[0] + radius * math.cos(turn), centre[1] + radius * math.sin(turn)
+
+    for state, group in groupby(range(cb.capacity), slots.__getitem__):
+        run, look = list(group), _LOOKS[state]
+        gid = f"cb-{cb.index}-slots-{run[0]}-{run[-1]}-{state.replace(' ', '-')}"
+        wedge = Wedge(centre, _RADIUS, angle(run[0]), angle(run[-1] + 1), width=_THICKNESS, zorder=FILL, gid=gid)
+        wedge.set(facecolor=fill_of(look), edgecolor=look.colour, hatch=look.hatch or None, linewidth=0)
+        sheet.add(wedge)
         sheet.key(look)
+    if 1 < cb.capacity <= _SEPARATE_SLOTS:
+        spokes = [[point(slot, _RADIUS - _THICKNESS), point(slot, _RADIUS)] for slot in range(cb.capacity)]
+        sheet.lines(spokes, Stroke("", PAPER, 1))
     apart = abs((angle(reading) - angle(writing) + 180) % 360 - 180)
     for label, slot in (("R", reading), ("W", writing)) if apart > 18 else (("RW", reading),):
-        turn = math.radians(angle(slot + 0.5))
-        x, y = centre[0] + (_RADIUS + 9) * math.cos(turn), centre[1] + (_RADIUS + 7) * math.sin(turn)
-        sheet.text(x, y, label, TINY, align="center", bold=True)
+        sheet.text(*point(slot + 0.5, _RADIUS + 9), label, TINY, align="center", bold=True)
 
 
 def _read(scene: _Scene, cb: CircularBuffer, slot: int) -> Cells:
@@ -183,10 +178,19 @@ def _draw_slot(sheet: Sheet, box: Box, name: str, slot: int, state: str, cells: 
     if cells is None:
         sheet.label(box, "not used yet", colour=MUTED)
         return
-    sampled = tuple(slice(None, None, -(-size // _MOST_CELLS)) for size in cells.values.shape)
-    written = heat.as_floats(cells.values[cells.states != palette.NEVER_WRITTEN])
-    heat.paint(sheet, box, cells.values[sampled], cells.states[sampled], heat.reach(written), name)
-    if (numbers := written[~np.isnan(written)]).size:
-        low, high = numbers.min(), numbers.max()
-        ranges = [f"all {low:.{n}g}" if low == high else f"{low:.{n}g} to {high:.{n}g}" for n in (3, 2, 1)]
-        sheet.label(below, *ranges, colour=MUTED)
+    sampled = tuple(slice(None, None, ceil_div(size, _MOST_CELLS)) for size in cells.values.shape)
+    values, is_padding = heat.as_floats(cells.values), cells.states == palette.PADDING
+    data = values[~is_padding & (cells.states != palette.NEVER_WRITTEN)]
+    limit = heat.reach(data) or heat.reach(values[is_padding])
+    heat.paint(sheet, box, values[sampled], cells.states[sampled], limit, name)
+    sheet.label(below, *_ranges(data), colour=MUTED)
+    padding = [f"{word} {text}" for text in _ranges(values[is_padding]) for word in ("padding", "pad")]
+    sheet.label(below._replace(y=below.y + 10 * bool(data.size)), *padding, colour=MUTED)
+
+
+def _ranges(values: np.ndarray) -> list[str]:
+    """Wordings, from the most digits to the fewest."""
+    if not (numbers := values[~np.isnan(values)]).size:
+        return ["all NaN"] if values.size else []
+    low, high = numbers.min(), numbers.max()
+    return [f"all {low:.{n}g}" if low == high else f"{low:.{n}g} to {high:.{n}g}" for n in (3, 2, 1)]

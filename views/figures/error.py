@@ -8,17 +8,17 @@ from matplotlib.figure import Figure
 from engine.explain.places import index_text, number_text
 from engine.recording.model import Op, Recording
 from views import palette
-from views.data.choices import op_title, ops_that, require_detail
+from views.data.choices import findings_of, op_title, ops_that, require_detail
 from views.data.comparison import Comparison, against_golden, counterpart, logical_rows
 from views.errors import NotApplicable
 from views.figures import heat
 from views.figures.matrix import Matrix, index_margin, proportioned, window_around
-from views.figures.sheet import BODY, FAINT, LEFT, RIGHT, ROOM, Box, Sheet, Stroke
+from views.figures.sheet import BODY, FAINT, LEFT, MUTED, RIGHT, ROOM, SMALL, Box, Sheet, Stroke, enlargement
 from views.figures.subject import Subject, write_origin
 
 _HEIGHT, _GAP = 230.0, 18.0
 _ALL_NUMBERS, _SOME_NUMBERS, _NUMBER_COLUMNS = 16, 4, 6  # rows, rows, columns
-_ENLARGED = Stroke("enlarged below", palette.PURPLE, 1.8)
+_ENLARGED = enlargement("below")
 
 
 @dataclass
@@ -40,16 +40,19 @@ def draw(subject: Subject) -> Figure:
     if subject.other is not None and subject.other.ops:
         twin = counterpart(recording, op, subject.other)
         sides.append(_Side(subject.other, twin, against_golden(twin)))
-        _borrow_reference(*sides)
-    if not any(side.is_compared or (side.comparison and side.op.golden) for side in sides):
+        if _borrow_reference(*sides) and sides[1].op.golden is None:
+            sides.pop()  # it has nothing more to show
+    if not any(side.comparison and (side.is_compared or side.op.golden or len(sides) > 1) for side in sides):
         others = ops_that(recording, lambda op: op.golden and op.outputs[0].spec.volume, "were compared with torch")
         raise NotApplicable(f"{op_title(op)} {_why_not(sides[0])}. {others}")
     compared = [side.comparison for side in sides if side.comparison]
     references = [one.reference for one in compared if one.reference is not None]
     # One scale for all, and the reference's, so that garbage in a result cannot wash out the rest.
-    limit = heat.reach(*references) or heat.reach(*(one.result for one in compared))
+    limit = max(map(heat.usual_reach, references), default=0) or max(heat.usual_reach(one.result) for one in compared)
     worst = heat.reach(*(one.difference for one in compared if one.difference is not None))
-    sheet = subject.sheet(f"Error of {op.name}" + "".join(f", beside {side.recording.title}" for side in sides[1:]))
+    if not findings_of(recording, op) and all(one.wrong is None for one in compared):
+        worst = max(worst, limit / 4)  # mere rounding should look pale
+    sheet = subject.sheet(f"Error of {op.name}" + (f", beside {subject.other.title}" if subject.other else ""))
     first = compared[0]
     focus = _focus(first)
     for side in sides:
@@ -79,13 +82,15 @@ def draw(subject: Subject) -> Figure:
     return sheet.finish()
 
 
-def _borrow_reference(side: _Side, other: _Side) -> None:
-    """torch has no answer for a user's own kernels, but the other run has one."""
+def _borrow_reference(side: _Side, other: _Side) -> bool:
+    """torch has no answer for a user's own kernels, but the other run may have one. There is no tolerance then."""
     mine, theirs = side.comparison, other.comparison
-    if mine and theirs and mine.reference is None and mine.output.spec.shape == theirs.output.spec.shape:
-        mine.reference, side.reference_name = theirs.result, "Result of the run below"
-        assert mine.difference is not None
-        mine.wrong = None if side.op.golden or not mine.difference.any() else mine.difference > 0
+    if not mine or not theirs or side.op.golden or mine.output.spec.shape != theirs.output.spec.shape:
+        return False
+    mine.reference, side.reference_name = theirs.result, f"Result of {other.recording.title}"
+    if mine.difference is not None and mine.difference.any():
+        mine.wrong = mine.difference > 0
+    return True
 
 
 def _why_not(side: _Side) -> str:
@@ -134,13 +139,16 @@ def _draw_side(
         ("difference", "Difference", comparison.difference, worst),
     )
     for position, (kind, title, values, reach) in enumerate(panels):
-        if values is None:
-            continue
         box = Box(LEFT + margin + position * (room + _GAP), top, room, _HEIGHT)
         if lettered:
             box = box._replace(width=width * number_width, height=height * heat.NUMBER_HEIGHT)
         else:
             box = proportioned(height, width, box)._replace(width=min(room, width * number_width))
+        if values is None:
+            sheet.text(box.x, top - 22, title, BODY, bold=True, colour=MUTED)
+            sheet.box(box, edge=Stroke("", FAINT, 0.8))
+            sheet.label(box, "not available", size=SMALL, colour=MUTED)
+            continue
         matrix = Matrix(sheet, spec, box, rows, range(width))
         wrong = comparison.wrong if kind == "difference" else None
         if kind == "difference" and matrix.is_sampled:

@@ -8,11 +8,14 @@ from matplotlib.colors import to_rgb
 from views import palette
 from views.figures import lettering
 from views.figures.matrix import covering
-from views.figures.sheet import FAINT, INK, MUTED, PAPER, SMALL, TINY, Box, Sheet, Stroke
+from views.figures.sheet import FAINT, INK, MUTED, PAPER, SMALL, TINY, Box, Sheet, Stroke, fill_of, mix
 
 NOT_FINITE = palette.Look("inf or NaN", "#3B2F4A", "")
 NUMBER_WIDTH, NUMBER_HEIGHT = 42.0, 15.0  # of a cell that is to show its value
-_STOPS = np.array([to_rgb(colour) for colour in palette.HEAT])
+# Lightened, so that numbers and hatches show on every value.
+_STOPS = np.array([mix(colour, PAPER, 0.3) for colour in palette.HEAT])
+_RANKED = 1 << 16  # values
+_PADDING_WASH = np.array(to_rgb(fill_of(palette.CELL_STATES[palette.PADDING])))
 _MOST_HATCHED = 3000  # boxes; more are each too small for a hatch
 
 
@@ -23,8 +26,15 @@ def as_floats(values: np.ndarray) -> np.ndarray:
 
 def reach(*arrays: np.ndarray) -> float:
     """The largest finite size, at which the colours end; 0 if there is none."""
-    sizes = (np.abs(as_floats(array)) for array in arrays)
-    return max((float(size[np.isfinite(size)].max(initial=0)) for size in sizes), default=0.0)
+    sizes = (np.abs(array if array.dtype == np.float32 else as_floats(array)) for array in arrays)
+    return max((float(size.max(initial=0, where=np.isfinite(size))) for size in sizes), default=0.0)
+
+
+def usual_reach(values: np.ndarray) -> float:
+    """The same but for the largest hundredth of many values, which would leave all the others pale."""
+    sizes = np.abs(as_floats(values.flat[:: values.size // _RANKED | 1]))
+    sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
+    return float(sizes[-1 - len(sizes) // 100]) if len(sizes) else 0.0
 
 
 def colours(values: np.ndarray, limit: float) -> np.ndarray:
@@ -43,7 +53,10 @@ def wordings(value: Any) -> list[str]:
 def paint(sheet: Sheet, box: Box, values: np.ndarray, states: np.ndarray, limit: float, name: str) -> None:
     values = np.where(states == palette.NEVER_WRITTEN, 0, as_floats(values))
     pixels = colours(values, limit)
-    if not np.isfinite(values).all():
+    # Padding keeps only a hint of its colour, so that the data stands out.
+    is_padding = states == palette.PADDING
+    pixels[is_padding] += 0.75 * (_PADDING_WASH - pixels[is_padding])
+    if not np.isfinite(values[~is_padding]).all():
         sheet.key(NOT_FINITE)
     sheet.image(box, pixels, name)
     width, height = box.width / values.shape[1], box.height / values.shape[0]
@@ -51,10 +64,10 @@ def paint(sheet: Sheet, box: Box, values: np.ndarray, states: np.ndarray, limit:
     for state in np.unique(states):
         look = palette.CELL_STATES[state]
         if look.hatch and len(boxes := covering(states == state, box)) <= _MOST_HATCHED:
-            sheet.hatch(boxes, look, f"{name}-{look.label.replace(' ', '-')}", alpha=0.3 if lettered else 0.7)
+            sheet.hatch(boxes, look, name, alpha=0.3 if lettered else 0.7)
     for row, column in np.argwhere(states != palette.NEVER_WRITTEN) if lettered else ():
         cell = Box(box.x + column * width, box.y + row * height, width, height)
-        is_dark = pixels[row, column] @ (0.3, 0.59, 0.11) < 0.4
+        is_dark = pixels[row, column] @ (0.3, 0.59, 0.11) < 0.48
         sheet.label(cell, *wordings(values[row, column]), colour=PAPER if is_dark else INK)
 
 

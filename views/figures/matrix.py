@@ -17,9 +17,10 @@ CELL_LINE = Stroke("", "#BDBDBD", 0.25)
 FACE_LINE = Stroke("face, 16×16", MUTED, 0.7, (0, (4, 2)))
 TILE_LINE = Stroke("tile, 32×32", INK, 0.9)
 SHARD_LINE = Stroke("shard", INK, 2.0)
+DATA_EDGE = Stroke("edge of the logical shape", palette.BLUE, 2.0)
 FRAME = Stroke("", INK, 0.9)
 MOST_SAMPLES = 512  # along a side
-_SHORTEST_SIDE = 72.0
+_SHORTEST_SIDE = 120.0
 
 Indices = Any  # rising row or column numbers: a range or an array
 
@@ -53,6 +54,11 @@ class Ruler:
         """Between blocks of `period` cells; none if they would be closer than so many points."""
         blocks = range(int(self.cells[0]) // period + 1, int(self.cells[-1]) // period + 1)
         return [self.at(block * period) for block in blocks] if len(blocks) * closest <= self.length else []
+
+    def blocks_a_line(self, period: int) -> int:
+        """1 if there is room for a line after every block; otherwise a power of two that leaves ample room."""
+        blocks = int(self.cells[-1]) // period - int(self.cells[0]) // period
+        return 1 if blocks * 6 <= self.length else 1 << int(blocks * 12 / self.length).bit_length()
 
     def ticks(self, spacing: float, period: int) -> list[tuple[int, float]]:
         """Some cells and their middles: every 2ⁿ-th, or the first of every 2ⁿ-th run of `period`."""
@@ -115,7 +121,7 @@ class Matrix:
         return self.spec.is_logical(self.rows.samples[:, None], self.columns.samples)
 
     def hatch_padding(self) -> None:
-        self.sheet.hatch(covering(~self.logical(), self.box), palette.CELL_STATES[palette.PADDING], "padding")
+        self.sheet.hatch(covering(~self.logical(), self.box), palette.CELL_STATES[palette.PADDING], "tensor")
 
     def rule(self, height: int, width: int, stroke: Stroke, closest: float = 4.0) -> None:
         """Lines round blocks of this many cells."""
@@ -125,17 +131,31 @@ class Matrix:
         self.sheet.lines(across + down, stroke)
 
     def draw_lines(self, cells: bool = True, faces: bool = False) -> None:
-        """Thin for cells, thick for tiles, thicker for shards."""
+        """Thin for cells, thick for tiles, thicker for shards. Where they would crowd, the finer ones give way."""
+        shard = self.spec.memory.shard_spec if self.spec.memory.is_sharded() else None
+        crowded = shard and min(shard.extent[0] * self.rows.pitch, shard.extent[1] * self.columns.pitch) < 10
         if cells:
             self.rule(1, 1, CELL_LINE, closest=5)
-        if self.spec.tiled:
-            if faces:
-                self.rule(FACE, FACE, FACE_LINE, closest=20)
-            self.rule(TILE, TILE, TILE_LINE, closest=6)
-        if self.spec.memory.is_sharded() and (shard := self.spec.memory.shard_spec):
-            crowded = min(shard.extent[0] * self.rows.pitch, shard.extent[1] * self.columns.pitch) < 10
-            self.rule(*shard.extent, SHARD_LINE._replace(width=0.9) if crowded else SHARD_LINE, closest=2.5)
+        if self.spec.tiled and faces:
+            self.rule(FACE, FACE, FACE_LINE, closest=20)
+        if self.spec.tiled and not crowded:
+            down, across = (ruler.blocks_a_line(TILE) for ruler in (self.rows, self.columns))
+            if down == across == 1:
+                self.rule(TILE, TILE, TILE_LINE)
+            elif shard is None:
+                self.rule(down * TILE, across * TILE, Stroke(f"{down:,}×{across:,} tiles", MUTED, 0.5))
+        if shard:
+            self.rule(*shard.extent, SHARD_LINE._replace(width=0.4) if crowded else SHARD_LINE, closest=2)
         self.sheet.box(self.box, edge=FRAME)
+
+    def outline_data(self) -> None:
+        """Where the logical shape meets its padding."""
+        inside, box = self.logical(), self.box
+        width, height = box.width / inside.shape[1], box.height / inside.shape[0]
+        down = [[(c + 1, r), (c + 1, r + 1)] for r, c in np.argwhere(inside[:, 1:] != inside[:, :-1])]
+        across = [[(c, r + 1), (c + 1, r + 1)] for r, c in np.argwhere(inside[1:] != inside[:-1])]
+        edges = [[(box.x + x * width, box.y + y * height) for x, y in edge] for edge in down + across]
+        self.sheet.lines(edges, DATA_EDGE)
 
     def draw_indices(self, rows: bool = True) -> None:
         """Columns above, rows to the left."""

@@ -1,6 +1,6 @@
 """The memory view: one core's L1 over the ops of the run, and what it holds at one step."""
 
-from itertools import pairwise
+import re
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,18 +12,18 @@ from engine.recording.model import Op, Recording
 from engine.recording.states import CircularBuffer
 from views import palette
 from views.data.choices import choose_moment
-from views.data.placement import Span, l1_map
+from views.data.placement import Span, l1_map, program_number
 from views.figures import lettering
 from views.figures.axis import round_ticks
-from views.figures.sheet import BODY, INK, LEFT, MUTED, PAPER, RIGHT, SMALL, TINY, Box, Sheet, Stroke, mix
+from views.figures.sheet import BODY, INK, LEFT, MUTED, PAPER, RIGHT, SMALL, TINY, Box, Sheet, Stroke, fill_of, mix
 from views.figures.subject import Subject, severity_ink
 from views.text import count
 
-_HEIGHT, _CHART_WIDTH, _ADDRESS_MARGIN = 340.0, 480.0, 46.0
-_RESERVED_HEIGHT, _GAP_HEIGHT, _LEAST_HEIGHT = 18.0, 44.0, 40.0
+_HEIGHT, _CHART_WIDTH, _ADDRESS_MARGIN = 340.0, 450.0, 46.0
+_RESERVED_HEIGHT, _GAP_HEIGHT, _LEAST_HEIGHT = 18.0, 120.0, 40.0
 _LISTED, _NAMED_OPS, _LABELLED_BLOCKS = 12, 44, 300
 _FRAME = Stroke("", MUTED, 0.6)
-_CHOSEN = Stroke("the op listed to the right", INK, 1.2, (0, (4, 2)))
+_CHOSEN = Stroke("listed to the right", INK, 1.2, (0, (4, 2)))
 _END_OF_L1 = Stroke("end of L1", INK, 1.6)
 _ELSEWHERE = palette.Look("tensor on other cores; its addresses are taken here too", palette.BLUE, "", "....")
 
@@ -63,8 +63,9 @@ def draw(subject: Subject) -> Figure:
         sheet.paragraph(" ".join(recording.notes), MUTED)
     chart = Box(LEFT + _ADDRESS_MARGIN, sheet.y + 26, _CHART_WIDTH, _HEIGHT)
     _draw_history(sheet, recording, core, chart)
-    width = chart.width / len(recording.ops)
-    sheet.box(chart._replace(x=chart.x + op.index * width, width=width).at_least(3), edge=_CHOSEN, name="chosen-op")
+    pitch, slot = chart.width / len(recording.ops), program_number(op, step)
+    chosen = chart._replace(x=chart.x + (op.index + slot / _slots(op)) * pitch, width=pitch / _slots(op))
+    sheet.box(chosen.at_least(3), edge=_CHOSEN, name="chosen-op")
     left = chart.right + 24
     sheet.text(left, chart.y - 10, f"At op {op.index}, step {step:,}, from the top down", BODY, bold=True)
     listed = _list_spans(sheet, l1_map(recording, op, step, core), Box(left, chart.y + 4, RIGHT - left, _HEIGHT))
@@ -112,7 +113,7 @@ def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Bo
     def block(since: float, until: float, start: int, end: int) -> Box:
         return scale.box(chart.x + since * pitch, chart.x + until * pitch, start, end)
 
-    sheet.areas([block(0, len(ops), 0, chip.l1_base)], looks["reserved"])
+    sheet.areas([block(0, len(ops), 0, chip.l1_base)], looks["reserved"], "reserved")
     here, elsewhere, cbs = list[tuple[Box, str]](), list[tuple[Box, str]](), list[tuple[Box, str]]()
     for buffer in tensors:
         side = here if chip.node_of[core] in buffer.pages.nodes else elsewhere
@@ -139,14 +140,21 @@ def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Bo
         if len(blocks) <= _LABELLED_BLOCKS:
             sheet.boxes([box for box, _ in blocks if min(box[2:]) > 2], fill=False, edgecolor=PAPER, linewidth=0.6)
             for box, label in blocks:
-                if not any(_overlap(box, clash) for clash in clashes):
-                    sheet.label(box, label, label.partition(" [")[0], colour=PAPER if blocks is here else INK)
+                ink, backing = (PAPER, look.colour) if blocks is here else (INK, fill_of(look))
+                sheet.label(_clear_of(clashes, box), label, *re.findall(r"\[.*\]", label), colour=ink, backing=backing)
     sheet.areas(clashes, looks["clash"], "clash")
     sheet.boxes(clashes, fill=False, edgecolor=looks["clash"].colour, linewidth=1.5)
     if scale.gap:
         gap = block(0, len(ops), *scale.gap)
-        sheet.box(gap, mix(looks["free"].colour, PAPER, 0.6))
-        sheet.label(gap, f"{scale.gap[1] - scale.gap[0]:,} B that nothing uses, not to scale", size=SMALL, colour=MUTED)
+        pale = mix(looks["free"].colour, PAPER, 0.7)
+        sheet.box(gap, pale)
+        sheet.label(
+            gap,
+            f"{scale.gap[1] - scale.gap[0]:,} B that nothing uses, not to scale",
+            size=SMALL,
+            colour=MUTED,
+            backing=pale,
+        )
     sheet.box(chart, edge=_FRAME)
     sheet.lines([[(chart.x, scale.y(chip.l1_size)), (chart.right, scale.y(chip.l1_size))]], _END_OF_L1)
     placed: list[float] = []
@@ -154,16 +162,26 @@ def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Bo
         if all(abs(scale.y(address) - y) > 10 for y in placed):
             placed.append(scale.y(address))
             sheet.text(chart.x - 4, placed[-1], f"{address:#x}", TINY, align="right", colour=MUTED)
-    failed = [chart.x + (op.index + 0.5) * pitch for op in ops if op.error or op.faulty]
-    for before, x in pairwise([-np.inf, *failed]):
-        if x // 24 != before // 24 and x - before >= 10:
+    marked = -np.inf
+    for x in (chart.x + (op.index + 0.5) * pitch for op in ops if op.error or op.faulty):
+        if x - marked >= 10:
+            marked = x
             sheet.text(
                 x, chart.y - 8, palette.SEVERITIES["error"].glyph, BODY, align="center", colour=severity_ink("error")
             )
 
 
-def _overlap(one: Box, other: Box) -> bool:
-    return one.x < other.right and other.x < one.right and one.y < other.bottom and other.y < one.bottom
+def _clear_of(clashes: list[Box], box: Box) -> Box:
+    """The largest part of a box that no clash covers, for its label."""
+    for clash in clashes:
+        if box.x < clash.right and clash.x < box.right and box.y < clash.bottom and clash.y < box.bottom:
+            parts = (
+                box._replace(width=clash.x - box.x),
+                box._replace(height=clash.y - box.y),
+                box._replace(y=clash.bottom, height=box.bottom - clash.bottom),
+            )
+            box = max(parts, key=lambda part: part.width * part.height)
+    return box
 
 
 def _name_ops(sheet: Sheet, ops: list[Op], chart: Box) -> float:
@@ -190,13 +208,14 @@ def _list_spans(sheet: Sheet, spans: list[Span], room: Box) -> float:
         look, is_clash = palette.L1_USES[span.use], span.use == "clash"
         sheet.areas([Box(room.x, y + 2, 10, 20)], look._replace(label="") if span.use == "free" else look)
         colour = severity_ink("error") if is_clash else INK
-        label = f"clash: {span.label}" if is_clash else span.label
-        sheet.text(room.x + 16, y + 7, label, colour=colour, bold=is_clash, room=room.width - 16)
-        extent = f"{span.end - span.start:,} B, {span.start:#x} to {span.end:#x}"
-        sheet.text(room.x + 16, y + 18, extent, TINY, colour=MUTED)
+        label, extent = span.label, f"{span.end - span.start:,} B at {span.start:#x}"
+        if isinstance(span.holder, Buffer):
+            label, extent = span.holder.label, extent + span.label.removeprefix(span.holder.label)
+        sheet.text(room.x + 16, y + 7, "clash: " * is_clash + label, colour=colour, bold=is_clash, room=room.width - 16)
+        sheet.text(room.x + 16, y + 18, extent, TINY, colour=MUTED, room=room.width - 16)
         y += 27
     if rest := [span for span in spans if span not in kept]:
         size = sum(span.end - span.start for span in rest)
-        sheet.text(room.x + 16, y + 7, f"and {len(rest):,} smaller, {size:,} B in all", colour=MUTED)
+        sheet.text(room.x + 16, y + 7, f"and {len(rest):,} more, {size:,} B in all", colour=MUTED)
         y += 14
     return y

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord
+from engine.recording.snapshots import Snapshot
 from views import palette
 from views.data.choices import choose_tensor, op_title, ops_that, tensors_of
 from views.data.placement import Owner
@@ -17,7 +18,7 @@ from views.layout_report import Footprint, config_expression, padding_text
 from views.text import count
 
 _HOLDERS_LEFT, _HEIGHT = 450.0, 400.0
-_PAGES_DOWN, _PAGES_ACROSS, _ROWS_DOWN = 16, 12, 32  # of an interleaved tensor; beyond them the pattern only repeats
+_PAGES_DOWN, _PAGES_ACROSS, _ROWS_DOWN = 12, 8, 32  # of an interleaved tensor; beyond them the pattern only repeats
 _LABELLED_PAGES = 200
 _OUTLINE = Stroke("", MUTED, 0.6)
 _UNUSED = Stroke("", FAINT, 0.6)
@@ -27,22 +28,21 @@ _HOLE = palette.Look("allocated, but holds no page", palette.GREY, "", "....")
 
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
-    name, snapshot = choose_tensor(recording, op, subject.tensor, lambda s: s.buffer and s.spec.volume)
-    if subject.tensor is None and snapshot.spec.memory.interleaved:
-        sharded = (key for key, s in tensors_of(op).items() if s.buffer and s.spec.memory.is_sharded())
-        if key := next(sharded, None):
-            name, snapshot = choose_tensor(recording, op, key, bool)
+    name, snapshot = choose_tensor(recording, op, subject.tensor, _interest)
     if snapshot.buffer is None or not snapshot.spec.volume:
         why = "is on the host" if snapshot.buffer is None else "is empty"
-        others = ops_that(
-            recording, lambda op: any(s.buffer and s.spec.volume for s in tensors_of(op).values()), "use device memory"
-        )
+        others = ops_that(recording, lambda op: any(map(_interest, tensors_of(op).values())), "use device memory")
         raise NotApplicable(f"{op_title(op)} has no pages to place: its {name} {why}. {others}")
     footprint = Footprint(snapshot.spec, recording.chip)
     sheet = subject.sheet(f"{'Shards' if footprint.pages.shard else 'Pages'} of {op.name}'s {name}")
     sheet.paragraph(f"{snapshot.describe()}, at {snapshot.buffer.address:#x}. {footprint.spread_text()}")
     _draw_placement(sheet, footprint)
     return sheet.finish()
+
+
+def _interest(snapshot: Snapshot) -> int:
+    """None without pages on the device, and the most if they are sharded."""
+    return 1 + snapshot.spec.memory.is_sharded() if snapshot.buffer and snapshot.spec.volume else 0
 
 
 def draw_layout(footprint: Footprint) -> Figure:
@@ -67,6 +67,8 @@ def _draw_placement(sheet: Sheet, footprint: Footprint) -> None:
     sheet.text(holders.x, top - 24, "DRAM banks" if in_dram else "L1 of the cores, by x and y", BODY, bold=True)
     sheet.y = max(bottom, (_draw_banks if in_dram else _draw_cores)(sheet, footprint, holders)) + 4
     sheet.legend()
+    note = "A bank or core lists its pages in the order of their addresses; – is room that holds none."
+    sheet.paragraph(note, MUTED, size=SMALL)
 
 
 def _gid(owner: Owner) -> str:
@@ -81,6 +83,19 @@ def _fill(owner: Owner) -> tuple[float, float, float]:
     return tint(palette.owner_colour(owner.number))
 
 
+def _label_page(sheet: Sheet, cell: Box, page: int, owner: Owner) -> None:
+    held = _short_name(owner)
+    in_full = owner.name.removeprefix("DRAM ")
+    wordings = (
+        f"page {page}\n{in_full}",
+        f"page {page}\n{held}",
+        f"page {page} in {held}",
+        f"{page}\n{held}",
+        str(page),
+    )
+    sheet.label(cell, *wordings, backing=_fill(owner))
+
+
 def _draw_pages(sheet: Sheet, footprint: Footprint, room: Box) -> tuple[str, float]:
     spec = footprint.spec
     down = min(spec.page_grid[0], _PAGES_DOWN if spec.tiled else _ROWS_DOWN)
@@ -93,8 +108,7 @@ def _draw_pages(sheet: Sheet, footprint: Footprint, room: Box) -> tuple[str, flo
     for page in matrix.visible_pages(down * across):
         owner, cell = footprint.owners[footprint.pages.owner_and_slot(page)[0]], matrix.page_box(page)
         sheet.box(cell, _fill(owner), None if spec.tiled else _OUTLINE, f"page-{page}-{_gid(owner)}")
-        held = _short_name(owner)
-        sheet.label(cell, f"page {page}\n{held}", f"page {page} in {held}", f"{page}\n{held}", str(page))
+        _label_page(sheet, cell, page, owner)
     matrix.hatch_padding()
     matrix.draw_lines(cells=False)
     matrix.draw_indices()
@@ -109,14 +123,13 @@ def _draw_shards(sheet: Sheet, footprint: Footprint, room: Box) -> tuple[str, fl
     assert spec.memory.shard_spec is not None
     (height, width), (shard_height, shard_width) = spec.matrix_shape, spec.memory.shard_spec.extent
     down = ceil_div(height, shard_height)
-    # Uneven last shards keep their full size, and so reach past the tensor.
-    full = proportioned(down * shard_height, across * shard_width, room)
+    # Uneven last shards keep their full size, and so reach past the tensor; by at most as much again, in the picture.
+    rows, columns = min(down * shard_height, 2 * height), min(across * shard_width, 2 * width)
+    full = proportioned(rows, columns, room)
     full = full._replace(
         width=max(full.width, min(across * 96, room.width)), height=max(full.height, min(down * 32, room.height))
     )
-    box = full._replace(
-        width=full.width * width / (across * shard_width), height=full.height * height / (down * shard_height)
-    )
+    box = full._replace(width=full.width * width / columns, height=full.height * height / rows)
     beyond = [
         Box(box.right, box.y, full.right - box.right, full.height),
         box._replace(y=box.bottom, height=full.bottom - box.bottom),
@@ -135,10 +148,10 @@ def _draw_shards(sheet: Sheet, footprint: Footprint, room: Box) -> tuple[str, fl
         sheet.box(part, _fill(owner), name=f"shard-{owner.number}-{_gid(owner)}")
         if not numbered:
             shard, held = f"shard {owner.number}", _short_name(owner)
-            named &= sheet.label(part, f"{shard}\n{owner.name}", f"{shard} in {owner.name}", held, str(owner.number))
+            wordings = (f"{shard}\n{owner.name}", f"{shard} in {owner.name}", held, f"#{owner.number}")
+            named &= sheet.label(part, *wordings, backing=_fill(owner))
     for page in pages if numbered else ():
-        held = _short_name(footprint.owners[footprint.pages.owner_and_slot(page)[0]])
-        sheet.label(matrix.page_box(page), f"page {page}\n{held}", f"page {page} in {held}", str(page))
+        _label_page(sheet, matrix.page_box(page), page, footprint.owners[footprint.pages.owner_and_slot(page)[0]])
     matrix.hatch_padding()
     if not spec.tiled:
         matrix.rule(*spec.page_shape, Stroke("page", MUTED, 0.4), closest=6)

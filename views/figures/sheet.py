@@ -19,7 +19,7 @@ from matplotlib.text import Text
 
 from views.figures import lettering
 from views.figures.rendering import DPI, NotebookFigure
-from views.palette import Look
+from views.palette import PURPLE, Look
 
 WIDTH, MARGIN = 900.0, 24.0
 LEFT, RIGHT, ROOM = MARGIN, WIDTH - MARGIN, WIDTH - 2 * MARGIN
@@ -27,7 +27,7 @@ TITLE, BODY, SMALL, TINY = 14.0, 9.5, 8.0, 7.0
 LEADING = 1.35
 INK, MUTED, FAINT, PAPER = "#1A1A1A", "#595959", "#C8C8C8", "#FFFFFF"
 # What lies over what.
-FILL, HATCH, LINES, MARKS, WORDS = range(1, 6)
+FILL, HATCH, LINES, MARKS, BACKING, WORDS = range(1, 7)
 
 Colour = str | tuple[float, float, float]
 Point = tuple[float, float]
@@ -71,6 +71,11 @@ def mix(colour: Colour, other: Colour, share: float) -> tuple[float, float, floa
     return red, green, blue
 
 
+def enlargement(where: str) -> Stroke:
+    """Round the part that is shown again, larger."""
+    return Stroke(f"enlarged {where}", mix(PURPLE, INK, 0.35), 1.5)
+
+
 def tint(colour: Colour) -> tuple[float, float, float]:
     """Light enough to write on."""
     return mix(colour, PAPER, 0.5)
@@ -88,6 +93,7 @@ class Sheet:
         self._axes = self._figure.add_axes((0, 0, 1, 1), autoscale_on=False)
         self._axes.set_axis_off()
         self._keys: dict[str, Look | Stroke] = {}
+        self._backings: dict[Colour, list[Box]] = {}
 
     def add(self, artist: Artist) -> None:
         artist.set_clip_on(False)
@@ -114,12 +120,18 @@ class Sheet:
         shown = lettering.shorten(text, room, size, bold)
         self.add(Text(x, y, shown, color=colour, parse_math=False, usetex=False, zorder=WORDS, **style))
 
-    def label(self, box: Box, *wordings: str, size: float = TINY, colour: Colour = INK) -> bool:
-        """The first wording that fits in the box, if any does. A wording may have several lines."""
+    def label(
+        self, box: Box, *wordings: str, size: float = TINY, colour: Colour = INK, backing: Colour | None = None
+    ) -> bool:
+        """The first wording that fits in the box, if any does. `backing` hides the hatches and lines behind it."""
         for wording in wordings:
             lines, pitch = wording.split("\n"), size * LEADING
-            if len(lines) * pitch <= box.height and all(lettering.width(one, size) <= box.width - 3 for one in lines):
+            width, height = max(lettering.width(line, size) for line in lines), len(lines) * pitch
+            if width <= box.width - 3 and height <= box.height:
                 x, y = box.centre
+                if backing is not None:
+                    behind = Box(x - width / 2 - 1, y - height / 2 + 0.5, width + 2, height - 1)
+                    self._backings.setdefault(backing, []).append(behind)
                 for number, line in enumerate(lines):
                     self.text(x, y + (number - (len(lines) - 1) / 2) * pitch, line, size, align="center", colour=colour)
                 return True
@@ -154,10 +166,11 @@ class Sheet:
             self.boxes(boxes, name, facecolor=fill_of(look), edgecolor=look.colour, hatch=look.hatch or None)
             self.key(look)
 
-    def hatch(self, boxes: Sequence[Box] | np.ndarray, look: Look, name: str | None = None, alpha: float = 0.8) -> None:
+    def hatch(self, boxes: Sequence[Box] | np.ndarray, look: Look, panel: str, alpha: float = 0.8) -> None:
         """Over a fill that stays visible."""
         if len(boxes):
             colour = (*mix(look.colour, INK, 0.3), alpha)
+            name = f"{panel}-{look.label.replace(' ', '-')}"
             self.boxes(boxes, name, facecolor="none", edgecolor=colour, hatch=look.hatch, zorder=HATCH)
             self.key(look)
 
@@ -200,6 +213,8 @@ class Sheet:
         self.y = y + 12
 
     def finish(self) -> Figure:
+        for colour, boxes in self._backings.items():
+            self.boxes(boxes, facecolor=colour, alpha=0.85, zorder=BACKING)
         height = round(self.y + MARGIN / 2)
         self._figure.set_size_inches(WIDTH / 72, height / 72)
         self._axes.set(xlim=(0, WIDTH), ylim=(height, 0))

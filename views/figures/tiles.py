@@ -1,24 +1,30 @@
 """The tiles view: the logical shape inside its padding, then one tile with its faces, then some of its values."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from engine.effects import marks as marking
 from engine.explain.places import index_text, number_text
 from engine.hardware import codec
+from engine.hardware.addresses import ceil_div
 from engine.hardware.tiles import FACE, TILE
+from engine.recording.model import Op
 from engine.recording.replay import Replay
+from engine.recording.snapshots import Snapshot
 from views import palette
 from views.data.choices import choose_tensor, findings_of, op_title, require_detail
 from views.data.surfaces import TensorSurface
 from views.errors import NotApplicable
 from views.figures import heat
 from views.figures.matrix import Matrix, covering, index_margin, proportioned, window_around
-from views.figures.sheet import BODY, INK, LEFT, MUTED, RIGHT, TINY, Box, Sheet, Stroke, fill_of, tint
+from views.figures.sheet import BODY, LEFT, MUTED, PAPER, RIGHT, TINY, Box, Sheet, enlargement, fill_of
 from views.figures.subject import Subject
 from views.layout_report import padding_text
 
-_ENLARGED = Stroke("enlarged to the right", palette.PURPLE, 1.8)
+_ENLARGED = enlargement("to the right")
 _SIDE = 288.0  # of the enlarged tile
 _NUMBER_ROWS, _NUMBER_COLUMNS = 16, 6
 _PADDING_READ = 1 << 21  # elements
@@ -28,14 +34,21 @@ _LABELLED_PAGES = 144
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_detail(recording, op)
-    name, snapshot = choose_tensor(recording, op, subject.tensor, lambda snapshot: snapshot.spec.tiled)
+    name, snapshot = choose_tensor(recording, op, subject.tensor, partial(_interest, op))
     spec = snapshot.spec
     if not spec.volume:
         raise NotApplicable(f"{op_title(op)} has an empty {name}, {spec.describe()}, so there is no tile to draw.")
     step = subject.step if name.startswith("output") else None
     surface = TensorSurface(Replay(recording), op, snapshot, step)
-    sheet = subject.sheet(f"Tiles of {op.name}'s {name}" + f" at step {step}" * (step is not None))
-    sheet.paragraph(f"{snapshot.describe()}. {padding_text(spec)} {_what_padding_holds(surface)}")
+    sheet = subject.sheet(
+        f"{'Tiles' if spec.tiled else 'Rows'} of {op.name}'s {name}" + f" at step {step}" * (step is not None)
+    )
+    pages = (
+        "Tiles: {:,} down, {:,} across.".format(*spec.page_grid)
+        if spec.tiled
+        else "Row-major data has no tiles or faces."
+    )
+    sheet.paragraph(f"{snapshot.describe()}. {pages} {padding_text(spec)} {_what_padding_holds(surface, name)}")
 
     focus = _focus(subject, surface)
     rows, columns = (
@@ -58,9 +71,10 @@ def draw(subject: Subject) -> Figure:
     for matrix, shown, gid in ((tile, cells, "tile"), (numbers, surface.window(*near), "values")):
         heat.paint(sheet, matrix.box, shown.values, shown.states, limit, gid)
         matrix.draw_lines(faces=True)
+        matrix.outline_data()
         matrix.draw_indices()
-    sheet.box(whole.part(rows, columns).at_least(5), edge=_ENLARGED)
-    sheet.box(tile.part(*near), edge=_ENLARGED)
+    sheet.box(whole.part(rows, columns).at_least(3).grown(1.5), edge=_ENLARGED)
+    sheet.box(tile.part(*near).grown(1.5), edge=_ENLARGED)
 
     page = spec.page_of(*focus)[0]
     titles = (
@@ -68,17 +82,23 @@ def draw(subject: Subject) -> Figure:
         (tile, f"Tile {page:,}" if spec.tiled else f"{len(rows)}×{len(columns)} of its elements"),
         (numbers, f"Values near {index_text(spec.index_of(*focus))}"),
     )
-    for matrix, title in titles:
-        sheet.text(matrix.box.x, top - 24, title, BODY, bold=True, room=RIGHT - matrix.box.x)
+    for (matrix, title), end in zip(titles, (tile_left - 8, numbers_left - 8, RIGHT), strict=True):
+        sheet.text(matrix.box.x, top - 24, title, BODY, bold=True, room=end - matrix.box.x)
     if spec.tiled:
         for face in range(2):
             x = tile_box.x + (face + 0.5) * FACE * tile.columns.pitch
             sheet.text(x, tile_box.bottom + 9, f"faces {face} and {face + 2}", TINY, align="center", colour=MUTED)
     sheet.y = max(matrix.box.bottom for matrix, _ in titles) + 14
     sheet.legend()
-    heat.draw_scale(sheet, LEFT, sheet.y + 6, "value, where enlarged", limit)
-    sheet.y += 14
+    if limit:
+        heat.draw_scale(sheet, LEFT, sheet.y + 6, "value, where enlarged", limit)
+        sheet.y += 14
     return sheet.finish()
+
+
+def _interest(op: Op, snapshot: Snapshot) -> bool:
+    """An op that did not finish has only its inputs to show, and a faulty one its output; or else tiles come first."""
+    return snapshot in op.inputs if op.error else op.faulty or snapshot.spec.tiled
 
 
 def _focus(subject: Subject, surface: TensorSurface) -> tuple[int, int]:
@@ -101,18 +121,19 @@ def _draw_whole(sheet: Sheet, surface: TensorSurface, room: Box) -> Matrix:
     states = (
         _states_by_page(surface, matrix) if matrix.is_sampled else surface.window(range(height), range(width)).states
     )
-    looks = [look._replace(colour=look.colour) for look in palette.CELL_STATES]
+    looks = list(palette.CELL_STATES)
     looks[palette.DATA] = looks[palette.DATA]._replace(colour=palette.SKY)
-    fills = [tint(look.colour) if state == palette.WRONG else fill_of(look) for state, look in enumerate(looks)]
+    # One wrong element may be a single pixel, too small for a hatch.
+    fills = [look.colour if state == palette.WRONG else fill_of(look) for state, look in enumerate(looks)]
     sheet.image(matrix.box, np.array([to_rgb(fill) for fill in fills])[states], "whole")
     for state in np.unique(states):
         sheet.key(looks[state])
         if looks[state].hatch:
-            sheet.hatch(covering(states == state, matrix.box), looks[state])
+            sheet.hatch(covering(states == state, matrix.box), looks[state], "whole")
     matrix.draw_lines()
     matrix.draw_indices()
     for page in matrix.visible_pages(_LABELLED_PAGES) if spec.tiled else ():
-        sheet.label(matrix.page_box(page), f"tile {page}", str(page), colour=INK)
+        sheet.label(matrix.page_box(page), f"tile {page}", str(page), backing=PAPER)
     return matrix
 
 
@@ -125,18 +146,19 @@ def _states_by_page(surface: TensorSurface, matrix: Matrix) -> np.ndarray:
     return np.where(matrix.logical(), states, palette.PADDING)
 
 
-def _what_padding_holds(surface: TensorSurface) -> str:
+def _what_padding_holds(surface: TensorSurface, name: str) -> str:
     spec = surface.spec
     if not spec.has_padding:
         return ""
     rows, columns = np.divmod(np.arange(spec.page_count), spec.page_grid[1])
     height, width = spec.page_shape
     padded = np.flatnonzero(~spec.is_logical((rows + 1) * height - 1, (columns + 1) * width - 1))
-    pages = padded[:: -(-len(padded) * spec.page_elements // _PADDING_READ)]
-    cells = [codec.unpack(surface.pages(pages).raw, spec.dtype)[~spec.logical_elements(pages)]]
-    if surface.snapshot.unset is True:
-        return "Nothing has written it."
-    values = np.unique(heat.as_floats(cells[0]))
+    pages = padded[:: ceil_div(len(padded) * spec.page_elements, _PADDING_READ)]
+    raw, marks = surface.pages(pages)
+    written = ~spec.logical_elements(pages) & (marking.of_elements(marks, spec.dtype) & marking.UNWRITTEN == 0)
+    if not written.any():
+        return "Nothing has written the padding."
+    values = np.unique(heat.as_floats(codec.unpack(raw, spec.dtype)[written]))
     finite = values[np.isfinite(values)]
     named = [number_text(value) for value in values.tolist() if len(finite) <= 3 or not np.isfinite(value)]
     if len(finite) > 3:
@@ -144,5 +166,5 @@ def _what_padding_holds(surface: TensorSurface) -> str:
     held = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
     ops, number = surface.replay.recording.ops, surface.snapshot.padding_op
     writer = f", left by op {number}, {ops[number].name}" if surface.step is None and 0 <= number < len(ops) else ""
-    sample = f" (in {len(pages):,} of its {len(padded):,} pages)" * (len(pages) < len(padded))
-    return f"The padding holds {held}{sample}{writer}."
+    sample = f" (judging by {len(pages):,} of {len(padded):,} pages)" * (len(pages) < len(padded))
+    return f"The padding of {name} holds {held}{sample}{writer}."

@@ -7,14 +7,28 @@ from matplotlib.figure import Figure
 
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
-from engine.recording.launches import Launch
+from engine.recording.launches import Launch, Wait
 from engine.recording.model import Op
 from views import palette
 from views.data.activity import Activity, activity
 from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, require_kernels
 from views.figures.axis import round_ticks
 from views.figures.matrix import covering
-from views.figures.sheet import BODY, FAINT, INK, LEFT, MUTED, RIGHT, TINY, Box, Sheet, Stroke
+from views.figures.sheet import (
+    BODY,
+    FAINT,
+    INK,
+    LEFT,
+    MUTED,
+    PAPER,
+    RIGHT,
+    TINY,
+    Box,
+    Sheet,
+    Stroke,
+    enlargement,
+    fill_of,
+)
 from views.figures.subject import Subject, severity_ink
 from views.text import count
 
@@ -22,11 +36,12 @@ _CHART_LEFT, _CHART_RIGHT = LEFT + 104, RIGHT - 64
 _LANE, _LANE_GAP = 20.0, 5.0
 _BINS = 1500  # across the chart: finer than a pixel
 _CLEAR_CALLS, _ENLARGED_CALLS = 500, 120  # a core with more than the first gets a second chart, of the second
+_SEPARATE_CALLS = 1 / 200  # calls that take more of the chart's width have a line between them
 _LABELLED_STALLS = 200
 _BASELINE = Stroke("", FAINT, 0.5)
 _CURSOR = Stroke("the chosen step", INK, 1.0, (0, (4, 2)))
 _NEXT_PROGRAM = Stroke("next program", MUTED, 0.7, (0, (1, 2)))
-_ENLARGED = Stroke("enlarged below", palette.PURPLE, 1.6)
+_ENLARGED = enlargement("below")
 _STALLED = palette.Look("stalled on a CB", palette.GREY, "", "////")
 _STUCK = palette.Look("stuck for good", palette.SEVERITIES["error"].colour, "", "xxxx")
 _FILLED = palette.SLOT_STATES["filled"]._replace(label="filled pages, up to the CB's capacity")
@@ -76,7 +91,7 @@ def draw(subject: Subject) -> Figure:
     sheet = subject.sheet(f"Timeline of core {core} in {op.name}")
     sheet.paragraph(_caption(op, len(calls)))
     # A hang has no steps of its own, so it is given room after the last.
-    whole = _Span(0, op.steps + (max(op.steps // 8, 1) if programs[-1][0].waits else 0))
+    whole = _Span(0, op.steps + (max(op.steps // 6, 1) if programs[-1][0].waits else 0))
     chart = _draw_chart(sheet, scene, whole, op.last_step)
     if len(calls) > _CLEAR_CALLS:
         first = min(max(int(calls.searchsorted(step)) - _ENLARGED_CALLS // 2, 0), len(calls) - _ENLARGED_CALLS)
@@ -92,8 +107,9 @@ def draw(subject: Subject) -> Figure:
 def _caption(op: Op, calls: int) -> str:
     cores = len({core for launch in op.launches for core in launch.seats})
     return (
-        f"This core makes {count(calls, 'call')}. The op takes {count(op.last_step, 'step')} on {count(cores, 'core')}, "
-        f"in {count(len(kernel_launches(op)), 'program')}. A step is one call on one core: it gives order, not time."
+        f"This core makes {count(calls, 'call')}. The op takes {count(op.last_step, 'step')} on "
+        f"{count(cores, 'core')}, in {count(len(kernel_launches(op)), 'program')}. "
+        "A step is one call on one core, not a unit of time."
     )
 
 
@@ -139,34 +155,38 @@ def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box
 def _draw_kernel(sheet: Sheet, scene: _Scene, span: _Span, role: str, lane: Box) -> None:
     sheet.text(LEFT, lane.centre[1], role, bold=True)
     sheet.lines([[(lane.x, lane.bottom), (lane.right, lane.bottom)]], _BASELINE)
-    stalls = [stall for _, seen in scene.programs for stall in seen.stalls.get(role, [])]
-    busy = np.zeros(_BINS, bool)
+    stalls, busy = list[tuple[int, int, int]](), np.zeros(_BINS, bool)
     for launch, seen in scene.programs:
-        number, seat = launch.seats[scene.core]
-        calls = seen.calls.get(role, np.zeros(0, np.int64))
-        # A call is drawn as wide as the turn in which every core of its gang makes it.
-        busy |= span.highest(calls - seat, calls - seat + len(launch.gangs[number].cores)) > 0
+        # A call is drawn as wide as the turn in which every core of its gang makes it; a stall lies between turns.
+        gang, seat = launch.seats[scene.core]
+        turn, calls = len(launch.gangs[gang].cores), seen.calls.get(role, np.zeros(0, np.int64))
+        busy |= span.highest(calls - seat, calls - seat + turn) > 0
+        if turn / (span.end - span.first) > _SEPARATE_CALLS:
+            edges = [span.x(step) for step in (calls - seat).tolist() if span.first < step < span.end]
+            sheet.lines([[(x, lane.y), (x, lane.bottom)] for x in edges], Stroke("", PAPER, 0.5))
+        own = [
+            (since + 1 if since == launch.first_step else since - seat + turn, until - seat, cb)
+            for since, until, cb in seen.stalls.get(role, [])
+        ]
         for wait in launch.waits:
-            if (launch.threads[wait.thread].gang, launch.threads[wait.thread].role) == (number, role):
-                since = int(calls[-1]) if len(calls) else launch.first_step
-                stalls = [stall for stall in stalls if stall[0] < since]
-                if since < span.end:
-                    sheet.areas([span.box(lane, since, span.end)], _STUCK, f"{role}-stuck")
-                    sheet.text(
-                        lane.right + 4,
-                        lane.centre[1],
-                        wait.resource,
-                        TINY,
-                        colour=severity_ink("error"),
-                        bold=wait.is_root,
-                        room=RIGHT - lane.right + 12,
-                    )
+            if (launch.threads[wait.thread].gang, launch.threads[wait.thread].role) == (gang, role):
+                since = int(calls[-1]) - seat + turn if len(calls) else launch.first_step + 1
+                own = [stall for stall in own if stall[0] < since]
+                _draw_hang(sheet, span.box(lane, since, span.end), role, wait)
+        stalls += own
     starts, ends, _ = np.array(stalls, np.int64).reshape(-1, 3).T
     sheet.areas(covering((span.highest(starts, ends) > 0)[None], lane), _STALLED, f"{role}-stalls")
     sheet.areas(covering(busy[None], lane), palette.ROLES[role]._replace(label=f"{role} calls"), f"{role}-calls")
     wide = [(box, cb) for start, end, cb in stalls if (box := span.box(lane, start, end)).width > 24]
     for box, cb in wide[:_LABELLED_STALLS]:
-        sheet.label(box, f"waits on CB {cb}", f"CB {cb}")
+        sheet.label(box, f"waits on CB {cb}", f"CB {cb}", backing=fill_of(_STALLED))
+
+
+def _draw_hang(sheet: Sheet, box: Box, role: str, wait: Wait) -> None:
+    if box.width:
+        sheet.areas([box], _STUCK, f"{role}-stuck")
+        wordings = (f"{wait.resource}{', the cause' * wait.is_root}", wait.resource)
+        sheet.label(box, f"stuck on {wordings[0]}", *wordings, backing=PAPER)
 
 
 def _draw_fill(sheet: Sheet, scene: _Scene, span: _Span, index: int, lane: Box) -> None:
