@@ -171,9 +171,10 @@ def _check_window(
         processor.report(
             "cb-protocol",
             f"{processor.call_name} {'writes' if writes else 'reads'} page {page} after the "
-            f"{'write' if verb == 'reserved' else 'read'} pointer of {cb}, but the {processor.role} has {verb} "
+            f"{'write' if verb == 'reserved' else 'read'} pointer of {cb}, but the {processor.noun} has {verb} "
             f"{_pages(pages)}, so it {'may overwrite pages in use' if writes else 'may see old or missing data'}.",
-            f"Call {needed}({cb.index}, {max(page + 1, 1)}) first; the count is cumulative from the pointer.",
+            f"Call {needed}({cb.index}, {max(page + 1, 1)}) first; the count is cumulative from the pointer."
+            + " Or is the push of the last page missing?" * (writes and page == pages > 0),
             cb.index,
             row if lanes is None else int(lanes[row]),
         )

@@ -7,7 +7,6 @@ import numpy as np
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH
 from engine.machine.calls.semaphores import semaphore_values
 from engine.machine.processor import Processor, Run
-from engine.placement.allocator import Line
 from engine.recording.findings import Finding
 from engine.recording.launches import Wait
 from engine.recording.states import CBState
@@ -44,7 +43,8 @@ def diagnose(run: Run) -> Finding | None:
     if root.rank == _CYCLE and behind:
         what += " " + " ".join(wait.ledger for wait in behind)
     elif behind:
-        what += f" The {' and the '.join(wait.processor.role for wait in behind)} only wait behind it."
+        others = " and the ".join(wait.processor.noun for wait in behind)
+        what += f" The {others} {'are' if len(behind) > 1 else 'is'} only stuck behind it."
     finding = root.processor.finding("deadlock", what[0].upper() + what[1:], root.advice, root.cb, root.lane)
     return replace(finding, step=run.launch.last_step)
 
@@ -73,7 +73,7 @@ def _stuck(processor: Processor, everyone: list[Processor]) -> _Stuck:
     ]
     prospect = "those that would signal are stuck too" if signalling else "no kernel will signal it"
     ledger = (
-        f"The {processor.role} on core {processor.cores.record.cores[lane]} waits at {processor.line} for {resource} "
+        f"The {processor.noun} on core {processor.cores.record.cores[lane]} waits at {processor.line} for {resource} "
         f"{wanted}; it holds {values[lane, 0]}, and "
         f"{prospect}."
     )
@@ -89,7 +89,7 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
     )
     partners = [other for other in processor.cores.processors if other.uses(index, needed)]
     wish = f"{pages} {'' if consuming else 'free '}page{'s' * (pages != 1)}"
-    ledger = f"The {processor.role} waits at {processor.line} for {wish} on {cb}"
+    ledger = f"The {processor.noun} waits at {processor.line} for {wish} on {cb}"
     totals = f"{state.received} pushed, {state.acked} popped, room for {cb.capacity}"
     advice = f"Make the pushes and pops of {cb} add up on both sides."
     if pages > cb.capacity:
@@ -101,8 +101,8 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
         if consuming or not readers:
             ledger += f", which is never {verb} ({totals})."
         else:
-            line = _line_of(readers[0], "cb_wait_front", index)
-            ledger += f", which is pushed and never popped ({totals}); the {readers[0].role} waits on it at {line}."
+            line = readers[0].line_of("cb_wait_front", index)
+            ledger += f", which is pushed and never popped ({totals}); the {readers[0].noun} waits on it at {line}."
         advice = f"Call {needed}({index}, …) in the kernel that {'fills' if consuming else 'consumes'} it."
         # A consumer that waits on something else first may only not have been traced that far.
         if any(not other.tracer.finished and other is not processor for other in processor.cores.processors):
@@ -117,7 +117,7 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
             if partner is processor
             else f"is stuck at {partner.line}"
         )
-        ledger += f"; the {partner.role} {verb} {count} at {_line_of(partner, needed, index)} and {fate} ({totals})."
+        ledger += f"; the {partner.noun} {verb} {count} at {partner.line_of(needed, index)} and {fate} ({totals})."
         to_come = any(
             call[:1] + call[3][:1] == (needed, index)
             for p in partners
@@ -126,10 +126,3 @@ def _on_cb(processor: Processor, consuming: bool, index: int, pages: int) -> _St
         )
         rank = _EXITED if finished else _CYCLE if to_come or not partner.tracer.finished else _ABANDONED
     return _Stuck(processor, str(cb), ledger, advice, partners, rank, index)
-
-
-def _line_of(processor: Processor, name: str, cb: int) -> Line:
-    """Of the latest such call that the kernel has made, or else of its first."""
-    matches = [n for n, call in enumerate(processor.tracer.calls) if call[0] == name and call[3][0] == cb]
-    made = [n for n in matches if n < processor.position]
-    return Line(*processor.tracer.calls[made[-1] if made else matches[0]][1:3])

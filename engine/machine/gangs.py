@@ -79,12 +79,10 @@ class _Former:
         self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer], merge: bool
     ) -> list[Traced]:
         singles = [self._gang([core], kernels, cbs) for core in cores]
-        if not merge or len(cores) == 1:
-            return singles
         whole: list[Traced] = []
         rest: list[Traced] = []
         for single in singles:
-            (whole if self._run_ahead(single) else rest).append(single)
+            (whole if self._run_ahead(single) and merge else rest).append(single)
         shapes = (tuple(tuple(map(_WITHOUT_ARGUMENTS, tracer.calls)) for tracer in single.tracers) for single in whole)
         return rest + [gang for group in _grouped(whole, shapes) for gang in _merged(group)]
 

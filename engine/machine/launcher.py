@@ -61,7 +61,7 @@ def _finish(processor: Processor) -> None:
     for transfers, kind in ((processor.reads, "read"), (processor.writes, "write")):
         if transfers:
             barrier = f"noc_async_{kind}_barrier()"
-            what = f"The {processor.role} ends while its {processor.describe_tick(transfers[-1].issued)} is in flight."
+            what = f"The {processor.noun} ends while its {processor.describe_tick(transfers[-1].issued)} is in flight."
             processor.report("missing-barrier", what, f"Call {barrier} before the kernel ends.", topic=barrier)
             late = list(transfers)
             land(processor, transfers)
@@ -83,7 +83,7 @@ def _check_leftovers(processor: Processor, cb: CircularBuffer) -> None:
     unseen = processor.cores.region(cb.address + (state.received - 1) % cb.capacity * cb.page_size, cb.page_size)
     if (run.shadow.read(unseen) & DATA).any() and run.is_news([("cb", cb.index)]):
         what = (
-            f"The {processor.role} waits on {cb} again without popping what it has used, so it sees the same pages "
+            f"The {processor.noun} waits on {cb} again without popping what it has used, so it sees the same pages "
             f"twice: {state.received} were pushed and {state.acked} popped, and the last was never seen.{repeated.what}"
         )
         run.findings.append(replace(repeated, what=what, advice=f"Call cb_pop_front({cb.index}, …) after each use."))
@@ -102,5 +102,4 @@ def _close(run: Run) -> None:
         for processor in cores.processors:
             del processor.record.calls[processor.position + 1 :]
         cores.processors.clear()
-        cores.users.clear()
     run.cores.clear()

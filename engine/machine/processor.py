@@ -24,6 +24,7 @@ from engine.recording.snapshots import Snapshot
 from engine.sources import shown_name
 
 _BYTES_AT_A_TIME = 384 << 10  # so that a rule's temporaries stay in the cache
+_CALLS_SHOWN = 2000  # of a kernel whose trace has already passed the limit
 _DATA = np.full((1, 1, 1), DATA, np.uint8)
 
 
@@ -143,7 +144,6 @@ class Cores:
         self.bases = np.array([run.chip.node_of[core] for core in traced.cores], np.int64)[:, None] << NODE_SHIFT
         self.state: dict[Any, Any] = {}
         self.set_at: dict[Any, int] = {}
-        self.users: dict[tuple[int, str], Processor] = {}  # who first produced into, or consumed from, each CB
         self.fresh: dict[int, list[Region]] = {}  # the writes into each CB since its last push
         self.processors = [Processor(self, tracer) for tracer in traced.tracers]
         run.launch.gangs.append(self.record)
@@ -170,6 +170,7 @@ class Processor:
         kernel, run = tracer.kernel, cores.run
         self.cores, self.run, self.tracer = cores, run, tracer
         self.role, self.config, self.checked = kernel.role, kernel.config, run.launch.checked
+        self.noun = "compute kernel" if tracer.is_compute else kernel.role
         self.number = len(run.launch.threads)
         self.position = 0
         self.stall: Stall | None = None
@@ -210,14 +211,20 @@ class Processor:
                     break
                 self.tracer.resume(self.loaded)
                 continue
-            if self.position >= limits.MAX_CALLS and not self.tracer.lockstep:
+            if len(calls) > limits.MAX_CALLS and self.position >= _CALLS_SHOWN and not self.tracer.lockstep:
                 self.halt(
                     "deadlock",
-                    f"The {self.role} made {limits.MAX_CALLS:,} calls on one core without ending, which is the limit.",
+                    f"The {self.noun} does not end within the limit of {limits.MAX_CALLS:,} calls on one core. "
+                    f"It was stopped after {self.position:,}.",
                     "Check the condition that should end this loop, or spread the work over more cores.",
                 )
             name, _, _, args = calls[self.position]
-            self.stall = CALLS[name].execute(self, *args)
+            try:
+                self.stall = CALLS[name].execute(self, *args)
+            except (ArithmeticError, LookupError, ValueError) as error:
+                if self.tracer.lockstep:
+                    raise
+                self.halt("invalid-program", f"{name} cannot be made with these arguments: {error}.", "")
             if self.stall is not None:
                 break
             self.finish_call()
@@ -245,6 +252,12 @@ class Processor:
         self._cb_calls.update((call[0], call[3][0]) for call in calls[self._scanned :] if call[0].startswith("cb_"))
         self._scanned = len(calls)
         return (name, cb) in self._cb_calls
+
+    def line_of(self, name: str, cb: int) -> Line:
+        """Of the latest such call that the kernel has made, or else of its first."""
+        matches = [n for n, call in enumerate(self.tracer.calls) if call[0] == name and call[3][0] == cb]
+        made = [n for n in matches if n <= self.position]
+        return Line(*self.tracer.calls[made[-1] if made else matches[0]][1:3])
 
     def describe_tick(self, tick: int) -> str:
         """A call that has been made, as "name at file:line"."""

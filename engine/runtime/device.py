@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from engine import limits
 from engine.effects.effect import Effect
 from engine.effects.moves import STORE
 from engine.errors import refusal, require, unknown_name
@@ -51,6 +52,11 @@ class Device:
         address = allocator.find_room(size) if size else 0
         if address is None:
             raise self._out_of_memory(spec, allocator, size)
+        if pages.in_dram and (address + size) * self.chip.dram_banks > limits.MAX_DRAM_BYTES:
+            raise refusal(
+                f"A {spec.describe()} tensor would take the DRAM in use past tilescope's limit of "
+                f"{limits.MAX_DRAM_BYTES:,} B. It holds: {allocator.occupants()}. Free some, or use smaller shapes."
+            )
         session = current()
         buffer = Buffer(label, pages, spec.page_count, spec.page_bytes, address, size, session.now())
         allocator.add(buffer)

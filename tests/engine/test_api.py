@@ -8,7 +8,7 @@ import pytest
 import torch
 from programs import put
 
-from engine import ttnn
+from engine import limits, ttnn
 from engine.runtime import session as sessions
 from engine.ttnn.modules import as_ttnn
 
@@ -108,6 +108,13 @@ def test_past_a_limit_the_refusal_comes_before_the_work(device):
         ttnn.ones((1,) * 9)
     with pytest.raises(RuntimeError, match="limit is"):
         ttnn.repeat(put(X, device), (1 << 20, 1 << 10))
+
+
+def test_the_limit_on_dram_in_use(device, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_DRAM_BYTES", 20 << 20)
+    held = ttnn.empty((1024, 2048), device=device)
+    with pytest.raises(RuntimeError, match="past tilescope's limit"):
+        ttnn.empty_like(held)
 
 
 @pytest.mark.parametrize("layout", [ttnn.TILE_LAYOUT, ttnn.ROW_MAJOR_LAYOUT])

@@ -122,6 +122,22 @@ def test_two_consumers_of_one_cb():
     assert "two consumers" in finding.message and finding.line == line_of(writer, "cb_pop_front(0")
 
 
+def test_a_second_consumer_that_starves_the_first():
+    def compute():
+        k.init_sfpu(0, 16)
+        for _ in my_pages():
+            k.cb_wait_front(0, 1)
+            k.tile_regs_acquire()
+            k.copy_tile(0, 0, 0)
+            k.cb_pop_front(0, 1)
+            pack_one()
+            k.cb_wait_front(16, 1)
+            k.cb_pop_front(16, 1)
+
+    finding = only_finding(run(compute=compute)[0], "cb-protocol")
+    assert "then hangs" in finding.message and finding.line == line_of(compute, "cb_pop_front(16")
+
+
 def test_one_kernel_may_be_producer_and_consumer():
     def reader():
         for page in my_pages():

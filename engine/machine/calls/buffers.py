@@ -12,7 +12,10 @@ from engine.machine.table import CB, call
 from engine.machine.tracer import Tracer
 from engine.recording.states import CBState, CircularBuffer
 
-PRODUCER, CONSUMER = "producer", "consumer"
+_SIDES = {
+    "cb_push_back": ("producer", "push", "cb_reserve_back", "cb_pop_front"),
+    "cb_pop_front": ("consumer", "pop", "cb_wait_front", "cb_push_back"),
+}
 PACK_CURSOR, REPEATED_WAITS = "pack cursor", "repeated waits"
 
 
@@ -78,12 +81,12 @@ def cb_pop_front(processor: Processor, cb: CB, pages: int) -> None:
 
 
 def _check_push(processor: Processor, cb: CircularBuffer, state: CBState, start: int, pages: int) -> None:
-    _check_turn(processor, cb, PRODUCER, start, pages)
+    _check_turn(processor, cb, start, pages)
     reserves = processor.uses(cb.index, "cb_reserve_back") and not cb.aliased
     if state.received - state.acked + pages > cb.capacity or (reserves and pages > state.reserved):
         processor.report(
             "cb-protocol",
-            f"The {processor.role} pushes {pages} to {cb} having reserved {state.reserved}; "
+            f"The {processor.noun} pushes {pages} to {cb} having reserved {state.reserved}; "
             f"{state.filled} of its {cb.capacity} pages are filled.",
             f"Reserve as many pages as you push: cb_reserve_back({cb.index}, {pages}).",
             cb.index,
@@ -96,11 +99,11 @@ def _check_push(processor: Processor, cb: CircularBuffer, state: CBState, start:
 
 
 def _check_pop(processor: Processor, cb: CircularBuffer, state: CBState, start: int, pages: int) -> None:
-    _check_turn(processor, cb, CONSUMER, start, pages)
+    _check_turn(processor, cb, start, pages)
     if pages > state.received - state.acked or (pages > state.waited and not cb.aliased):
         processor.report(
             "cb-protocol",
-            f"The {processor.role} pops {pages} from {cb} having waited for {state.waited}; {state.received} were "
+            f"The {processor.noun} pops {pages} from {cb} having waited for {state.waited}; {state.received} were "
             f"pushed and {state.acked} popped before. A pop never blocks, so pages are skipped or the count "
             "underflows.",
             f"Pop only pages that you have waited for: cb_wait_front({cb.index}, {pages}).",
@@ -111,18 +114,21 @@ def _check_pop(processor: Processor, cb: CircularBuffer, state: CBState, start: 
         _report_in_flight(processor, cb, late, "pops", "has not left, so the producer may overwrite its source")
 
 
-def _check_turn(processor: Processor, cb: CircularBuffer, side: str, start: int, pages: int) -> None:
-    verb = "push" if side == PRODUCER else "pop"
-    first = processor.cores.users.setdefault((cb.index, side), processor)
-    if first is not processor:
-        other = next(c for c in first.tracer.calls if c[0] == processor.call_name and c[3][0] == cb.index)
-        processor.report(
-            "cb-protocol",
-            f"{cb} has two {side}s: the {processor.role} {verb}s it here, and the {first.role} at line {other[2]}. "
-            "Each processor has its own pointer, so they lose track of one another.",
-            f"Let one kernel {verb} it, or give each its own CB.",
-            cb.index,
+def _check_turn(processor: Processor, cb: CircularBuffer, start: int, pages: int) -> None:
+    name = processor.call_name
+    sharing = [other for other in processor.cores.processors if other.uses(cb.index, name)]
+    if len(sharing) > 1 and processor.run.is_news([("cb", cb.index)]):
+        side, verb, opening, opposite = _SIDES[name]
+        # The likelier intruder never waits for the pages, or works the CB's other side too.
+        intruder = max(sharing[::-1], key=lambda one: not one.uses(cb.index, opening) or one.uses(cb.index, opposite))
+        who = " and ".join(f"the {one.noun} at {one.line_of(name, cb.index)}" for one in sharing)
+        what = f"{cb} has two {side}s: {who}. Each processor has its own pointer, so they lose track of one another."
+        finding = processor.finding(
+            "cb-protocol", what, f"Let one kernel {verb} it, or give each its own CB.", cb.index
         )
+        if not processor.tracer.lockstep:
+            finding.file, finding.line = intruder.line_of(name, cb.index)
+        processor.run.findings.append(finding)
     if start + pages * cb.page_size > cb.end or pages < 0:
         report_overshoot(processor, cb, start, pages)
 
@@ -133,7 +139,7 @@ def _report_in_flight(processor: Processor, cb: CircularBuffer, transfer: Effect
     )
     processor.report(
         "missing-barrier",
-        lambda: f"The {processor.role} {verb} {cb} while its {processor.describe_tick(transfer.issued)} {trouble}.",
+        lambda: f"The {processor.noun} {verb} {cb} while its {processor.describe_tick(transfer.issued)} {trouble}.",
         f"Call {barrier} before {processor.call_name}.",
         cb.index,
         topic=barrier,

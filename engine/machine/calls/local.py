@@ -111,7 +111,7 @@ def _raise(processor: Processor, message: str) -> None:
     error = processor.tracer.error
     kind = (error and facts_of(error).kind) or "invalid-program"
     advice = "Check the condition that should end this loop." if kind == "deadlock" else ""
-    processor.halt(kind, f"The {processor.role} stopped with {message.rstrip('.')}.", advice, cause=error)
+    processor.halt(kind, f"The {processor.noun} stopped with {message.rstrip('.')}.", advice, cause=error)
 
 
 define("print", _print, roles=())
