@@ -51,7 +51,7 @@ def _recorded(session: Session, echo: Callable[[], bool]) -> Iterator[None]:
         user_imports(),
         contextlib.redirect_stdout(streams[0]),
         contextlib.redirect_stderr(streams[1]),
-    ):  # type: ignore[type-var]
+    ):
         try:
             yield
         except SystemExit as stop:

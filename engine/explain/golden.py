@@ -39,6 +39,7 @@ class Expectation:
 class Comparison:
     golden: Golden
     complaint: str = ""  # about the shape or the dtype
+    surplus: tuple[int, ...] | None = None  # an element that torch's result does not have
     crushed: np.ndarray | None = None  # elements lost to padding that shares their exponent
     outvoted: np.ndarray | None = None  # elements lost to a far larger value that shares it
 
@@ -57,7 +58,8 @@ def compare(expectation: Expectation, output: Snapshot) -> Comparison:
     else:
         wanted = _evaluate(expectation.reference, expectation)
         if wanted.shape != spec.shape:
-            return Comparison(Golden(), f"has shape {list(spec.shape)}, where torch gives {list(wanted.shape)}")
+            complaint = f"has shape {list(spec.shape)}, where torch gives {list(wanted.shape)}"
+            return Comparison(Golden(), complaint, _surplus(spec.shape, wanted.shape))
         if not wanted.size or (expectation.moves and same_bits(wanted, output.values())):
             return Comparison(Golden(exact=True), complaint)
         if not keep and not spec.dtype.is_block and _all_close(output.values(), wanted, expectation, spec.dtype):
@@ -85,6 +87,11 @@ def exponent_losses(
     groups = groups[~(sizes[:, -2] * 256 >= sizes[:, -1])]
     outvoted.reshape(-1, FACE)[groups] = vanished.reshape(-1, FACE)[groups]
     return crushed, outvoted
+
+
+def _surplus(shape: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...] | None:
+    longer = [dim for dim, size in enumerate(shape) if len(shape) == len(wanted) and size > wanted[dim]]
+    return tuple(wanted[dim] * (dim == longer[-1]) for dim in range(len(shape))) if longer and all(shape) else None
 
 
 def _paged_alike(first: TensorSpec, second: TensorSpec) -> bool:
@@ -173,7 +180,7 @@ class _Judge:
         golden = Golden(
             False, np.concatenate(kept) if kept else None, self._flags.get("wrong", self._flags.get("crushed"))
         )
-        return Comparison(golden, "", self._flags.get("crushed"), self._flags.get("outvoted"))
+        return Comparison(golden, "", None, self._flags.get("crushed"), self._flags.get("outvoted"))
 
     def _flag(self, name: str, pages: slice, flags: np.ndarray | None) -> None:
         if flags is not None and flags.any():

@@ -72,7 +72,7 @@ def from_marks(recording: Recording, op: Op, output: Snapshot, marks: np.ndarray
 def _unset(op: Op, hops: list[Hop], extent: str, index: tuple[int, ...]) -> Finding:
     origin = hops[-1]
     what = f"{extent} come from bytes that were given no value. {index_text(index)} goes back to: {origin.text}."
-    advice = "Check that the sizes of the transfers and packs before it cover the whole page."
+    advice = "Check the address of each transfer before it, and that the sizes cover the whole page."
     return _at_hop(op, origin, "uninitialized-read", what, advice, index, origin.place.cb)
 
 
@@ -95,7 +95,8 @@ def _leak(recording: Recording, op: Op, hops: list[Hop], extent: str, index: tup
         else "It is used as if it were data"
     )
     what = (
-        f"{extent} depend on padding: {index_text(index)} is {number_text(hops[0].value)}{versus}. {how}. "
+        f"{extent} {'are wrong, the first through' if versus else 'depend on'} padding: {index_text(index)} is "
+        f"{number_text(hops[0].value)}{versus}. {how}. "
         f"The padding holds {number_text(padding.value)}, {writer}."
     )
     advice = _PADDING_ADVICE if meetings else "Work from the logical shape, not the padded one."
@@ -138,7 +139,9 @@ def crushed(
 def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: Comparison) -> Finding | None:
     golden, spec = comparison.golden, output.spec
     if comparison.complaint:
-        return at_op(op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "")
+        return at_op(
+            op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "", index=comparison.surplus
+        )
     if golden.wrong is None or golden.wrong is comparison.crushed:
         flags = comparison.outvoted if comparison.crushed is None else comparison.crushed
         return (

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.contractions import Contraction, Matmul
-from engine.effects.marks import CRUSHED, DATA, PAD, STALE, UNWRITTEN
+from engine.effects.marks import CRUSHED, DATA, LEAK, PAD, STALE, UNWRITTEN
 from engine.effects.moves import Copy, Expire
 from engine.effects.packing import Pack
 from engine.explain.history import author_of
@@ -203,7 +203,9 @@ class _Walk:
             return None
         scores = [terms.suspicion(hop.mark) for terms in counted + others]
         # Among plain operands, the first is the one that people expect.
-        best = max(range(len(scores)), key=lambda n: scores[n].max() if counted else scores[n].max() // 2)
+        # But if several are spoiled, the last is the reduction that did the harm.
+        order = range(len(scores))[:: -1 if hop.mark & LEAK and not counted else 1]
+        best = max(order, key=lambda n: scores[n].max() if counted else scores[n].max() // 2)
         followed = (counted + others)[best]
         cursor = followed.element(int(scores[best].argmax()))
         source = locate(self._recording.chip, write.launch, cursor[1].address).label

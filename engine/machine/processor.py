@@ -280,7 +280,7 @@ class Processor:
                 f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)",
                 self.run.script_line,
             )
-        step = launch.last_step + 1 + lane
+        step = launch.last_step + 1 + int(lane)
         return Finding(kind, ERROR, what, advice, launch.op, step, *line, self.cores.record.cores[lane], cb)
 
     def report(

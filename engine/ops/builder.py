@@ -67,9 +67,7 @@ class Builder:
     def cb(
         self, index: int, name: str, dtype: DataType, pages: int, page_size: int | None = None, row_width: int = 0
     ) -> None:
-        page = CBFormat(
-            index, dtype, page_size or dtype.tile_bytes, name, row_width or (page_size or 0) // dtype.itemsize
-        )
+        page = CBFormat(index, dtype, page_size or dtype.tile_bytes, name, row_width)
         self.program.cbs.append(CBRequest(pages * page.page_size, self.cores, [page]))
 
     def alias(self, index: int, name: str, tensor: Tensor) -> None:

@@ -121,7 +121,9 @@ def move(name: str, parts: Sequence[Runs | None], inputs: Sequence[Tensor], outp
     aligned = all(part.aligned or part.source is None for part in all_runs)
     slot = slot_bytes(max(int(part.sizes.max()) for part in all_runs), all(part.aligned for part in all_runs))
     block = even_block(max(mosts), max(_BLOCK_BYTES // slot, 1))
-    builder.cb(CB_RUNS, "pages", output.dtype, 2 * block, slot)
+    builder.cb(
+        CB_RUNS, "pages", output.dtype, 2 * block, slot, 0 if output.spec.tiled else slot // output.dtype.itemsize
+    )
     if not aligned:
         builder.cb(CB_SCRATCH, "unaligned", output.dtype, block, slot)
     shared = {"all_runs": list(zip(all_runs, mosts, strict=True)), "block": block, "slot": slot}

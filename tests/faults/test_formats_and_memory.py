@@ -1,5 +1,7 @@
 """Faults of size, format, DST and memory; each beside a repaired twin and a near miss."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -185,7 +187,7 @@ def test_a_reader_that_copies_half_of_each_float32_row():
 
 
 def test_a_read_that_is_not_congruent():
-    assert "modulo 32" in only_finding(copy_rows(64, zero_first=True, offset=8), "misaligned").message
+    assert "modulo 32" in json.dumps(only_finding(copy_rows(64, zero_first=True, offset=8), "misaligned").as_json())
     assert copy_rows(64, zero_first=True, offset=32).findings == []
 
 
