@@ -1,5 +1,6 @@
 """The program behind every elementwise op: broadcasting, mixed formats, and the choice of FPU or SFPU."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from engine.effects.operands import BroadcastType
 from engine.errors import refusal
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.sfpu import FUNCTIONS
+from engine.hardware.tiles import TILE
 from engine.machine.program import READER, WRITER
 from engine.ops import layout
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
@@ -17,12 +19,14 @@ from engine.ops.kernels.tiles import CB_OUT, Stream
 from engine.ops.kernels.walks import Walk
 from engine.ops.mover import copy
 from engine.ops.outputs import make_output, output_spec, scratch
+from engine.ops.reshaping import reshaped
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
 from engine.runtime.tensor import Tensor
 
 Value = Tensor | float
 _BLOCK = 4  # tiles; larger blocks only touch more of L1
+_NARROW = 8  # elements a row
 _FPU = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BROADCASTS = {(True, False): BroadcastType.ROW, (False, True): BroadcastType.COL, (True, True): BroadcastType.SCALAR}
 
@@ -59,6 +63,11 @@ def run(
 
     `working` is their common format. With `fast`, 16-bit sums and products may use the FPU.
     """
+    if given is None and (flat := _flattened(values, spec)):
+        wide = scratch(flat[0], flat[0].shape, spec.dtype)
+        parts = iter(flat)
+        values = [next(parts) if isinstance(value, Tensor) else value for value in values]
+        return reshaped(run(name, values, steps, wide, None, before, working, seed, fast), spec)
     operands = [layout.as_tiles(value) if isinstance(value, Tensor) else value for value in values]
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     direct = given is None or (given.spec.tiled and spec.tiled)
@@ -105,6 +114,19 @@ def run(
     return copy(
         layout.in_layout(output, scratch(output, layout=given.layout)),
         make_output(output, spec.derive(layout=given.layout), given),
+    )
+
+
+def _flattened(values: Sequence[Value], spec: TensorSpec) -> list[Tensor]:
+    """Many short rows, such as an image's channels, would be mostly padding as tiles; so they are joined first."""
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    *outer, height, width = spec.shape_2d
+    if spec.tiled or width > _NARROW or height < TILE or any(tensor.spec.shape != spec.shape for tensor in tensors):
+        return []
+    return (
+        [reshaped(tensor, scratch(tensor, (math.prod(outer), height * width))) for tensor in tensors]
+        if math.prod(outer) >= TILE
+        else []
     )
 
 

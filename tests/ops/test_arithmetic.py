@@ -184,6 +184,14 @@ def test_extreme_values_raise_no_false_alarm(session, device):
     assert [finding.message for finding in session.recording.findings] == []
 
 
+def test_images_with_their_channels_last(session, device):
+    values = torch.randn(2, 20, 33, 3, generator=torch.Generator().manual_seed(0))
+    x = ttnn.from_torch(values, device=device)
+    assert_close(ttnn.where(x > 0, x * x, 0.5), torch.where(values > 0, values * values, 0.5))
+    assert_close(ttnn.typecast(x * 100, ttnn.int32), (values * 100).long())
+    assert session.recording.findings == []
+
+
 def test_dropout(device):
     x = ttnn.ones((256, 256), layout=TILE, device=device)
     first, again, other = (
