@@ -28,7 +28,7 @@ def main() -> None:
             sys.exit(status)
         # A palette makes the file a third of the size.
         with Image.open(path) as image:
-            small = image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+            small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
         small.save(path, optimize=True)
 
 
