@@ -3,7 +3,7 @@
 from views.terminal.ink import Ink
 from views.terminal.sheet import Row, Sheet
 
-_LIGHT, _HEAVY = "╭╮╰╯─│┃", "┏┓┗┛━┃█"
+_LIGHT, _HEAVY = "╭╮╰╯─│┃", "┏┓┗┛━┃▐"
 
 
 def framed(sheet: Sheet, label: str, top: int, width: int, height: int, focused: bool, ink: Ink) -> list[Row]:

@@ -40,18 +40,20 @@ class Row:
         self.width += other.width
         return self
 
-    def fitted(self, width: int, under: Style | None = None, skip: int = 0) -> "Row":
-        """Exactly this wide, without its first `skip` columns, on the background `under`."""
-        row, width = Row(pick=self._pick), max(width, 0)
-        row._picks = [(start - skip, min(end - skip, width), pick) for start, end, pick in self._picks]
-        segments, length = self.segments, max(self.width - skip, 0)
-        if skip:
-            segments = list(Segment.divide(segments, [skip, self.width]))[-1] if length else []
-        if length > width:
+    def fitted(self, width: int, under: Style | None = None) -> "Row":
+        """Exactly this wide, on the background `under`."""
+        row, width, segments = Row(pick=self._pick), max(width, 0), self.segments
+        row._picks = [(start, min(end, width), pick) for start, end, pick in self._picks]
+        if self.width > width:
             segments = [*Segment.adjust_line_length(segments, width - 1, PLAIN), Segment("…", PLAIN)] if width else []
-        elif length < width:
-            segments = [*segments, Segment(" " * (width - length), PLAIN)]
+        elif self.width < width:
+            segments = [*segments, Segment(" " * (width - self.width), PLAIN)]
         row.segments, row.width = list(Segment.apply_style(segments, under)), width
+        return row
+
+    def part(self, start: int, end: int) -> "Row":
+        row = Row()
+        row.segments, row.width = list(Segment.divide(self.segments, [start, end]))[-1], end - start
         return row
 
     def pick_at(self, column: int) -> Any:
@@ -95,6 +97,13 @@ def wrap(text: str, width: int) -> list[str]:
 
 def paragraph(text: str, width: int, style: Style = PLAIN, indent: int = 0, pick: Any = None) -> list[Row]:
     return [Row(" " * indent + line, style, pick) for line in wrap(text, width - indent)] if text else []
+
+
+def at_most(rows: list[Row], count: int, width: int) -> list[Row]:
+    """The first rows, with a mark if there were more."""
+    if len(rows) <= count or count < 1:
+        return rows[: max(count, 0)]
+    return [*rows[: count - 1], Row().join(rows[count - 1]).add(" ").join(rows[count]).add(" " * width).fitted(width)]
 
 
 def terminal_lines(text: str, width: int) -> list[str]:

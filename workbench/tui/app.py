@@ -12,7 +12,8 @@ from textual.screen import Screen
 
 from views.text import plain
 from workbench.sources import Request
-from workbench.tui.keymap import KeyedScreen, keys_in
+from workbench.tui.keymap import keys_in
+from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.screens.picker import PickerScreen
 from workbench.tui.screens.running import Outcome, RunningScreen
 from workbench.tui.themes import COLOURLESS, THEMES
@@ -25,7 +26,7 @@ class TilescopeApp(App[str]):
     """Returns what went wrong, if the source on the command line could not be opened."""
 
     TITLE = "tilescope"
-    BINDINGS = [Binding("ctrl+c", "quit", show=False)]
+    BINDINGS = [Binding("ctrl+c", "interrupt", priority=True)]
 
     def __init__(self, request: Request, recordings: dict[Request, Recording] | None = None) -> None:
         """With no source in `request`, it starts on the picker. `recordings` are runs that need not be made again."""
@@ -71,6 +72,12 @@ class TilescopeApp(App[str]):
 
         self.push_screen(DebugScreen(request, recording))
 
+    def action_interrupt(self) -> None:
+        if isinstance(self.screen, RunningScreen):
+            self.screen.action_cancel()
+        else:
+            self.exit()
+
     def complain(self, message: str) -> None:
         self.notify(plain(message), severity="error", timeout=15, markup=False)
 
@@ -79,5 +86,8 @@ class TilescopeApp(App[str]):
             self.theme = THEMES[self.current_theme.dark].name
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
-        for number, key in enumerate(keys_in(screen.KEYS)) if isinstance(screen, KeyedScreen) else ():
-            yield SystemCommand(key.does, key.shown.replace("[", r"\["), partial(screen.run_action, f"run({number})"))
+        if isinstance(screen, KeyedScreen):
+            for key in keys_in(screen.KEYS):
+                yield SystemCommand(
+                    key.does, key.shown.replace("[", r"\["), partial(screen.call_later, screen.perform, key)
+                )

@@ -39,7 +39,7 @@ def heading_row(screen: DebugScreen, width: int) -> Row:
     if not errors and (recording.failure or recording.status):
         verdict = Row("✗ failed ", ink.error, "output").join(verdict)
     verdict = verdict if verdict.width else Row("✓ clean ", ink.of(palette.GREEN), "findings")
-    hidden, tabs = [pane for pane in screen.panes.values() if not pane.display], Row()
+    hidden, tabs = [pane for pane in screen.panes.values() if not screen.is_in_sight(pane)], Row()
     for pane in hidden:
         key, name = pane.label.split()
         tabs.add(f" {key}", ink.accent, pane.NAME).add(f" {name}", ink.dim, pane.NAME)

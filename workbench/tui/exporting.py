@@ -15,15 +15,16 @@ from views.terminal.navigation.scene import Scene
 from views.text import plain
 from workbench import options
 from workbench.sources import RECORDING_SUFFIX
-from workbench.tui.screens.dialogs import Prompt
+from workbench.tui.dialogs import Prompt
 
 if TYPE_CHECKING:
     from workbench.tui.app import TilescopeApp
+    from workbench.tui.screens.keyed import KeyedScreen
 
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-def export_figure(app: TilescopeApp, scene: Scene, view: str, other: Recording | None = None) -> object:
+def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording | None = None) -> None:
     tensor: Any = None
     if isinstance(scene.target, Tensor) and scene.target.side in ("input", "output"):
         tensor = scene.target.side, scene.target.number
@@ -41,12 +42,12 @@ def export_figure(app: TilescopeApp, scene: Scene, view: str, other: Recording |
         figures.save(figure, path)
 
     name = f"{_stem(scene.recording)}-op{scene.op.index}-{view}.png"
-    return _ask(app, f"Export the {view} figure as", name, _FIGURE_SUFFIXES, write)
+    _ask(screen, f"Export the {view} figure as", name, _FIGURE_SUFFIXES, write)
 
 
-def save_recording(app: TilescopeApp, recording: Recording) -> object:
+def save_recording(screen: KeyedScreen, recording: Recording) -> None:
     name = _stem(recording) + RECORDING_SUFFIX
-    return _ask(app, "Save the recording as", name, (RECORDING_SUFFIX,), lambda path: archive.save(recording, path))
+    _ask(screen, "Save the recording as", name, (RECORDING_SUFFIX,), lambda path: archive.save(recording, path))
 
 
 def _stem(recording: Recording) -> str:
@@ -54,9 +55,9 @@ def _stem(recording: Recording) -> str:
 
 
 def _ask(
-    app: TilescopeApp, question: str, name: str, suffixes: tuple[str, ...], write: Callable[[Path], None]
-) -> object:
-    warned: list[Path] = []
+    screen: KeyedScreen, question: str, name: str, suffixes: tuple[str, ...], write: Callable[[Path], None]
+) -> None:
+    app, warned = screen.app, list[Path]()
 
     def accept(text: str) -> str | None:
         try:
@@ -72,7 +73,7 @@ def _ask(
         app.run_worker(lambda: _write(app, path, write), thread=True)
         return None
 
-    return app.push_screen(Prompt(question, accept, text=name))
+    screen.ask(Prompt(question, accept, text=name))
 
 
 def _write(app: TilescopeApp, path: Path, write: Callable[[Path], None]) -> None:

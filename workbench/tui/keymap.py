@@ -1,31 +1,26 @@
-"""A table of keys is the one source of a screen's bindings, its help, its command palette and docs/keys.md."""
+"""A table of keys is the one source of what a screen's keys do, its help, its command palette and docs/keys.md."""
 
-import inspect
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
-
-from textual.binding import Binding, BindingType
-from textual.screen import Screen
+from typing import Any, Generic, TypeVar
 
 from views.terminal.ink import Ink
 from views.terminal.sheet import Row
-from workbench.tui.widgets import RowsView
 
 Owner = TypeVar("Owner")
-_SHOWN = {"left": "←", "right": "→", "up": "↑", "down": "↓", "comma": ",", "plus": "+"}
-_SHOWN |= {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
+_SHOWN = {"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
 
 
 @dataclass(frozen=True)
 class Key(Generic[Owner]):
-    keys: str  # Textual's names, between spaces
+    keys: str  # characters or Textual's names, between spaces
     does: str
     run: Callable[[Owner], object]
 
     @property
     def shown(self) -> str:
-        return " ".join("+".join(_SHOWN.get(part, part) for part in key.split("+")) for key in self.keys.split())
+        return re.sub(r"[a-z]+", lambda word: _SHOWN.get(word[0], word[0]), self.keys)
 
 
 KeyTable = dict[str, Sequence[Key[Any]]]  # by heading
@@ -33,31 +28,6 @@ KeyTable = dict[str, Sequence[Key[Any]]]  # by heading
 
 def keys_in(table: KeyTable) -> list[Key[Any]]:
     return [key for keys in table.values() for key in keys]
-
-
-def bindings_of(table: KeyTable) -> list[BindingType]:
-    """With priority, so that keys typed ahead take effect in the order typed."""
-    return [
-        Binding(name, f"run({number})", key.does, priority=True)
-        for number, key in enumerate(keys_in(table))
-        for name in key.keys.split()
-    ]
-
-
-class KeyedScreen(Screen[None]):
-    """A subclass sets KEYS, and BINDINGS to bindings_of(KEYS)."""
-
-    KEYS: ClassVar[KeyTable] = {}
-    DEFAULT_CSS = "KeyedScreen { overflow: hidden hidden; }"
-
-    async def action_run(self, number: int) -> None:
-        result = keys_in(self.KEYS)[number].run(self)
-        if inspect.isawaitable(result):
-            await result
-
-    def redraw(self) -> None:
-        for view in self.query(RowsView):
-            view.redraw()
 
 
 def hints_row(hints: Iterable[tuple[str, str]], last: Sequence[tuple[str, str]], width: int, ink: Ink) -> Row:

@@ -18,7 +18,7 @@ _TIME: list[Key[DebugScreen]] = [
     Key("right", "Step forwards; in a grid, move right", lambda s: s.sideways(1)),
     Key("left", "Step back; in a grid, move left", lambda s: s.sideways(-1)),
     Key("n .", "Step forwards, in any pane", lambda s: s.travel.step(1)),
-    Key("p comma", "Step back, in any pane", lambda s: s.travel.step(-1)),
+    Key("p ,", "Step back, in any pane", lambda s: s.travel.step(-1)),
     Key("s", "Step by core, by kernel or over all cores", lambda s: s.travel.switch_scope()),
     Key("]", "Next op", lambda s: s.travel.other_op(1)),
     Key("[", "Previous op", lambda s: s.travel.other_op(-1)),
@@ -47,7 +47,7 @@ _EXPLAINING: list[Key[DebugScreen]] = [
     Key("V", "Compare bug and fix, or the last two runs, side by side", lambda s: s.versions.compare()),
 ]
 _LOOKING: list[Key[DebugScreen]] = [
-    Key("plus =", "Zoom in", lambda s: s.looking.zoom(1)),
+    Key("+ =", "Zoom in", lambda s: s.looking.zoom(1)),
     Key("-", "Zoom out", lambda s: s.looking.zoom(-1)),
     Key("x", "Show value, golden, error or bits", lambda s: s.looking.switch_mode()),
     Key("i", "Show the op's next tensor", lambda s: s.looking.other_tensor(1)),
@@ -85,7 +85,7 @@ _PANES: list[Key[DebugScreen]] = [
 _SESSION: list[Key[DebugScreen]] = [
     Key("r", "Run the script again, and keep the place", lambda s: s.versions.rerun()),
     Key("e", "Export the pane as a figure", lambda s: s.export()),
-    Key("S", "Save the recording", lambda s: save_recording(s.app, s.debugger.scene.recording)),
+    Key("S", "Save the recording", lambda s: save_recording(s, s.debugger.scene.recording)),
     Key("o", "Close this run and open another", lambda s: s.app.pop_screen()),
     Key("D", "Switch between the dark and the light theme", lambda s: s.app.switch_theme()),
     Key(":", "Command palette; so is ctrl+p", lambda s: s.app.action_command_palette()),

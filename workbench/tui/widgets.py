@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from rich.segment import Segment
 from textual import events
 from textual.geometry import Region, Size
 from textual.strip import Strip
@@ -23,6 +24,7 @@ class RowsView(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._rows: list[Row] = []
+        self._strips: dict[int, Strip] = {}
         self._drawn_for: tuple[Size, Ink] | None = None
 
     @property
@@ -35,16 +37,24 @@ class RowsView(Widget):
     def picked(self, pick: Any) -> None:
         """Something was clicked."""
 
+    def place(self, region: Region | None) -> None:
+        """At a region of the screen, or nowhere."""
+        self.display = region is not None
+        if region is not None:
+            self.styles.offset, (self.styles.width, self.styles.height) = region.offset, region.size
+        self._invalidate()
+
     def redraw(self) -> None:
-        if not self.display or self._drawn_for != (self.size, self.ink):
-            self.invalidate()
+        if self._drawn_for != (self.size, self.ink):
+            self._invalidate()
             return
         before, self._rows = self._rows, self._fitted_rows()
         for y, (old, new) in enumerate(zip(before, self._rows, strict=True)):
             if old.segments != new.segments:
+                self._strips.pop(y, None)
                 self.refresh(Region(0, y, self.size.width, 1))
 
-    def invalidate(self) -> None:
+    def _invalidate(self) -> None:
         """Draw again, but not before it is needed."""
         self._drawn_for = None
         self.refresh()
@@ -55,20 +65,26 @@ class RowsView(Widget):
         rows += [Row()] * (height - len(rows))
         return [row if row.width == width else row.fitted(width) for row in rows]
 
-    def _row(self, y: int) -> Row:
+    def _current_rows(self) -> list[Row]:
         if self._drawn_for != (self.size, self.ink):
-            self._rows, self._drawn_for = self._fitted_rows(), (self.size, self.ink)
-        return self._rows[y] if 0 <= y < len(self._rows) else Row()
+            self._rows, self._strips, self._drawn_for = self._fitted_rows(), {}, (self.size, self.ink)
+        return self._rows
 
-    def render_line(self, y: int) -> Strip:
-        row = self._row(y)
-        return Strip(row.segments, row.width).simplify().apply_style(self.ink.base)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Rows come fully styled, so Textual's borders, padding and filters are skipped: they took half of a frame."""
+        rows, base = self._current_rows(), self.ink.base
+        for y in crop.line_range:
+            if y not in self._strips:
+                row = rows[y] if y < len(rows) else Row()
+                self._strips[y] = Strip(Segment.apply_style(Segment.simplify(row.segments), base), row.width)
+        return [self._strips[y].crop(crop.x, crop.right) for y in crop.line_range]
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         self.pick_under(event)
 
     def pick_under(self, event: events.MouseEvent) -> None:
-        if event.button == 1 and (pick := self._row(event.y).pick_at(event.x)) is not None:
+        rows = self._current_rows()
+        if event.button == 1 and 0 <= event.y < len(rows) and (pick := rows[event.y].pick_at(event.x)) is not None:
             self.picked(pick)
 
 
@@ -111,6 +127,9 @@ class SheetView(RowsView):
     def page_rows(self) -> int:
         return max(self.size.height - 4, 1)
 
+    def rewind(self) -> None:
+        self._top = 0
+
     def scroll_rows(self, rows: int) -> None:
         self._top += rows
         self.redraw()
@@ -148,11 +167,3 @@ class Card(SheetView):
     def picked(self, pick: Any) -> None:
         if self._on_pick:
             self._on_pick(pick)
-
-
-def place(widget: RowsView, region: Region | None) -> None:
-    """At a region of the screen, or nowhere."""
-    widget.display = region is not None
-    if region is not None:
-        styles = widget.styles
-        styles.position, styles.offset, (styles.width, styles.height) = "absolute", region.offset, region.size

@@ -75,11 +75,9 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) 
     users = scene.remembered((launch, gang, cb.index), lambda: cb_users(launch, gang, cb.index))
     producers, consumers = ("+".join(roles) or "nobody" for roles in users)
     writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
-    texts = (
-        f"{producers}→{consumers} {cb.dtype.label}" + " on a tensor" * cb.aliased,
-        f"wr@{writing} rd@{reading} pushed {state.received} popped {state.acked}",
-    )
-    return [row for text in texts for row in paragraph(text, width, ink.dim, 3, pick)]
+    texts = [f"{producers}→{consumers}", cb.dtype.label, *["on a tensor"] * cb.aliased, f"wr@{writing} rd@{reading}"]
+    texts.append(f"pushed {state.received} popped {state.acked}")
+    return [Row("   ", pick=pick).join(row) for row in flowed((Row(text, ink.dim) for text in texts), width - 3, " ")]
 
 
 def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
@@ -96,7 +94,9 @@ def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
 
 def _settings(state: CoreState, width: int, ink: Ink) -> list[Row]:
     settings = (Row(f"{name} ", ink.dim).add(_setting(value)) for name, (value, _) in sorted(state.sticky.items()))
-    return [Row(" ").join(row) for row in flowed(settings, width - 1)]
+    rows = flowed(settings, width - 1)
+    parts = ([row] if row.width < width else paragraph(row.text, width - 1) for row in rows)
+    return [Row(" ").join(row) for part in parts for row in part]
 
 
 def _setting(value: Any) -> str:

@@ -10,9 +10,10 @@ from views.terminal.ink import Ink
 from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
 from views.terminal.navigation.cursor import SCRIPT
 from views.terminal.navigation.scene import Scene
-from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
+from views.terminal.sheet import Row, Sheet, at_most, flowed, paragraph, window_start
 
 _COLUMN = 46  # the least width for a kernel beside the others
+_NARROW = 80  # columns
 _ROOMY = 12  # rows, for a line of status a kernel
 _LIKELY_ADDRESS = 1 << 16
 
@@ -65,20 +66,20 @@ class KernelsView:
         scene, role, threads = self._scene, self._role, self._threads
         where = self._browsed or current_line(scene, role)
         if role == SCRIPT:
-            top = (self._statuses(width, 0) + self._op_summary(width))[: max(height // 2, 1)]
+            top = at_most(self._statuses(width, 0) + self._op_summary(width), max(height // 2, 1), width)
             return Sheet(top + self._source(role, width, height - len(top)), f"script · {where}")
         title = f"{scene.launch.name if scene.launch else ''} · core {scene.core}"
         if len(threads) > 1 and width >= _COLUMN * len(threads):
             return Sheet(self._columns(width, height), title)
         top, bottom = self._statuses(width, height), [self._call(role)]
-        bottom += self._arguments(role, width)[: 2 if height > _ROOMY + 4 else 1 if height > 7 else 0]
+        bottom += at_most(self._arguments(role, width), height // 8, width)
         return Sheet(top + self._source(role, width, height - len(top) - len(bottom)) + bottom, title, str(where))
 
     def _columns(self, width: int, height: int) -> list[Row]:
         each, rows = (width + 1) // len(self._threads) - 1, [Row() for _ in range(height)]
         for number, role in enumerate(self._threads):
             top = [self._status(role), Row(f" {current_line(self._scene, role)}", self._ink.dim)]
-            bottom = [self._call(role), *(self._arguments(role, each) + [Row()])[:2]]
+            bottom = [self._call(role), *at_most(self._arguments(role, each), height // 8, each)]
             column = top + self._source(role, each, height - len(top) - len(bottom)) + bottom
             for row, part in zip(rows, column, strict=False):
                 row.add("│" * bool(number), self._ink.border).join(part.fitted(each))
@@ -149,23 +150,34 @@ class KernelsView:
         if not top - 1 <= wanted - 1 <= top + height:
             top = wanted - 1 - height // 2
         top = self._tops[role] = window_start(top, height, len(lines), range(wanted - 1, wanted), 2)
-        shown = lines[top : top + height]
-        texts = ["".join(text for text, _ in pieces) for pieces in shown]
-        # In a narrow pane, the indentation that all the lines share is the first thing to go.
-        shared = min((len(text) - len(text.lstrip()) for text in texts if text.strip()), default=0)
-        digits, rows = len(str(len(lines))), []
-        skip = min(shared, max(max(map(len, texts), default=0) + digits + 3 - width, 0))
-        for number, pieces in enumerate(shown, top + 1):
-            line, code = Line(file, number), Row()
-            for text, colour in pieces:
-                code.add(text, ink.of(colour) if colour else ink.text)
-            gutter = SourcePick(role, line, True)
-            row = Row(pick=SourcePick(role, line)).add(
-                "●" if LineBreak(line) in self._breakpoints else " ", ink.error, gutter
-            )
-            row.add(f"{number:>{digits}}", ink.text if can_stop_at(scene, line) else ink.border, gutter)
-            row.add("▶" if line == current else "›" if line == browsed else " ", ink.accent).add(" ")
+        rows: list[Row] = []
+        for number, pieces in enumerate(lines[top : top + height], top + 1):
+            line = Line(file, number)
+            gutter = self._gutter(role, line, len(str(len(lines))), "▶" if line == current else "›" * (line == browsed))
+            code, room = _code(pieces, width < _NARROW, ink), width - gutter.width
             is_hot = line == current and role == self._role
             under = ink.current if is_hot else ink.selected if line in (current, browsed) else None
-            rows.append(row.join(code.fitted(width - row.width, skip=skip)).fitted(width, under))
-        return rows + [Row()] * (height - len(rows))
+            # The line that matters is folded rather than cut.
+            if number == wanted and code.width > room > 0 and len(rows) + 1 < height:
+                rest = Row(" " * (gutter.width + 2), pick=SourcePick(role, line)).join(code.part(room, code.width))
+                rows += [gutter.join(code.part(0, room)).fitted(width, under), rest.fitted(width, under)]
+            else:
+                rows.append(gutter.join(code).fitted(width, under))
+        return (rows + [Row()] * height)[:height]
+
+    def _gutter(self, role: str, line: Line, digits: int, marker: str) -> Row:
+        ink, pick = self._ink, SourcePick(role, line, in_gutter=True)
+        row = Row(pick=SourcePick(role, line)).add(
+            "●" if LineBreak(line) in self._breakpoints else " ", ink.error, pick
+        )
+        row.add(f"{line.number:>{digits}}", ink.text if can_stop_at(self._scene, line) else ink.border, pick)
+        return row.add(marker.ljust(2), ink.accent)
+
+
+def _code(pieces: list[tuple[str, str | None]], is_narrow: bool, ink: Ink) -> Row:
+    """A narrow pane has half the indentation."""
+    row = Row()
+    for text, colour in pieces:
+        indent = 0 if row.width or not is_narrow else len(text) - len(text.lstrip())
+        row.add(text[indent // 2 :], ink.of(colour) if colour else ink.text)
+    return row

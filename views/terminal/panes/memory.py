@@ -39,7 +39,7 @@ def memory_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
     spans = scene.remembered(key, lambda: l1_map(scene.recording, op, scene.step, scene.core))
     in_dram = sorted((buffer for buffer in live_buffers(scene) if buffer.pages.in_dram), key=lambda b: b.address)
     uses = [look for use, look in palette.L1_USES.items() if any(span.use == use for span in spans)]
-    rows = [_bar(spans, width, ink), *flowed(map(ink.key_to, uses), width)]
+    rows, footer = list[Row](), [_bar(spans, width, ink), *flowed(map(ink.key_to, uses), width, " ")]
     choices: list[Buffer | CircularBuffer] = []
     anchor, chosen = range(0), -1
 
@@ -64,4 +64,4 @@ def memory_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
     rows.append(Row("DRAM, in each bank" if in_dram else "DRAM holds no tensor", ink.bold if in_dram else ink.dim))
     add([Span(buffer.address, buffer.end, "tensor", buffer.describe(), buffer) for buffer in in_dram])
     free = sum(span.end - span.start for span in spans if span.use == "free")
-    return Sheet(rows, f"L1 of core {scene.core}", f"{free:,} B free", anchor, [], choices, chosen)
+    return Sheet(rows, f"L1 of core {scene.core}", f"{free:,} B free", anchor, footer, choices, chosen)

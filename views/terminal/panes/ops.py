@@ -4,8 +4,7 @@ from views import palette
 from views.terminal.ink import Ink
 from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
 from views.terminal.navigation.scene import Scene
-from views.terminal.sheet import LazyRows, Row, Sheet, paragraph
-from views.text import count
+from views.terminal.sheet import LazyRows, Row, Sheet, at_most, paragraph
 
 _ROOMY = 9  # rows
 
@@ -36,6 +35,8 @@ def ops_sheet(scene: Scene, breakpoints: list[Breakpoint], width: int, height: i
         if number in worst:
             look = palette.SEVERITIES[worst[number]]
             row.add(f"{look.glyph} ", ink.of(look.colour, True))
+        elif worst:
+            row.add("  ")
         shapes = " ".join(f"[{','.join(map(str, snapshot.spec.shape))}]" for snapshot in op.outputs)
         row.add("raised" if op.error else "dropped" if op.dropped else shapes, ink.dim)
         return row.fitted(width, ink.selected) if op is scene.op else row
@@ -43,8 +44,9 @@ def ops_sheet(scene: Scene, breakpoints: list[Breakpoint], width: int, height: i
     footer = []
     if height >= _ROOMY:
         source = scene.recording.source_line(*scene.op.line)
-        footer = [Row("┄" * width, ink.border), *(paragraph(source, width) + [Row(), Row()])[: 2 + (height > 12)]]
+        lines = 2 + (height > 10)
+        footer = [Row("┄" * width, ink.border), *at_most(paragraph(source, width), lines, width), Row(), Row(), Row()]
+        del footer[lines + 1 :]
     here = scene.op.index
     rows = LazyRows(len(ops), row_of)
-    caption = f"{scene.op.line} · {count(scene.op.last_step, 'step')}"
-    return Sheet(rows, "", caption, range(here, here + 1), footer, range(len(ops)), here)
+    return Sheet(rows, "", str(scene.op.line), range(here, here + 1), footer, range(len(ops)), here)

@@ -93,7 +93,7 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
         lines.append(line)
     footer = [looks.reading(here, (0, 0), spec.dtype, ink), legend][:footer_rows]
     shown = ("tiles" if spec.tiled else "sticks") if zoom is Zoom.PAGES else mode.value + " heat" * (zoom is Zoom.HEAT)
-    caption = " · ".join(filter(None, (shown, "" if has_golden else "no golden for this", remark)))
+    caption = " · ".join(filter(None, (shown, "" if has_golden else f"no {lens.mode.value} here", remark)))
     return Sheet(lines, _title(scene, spec), caption, footer=footer)
 
 
@@ -158,8 +158,8 @@ def _paint(
 
 
 def _marked(text: str) -> str:
-    """The cursor has a glyph of its own, which takes the place of a space."""
-    return "◆".ljust(len(text)) if text.isspace() else text[:-1] + "◂" if len(text) > 1 else text
+    """The cursor has a glyph of its own, so that it shows without colour."""
+    return "◆".ljust(len(text)) if text.isspace() or len(text) == 1 else text[:-1] + "◂"
 
 
 def _rule(line: Line, columns: list[int | Line], width: int) -> str:

@@ -8,7 +8,7 @@ from views.terminal.navigation import goto
 from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
 from views.terminal.navigation.linking import cell_name
 from workbench.tui.controls.control import Control
-from workbench.tui.screens.dialogs import Menu, Prompt
+from workbench.tui.dialogs import Menu, Prompt
 
 
 class Breaks(Control):
@@ -28,16 +28,16 @@ class Breaks(Control):
         verb = "Clear" if breakpoint in self.debugger.breakpoints else "Set"
         return f"{verb}: {breakpoint}", partial(self.toggle, breakpoint)
 
-    def choose_cb_event(self, cb: int) -> object:
-        return self.screen.app.push_screen(Menu("Break on", [self._entry(CbBreak(cb, event)) for event in CB_EVENTS]))
+    def choose_cb_event(self, cb: int) -> None:
+        self.screen.ask(Menu("Break on", [self._entry(CbBreak(cb, event)) for event in CB_EVENTS]))
 
-    def manage(self) -> object:
+    def manage(self) -> None:
         listed = dict.fromkeys([*self.debugger.breakpoints, FindingBreak()])
         entries = [("Watch an address…", self._ask_for_address), *map(self._entry, listed)]
-        return self.screen.app.push_screen(Menu("Breakpoints", entries))
+        self.screen.ask(Menu("Breakpoints", entries))
 
     def _ask_for_address(self) -> None:
-        self.screen.app.push_screen(Prompt("Watch the byte at", self._watch_address, goto.PLACES[-1:]))
+        self.screen.ask(Prompt("Watch the byte at", self._watch_address, goto.PLACES[-1:]))
 
     def _watch_address(self, text: str) -> str | None:
         try:

@@ -37,8 +37,6 @@ class Thinking(Control):
         if self.is_busy:
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(self._idle.wait(), _PATIENCE_SECONDS)
-        if self.is_busy:
-            self.screen.redraw()
 
     async def _answer(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
         async with self._turn:

@@ -11,7 +11,7 @@ from views.terminal.navigation.linking import at_address
 from views.terminal.navigation.stepping import Scope, arrive, op_start
 from views.terminal.panes.timeline import When
 from workbench.tui.controls.control import Control
-from workbench.tui.screens.dialogs import Prompt
+from workbench.tui.dialogs import Prompt
 
 _PLAY_SECONDS = 0.125
 
@@ -41,6 +41,14 @@ class Travel(Control):
             debugger.jump(op_start(self.scene, when.op))
         else:
             debugger.jump(arrive(self.scene, when.op, when.step, scope or debugger.scope, debugger.following))
+
+    def seek_clicked(self, when: When) -> None:
+        """A finding's mark leads to its core and its value as well."""
+        marked = (n for n, finding in enumerate(self.scene.recording.findings) if (finding.op, finding.step) == when)
+        if (number := next(marked, None)) is None:
+            self.seek(when)
+        else:
+            self.screen.explaining.visit_finding(number)
 
     def switch_scope(self) -> None:
         scopes = list(Scope)
@@ -105,8 +113,8 @@ class Travel(Control):
             debugger.hold(watched) if watched else debugger.jump(there_now)
             self.screen.say(f"Stopped at {hit.breakpoint}.")
 
-    def ask_where(self) -> object:
-        return self.screen.app.push_screen(Prompt("Go to", self._go_to, goto.PLACES))
+    def ask_where(self) -> None:
+        self.screen.ask(Prompt("Go to", self._go_to, goto.PLACES))
 
     def _go_to(self, text: str) -> str | None:
         try:

@@ -28,7 +28,7 @@ class Versions(Control):
         self._request = self._opened = request
         self._opened_variant = self._variant
         self._previous: Recording | None = None
-        self._place = self.scene
+        self._place, self._is_short = self.scene, False
 
     @property
     def scenario(self) -> Scenario | None:
@@ -83,22 +83,23 @@ class Versions(Control):
             request = self._request_for(variant)
             self.screen.app.obtain(request, partial(self._adopt, request, then))
 
+    def _stops_short(self, recording: Recording) -> bool:
+        """Such a run, as after a syntax error, must not lose the place and the breakpoints for the next one."""
+        return bool(recording.failure) and not recording.scenario and len(recording.ops) <= self._place.op.index
+
     def _adopt(self, request: Request, then: Callable[[], None], recording: Recording) -> None:
-        def find_place(scene: Scene) -> Scene:
-            # A run that stopped short, as at a syntax error, does not lose the place for the next one.
-            kept = self._place
-            is_short = len(scene.recording.ops) <= kept.op.index and scene.recording.failure
-            self._place = Scene.of(kept.recording, kept.cursor) if is_short else scene
-            return same_place(self._place, recording)
+        if not self._is_short:
+            self._place = self.scene
+        old, cursor, debugger = self._place.recording, self._place.cursor, self.debugger
 
         def begin(there: Scene) -> None:
-            old, debugger = self.scene.recording, self.debugger
-            self._request, self._previous = request, old
-            debugger.breakpoints[:] = [carried_over(breakpoint, old, recording) for breakpoint in debugger.breakpoints]
+            self._request, self._previous, self._is_short = request, old, self._stops_short(recording)
+            if not self._is_short:
+                debugger.breakpoints[:] = [carried_over(one, old, recording) for one in debugger.breakpoints]
             debugger.begin(there)
             then()
 
-        self.screen.thinking.ask(find_place, begin)
+        self.screen.thinking.ask(lambda _: same_place(Scene.of(old, cursor), recording), begin)
 
     def compare(self) -> None:
         current = self.scene.recording

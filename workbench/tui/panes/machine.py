@@ -87,11 +87,11 @@ class BuffersPane(Pane):
         else:
             super().move(down or 1)
 
-    def set_breakpoint(self, screen: DebugScreen) -> object:
+    def set_breakpoint(self, screen: DebugScreen) -> None:
         if isinstance(self.scene.target, CbSlot):
-            return screen.breaks.choose_cb_event(self.scene.target.cb)
-        screen.say("Choose a CB first, with ↑ and ↓.")
-        return None
+            screen.breaks.choose_cb_event(self.scene.target.cb)
+        else:
+            screen.say("Choose a CB first, with ↑ and ↓.")
 
 
 class CoresPane(Pane):

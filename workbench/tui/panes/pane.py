@@ -40,7 +40,5 @@ class Pane(SheetView):
     def enter(self, screen: DebugScreen) -> None:
         screen.activate("tiles")
 
-    def set_breakpoint(self, screen: DebugScreen) -> object:
-        """May return a dialog to wait for."""
+    def set_breakpoint(self, screen: DebugScreen) -> None:
         screen.breaks.watch_cell()
-        return None

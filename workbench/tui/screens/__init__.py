@@ -1,1 +1,1 @@
-"""The picker, the debugger, two runs side by side, and the dialogs over them."""
+"""The picker, a run in progress, the debugger, and two runs side by side."""

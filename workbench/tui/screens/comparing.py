@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from textual.app import ComposeResult
+from textual.geometry import Region
 
 from engine.explain.difference import Difference
 from engine.recording.model import Recording
@@ -16,15 +16,12 @@ from views.terminal.sheet import Row
 from workbench.tui import bars
 from workbench.tui.debugger import Debugger
 from workbench.tui.exporting import export_figure
-from workbench.tui.keymap import Key, KeyedScreen, KeyTable, bindings_of, hints_row
+from workbench.tui.keymap import Key, KeyTable, hints_row
 from workbench.tui.panes.machine import TilesPane
 from workbench.tui.panes.program import KernelsPane
-from workbench.tui.screens.dialogs import Help
+from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.themes import ink_of
-from workbench.tui.widgets import Bar, place
-
-if TYPE_CHECKING:
-    from workbench.tui.app import TilescopeApp
+from workbench.tui.widgets import Bar, RowsView
 
 _ABOUT = (
     "Above, each run's kernel at the first call in which they differ. Below, the op's output as each run left it, "
@@ -32,16 +29,16 @@ _ABOUT = (
 )
 _COMPARE_KEYS: list[Key[CompareScreen]] = [
     Key("n .", "Step both forwards", lambda screen: screen.step(1)),
-    Key("p comma", "Step both back", lambda screen: screen.step(-1)),
+    Key("p ,", "Step both back", lambda screen: screen.step(-1)),
     Key("right l", "Move right", lambda screen: screen.move(0, 1)),
     Key("left h", "Move left", lambda screen: screen.move(0, -1)),
     Key("down j", "Move down", lambda screen: screen.move(1, 0)),
     Key("up k", "Move up", lambda screen: screen.move(-1, 0)),
-    Key("plus =", "Zoom in", lambda screen: screen.zoom(1)),
+    Key("+ =", "Zoom in", lambda screen: screen.zoom(1)),
     Key("-", "Zoom out", lambda screen: screen.zoom(-1)),
     Key("x", "Show value, golden, error or bits", lambda screen: screen.switch_mode()),
     Key("e", "Export both as one figure", lambda screen: screen.export()),
-    Key("?", "Help", lambda screen: screen.app.push_screen(Help("two runs", _ABOUT, (), screen.KEYS))),
+    Key("?", "Help", lambda screen: screen.show_help("two runs", _ABOUT)),
     Key("escape V q", "Back to the debugger", lambda screen: screen.app.pop_screen()),
 ]
 
@@ -56,8 +53,6 @@ def _at_difference(recording: Recording, op: int, step: int, index: tuple[int, .
 
 class CompareScreen(KeyedScreen):
     KEYS: ClassVar[KeyTable] = {"Side by side": _COMPARE_KEYS}
-    BINDINGS = bindings_of(KEYS)
-    app: TilescopeApp
 
     def __init__(self, first: Recording, second: Recording, difference: Difference) -> None:
         super().__init__()
@@ -70,9 +65,7 @@ class CompareScreen(KeyedScreen):
             self._sides.append((side, KernelsPane(side, name), TilesPane(side, name)))
         self._cells = [side.scene.cell for side, _, _ in self._sides]
         self._note, self._hints = Bar(lambda width, _: self._note_rows(width)), Bar(self._hint_rows)
-
-    def compose(self) -> ComposeResult:
-        yield from (self._note, *(pane for _, *panes in self._sides for pane in panes), self._hints)
+        self.views = [self._note, *(pane for _, *panes in self._sides for pane in panes), self._hints]
 
     def _note_rows(self, width: int) -> list[Row]:
         return bars.note_rows("First difference", self._text, "", width, ink_of(self.app))
@@ -81,15 +74,13 @@ class CompareScreen(KeyedScreen):
         hints = [("n p", "step"), ("←↑↓→", "cell"), ("+ -", "zoom"), ("x", "mode"), ("e", "export")]
         return [hints_row(hints, [("?", "help"), ("esc", "back")], width, ink_of(self.app))]
 
-    def on_resize(self) -> None:
-        area = self.size.region
+    def regions(self, area: Region) -> dict[RowsView, Region]:
         note, area = area.split_horizontal(min(len(self._note_rows(area.width)), area.height // 3))
         area, hints = area.split_horizontal(-1)
-        place(self._note, note)
-        place(self._hints, hints)
-        for (_, kernels, tiles), half in zip(self._sides, area.split_vertical(area.width // 2), strict=True):
-            for pane, region in zip((kernels, tiles), half.split_horizontal(half.height // 2), strict=True):
-                place(pane, region)
+        panes = [
+            part for half in area.split_vertical(area.width // 2) for part in half.split_horizontal(half.height // 2)
+        ]
+        return dict(zip(self.views, (note, *panes, hints), strict=True))
 
     def _moved(self) -> None:
         """A cell picked on one side is picked on both."""
@@ -112,13 +103,11 @@ class CompareScreen(KeyedScreen):
     def zoom(self, direction: int) -> None:
         for side, _, _ in self._sides:
             side.lens.zoom_by(direction, side.scene)
-        self.redraw()
 
     def switch_mode(self) -> None:
         for side, _, _ in self._sides:
             side.lens.switch_mode()
-        self.redraw()
 
-    def export(self) -> object:
+    def export(self) -> None:
         first, second = (side.scene for side, _, _ in self._sides)
-        return export_figure(self.app, first, "tiles", second.recording)
+        export_figure(self, first, "tiles", second.recording)

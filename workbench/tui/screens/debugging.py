@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from textual.app import ComposeResult
 from textual.geometry import Region
 
 from engine.recording.model import Recording
@@ -26,17 +23,14 @@ from workbench.tui.controls.travel import Travel
 from workbench.tui.controls.versions import Versions
 from workbench.tui.debugger import Debugger
 from workbench.tui.exporting import export_figure
-from workbench.tui.keymap import KeyedScreen, bindings_of, keys_in
+from workbench.tui.keymap import Key
 from workbench.tui.layout import arrange
 from workbench.tui.panes.catalog import PANES
 from workbench.tui.panes.pane import Pane
 from workbench.tui.panes.reasons import FindingsPane
-from workbench.tui.screens.dialogs import Help
+from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.themes import ink_of
-from workbench.tui.widgets import Bar, RowsView, place
-
-if TYPE_CHECKING:
-    from workbench.tui.app import TilescopeApp
+from workbench.tui.widgets import Bar, RowsView
 
 _ROWS_FOR_LANES = 42
 _FIGURES = {"ops": "timeline", "kernels": "timeline", "cbs": "cbs", "cores": "shards", "memory": "memory"}
@@ -44,8 +38,6 @@ _FIGURES = {"ops": "timeline", "kernels": "timeline", "cbs": "cbs", "cores": "sh
 
 class DebugScreen(KeyedScreen):
     KEYS = keys.KEYS
-    BINDINGS = bindings_of(KEYS)
-    app: TilescopeApp
     debugger: Debugger
     panes: dict[str, Pane]
     thinking: Thinking
@@ -70,33 +62,30 @@ class DebugScreen(KeyedScreen):
         self.panes = {kind.NAME: kind(self.debugger, f"{number} {kind.NAME}") for number, kind in PANES.items()}
         self.message = ""
         self._recent = list(dict.fromkeys(["kernels", "ops", "cores", "findings", *self.panes]))
-        self._is_maximised = self._is_stale = False
-        self._regions: dict[RowsView, Region] = {}
+        self._is_maximised = False
         self._heading = Bar(lambda width, _: [bars.heading_row(self, width)], self.activate)
         self._note = Bar(lambda width, _: self._note_rows(width))
         self._address = Bar(lambda width, _: [bars.address_row(self.debugger.scene, width, ink_of(self.app))])
         self._timeline = bars.Scrubber(
             lambda width, height: timeline_rows(self.debugger.scene, width, height > 1, ink_of(self.app)),
-            self.travel.seek,
+            self.travel.seek_clicked,
         )
         self._bottom = Bar(lambda width, _: [bars.bottom_row(self, width)])
-        self._views = [*self.panes.values(), self._heading, self._note, self._address, self._timeline, self._bottom]
-
-    def compose(self) -> ComposeResult:
-        yield from self._views
+        self.views = [*self.panes.values(), self._heading, self._note, self._address, self._timeline, self._bottom]
+        self.pane.is_lit = True
 
     def on_mount(self) -> None:
         recording = self.debugger.scene.recording
         if not recording.findings and (recording.failure or not recording.ops):
-            self.reveal("output")
+            self.activate("output")
         self.tour.greet()
-        self._draw()
-
-    def on_resize(self) -> None:
-        self._draw()
 
     def on_screen_suspend(self) -> None:
         self.travel.pause()
+
+    def on_mouse_down(self) -> None:
+        self.travel.pause()
+        self.say("")
 
     def on_pane_clicked(self, event: Pane.Clicked) -> None:
         self.activate(event.pane)
@@ -104,39 +93,19 @@ class DebugScreen(KeyedScreen):
     def on_findings_pane_chosen(self, event: FindingsPane.Chosen) -> None:
         self.explaining.visit_finding(event.number)
 
-    async def action_run(self, number: int) -> None:
+    async def perform(self, key: Key[DebugScreen]) -> None:
         self.message = ""
-        if keys_in(self.KEYS)[number].keys != keys.PLAY:
+        if key.keys != keys.PLAY:
             self.travel.pause()
-        await super().action_run(number)
+        await super().perform(key)
         await self.thinking.wait_briefly()
-        self.redraw()
-
-    def redraw(self) -> None:
-        """Once, however many things change before the next message."""
-        if not self._is_stale:
-            self._is_stale = True
-            self.call_later(self._draw)
-
-    def _draw(self) -> None:
-        self._is_stale = False
-        regions, before = self._arranged(), self._regions
-        self._regions = regions
-        for name, pane in self.panes.items():
-            pane.is_lit = name == self._recent[0]
-        for view in self._views:
-            if before and regions.get(view) == before.get(view):
-                view.redraw()
-            else:
-                place(view, regions.get(view))
-                view.invalidate()
 
     def _note_rows(self, width: int) -> list[Row]:
         hint = "t next · T back · esc leaves" if self.tour.heading else "esc closes"
         return bars.note_rows(self.tour.heading, self.tour.text, hint, width, ink_of(self.app))
 
-    def _arranged(self) -> dict[RowsView, Region]:
-        area, regions = self.app.size.region, dict[RowsView, Region]()
+    def regions(self, area: Region) -> dict[RowsView, Region]:
+        regions: dict[RowsView, Region] = {}
         regions[self._heading], area = area.split_horizontal(1)
         note = min(len(self._note_rows(area.width)), area.height // 3)
         timeline = 4 if area.height >= _ROWS_FOR_LANES else 1
@@ -151,12 +120,14 @@ class DebugScreen(KeyedScreen):
         return self.panes[self._recent[0]]
 
     def activate(self, name: str) -> None:
+        self.pane.is_lit = False
         self._recent.insert(0, self._recent.pop(self._recent.index(name)))
+        self.pane.is_lit = True
         self.redraw()
 
     def reveal(self, name: str) -> None:
         """Activate a pane only if it is out of sight."""
-        if self.panes[name] not in self._regions:
+        if not self.is_in_sight(self.panes[name]):
             self.activate(name)
 
     def other_pane(self, direction: int) -> None:
@@ -186,12 +157,12 @@ class DebugScreen(KeyedScreen):
         self.message = message
         self.redraw()
 
-    def help(self) -> object:
+    def help(self) -> None:
         own = [(shown, does) for shown, _, does in self.pane.OWN_KEYS]
-        return self.app.push_screen(Help(f"the {self.pane.NAME} pane", self.pane.ABOUT, own, self.KEYS))
+        self.show_help(f"the {self.pane.NAME} pane", self.pane.ABOUT, own)
 
-    def export(self) -> object:
+    def export(self) -> None:
         scene = self.debugger.scene
         of_cells = "error" if self.debugger.lens.mode is Mode.ERROR else "tiles"
         view = _FIGURES.get(self.pane.NAME, of_cells if isinstance(scene.target, Tensor) else "cbs")
-        return export_figure(self.app, scene, view)
+        export_figure(self, scene, view)

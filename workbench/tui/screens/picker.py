@@ -6,25 +6,20 @@ import glob
 import os
 import shlex
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from textual import events
-from textual.app import ComposeResult
 from textual.geometry import Region
-from textual.suggester import Suggester
 
 from scenarios.catalog import all_scenarios
 from views.terminal.sheet import Row, Sheet, paragraph
 from workbench import sources
 from workbench.errors import UsageError
 from workbench.sources import RECORDING_SUFFIX, Request
-from workbench.tui.keymap import Key, KeyedScreen, KeyTable, bindings_of, hints_row
-from workbench.tui.screens.dialogs import Help, Prompt
+from workbench.tui.dialogs import Prompt
+from workbench.tui.keymap import Key, KeyTable, hints_row
+from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.themes import ink_of
-from workbench.tui.widgets import Bar, Card, place
-
-if TYPE_CHECKING:
-    from workbench.tui.app import TilescopeApp
+from workbench.tui.widgets import Bar, Card, RowsView
 
 _SIDE_BY_SIDE = 130  # columns
 _ABOUT = (
@@ -39,27 +34,21 @@ _PICKER_KEYS: list[Key[PickerScreen]] = [
     Key("pageup", "Scroll the story up", lambda screen: screen.story.turn_page(-1)),
     Key("o", "Open a script or a recording", lambda screen: screen.ask_for_file()),
     Key("D", "Switch between the dark and the light theme", lambda screen: screen.app.switch_theme()),
-    Key("?", "Help", lambda screen: screen.app.push_screen(Help("the picker", _ABOUT, (), screen.KEYS))),
+    Key("?", "Help", lambda screen: screen.show_help("the picker", _ABOUT)),
     Key("q", "Quit", lambda screen: screen.app.exit()),
 ]
 
 
-class PathSuggester(Suggester):
-    def __init__(self) -> None:
-        super().__init__(use_cache=False, case_sensitive=True)
-
-    async def get_suggestion(self, value: str) -> str | None:
-        start = os.path.expanduser(value)
-        for path in sorted(glob.glob(glob.escape(start) + "*")):
-            if path.endswith((".py", RECORDING_SUFFIX)) or (os.path.isdir(path) and not path.endswith("__")):
-                return value + path[len(start) :] + "/" * os.path.isdir(path)
-        return None
+def _rest_of_path(text: str) -> str:
+    start = os.path.expanduser(text)
+    for path in sorted(glob.glob(glob.escape(start) + "*")) if text else ():
+        if path.endswith((".py", RECORDING_SUFFIX)) or (os.path.isdir(path) and not path.endswith("__")):
+            return path[len(start) :] + "/" * os.path.isdir(path)
+    return ""
 
 
 class PickerScreen(KeyedScreen):
     KEYS: ClassVar[KeyTable] = {"In the picker": _PICKER_KEYS}
-    BINDINGS = bindings_of(KEYS)
-    app: TilescopeApp
     story: Card
 
     def __init__(self, defaults: Request) -> None:
@@ -68,24 +57,18 @@ class PickerScreen(KeyedScreen):
         self._arguments = () if defaults.source else defaults.arguments
         self._scenarios, self._chosen = list(all_scenarios().values()), 0
         self._list, self.story = Card("scenarios", self._list_sheet, self._clicked), Card("story", self._story_sheet)
-        self._heading, self._hints = Bar(self._heading_rows), Bar(self._hint_rows)
+        self.views = [Bar(self._heading_rows), self._list, self.story, Bar(self._hint_rows)]
         self.story.is_lit = False
 
-    def compose(self) -> ComposeResult:
-        yield from (self._heading, self._list, self.story, self._hints)
-
-    def on_resize(self, event: events.Resize) -> None:
-        heading, body = event.size.region.split_horizontal(1)
+    def regions(self, area: Region) -> dict[RowsView, Region]:
+        heading, body = area.split_horizontal(1)
         body, hints = body.split_horizontal(-1)
         parts: tuple[Region, Region]
         if body.width >= _SIDE_BY_SIDE:
             parts = body.split_vertical(min(body.width * 3 // 5, 90))
         else:
             parts = body.split_horizontal(min(len(self._scenarios) + 2, max(body.height - 12, body.height // 2)))
-        for view, region in zip(
-            (self._heading, self._list, self.story, self._hints), (heading, *parts, hints), strict=True
-        ):
-            place(view, region)
+        return dict(zip(self.views, (heading, *parts, hints), strict=True))
 
     def _heading_rows(self, width: int, height: int) -> list[Row]:
         ink = ink_of(self.app)
@@ -117,6 +100,7 @@ class PickerScreen(KeyedScreen):
         return Sheet(rows, scenario.title, f"{scenario.origin} · variants: {', '.join(scenario.variants)}")
 
     def move(self, direction: int) -> None:
+        self.story.rewind()
         self._chosen = (self._chosen + direction) % len(self._scenarios)
         self.redraw()
 
@@ -128,13 +112,13 @@ class PickerScreen(KeyedScreen):
     def open_chosen(self) -> None:
         self.app.open(replace(self._defaults, source=self._scenarios[self._chosen].id))
 
-    def ask_for_file(self) -> object:
+    def ask_for_file(self) -> None:
         examples = [
             ("model.py --batch 2", "a script and its arguments"),
             ("run.tsrec", "a recording"),
-            ("→", "completes a path"),
+            ("tab", "completes a path"),
         ]
-        return self.app.push_screen(Prompt("Open", self._open_file, examples, suggester=PathSuggester()))
+        self.ask(Prompt("Open", self._open_file, examples, complete=_rest_of_path))
 
     def _open_file(self, text: str) -> str | None:
         try:
@@ -146,5 +130,5 @@ class PickerScreen(KeyedScreen):
             sources.kind_of(request)
         except (UsageError, ValueError, OSError, RuntimeError) as error:
             return str(error)
-        self.app.call_later(self.app.open, request)
+        self.app.open(request)
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import time
 from typing import TYPE_CHECKING
@@ -31,7 +32,7 @@ class RunningScreen(ModalScreen[Outcome]):
     RunningScreen { align: center middle; background: $background 70%; }
     RunningScreen > Card { width: 78; height: 12; max-width: 100%; max-height: 100%; }
     """
-    BINDINGS = [Binding("escape,ctrl+c", "cancel", priority=True), Binding("q", "app.quit", priority=True)]
+    BINDINGS = [Binding("escape", "cancel", priority=True), Binding("q", "app.quit", priority=True)]
 
     def __init__(self, request: Request) -> None:
         super().__init__()
@@ -55,6 +56,10 @@ class RunningScreen(ModalScreen[Outcome]):
             outcome = None if recording is None else (recording, not self._run.cancelled)
         except (UsageError, OSError) as error:
             outcome = str(error)
+        # Or else the collector stalls a key press now and then, to walk the whole recording.
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()
         self.call_later(self._finish, outcome)
 
     def _finish(self, outcome: Outcome | None) -> None:

@@ -1,0 +1,136 @@
+"""Boxes over a screen: a line to type, a list to choose from, and help.
+
+They are sheets in one widget that is always there. A Textual screen takes several frames to open, and drops the keys
+that are typed meanwhile.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from views.terminal.ink import Ink
+from views.terminal.sheet import Row, Sheet, paragraph, window_start, wrap
+
+Table = Sequence[tuple[str, str]]
+
+
+def _table_rows(table: Table, width: int, ink: Ink, least: int = 0) -> list[Row]:
+    first = min(max([least, *(len(left) for left, _ in table)]) + 2, width // 2)
+    return [
+        Row(f" {'' if number else left}".ljust(first + 1), ink.accent).add(line)
+        for left, right in table
+        for number, line in enumerate(wrap(right, width - first - 1))
+    ]
+
+
+class Dialog:
+    label = ""
+    is_open = True
+
+    def sheet(self, width: int, ink: Ink) -> Sheet:
+        raise NotImplementedError
+
+    def press(self, key: str) -> bool:
+        """A key by its character, or else by Textual's name. False leaves it to scroll or close the box."""
+        return False
+
+    def paste(self, text: str) -> None:
+        """Text arrived at once."""
+
+    def pick(self, pick: Any) -> None:
+        """Something was clicked."""
+
+
+class Prompt(Dialog):
+    """`accept` acts on the text, or else returns what is wrong with it. `complete` gives what might follow it."""
+
+    def __init__(
+        self,
+        label: str,
+        accept: Callable[[str], str | None],
+        examples: Table = (),
+        text: str = "",
+        complete: Callable[[str], str] = lambda text: "",
+    ) -> None:
+        self.label, self._accept, self._examples, self._complete = label, accept, examples, complete
+        self._text, self._caret, self._problem = text, len(text), ""
+        self._is_offered = bool(text)  # typing replaces it
+
+    def sheet(self, width: int, ink: Ink) -> Sheet:
+        text, caret = self._text, self._caret
+        first = window_start(0, width - 4, len(text) + 1, range(caret, caret + 1))
+        rest = text[caret:] or self._complete(text)
+        line = Row(" › ", ink.accent).add(text[first:caret], ink.cursor if self._is_offered else ink.bold)
+        line.add(rest[:1] or " ", ink.cursor).add(rest[1:], ink.bold if caret < len(text) else ink.dim)
+        problem = paragraph(self._problem, width, ink.error, 1) or [Row()]
+        rows = [line.fitted(width, ink.selected), *problem, *_table_rows(self._examples, width, ink)]
+        return Sheet(rows, "", "enter accepts · esc cancels")
+
+    def paste(self, text: str) -> None:
+        text = "".join(filter(str.isprintable, text))
+        self._edit(0, len(self._text), text) if self._is_offered else self._edit(self._caret, self._caret, text)
+
+    def _edit(self, start: int, end: int, text: str = "") -> None:
+        self._text, self._caret = self._text[:start] + text + self._text[end:], start + len(text)
+
+    def press(self, key: str) -> bool:
+        text, caret = self._text, self._caret
+        moves = {"left": caret - 1, "right": caret + 1, "home": 0, "ctrl+a": 0, "end": len(text), "ctrl+e": len(text)}
+        word = len(text[:caret].rstrip().rpartition(" ")[0])
+        cuts = {
+            "backspace": (caret - 1, caret),
+            "delete": (caret, caret + 1),
+            "ctrl+u": (0, caret),
+            "ctrl+w": (word, caret),
+        }
+        if key == "enter":
+            self._problem = (self._accept(text) if text.strip() else None) or ""
+            self.is_open = bool(self._problem)
+        elif key in ("tab", "right") and caret == len(text):
+            self._edit(caret, caret, self._complete(text))
+        elif key in moves:
+            self._caret = max(min(moves[key], len(text)), 0)
+        elif key in cuts:
+            self._edit(max(cuts[key][0], 0), cuts[key][1])
+        elif len(key) == 1 or key == "space":
+            self.paste(key if len(key) == 1 else " ")
+        self._is_offered = False
+        return key != "escape"
+
+
+class Menu(Dialog):
+    def __init__(self, label: str, entries: Sequence[tuple[str, Callable[[], object]]]) -> None:
+        self.label, self._entries, self._chosen = label, entries, 0
+
+    def sheet(self, width: int, ink: Ink) -> Sheet:
+        chosen = self._chosen
+        rows = [
+            Row("▸ " if n == chosen else "  ", ink.accent, n).add(text) for n, (text, _) in enumerate(self._entries)
+        ]
+        rows[chosen] = rows[chosen].fitted(width, ink.selected)
+        return Sheet(rows, "", "enter chooses · esc cancels", range(chosen, chosen + 1))
+
+    def press(self, key: str) -> bool:
+        if key == "enter":
+            self.pick(self._chosen)
+        direction = (key in ("down", "j")) - (key in ("up", "k"))
+        self._chosen = (self._chosen + direction) % len(self._entries)
+        return bool(direction) or key == "enter"
+
+    def pick(self, number: int) -> None:
+        self.is_open = False
+        self._entries[number][1]()
+
+
+class Help(Dialog):
+    label = "help"
+
+    def __init__(self, subject: str, about: str, tables: dict[str, Table]) -> None:
+        self._subject, self._about, self._tables = subject, about, tables
+
+    def sheet(self, width: int, ink: Ink) -> Sheet:
+        rows = paragraph(self._about, width - 1, ink.text, 1)
+        least = max(len(keys) for table in self._tables.values() for keys, _ in table)
+        for heading, table in self._tables.items():
+            if table:
+                rows += [Row(), *paragraph(heading, width, ink.bold, 1), *_table_rows(table, width, ink, least)]
+        return Sheet(rows, self._subject, "↑↓ scroll · esc closes")
