@@ -52,6 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if chosen:
         # Device options may come before the command.
         words.insert(0, words.pop(words.index(chosen)))
+    if "--at" in words[:-1]:
+        # argparse would take -1,-1 for an option.
+        at = words.index("--at")
+        words[at : at + 2] = [f"--at={words[at + 1]}"]
     args = _parser(chosen).parse_args(words)
     args.script_arguments = script_arguments
     if args.version:

@@ -1,11 +1,11 @@
 """Runs one program from launch to end, and records it."""
 
-import gc
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from engine.collecting import collecting_afterwards
 from engine.effects.effect import Effect, Region
 from engine.effects.marks import DATA
 from engine.effects.moves import STORE
@@ -23,11 +23,9 @@ from engine.machine.tracer import watchdog
 from engine.recording.states import DST, CircularBuffer
 
 
+@collecting_afterwards()
 def execute(run: Run, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
     """Raises Halt at a deadlock or a fatal fault. Whatever happens, the launch is left whole."""
-    # What a launch allocates mostly stays alive in the recording, so it is collected once, at the end.
-    collecting = gc.isenabled()
-    gc.disable()
     try:
         with np.errstate(all="ignore"), watchdog(enabled=not program.lockstep):
             _set_semaphores(run, program)
@@ -41,9 +39,6 @@ def execute(run: Run, program: Program, seed: int | None, progress: Callable[[],
                     _finish(processor)
     finally:
         _close(run)
-        if collecting:
-            gc.collect(1)
-            gc.enable()
 
 
 def _set_semaphores(run: Run, program: Program) -> None:

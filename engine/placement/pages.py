@@ -117,8 +117,8 @@ def place(spec: TensorSpec, chip: Chip) -> PageMap:
         if core not in banks:
             raise refusal(
                 f"Invalid shard grid: shard core ({core.x}, {core.y}) has no {spec.memory.buffer_type.name} bank on "
-                f"this device, which has {len(banks)} of them. Derive the shard grid from the device: its worker "
-                f"grid is {chip.grid.x}×{chip.grid.y}."
+                f"this device, which has {len(banks)} of them. Derive the shard grid from the device: "
+                f"its banks are {max(banks).x + 1}×{max(banks).y + 1}."
             )
     nodes = tuple(dram_node(core.x) if in_dram else chip.node_of[core] for core in cores)
     extent = (shard.extent[0] // spec.page_shape[0], shard.extent[1] // spec.page_shape[1])

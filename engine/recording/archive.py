@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 from engine import limits
+from engine.collecting import collecting_afterwards
 from engine.files import atomic_write
 from engine.recording import graph
 from engine.recording.model import Recording
@@ -21,6 +22,7 @@ class UnreadableRecording(Exception):
     pass
 
 
+@collecting_afterwards()
 def save(recording: Recording, path: str | os.PathLike[str], compress: bool = True) -> None:
     encoder = graph.Encoder(rename=shown_name)
     encoder.encode(recording)
@@ -38,6 +40,7 @@ def save(recording: Recording, path: str | os.PathLike[str], compress: bool = Tr
                     member.write(block)
 
 
+@collecting_afterwards()
 def load(path: str | os.PathLike[str]) -> Recording:
     try:
         with zipfile.ZipFile(path) as archive:

@@ -27,56 +27,66 @@ _ENUMS: list[Any] = [
     *(formats.DataType, fpu.MathFidelity, contractions.PoolType, contractions.ReduceDim, operands.BroadcastType),
     *(operands.SrcOrder, config.Layout, config.BufferType, config.TensorMemoryLayout, config.ShardOrientation),
 ]
-_BY_NAME = {kind.__name__: kind for kind in _CLASSES + _ENUMS}
 FIELDS = {
     kind.__name__: list(getattr(kind, "_fields", None) or (field.name for field in dataclasses.fields(kind)))
     for kind in _CLASSES
 }
-_ARRAY = "array"
 _ALIGNMENT = 8
+_LARGEST_SHARED_ARRAY = 1 << 16
+# Objects of other types are told apart by identity, so equal ones must not become one.
+_SHARED_WHEN_EQUAL = {effect.Effect, tuple, float, bool}
+_SHARED_WHEN_EQUAL |= {kind for kind in _CLASSES + _ENUMS if kind.__hash__ not in (None, object.__hash__)}
+Reference = tuple[int]
 
 
 class Encoder:
-    """`objects` lists each shared object once, after everything that it refers to."""
+    """`objects` lists each object once, after those that it refers to. A reference is a list of one number."""
 
     def __init__(self, rename: Callable[[str], str]) -> None:
-        self.objects: list[list[Any]] = []
+        self.objects: list[tuple[Any, ...]] = []
         self.blocks: list[Any] = []
         self._rename = rename
         self._size = 0
-        self._references: dict[int, tuple[Any, dict[str, int]]] = {}
-        self._offsets: dict[tuple[int, int], int] = {}
+        self._by_identity: dict[int, Reference] = {}
+        self._by_value: dict[tuple[Any, ...], Reference] = {}
+        self._offsets: dict[object, int] = {}
+        self._alive: list[object] = []  # so that no id is used again
 
     def encode(self, value: Any) -> Any:
         kind = type(value)
-        if kind is int or kind is bool or value is None:
+        if kind is int or value is None:
             return value
         if kind is str:
             return self._rename(value)
-        if kind is list:
-            return list(map(self.encode, value))
-        if kind is tuple:
-            return {"tuple": list(map(self.encode, value))}
-        if kind is float:
-            return value if math.isfinite(value) else {"float": repr(value)}
+        reference = self._by_identity.get(id(value))
+        if reference is None:
+            if isinstance(value, np.generic):
+                return self.encode(value.item())
+            entry = self._entry(kind, value)
+            shared = kind in _SHARED_WHEN_EQUAL or (kind is np.ndarray and value.dtype == np.int64)
+            reference = (len(self.objects),)
+            reference = self._by_value.setdefault(entry, reference) if shared else reference
+            if reference[0] == len(self.objects):
+                self.objects.append(entry)
+            self._by_identity[id(value)] = reference
+            self._alive.append(value)
+        return reference
+
+    def _entry(self, kind: type, value: Any) -> tuple[Any, ...]:
+        name = kind.__name__
+        if isinstance(value, tuple | list):
+            return (name, *map(self.encode, value))
+        if name in FIELDS:
+            return (name, *(self.encode(getattr(value, field)) for field in FIELDS[name]))
         if kind is dict:
-            return {"dict": [[self.encode(key), self.encode(item)] for key, item in value.items()]}
-        if isinstance(value, Enum):
-            return {"enum": f"{kind.__name__}.{value.name}"}
-        if isinstance(value, np.generic):
-            return self.encode(value.item())
-        if id(value) not in self._references:
-            if isinstance(value, np.ndarray):
-                entry = [_ARRAY, value.dtype.str, list(value.shape), self._store(np.ascontiguousarray(value))]
-            else:
-                entry = [kind.__name__, *(self.encode(getattr(value, name)) for name in FIELDS[kind.__name__])]
-            self._references[id(value)] = value, {"ref": len(self.objects)}
-            self.objects.append(entry)
-        return self._references[id(value)][1]
+            return (name, *(self.encode(part) for pair in value.items() for part in pair))
+        if kind is np.ndarray:
+            return ("array", value.dtype.str, self._store(np.ascontiguousarray(value)), *value.shape)
+        return (name, value.name if isinstance(value, Enum) else repr(value))
 
     def _store(self, array: np.ndarray) -> int:
-        """Views of the same bytes are stored once."""
-        key = (array.ctypes.data, array.nbytes)
+        """Equal small arrays, and views of the same bytes, are stored once."""
+        key = array.tobytes() if array.nbytes <= _LARGEST_SHARED_ARRAY else (array.ctypes.data, array.nbytes)
         if key not in self._offsets:
             self._offsets[key] = self._size
             gap = -array.nbytes % _ALIGNMENT
@@ -87,34 +97,27 @@ class Encoder:
 
 def decode(fields: dict[str, list[str]], entries: list[list[Any]], blob: bytes) -> Any:
     """The last object. `fields` are the file's own, so a field added since then takes its default."""
+
+    def array(dtype: str, offset: int, *shape: int) -> np.ndarray:
+        if np.dtype(dtype).kind not in "biuf":
+            raise ValueError(f"an array of {dtype}")
+        return np.frombuffer(blob, dtype, math.prod(shape), offset).reshape(shape)
+
+    def by_name(kind: Any) -> Callable[..., Any]:
+        return lambda *parts: kind(**dict(zip(fields[kind.__name__], parts, strict=True)))
+
+    makers: dict[str, Callable[..., Any]] = {
+        "array": array,
+        "tuple": lambda *parts: parts,
+        "list": lambda *parts: list(parts),
+        "dict": lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+        "float": float,
+        "bool": "True".__eq__,
+    }
+    makers |= {kind.__name__: kind.__members__.__getitem__ for kind in _ENUMS}
+    for kind in _CLASSES:
+        makers[kind.__name__] = kind if fields.get(kind.__name__) == FIELDS[kind.__name__] else by_name(kind)
     objects: list[Any] = []
-
-    def value_of(item: Any) -> Any:
-        kind = type(item)
-        if kind is list:
-            return list(map(value_of, item))
-        if kind is not dict:
-            return item
-        ((tag, content),) = item.items()
-        if tag == "ref":
-            return objects[content]
-        if tag == "tuple":
-            return tuple(map(value_of, content))
-        if tag == "dict":
-            return {value_of(key): value_of(part) for key, part in content}
-        if tag == "float":
-            return float(content)
-        owner, member = content.split(".")
-        return _BY_NAME[owner].__members__[member]
-
     for name, *parts in entries:
-        if name == _ARRAY:
-            dtype, shape, offset = np.dtype(parts[0]), parts[1], parts[2]
-            if dtype.kind not in "biuf":
-                raise ValueError(f"an array of {dtype}")
-            objects.append(np.frombuffer(blob, dtype, math.prod(shape), offset).reshape(shape))
-        elif fields[name] == FIELDS[name]:
-            objects.append(_BY_NAME[name](*map(value_of, parts)))
-        else:
-            objects.append(_BY_NAME[name](**dict(zip(fields[name], map(value_of, parts), strict=True))))
+        objects.append(makers[name](*[objects[part[0]] if type(part) is list else part for part in parts]))
     return objects[-1]

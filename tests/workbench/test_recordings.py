@@ -100,10 +100,10 @@ DAMAGE = {
     "newer": (lambda path: rewritten(path, "manifest.json", lambda m: m | {"version": 99}), "Upgrade tilescope"),
     "absurd member": (claiming_too_much, "the limit is"),
     "absurd array": (
-        lambda path: rewritten(path, "objects.json", lambda _: [["array", "|u1", [1 << 50], 0]]),
+        lambda path: rewritten(path, "objects.json", lambda _: [["array", "|u1", 0, 1 << 50]]),
         "damaged",
     ),
-    "object array": (lambda path: rewritten(path, "objects.json", lambda _: [["array", "|O", [1], 0]]), "damaged"),
+    "object array": (lambda path: rewritten(path, "objects.json", lambda _: [["array", "|O", 0, 1]]), "damaged"),
     "unknown type": (lambda path: rewritten(path, "objects.json", lambda _: [["Session"]]), "damaged"),
     "not a recording": (lambda path: rewritten(path, "objects.json", lambda objects: objects[:1]), "damaged"),
 }

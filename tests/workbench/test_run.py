@@ -136,7 +136,7 @@ def test_why_history_and_diff(tilescope, script):
     assert why.startswith("[0,16] of op 1, reciprocal at repro.py:3, is 0, not 1") and len(why.splitlines()) <= 24
     why = " ".join(why.split())
     assert "shares with padding" in why and "host value [0,16] of from_torch at repro.py:2" in why
-    assert "[7,19] of op 1" in tilescope("why", "repro.py", "--at=(-1, -1)").out
+    assert "[7,19] of op 1" in tilescope("why", "repro.py", "--at", "-1, -1").out
     assert "never written → inf" in tilescope("history", "repro.py", "--cb", "16", "--at", "0,20").out
     status, out, _ = tilescope("diff", "repro.py", "fixed.py")
     assert status == 1 and "Op 1, reciprocal" in out and "columns 16–19" in out
