@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 from textual import events
 from textual.keys import _character_to_key
+from textual.worker import WorkerCancelled
 
 from workbench import sources
 from workbench.sources import Request
 from workbench.tui.app import TilescopeApp
+from workbench.tui.screens.running import RunningScreen
 
 ADD_KERNELS = (Path(__file__).parents[2] / "examples" / "add_kernels.py").read_text()
 HEADER = """import torch, ttnn
@@ -67,17 +69,24 @@ class User:
             self.app.post_message(events.Key(_character_to_key(key) if len(key) == 1 else key, character))
 
     async def frame(self):
-        for _ in range(2):
-            await self.pilot.pause(0)
+        await self.pilot.pause(0)
         drawn = asyncio.Event()
         self.app.call_after_refresh(drawn.set)
         await drawn.wait()
 
+    @property
+    def is_busy(self):
+        return any(not worker.is_finished for worker in self.app.workers) or isinstance(self.app.screen, RunningScreen)
+
     async def settle(self):
         """Until every run and every question has its answer on the screen."""
-        await self.frame()
-        while any(not worker.is_finished for worker in self.app.workers) or " running " in self.text:
-            await self.app.workers.wait_for_complete()
+        await self.pilot.pause(0)
+        was_busy = True
+        while was_busy or self.is_busy:
+            with contextlib.suppress(WorkerCancelled):  # as a run's is, when its screen closes
+                await self.app.workers.wait_for_complete()
+            await self.pilot.pause(0)
+            was_busy = self.is_busy
             await self.frame()
 
     async def press(self, *keys):

@@ -33,13 +33,19 @@ async def test_help_is_for_the_active_pane(debug):
 
 async def test_the_command_palette_runs_a_key(debug):
     async with debug("add") as user:
-        await user.press(":")
-        await user.pilot.press(*"previous op")
-        await user.until("Previous op")
-        await user.settle()
-        await user.pilot.press("enter")
-        await user.until("op 2/4")
-        assert "no kernel runs" in user.text
+        await user.press("ctrl+p", *"op")
+        assert "Next op" in user.text and "Quit" not in user.text
+        await user.press(*"zz", "enter")
+        assert "No command has those words" in user.text
+        await user.press("escape")
+        await user.enter(":", "op previous")
+        assert user.moment[0] == 2 and "Commands" not in user.text
+
+
+async def test_a_pane_can_be_copied_whole(debug):
+    async with debug("softmax-padding", (80, 24)) as user:
+        await user.press("f", "w", "y")
+        assert "exp(0) by exp_tile\n" in user.app.clipboard and "to_layout" in user.app.clipboard
 
 
 async def test_themes(debug):
@@ -99,7 +105,7 @@ async def test_random_keys_clicks_and_sizes_never_crash_it(debug, name, tmp_path
     monkeypatch.chdir(tmp_path)
     chance = random.Random(name)
     # Not those that end the session, start a process or draw a figure.
-    keys = [key for entry in keys_in(DebugScreen.KEYS) for key in entry.keys.split() if key not in tuple("qore:")]
+    keys = [key for entry in keys_in(DebugScreen.KEYS) for key in entry.keys.split() if key not in (*"qore:", "ctrl+p")]
     async with debug(name, (80, 24)) as user:
         for _ in range(15):
             user.send(*chance.choices(keys, k=12), "escape")

@@ -1,8 +1,13 @@
 """Tiles, shards, memory and CBs, and the one cursor that links them."""
 
 import re
+import threading
 
 import pytest
+
+from engine import limits
+from views.data.surfaces import SlotSurface
+from workbench import sources
 
 
 async def test_an_element_has_all_its_names(debug):
@@ -45,7 +50,7 @@ async def test_three_zoom_levels_with_their_lines(debug):
         await user.press("-", "shift+down", "shift+down", "up", "down")
         assert "value heat" in user.pane("tiles") and "◆" in user.pane("tiles") and "━━┿━━" in user.text
         await user.press("-", "right")
-        assert "64 4 5◂ 96 6 7" in user.pane("tiles") and "[64,32] of output 0 = tile 5" in user.text
+        assert "32 2 3 64 ■4 ■5◂ 96 ■6 ■7" in user.pane("tiles") and "[64,32] of output 0 = tile 5" in user.text
 
 
 async def test_value_golden_error_and_bits(debug, runs):
@@ -96,6 +101,29 @@ async def test_a_slot_is_never_written_until_its_read_lands(debug):
         assert "held" not in user.pane("tiles")
 
 
+async def test_a_slow_replay_does_not_hold_up_the_keys(debug, monkeypatch):
+    release, read = threading.Event(), SlotSurface.pages
+    monkeypatch.setattr(SlotSurface, "pages", lambda *args: release.wait(30) and read(*args))
+    async with debug("add") as user:
+        try:
+            user.send("G", "4", "down", "p")
+            await user.until("Replaying the calls")
+            await user.until("did cb_pop_front")
+        finally:
+            release.set()
+        await user.settle()
+        assert "Replaying" not in user.text and "CB 0 slot 0 · bfloat16 0 1" in user.pane("tiles")
+
+
+async def test_dropped_ops_are_listed_and_say_why_they_are_empty(launch, runs, monkeypatch):
+    monkeypatch.setattr(limits, "RECORDING_BYTES", 1)
+    request = next(iter(runs("shapes")))
+    async with launch(request, {request: sources.load(request)}, (120, 40)) as user:
+        await user.enter("g", "op 5")
+        await user.press("n", "p", "w", "H", "i")
+        assert re.search(r"▸ +5 add +dropped", user.pane("ops")) and "were dropped" in user.pane("tiles")
+
+
 async def test_what_an_earlier_op_left_in_l1_is_stale(debug):
     async with debug("shapes") as user:
         await user.enter("g", "op 9")
@@ -120,7 +148,7 @@ async def test_the_l1_map_is_of_this_moment(debug):
         await user.enter("g", "op 3")
         assert "[160, 64]" not in user.pane("memory") and "[3, 40]" in user.pane("memory")
         await user.enter("g", "op 5")
-        assert re.search(r"free .* 8,192 the \[160, 64\] .* 8,192 the \[160, 64\] .*DRAM", user.pane("memory"))
+        assert re.search(r"free .* 8,192 \[160, 64\] .* 8,192 \[160, 64\] .*DRAM", user.pane("memory"))
         await user.click("[3, 40]")
         await user.press("enter")
         assert "tensor · [3, 40] bfloat16 row-major" in user.pane("tiles")

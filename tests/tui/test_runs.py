@@ -65,7 +65,7 @@ async def test_a_cancelled_run_keeps_what_came_before(launch, tmp_path, scratch)
         user.send(*"fwncv?2")
         await user.until("spinning [b]")
         await user.press("escape", "1")
-        assert "The run was interrupted" in user.text and "[64, 32]" in user.text
+        assert "interrupted" in user.text and "▸ 0 allocate" in user.text
         assert not list(scratch.glob("tilescope-*"))
 
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import asyncio
+import signal
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding
 from textual.screen import Screen
 
 from views.text import plain
 from workbench.sources import Request
-from workbench.tui.keymap import keys_in
-from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.screens.picker import PickerScreen
 from workbench.tui.screens.running import Outcome, RunningScreen
 from workbench.tui.themes import COLOURLESS, THEMES
@@ -26,6 +26,7 @@ class TilescopeApp(App[str]):
     """Returns what went wrong, if the source on the command line could not be opened."""
 
     TITLE = "tilescope"
+    ENABLE_COMMAND_PALETTE = False  # the screens have their own
     BINDINGS = [Binding("ctrl+c", "interrupt", priority=True)]
 
     def __init__(self, request: Request, recordings: dict[Request, Recording] | None = None) -> None:
@@ -40,6 +41,9 @@ class TilescopeApp(App[str]):
         return PickerScreen(self._request)
 
     def on_mount(self) -> None:
+        for number in () if self.is_headless else (signal.SIGTERM, signal.SIGHUP):
+            # An orderly end stops the script's process, and removes its files.
+            asyncio.get_running_loop().add_signal_handler(number, self.exit)
         if self._request.source:
             self.obtain(self._request, partial(self._debug, self._request), self.exit)
 
@@ -84,10 +88,3 @@ class TilescopeApp(App[str]):
     def switch_theme(self) -> None:
         if not self.no_color:
             self.theme = THEMES[self.current_theme.dark].name
-
-    def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
-        if isinstance(screen, KeyedScreen):
-            for key in keys_in(screen.KEYS):
-                yield SystemCommand(
-                    key.does, key.shown.replace("[", r"\["), partial(screen.call_later, screen.perform, key)
-                )

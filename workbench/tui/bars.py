@@ -44,13 +44,14 @@ def heading_row(screen: DebugScreen, width: int) -> Row:
         key, name = pane.label.split()
         tabs.add(f" {key}", ink.accent, pane.NAME).add(f" {name}", ink.dim, pane.NAME)
     title = Row(f" {recording.title} ", ink.bold)
-    if title.width + verdict.width + tabs.width >= width:
+    device = f" {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
+    if title.width + verdict.width + len(device) + tabs.width + 2 < width:
+        verdict.add(device, ink.dim)
+    elif title.width + verdict.width + tabs.width >= width:
         verdict = Row(verdict.text[0], verdict.segments[0].style or ink.text, verdict.pick_at(0))
     if min(title.width, _LEAST_TITLE) + verdict.width + tabs.width >= width:
         tabs = Row(" 1-9", ink.accent).add(" panes", ink.dim)
     row = title.fitted(min(title.width, width - tabs.width - verdict.width - 1)).join(verdict)
-    device = f" {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
-    row.add(device * (row.width + len(device) + tabs.width + 2 < width), ink.dim)
     return row.fitted(width - tabs.width - 1).join(tabs)
 
 

@@ -1,4 +1,4 @@
-"""Boxes over a screen: a line to type, a list to choose from, and help.
+"""Boxes over a screen: a line to type, a list to choose from, the command palette, and help.
 
 They are sheets in one widget that is always there. A Textual screen takes several frames to open, and drops the keys
 that are typed meanwhile.
@@ -11,6 +11,7 @@ from views.terminal.ink import Ink
 from views.terminal.sheet import Row, Sheet, paragraph, window_start, wrap
 
 Table = Sequence[tuple[str, str]]
+_PALETTE_ROWS = 14
 
 
 def _table_rows(table: Table, width: int, ink: Ink, least: int = 0) -> list[Row]:
@@ -119,6 +120,45 @@ class Menu(Dialog):
     def pick(self, number: int) -> None:
         self.is_open = False
         self._entries[number][1]()
+
+
+class Palette(Prompt):
+    """Every command, narrowed to those that hold all the words typed."""
+
+    def __init__(self, commands: Sequence[tuple[str, str, Callable[[], object]]]) -> None:
+        """Each command is its keys, what it does, and the doing of it."""
+        super().__init__("Commands", lambda text: None)
+        self._commands, self._chosen = commands, 0
+
+    def _matches(self) -> list[tuple[str, str, Callable[[], object]]]:
+        words = self._text.lower().split()
+        return [command for command in self._commands if all(word in command[1].lower() for word in words)]
+
+    def sheet(self, width: int, ink: Ink) -> Sheet:
+        matches, chosen = self._matches(), self._chosen
+        rows, first = [super().sheet(width, ink).rows[0]], max(chosen + 1 - _PALETTE_ROWS, 0)
+        for number, (keys, does, _) in enumerate(matches[first : first + _PALETTE_ROWS], first):
+            row = Row("▸ " if number == chosen else "  ", ink.accent, number).add(does).fitted(width - len(keys) - 1)
+            rows.append(row.add(keys, ink.accent).fitted(width, ink.selected if number == chosen else None))
+        rows += [Row("  No command has those words.", ink.dim)] * (not matches)
+        return Sheet(rows, "", "type to search · ↑↓ choose · enter runs · esc cancels")
+
+    def _edit(self, start: int, end: int, text: str = "") -> None:
+        super()._edit(start, end, text)
+        self._chosen = 0
+
+    def press(self, key: str) -> bool:
+        if key not in ("enter", "up", "down"):
+            return super().press(key)
+        if (count := len(self._matches())) and key == "enter":
+            self.pick(self._chosen)
+        elif count:
+            self._chosen = (self._chosen + (1 if key == "down" else -1)) % count
+        return True
+
+    def pick(self, number: int) -> None:
+        self.is_open = False
+        self._matches()[number][2]()
 
 
 class Help(Dialog):

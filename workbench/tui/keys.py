@@ -85,10 +85,11 @@ _PANES: list[Key[DebugScreen]] = [
 _SESSION: list[Key[DebugScreen]] = [
     Key("r", "Run the script again, and keep the place", lambda s: s.versions.rerun()),
     Key("e", "Export the pane as a figure", lambda s: s.export()),
+    Key("y", "Copy the pane's text to the clipboard", lambda s: s.copy_pane()),
     Key("S", "Save the recording", lambda s: save_recording(s, s.debugger.scene.recording)),
     Key("o", "Close this run and open another", lambda s: s.app.pop_screen()),
     Key("D", "Switch between the dark and the light theme", lambda s: s.app.switch_theme()),
-    Key(":", "Command palette; so is ctrl+p", lambda s: s.app.action_command_palette()),
+    Key(": ctrl+p", "Command palette", lambda s: s.show_palette()),
     Key("?", "Help for the pane", lambda s: s.help()),
     Key("q", "Quit", lambda s: s.app.exit()),
 ]

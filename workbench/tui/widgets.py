@@ -127,6 +127,13 @@ class SheetView(RowsView):
     def page_rows(self) -> int:
         return max(self.size.height - 4, 1)
 
+    def _present_sheet(self) -> Sheet:
+        return self.sheet(max(self.size.width - 2, _LEAST_WIDTH), max(self.size.height - 2, _LEAST_HEIGHT))
+
+    def text(self) -> str:
+        rows = self._present_sheet().rows
+        return "".join(f"{rows[number].text.rstrip()}\n" for number in range(len(rows)))
+
     def rewind(self) -> None:
         self._top = 0
 
@@ -136,7 +143,7 @@ class SheetView(RowsView):
 
     def move(self, down: int, across: int = 0) -> None:
         """To a neighbour among the sheet's choices; where it has none, scroll."""
-        sheet = self.sheet(max(self.size.width - 2, _LEAST_WIDTH), max(self.size.height - 2, _LEAST_HEIGHT))
+        sheet = self._present_sheet()
         if down and sheet.choices:
             position = max(min(sheet.chosen + down, len(sheet.choices) - 1), 0)
             if position != sheet.chosen:

@@ -15,7 +15,16 @@ from views.terminal.navigation.stepping import Scope, arrive, pointed_slot, seat
 
 
 def at_moment(scene: Scene, op: int, step: int, core: CoreCoord | None) -> Scene:
-    return arrive(scene.but(core=core), op, step, Scope.CORE) if core else arrive(scene, op, step)
+    """With no core given, on the one that made the call; the end of an op belongs to no core in particular."""
+    scope = Scope.CORE if core or step == scene.ops[op].last_step else Scope.ALL
+    return arrive(scene.but(core=core or scene.core), op, step, scope)
+
+
+def at_root_wait(scene: Scene) -> Scene:
+    """At a deadlock, the kernel whose wait the others are stuck behind."""
+    launch = scene.launch
+    roots = [wait for wait in launch.waits if wait.is_root] if launch and scene.is_deadlocked else []
+    return scene.but(role=launch.threads[roots[0].thread].role) if launch and roots else scene
 
 
 def at_value(scene: Scene, place: Place, element: Element | None) -> Scene:
@@ -31,11 +40,8 @@ def at_finding(scene: Scene, finding: Finding) -> Scene:
     if finding.op is None:
         return scene
     scene = at_moment(scene, finding.op, finding.step, finding.core)
-    scene = arrive(scene, finding.op, finding.step, Scope.CORE, follow=True)
-    op, launch = scene.op, scene.launch
-    if launch is not None and scene.is_deadlocked:
-        root = next((wait for wait in launch.waits if wait.is_root), launch.waits[0])
-        scene = scene.but(role=launch.threads[root.thread].role)
+    scene = at_root_wait(arrive(scene, finding.op, finding.step, Scope.CORE, follow=True))
+    op = scene.op
     if finding.index is not None and op.outputs and not op.dropped:
         output = op.outputs[0]
         hops = why_output(scene.replay, op, output, finding.index, one_op=True)

@@ -43,8 +43,11 @@ class Scene:
 
     @classmethod
     def of(cls, recording: Recording, cursor: Cursor | None = None) -> Scene:
-        """With caches of its own, so that another thread may use it."""
         return cls(Replay(recording), cursor or Cursor())
+
+    def for_thread(self, last: Scene | None) -> Scene:
+        """Caches are not safe to share, so each thread has a scene of its own: its last, while that is of this run."""
+        return last if last is not None and last.recording is self.recording else Scene.of(self.recording)
 
     def at(self, cursor: Cursor) -> Scene:
         return Scene(self.replay, cursor, self._memory)

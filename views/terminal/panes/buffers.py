@@ -33,7 +33,7 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink:
         is_open = isinstance(scene.target, CbSlot) and scene.target.cb == cb.index
         choices.append(pointed_slot(scene, cb.index, reading=True))
         row = Row("▸" if is_open else " ", ink.accent, choices[-1]).add("●" if cb.index in watched else " ", ink.error)
-        row.add(f"{cb.index:>2} ", ink.bold).join(Row(f"{cb.name} ").fitted(names + bool(names)))
+        row.add(f"{cb.index:>2} ", ink.bold).join(Row(cb.name).fitted(names)).add(" " * bool(names))
         entry = [_with_ring(row, scene, cb, width, ink)]
         entry += _details(scene, cb, width, ink, choices[-1]) if is_open or is_roomy else []
         if is_open:
@@ -73,9 +73,16 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) 
     assert launch is not None and scene.state is not None
     state, gang = scene.state.cbs[cb.index], launch.seats[scene.core][0]
     users = scene.remembered((launch, gang, cb.index), lambda: cb_users(launch, gang, cb.index))
-    producers, consumers = ("+".join(roles) or "nobody" for roles in users)
+    # A kernel that was stopped might have come to it later.
+    nobody = "nobody" if all(thread.finished for thread in launch.threads) else "?"
+    producers, consumers = ("+".join(roles) or nobody for roles in users)
     writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
-    texts = [f"{producers}→{consumers}", cb.dtype.label, *["on a tensor"] * cb.aliased, f"wr@{writing} rd@{reading}"]
+    texts = [
+        f"{producers}→{consumers}" if any(users) else "no push or pop",
+        cb.dtype.label,
+        *["on a tensor"] * cb.aliased,
+        f"wr@{writing} rd@{reading}",
+    ]
     texts.append(f"pushed {state.received} popped {state.acked}")
     return [Row("   ", pick=pick).join(row) for row in flowed((Row(text, ink.dim) for text in texts), width - 3, " ")]
 
@@ -108,6 +115,6 @@ def _setting(value: Any) -> str:
 def _refused(cbs: list[CircularBuffer], width: int, ink: Ink) -> Sheet:
     rows = paragraph(f"These {sum(cb.size for cb in cbs):,} B did not fit in L1:", width, ink.error)
     for cb in cbs:
-        rows.append(Row(f"{cb.index:>3} ", ink.bold).add(f"{cb.name} {cb.size:,} B ".lstrip()))
-        rows[-1].add(count(cb.capacity, "page"), ink.dim)
+        rows.append(Row(f"{cb.index:>3} ", ink.bold).add(cb.name))
+        rows.append(Row(f"    {cb.size:,} B in {count(cb.capacity, 'page')}", ink.dim))
     return Sheet(rows, "refused")

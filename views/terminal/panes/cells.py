@@ -2,6 +2,7 @@
 
 import math
 from enum import Enum
+from functools import cache
 
 import numpy as np
 from rich.style import Style
@@ -59,10 +60,10 @@ def _quantity(cells: Cells, mode: Mode) -> np.ndarray:
     return cells.golden if mode is Mode.GOLDEN else error
 
 
-def _has_no_number(states: np.ndarray, mode: Mode) -> np.ndarray:
-    """torch knows no padding, and what was never written has no value."""
-    unwritten = (states == palette.NEVER_WRITTEN) & (mode is not Mode.GOLDEN)
-    return unwritten | (states == palette.PADDING) & (mode in (Mode.GOLDEN, Mode.ERROR))
+def _has_no_number(cells: Cells, mode: Mode) -> np.ndarray:
+    """torch knows no padding. What was never written has no value, but what a kernel made of it may have."""
+    unwritten = (cells.states == palette.NEVER_WRITTEN) & (cells.bits == 0) & (mode is not Mode.GOLDEN)
+    return unwritten | (cells.states == palette.PADDING) & (mode in (Mode.GOLDEN, Mode.ERROR))
 
 
 def numbers(cells: Cells, mode: Mode, dtype: DataType, ink: Ink) -> Painted:
@@ -75,7 +76,7 @@ def numbers(cells: Cells, mode: Mode, dtype: DataType, ink: Ink) -> Painted:
         texts = [_bits_text(bits, exponent, dtype) for bits, exponent in pairs]
     else:
         texts = [short_number(value, room) for value in _quantity(cells, mode).ravel().tolist()]
-    states, blank = cells.states.ravel().tolist(), _has_no_number(cells.states, mode).ravel().tolist()
+    states, blank = cells.states.ravel().tolist(), _has_no_number(cells, mode).ravel().tolist()
     flat = [
         (f"{palette.CELL_STATES[state].glyph}{'' if is_blank else text} ".rjust(room + 2), styles[state])
         for text, state, is_blank in zip(texts, states, blank, strict=True)
@@ -88,7 +89,7 @@ def heat(cells: Cells, mode: Mode, width: int, ink: Ink) -> tuple[Painted, Row]:
     """The cells and their scale, which is that of the data in view."""
     with np.errstate(all="ignore"):
         values = _quantity(cells, mode).astype(np.float64)
-        blank, finite = _has_no_number(cells.states, mode), np.isfinite(values)
+        blank, finite = _has_no_number(cells, mode), np.isfinite(values)
         usable = finite & ~blank
         data = usable & ~np.isin(cells.states, (palette.PADDING, palette.STALE))
         scale = float(np.abs(values[data]).max(initial=0) or np.abs(values[usable]).max(initial=0))
@@ -116,32 +117,40 @@ def heat(cells: Cells, mode: Mode, width: int, ink: Ink) -> tuple[Painted, Row]:
     return [[looks[key] for key in row] for row in keys], legend
 
 
-def pages(states: np.ndarray, owners: np.ndarray | None, labels: np.ndarray | None, width: int, ink: Ink) -> Painted:
-    """A cell a page, coloured by its shard or bank."""
+def pages(
+    states: np.ndarray, shards: np.ndarray | None, kin: np.ndarray, labels: np.ndarray | None, width: int, ink: Ink
+) -> Painted:
+    """A cell a page, coloured by its shard if it has one. `kin` are the pages that lie where the cursor's does."""
 
-    def look(at: tuple[int, int]) -> tuple[str, Style]:
-        state = int(states[at])
-        glyph = palette.CELL_STATES[state].glyph
-        text = f"{glyph}{labels[at]} ".rjust(width) if labels is not None else glyph.replace(" ", "▪").ljust(width)
-        if state in (palette.NEVER_WRITTEN, palette.WRONG) or owners is None:
-            return text, ink.of(palette.CELL_STATES[state].colour, state == palette.WRONG)
-        return text, ink.on(palette.owner_colour(int(owners[at])))
+    @cache
+    def look(state: int, shard: int, is_kin: bool) -> tuple[str, Style]:
+        glyph, colour = palette.CELL_STATES[state].glyph, palette.CELL_STATES[state].colour
+        glyph = glyph if state != palette.DATA else "■" if is_kin else "▪" if labels is None else " "
+        if state == palette.WRONG and shard < 0:
+            return glyph, ink.on(colour)
+        is_held = shard >= 0 and state not in (palette.NEVER_WRITTEN, palette.WRONG)
+        return glyph, ink.on(palette.owner_colour(shard)) if is_held else ink.of(colour, is_kin)
 
-    return [[look((row, column)) for column in range(states.shape[1])] for row in range(states.shape[0])]
+    numbers = np.full(states.shape, -1) if shards is None else shards
+    texts = np.full(states.shape, "") if labels is None else labels
+    painted: Painted = []
+    for row in zip(states.tolist(), numbers.tolist(), kin.tolist(), texts.tolist(), strict=True):
+        styled = ((look(state, shard, is_kin), text) for state, shard, is_kin, text in zip(*row, strict=True))
+        painted.append([(f"{glyph}{text} ".rjust(width), style) for (glyph, style), text in styled])
+    return painted
 
 
 def reading(cells: Cells, at: tuple[int, int], dtype: DataType, ink: Ink) -> Row:
     """One cell in full."""
     state = int(cells.states[at])
     look, row = palette.CELL_STATES[state], Row()
-    if state != palette.NEVER_WRITTEN:
+    has_number = not _has_no_number(cells, Mode.VALUE)[at]
+    if has_number:
         row.add(f"{number_text(cells.values[at].item())} ", ink.bold)
     row.add("" if state == palette.DATA else f"{look.glyph}{look.label} ", ink.of(look.colour))
     if cells.golden is not None and state != palette.PADDING:
         row.add("torch ", ink.dim).add(f"{number_text(cells.golden[at].item())} ")
     exponent = None if cells.exponents is None else int(cells.exponents[at])
-    if exponent is not None:
+    if exponent is not None and has_number:
         row.add("shared exponent ", ink.dim).add(f"2^{exponent - _EXPONENT_BIAS} ")
-    return row.add(
-        "" if state == palette.NEVER_WRITTEN else f"0x{_bits_text(int(cells.bits[at]), None, dtype)}", ink.dim
-    )
+    return row.add(f"0x{_bits_text(int(cells.bits[at]), None, dtype)}" * has_number, ink.dim)

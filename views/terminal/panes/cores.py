@@ -51,7 +51,13 @@ def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
     is_sharded = bool(snapshot and snapshot.buffer and snapshot.buffer.pages.shard)
     pitch = max(min((width - 2) // chip.grid.x, 5), 2)
     here = split_address(scene.element.address)[0] if scene.element else None
-    rows = [Row("  " + "".join(f"{x:>{max(pitch - 1, 2)}}".ljust(pitch) for x in range(chip.grid.x)), ink.dim)]
+    rows = [
+        Row(
+            "  "
+            + "".join(f"{x if pitch > 2 else x % 10:>{max(pitch - 1, 2)}}".ljust(pitch) for x in range(chip.grid.x)),
+            ink.dim,
+        )
+    ]
     for y in range(chip.grid.y):
         rows.append(Row(f"{y:<2}", ink.dim))
         for core in (CoreCoord(x, y) for x in range(chip.grid.x)):
@@ -59,7 +65,7 @@ def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
             text, style, uneven = look.glyph, ink.of(look.colour), False
             if owner := holders.get(node):
                 style, uneven = ink.on(palette.owner_colour(owner.number)), is_sharded and owner.pages < owner.room
-                fits = len(str(owner.number)) + uneven < pitch + (core != scene.core)
+                fits = len(str(owner.number)) + (uneven and core == scene.core) < pitch
                 if look is not _FAULT and (is_sharded or look is _IDLE):
                     text = str(owner.number) if is_sharded and fits else "▪"
             text = f"{'▸' * (core == scene.core)}{text}{'*' * uneven}"
@@ -75,11 +81,13 @@ def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
     anchor = range(scene.core.y + 1, scene.core.y + 2)
     if (owner := holders.get(here if on_bank and here else chip.node_of[scene.core])) and scene.tensor:
         shard = f"shard {owner.number}, " * is_sharded
-        share = f"{owner.pages} of {count(owner.room, 'page')}" if is_sharded else count(owner.pages, "page")
+        share = f"{owner.pages:,} of {count(owner.room, 'page')}" if is_sharded else count(owner.pages, "page")
         rows += paragraph(f"{owner.name}: {shard}{share} of {scene.tensor}", width)
     legend = [ink.key_to(look) for look in STATES if look is _IDLE or look in states.values()]
     if is_sharded and any(owner.pages < owner.room for owner in holders.values()):
         legend.append(Row("* uneven shard", ink.dim))
-    rows += flowed(legend, width, " ")
     caption = "" if snapshot is None else snapshot.spec.memory.describe() if snapshot.buffer else "on the host"
-    return Sheet(rows, str(scene.tensor or ""), caption, anchor)
+    if len(caption) > width - 3:
+        caption, _, shards = caption.partition(", ")
+        rows += paragraph(shards, width)
+    return Sheet(rows + flowed(legend, width, " "), str(scene.tensor or ""), caption, anchor)

@@ -20,7 +20,8 @@ def findings_sheet(scene: Scene, chosen: int, breakpoints: list[Breakpoint], wid
         row = Row("▸" if is_chosen else " ", ink.accent, number)
         row.add(f"{look.glyph} {finding.kind} ", ink.of(look.colour, True))
         row.add("● " * (FindingBreak(finding.kind) in breakpoints), ink.error)
-        row.add("" if finding.op is None else f"op {finding.op} step {finding.step}", ink.dim)
+        for part in () if finding.op is None else (f"op {finding.op}", f" step {finding.step}"):
+            row.add(part * (row.width + len(part) <= width), ink.dim)
         entry = [row.fitted(width, ink.selected) if is_chosen else row]
         entry += _in_full(scene, finding, number, width, ink) if number == max(chosen, 0) else []
         anchor = range(len(rows), len(rows) + len(entry)) if is_chosen else anchor

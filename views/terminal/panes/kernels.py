@@ -71,7 +71,7 @@ class KernelsView:
         title = f"{scene.launch.name if scene.launch else ''} · core {scene.core}"
         if len(threads) > 1 and width >= _COLUMN * len(threads):
             return Sheet(self._columns(width, height), title)
-        top, bottom = self._statuses(width, height), [self._call(role)]
+        top, bottom = self._statuses(width, height), self._call(role, width, height)
         bottom += at_most(self._arguments(role, width), height // 8, width)
         return Sheet(top + self._source(role, width, height - len(top) - len(bottom)) + bottom, title, str(where))
 
@@ -79,7 +79,7 @@ class KernelsView:
         each, rows = (width + 1) // len(self._threads) - 1, [Row() for _ in range(height)]
         for number, role in enumerate(self._threads):
             top = [self._status(role), Row(f" {current_line(self._scene, role)}", self._ink.dim)]
-            bottom = [self._call(role), *at_most(self._arguments(role, each), height // 8, each)]
+            bottom = self._call(role, each, height) + at_most(self._arguments(role, each), height // 8, each)
             column = top + self._source(role, each, height - len(top) - len(bottom)) + bottom
             for row, part in zip(rows, column, strict=False):
                 row.add("│" * bool(number), self._ink.border).join(part.fitted(each))
@@ -98,7 +98,7 @@ class KernelsView:
         row = Row("▸" if chosen else " ", ink.accent, SourcePick(role)).add(f"{name} ", ink.of(look.colour, chosen))
         if state.blocked_on:
             resource = state.blocked_on.partition(":")[0].partition(" at ")[0] if brief else state.blocked_on
-            verb = "stuck on" if scene.is_deadlocked else "waits" if brief else "waits on"
+            verb = ("stuck" if scene.is_deadlocked else "waits") + " on" * (not brief)
             return row.add(f"{verb} {resource}", ink.error if scene.is_deadlocked else ink.of(palette.ORANGE))
         if state.done:
             return row.add("done", ink.dim)
@@ -108,16 +108,18 @@ class KernelsView:
         )
         return row.add(status).add("" if brief else f" · call {state.made:,}/{len(state.thread.calls):,}", ink.dim)
 
-    def _call(self, role: str) -> Row:
+    def _call(self, role: str, width: int, height: int) -> list[Row]:
         scene, state, ink = self._scene, self._threads[role], self._ink
         assert scene.state is not None
         waiting = state.blocked_on and (state is not scene.running or scene.is_deadlocked)
         call = state.next_call if waiting or not state.made else state.last_call
         if call is None:
-            return Row("makes no call", ink.dim)
+            return [Row("makes no call", ink.dim)]
         label = "in  " if waiting else "did " if state.made else "next "
         style = ink.bold if state is scene.running else ink.text
-        return Row(label, ink.dim).add(call_text(scene.chip, call, scene.state.lane), style)
+        room = width - len(label)
+        rows = at_most(paragraph(call_text(scene.chip, call, scene.state.lane), room, style), 1 + height // 7, room)
+        return [Row(" " * len(label) if number else label, ink.dim).join(row) for number, row in enumerate(rows)]
 
     def _arguments(self, role: str, width: int) -> list[Row]:
         assert self._scene.state is not None
@@ -137,7 +139,7 @@ class KernelsView:
         elif not self._threads:
             reason = f"core {scene.core} is idle" if scene.launch and scene.launch.gangs else "no kernel runs"
         rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, ink.dim)
-        return paragraph(op.error or "", width, ink.error) + rows
+        return paragraph(" ".join((op.error or "").split()), width, ink.error) + rows
 
     def _source(self, role: str, width: int, height: int) -> list[Row]:
         scene, ink, current = self._scene, self._ink, current_line(self._scene, role)
@@ -159,8 +161,9 @@ class KernelsView:
             under = ink.current if is_hot else ink.selected if line in (current, browsed) else None
             # The line that matters is folded rather than cut.
             if number == wanted and code.width > room > 0 and len(rows) + 1 < height:
-                rest = Row(" " * (gutter.width + 2), pick=SourcePick(role, line)).join(code.part(room, code.width))
-                rows += [gutter.join(code.part(0, room)).fitted(width, under), rest.fitted(width, under)]
+                cut = max(code.text.rfind(" ", room // 2, room), code.text.rfind("(", room // 2, room)) + 1 or room
+                rest = Row(" " * (gutter.width + 2), pick=SourcePick(role, line)).join(code.part(cut, code.width))
+                rows += [gutter.join(code.part(0, cut)).fitted(width, under), rest.fitted(width, under)]
             else:
                 rows.append(gutter.join(code).fitted(width, under))
         return (rows + [Row()] * height)[:height]

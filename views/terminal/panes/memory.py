@@ -11,6 +11,7 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 
 _MOST_LISTED = 200
+_NARROW = 48  # columns
 
 
 def _bar(spans: list[Span], width: int, ink: Ink) -> Row:
@@ -33,35 +34,48 @@ def _is_at_cursor(scene: Scene, holder: Buffer | CircularBuffer | None) -> bool:
     return holder is not None and isinstance(scene.target, Tensor) and scene.target.snapshot.buffer is holder
 
 
+def _size_text(size: int, is_narrow: bool) -> str:
+    if not is_narrow:
+        return f"{size:>9,}"
+    return (
+        f"{size / 2**20:.3g}M" if size >= 1000 << 10 else f"{size / 1024:.3g}K" if size >= 1024 else str(size)
+    ).rjust(5)
+
+
+def _entry(span: Span, is_here: bool, width: int, ink: Ink) -> list[Row]:
+    """The label of the one at the cursor, or of a clash, is given in full."""
+    look = palette.L1_USES[span.use]
+    style = ink.error if span.use == "clash" else ink.text if span.holder else ink.dim
+    row = Row("▸" if is_here else " ", ink.accent, span.holder).add(look.glyph, ink.of(look.colour))
+    row.add(f" {span.start:#08x} {_size_text(span.end - span.start, width < _NARROW)} ", ink.dim)
+    label = span.label.removeprefix("the ")
+    if (is_here or span.use == "clash") and row.width + len(label) > width:
+        rows = [row, *paragraph(label, width, style, 3, span.holder)]
+    else:
+        rows = [row.add(label, style)]
+    return [row.fitted(width, ink.selected if is_here else None) for row in rows]
+
+
 def memory_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
-    op = scene.op
-    key = ("l1", op.index, scene.launch, scene.core, scene.step == op.last_step)
+    op, is_end = scene.op, scene.step == scene.op.last_step
+    key = ("l1", op.index, scene.launch, scene.core, is_end)
     spans = scene.remembered(key, lambda: l1_map(scene.recording, op, scene.step, scene.core))
     in_dram = sorted((buffer for buffer in live_buffers(scene) if buffer.pages.in_dram), key=lambda b: b.address)
-    uses = [look for use, look in palette.L1_USES.items() if any(span.use == use for span in spans)]
-    rows, footer = list[Row](), [_bar(spans, width, ink), *flowed(map(ink.key_to, uses), width, " ")]
-    choices: list[Buffer | CircularBuffer] = []
-    anchor, chosen = range(0), -1
-
-    def add(listed: list[Span]) -> None:
-        nonlocal anchor, chosen
+    dram_spans = [Span(buffer.address, buffer.end, "tensor", buffer.describe(), buffer) for buffer in in_dram]
+    rows, choices, anchor, chosen = list[Row](), list[Buffer | CircularBuffer](), range(0), -1
+    for heading, listed in (("", spans), ("DRAM, in each bank" if in_dram else "DRAM holds no tensor", dram_spans)):
+        rows += paragraph(heading, width, ink.bold)
         for span in listed[:_MOST_LISTED]:
-            look, is_here = palette.L1_USES[span.use], _is_at_cursor(scene, span.holder)
-            style = ink.error if span.use == "clash" else ink.text if span.holder else ink.dim
-            row = Row("▸" if is_here else " ", ink.accent, span.holder).add(look.glyph, ink.of(look.colour))
-            row.add(f" {span.start:#08x} {span.end - span.start:>9,} ", ink.dim)
-            fits = row.width + len(span.label) <= width
-            entry = (
-                [row.add(span.label, style)] if fits else [row, *paragraph(span.label, width, style, 3, span.holder)]
-            )
-            if is_here:
+            entry = _entry(span, _is_at_cursor(scene, span.holder), width, ink)
+            if _is_at_cursor(scene, span.holder):
                 anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices)
-            choices.extend([span.holder] if span.holder else [])
-            rows.extend(part.fitted(width, ink.selected) if is_here else part for part in entry)
-        rows.extend([Row(f"   and {len(listed) - _MOST_LISTED:,} more", ink.dim)] * (len(listed) > _MOST_LISTED))
-
-    add(spans)
-    rows.append(Row("DRAM, in each bank" if in_dram else "DRAM holds no tensor", ink.bold if in_dram else ink.dim))
-    add([Span(buffer.address, buffer.end, "tensor", buffer.describe(), buffer) for buffer in in_dram])
+            choices += [span.holder] if span.holder else []
+            rows += entry
+        rows += [Row(f"   and {len(listed) - _MOST_LISTED:,} more", ink.dim)] * (len(listed) > _MOST_LISTED)
+    if op.refused_cbs and is_end:
+        # They never existed, so they cannot be opened; what matters is where they would have lain.
+        anchor, choices = range(1), []
+    uses = [look for use, look in palette.L1_USES.items() if any(span.use == use for span in spans)]
+    footer = [_bar(spans, width, ink), *flowed(map(ink.key_to, uses), width, " ")]
     free = sum(span.end - span.start for span in spans if span.use == "free")
     return Sheet(rows, f"L1 of core {scene.core}", f"{free:,} B free", anchor, footer, choices, chosen)

@@ -137,13 +137,14 @@ def _paint(
     spec, legend = surface.spec, Row()
     if zoom is Zoom.PAGES:
         assert isinstance(surface, TensorSurface)
-        window, owners = np.ix_(*spans), None
+        window, shards, kin = np.ix_(*spans), None, np.zeros([len(span) for span in spans], bool)
         if buffer := surface.snapshot.buffer:
-            owners = scene.remembered(("page owners", spec), lambda: page_owners(spec, scene.chip))[window]
-            legend.add(f"a colour a {'shard' if buffer.pages.shard else 'bank'}" * ink.coloured, ink.dim)
+            owners = scene.remembered(("page owners", spec), lambda: page_owners(spec, scene.chip))
+            shards, kin = owners[window] if buffer.pages.shard else None, owners[window] == owners.flat[scene.page]
+            legend.add(f"■ in the cursor's {'shard' if buffer.pages.shard else 'bank'}", ink.dim)
         states = surface.page_states()[window]
         labels = window[0] * spec.page_grid[1] + window[1] if width > 2 else None
-        painted = looks.pages(states, owners, labels, width, ink)
+        painted = looks.pages(states, shards, kin, labels, width, ink)
     else:
         found = surface.window(*spans)
         states = found.states

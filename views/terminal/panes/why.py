@@ -18,7 +18,8 @@ def why_sheet(explanation: Explanation | None, width: int, ink: Ink) -> Sheet:
     for number, (entry, state) in enumerate(zip(entries, states, strict=True)):
         look, is_chosen = palette.CELL_STATES[state], number == explanation.chosen
         head = Row("▸" if is_chosen else " ", ink.accent, number).add(entry.head, ink.bold)
-        head.add("" if state == palette.DATA else f" {look.glyph}{look.label}", ink.of(look.colour))
+        label = "from unwritten bytes" if state == palette.NEVER_WRITTEN else look.label
+        head.add("" if state == palette.DATA else f" {look.glyph}{label}", ink.of(look.colour))
         part = [head, *paragraph(entry.text, width, ink.text, 2, number)]
         part += [row for aside in entry.asides for row in paragraph(aside, width, ink.dim, 2, number)]
         if is_chosen:

@@ -41,8 +41,7 @@ class Thinking(Control):
     async def _answer(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
         async with self._turn:
             recording, cursor = self.scene.recording, self.scene.cursor
-            # A replay's caches are not safe to share with the thread that draws.
-            own = self._own = self._own if self._own and self._own.recording is recording else Scene.of(recording)
+            own = self._own = self.scene.for_thread(self._own)
             try:
                 answer = await asyncio.to_thread(lambda: question(own.at(cursor)))
             except Exception as error:

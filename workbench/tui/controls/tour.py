@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from engine.hardware.cores import CoreCoord
 from scenarios.model import Spot, Stop
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Target, tensor_named
-from views.terminal.navigation.landing import at_moment
+from views.terminal.navigation.landing import at_moment, at_root_wait
 from views.terminal.navigation.scene import Scene
 from views.text import count
 from workbench.tui.controls.control import Control
@@ -82,12 +82,13 @@ class Tour(Control):
     def _arrive(self, number: int, there: Scene) -> None:
         stop, debugger = self.stops[number], self.debugger
         debugger.lens.reset()
-        debugger.hold(there)
+        debugger.hold(at_root_wait(there) if stop.pane == "findings" else there)
+        self.screen.restore_panes()
         self.note(stop.text, f"Tour {number + 1}/{len(self.stops)}")
         if stop.pane == "why":
             self.screen.explaining.why()
             return
         if stop.pane == "findings":
-            findings = there.recording.findings
-            debugger.finding = next((n for n, f in enumerate(findings) if f.op == there.op.index), -1)
+            here = {n: f.step for n, f in enumerate(there.recording.findings) if f.op == there.op.index}
+            debugger.finding = min(here, key=lambda n: abs(here[n] - there.step), default=-1)
         self.screen.activate(stop.pane)

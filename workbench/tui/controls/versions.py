@@ -28,7 +28,7 @@ class Versions(Control):
         self._request = self._opened = request
         self._opened_variant = self._variant
         self._previous: Recording | None = None
-        self._place, self._is_short = self.scene, False
+        self._place, self._landed, self._whole = self.scene, self.scene.cursor, self.scene.recording
 
     @property
     def scenario(self) -> Scenario | None:
@@ -83,20 +83,21 @@ class Versions(Control):
             request = self._request_for(variant)
             self.screen.app.obtain(request, partial(self._adopt, request, then))
 
-    def _stops_short(self, recording: Recording) -> bool:
-        """Such a run, as after a syntax error, must not lose the place and the breakpoints for the next one."""
-        return bool(recording.failure) and not recording.scenario and len(recording.ops) <= self._place.op.index
-
     def _adopt(self, request: Request, then: Callable[[], None], recording: Recording) -> None:
-        if not self._is_short:
+        # The place is the last that the user chose, so that it does not drift from one run to the next.
+        if self.scene.recording is self._whole and self.scene.cursor != self._landed:
             self._place = self.scene
         old, cursor, debugger = self._place.recording, self._place.cursor, self.debugger
 
         def begin(there: Scene) -> None:
-            self._request, self._previous, self._is_short = request, old, self._stops_short(recording)
-            if not self._is_short:
-                debugger.breakpoints[:] = [carried_over(one, old, recording) for one in debugger.breakpoints]
+            self._request, self._previous, self._landed = request, self._whole, there.cursor
+            # A run that stops short, as at a syntax error, must not lose the place and the breakpoints.
+            if recording.scenario or not recording.failure or len(recording.ops) > cursor.op:
+                debugger.breakpoints[:] = [carried_over(one, self._whole, recording) for one in debugger.breakpoints]
+                self._whole = recording
             debugger.begin(there)
+            if self.screen.is_in_sight(self.screen.panes["why"]):
+                self.screen.restore_panes()
             then()
 
         self.screen.thinking.ask(lambda _: same_place(Scene.of(old, cursor), recording), begin)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.hardware.cores import CoreCoord
@@ -15,8 +16,10 @@ from views.terminal.panes.buffers import buffers_sheet
 from views.terminal.panes.cores import cores_sheet
 from views.terminal.panes.memory import memory_sheet
 from views.terminal.panes.tiles import tiles_sheet
-from views.terminal.sheet import Sheet
+from views.terminal.sheet import Row, Sheet
+from workbench.tui.debugger import Debugger
 from workbench.tui.panes.pane import Pane
+from workbench.tui.panes.patience import PatientDrawer
 
 if TYPE_CHECKING:
     from workbench.tui.screens.debugging import DebugScreen
@@ -39,10 +42,19 @@ class TilesPane(Pane):
     )
     IS_GRID = True
 
+    def __init__(self, debugger: Debugger, label: str) -> None:
+        super().__init__(debugger, label)
+        self._drawer = PatientDrawer(self)
+
     def sheet(self, width: int, height: int) -> Sheet:
-        is_fixed = isinstance(self.scene.target, Tensor) and self.scene.target.final
+        scene, lens, ink = self.scene, self.debugger.lens, self.ink
+        is_fixed = isinstance(scene.target, Tensor) and scene.target.final
         remark = "" if self.debugger.following or is_fixed else "held (a follows)"
-        return tiles_sheet(self.scene, self.debugger.lens, remark, width, height, self.ink)
+        draw = partial(tiles_sheet, lens=lens, remark=remark, width=width, height=height, ink=ink)
+        if not isinstance(scene.target, CbSlot | DstSlot):
+            return draw(scene)
+        drawn = self._drawer.sheet(scene, (lens.zoom, lens.mode, remark, width, height, ink), draw)
+        return drawn or Sheet([Row("Replaying the calls that filled it…", ink.dim)], str(scene.target))
 
     def picked(self, cell: tuple[int, int]) -> None:
         self.debugger.show(linking.at_cell(self.scene, cell))

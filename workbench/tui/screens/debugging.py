@@ -33,6 +33,7 @@ from workbench.tui.themes import ink_of
 from workbench.tui.widgets import Bar, RowsView
 
 _ROWS_FOR_LANES = 42
+_USUAL_PANES = ("kernels", "ops", "cores", "findings", "memory")  # the first of each place
 _FIGURES = {"ops": "timeline", "kernels": "timeline", "cbs": "cbs", "cores": "shards", "memory": "memory"}
 
 
@@ -61,7 +62,7 @@ class DebugScreen(KeyedScreen):
         self.explaining, self.tour, self.versions = Explaining(self), Tour(self), Versions(self, request)
         self.panes = {kind.NAME: kind(self.debugger, f"{number} {kind.NAME}") for number, kind in PANES.items()}
         self.message = ""
-        self._recent = list(dict.fromkeys(["kernels", "ops", "cores", "findings", *self.panes]))
+        self._recent = list(dict.fromkeys([*_USUAL_PANES, *self.panes]))
         self._is_maximised = False
         self._heading = Bar(lambda width, _: [bars.heading_row(self, width)], self.activate)
         self._note = Bar(lambda width, _: self._note_rows(width))
@@ -143,8 +144,11 @@ class DebugScreen(KeyedScreen):
         elif self.tour.text:
             self.tour.dismiss()
         else:
-            self.activate("ops")
-            self.activate("kernels")
+            self.restore_panes()
+
+    def restore_panes(self) -> None:
+        for name in reversed(_USUAL_PANES):
+            self.activate(name)
 
     def sideways(self, direction: int) -> None:
         if self.pane.IS_GRID:
@@ -160,6 +164,10 @@ class DebugScreen(KeyedScreen):
     def help(self) -> None:
         own = [(shown, does) for shown, _, does in self.pane.OWN_KEYS]
         self.show_help(f"the {self.pane.NAME} pane", self.pane.ABOUT, own)
+
+    def copy_pane(self) -> None:
+        self.app.copy_to_clipboard(self.pane.text())
+        self.say(f"Sent the {self.pane.NAME} pane to the terminal's clipboard.")
 
     def export(self) -> None:
         scene = self.debugger.scene

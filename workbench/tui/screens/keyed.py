@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
@@ -10,7 +11,7 @@ from textual.geometry import Region
 from textual.screen import Screen
 
 from views.terminal.sheet import Sheet
-from workbench.tui.dialogs import Dialog, Help, Table
+from workbench.tui.dialogs import Dialog, Help, Palette, Table
 from workbench.tui.keymap import Key, KeyTable, keys_in
 from workbench.tui.themes import ink_of
 from workbench.tui.widgets import Card, RowsView
@@ -95,6 +96,9 @@ class KeyedScreen(Screen[None]):
         self.dialog, self._box.label = dialog, dialog.label
         self._box.rewind()
         self.redraw()
+
+    def show_palette(self) -> None:
+        self.ask(Palette([(key.shown, key.does, partial(key.run, self)) for key in keys_in(self.KEYS)]))
 
     def show_help(self, subject: str, about: str, own_keys: Table = ()) -> None:
         tables: dict[str, Table] = {name: [(key.shown, key.does) for key in keys] for name, keys in self.KEYS.items()}

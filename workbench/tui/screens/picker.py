@@ -34,6 +34,7 @@ _PICKER_KEYS: list[Key[PickerScreen]] = [
     Key("pageup", "Scroll the story up", lambda screen: screen.story.turn_page(-1)),
     Key("o", "Open a script or a recording", lambda screen: screen.ask_for_file()),
     Key("D", "Switch between the dark and the light theme", lambda screen: screen.app.switch_theme()),
+    Key(": ctrl+p", "Command palette", lambda screen: screen.show_palette()),
     Key("?", "Help", lambda screen: screen.show_help("the picker", _ABOUT)),
     Key("q", "Quit", lambda screen: screen.app.exit()),
 ]

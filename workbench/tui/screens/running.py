@@ -63,9 +63,6 @@ class RunningScreen(ModalScreen[Outcome]):
         self.call_later(self._finish, outcome)
 
     def _finish(self, outcome: Outcome | None) -> None:
-        # The command palette may have been opened over it.
-        while self.app.screen is not self:
-            self.app.pop_screen()
         self.dismiss(outcome)
 
     def _sheet(self, width: int) -> Sheet:
