@@ -13,7 +13,7 @@ _quick = settings(
     derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("quick", _quick)
-settings.register_profile("long", _quick, derandomize=False, max_examples=300)
+settings.register_profile("long", _quick, derandomize=False, max_examples=500)
 settings.load_profile("quick")
 
 

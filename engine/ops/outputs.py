@@ -27,6 +27,8 @@ def output_spec(
         raise TypeError(f"memory_config must be a ttnn.MemoryConfig, not {memory!r}")
     if memory.interleaved or (memory_config and memory.shard_spec):
         return spec.derive(memory=memory)
+    if not spec.volume:
+        return spec.derive(memory=MemoryConfig(buffer_type=memory.buffer_type))
     shard = own.memory.shard_spec
     if (
         shard

@@ -30,6 +30,6 @@ def fit_shards(
         TensorMemoryLayout.WIDTH_SHARDED: (1, grid.num_cores()),
     }.get(kind, (y, x) if orientation is ShardOrientation.ROW_MAJOR else (x, y))
     step_down, step_across = (TILE, TILE) if spec.tiled else (1, L1_ALIGNMENT // spec.dtype.itemsize)
-    shard_width = round_up(ceil_div(width, across), step_across) if across > 1 or spec.tiled else width
+    shard_width = round_up(ceil_div(width, across), step_across) if across > 1 else width
     extent = (round_up(ceil_div(height, down), step_down), shard_width)
     return MemoryConfig(kind, buffer_type, ShardSpec(grid, extent, orientation))
