@@ -8,7 +8,7 @@ from workbench import sources
 from workbench.sources import Request
 from workbench.tui.app import TilescopeApp
 
-SIZE = (140, 38)
+SIZE = (150, 44)
 KEYS = ("f", "w")
 
 
@@ -26,6 +26,8 @@ async def screenshot() -> str:
 if __name__ == "__main__":
     # Without the web font, so that showing the picture fetches nothing.
     picture = re.sub(r"@font-face \{.*?\}\s*", "", asyncio.run(screenshot()), flags=re.DOTALL)
+    # At this size the font is exactly as wide as the cells.
+    picture = picture.replace("font-size: 20px", "font-size: 20.265px")
     path = Path(__file__).parent / "images" / "screenshot.svg"
     path.write_text(picture.replace("Fira Code,", "DejaVu Sans Mono, Menlo, Consolas,"), "utf-8")
     print(path)

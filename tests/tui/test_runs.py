@@ -37,6 +37,8 @@ async def test_two_keys_from_launch_to_the_cause_of_the_first_scenario(launch, s
         assert not list(scratch.glob("tilescope-*"))
         await user.press("o")
         assert "scenarios" in user.text
+        await user.press("escape")
+        assert "did reduce_tile" in user.pane("kernels")
 
 
 async def test_a_rerun_keeps_the_place_and_the_breakpoints(launch, runs, tmp_path):

@@ -47,6 +47,10 @@ class TilescopeApp(App[str]):
         if self._request.source:
             self.obtain(self._request, partial(self._debug, self._request), self.exit)
 
+    def show_picker(self) -> None:
+        """Over the debugger, which stays until another run takes its place."""
+        self.push_screen(PickerScreen(self._request))
+
     def open(self, request: Request) -> None:
         """Scripts change, so every opening is a new run."""
         self._recordings.clear()
@@ -74,6 +78,8 @@ class TilescopeApp(App[str]):
     def _debug(self, request: Request, recording: Recording) -> None:
         from workbench.tui.screens.debugging import DebugScreen
 
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
         self.push_screen(DebugScreen(request, recording))
 
     def action_interrupt(self) -> None:

@@ -87,7 +87,7 @@ _SESSION: list[Key[DebugScreen]] = [
     Key("e", "Export the pane as a figure", lambda s: s.export()),
     Key("y", "Copy the pane's text to the clipboard", lambda s: s.copy_pane()),
     Key("S", "Save the recording", lambda s: save_recording(s, s.debugger.scene.recording)),
-    Key("o", "Close this run and open another", lambda s: s.app.pop_screen()),
+    Key("o", "Open another scenario, script or recording", lambda s: s.app.show_picker()),
     Key("D", "Switch between the dark and the light theme", lambda s: s.app.switch_theme()),
     Key(": ctrl+p", "Command palette", lambda s: s.show_palette()),
     Key("?", "Help for the pane", lambda s: s.help()),

@@ -36,9 +36,11 @@ def arrange(area: Region, recent: Sequence[str], maximised: bool) -> dict[str, R
         if area.height < 36 and latest("cores", reading) == reading:
             return panes | {reading: right}
         return panes | dict(zip(("cores", reading), right.split_horizontal(min(16, area.height - 8)), strict=True))
+    if recent[0] == "output":
+        return {"output": area}
     left, right = area.split_vertical(max(area.width * 2 // 5, min(32, area.width // 2)))
     kernels, tiles = _rows(right, 0.4 if recent[0] == "tiles" else 0.5)
-    side = latest("ops", "cbs", "cores", reading)
+    side = latest("ops", "cbs", "cores", "findings", "why", "memory")
     if side in ("ops", "cbs"):
         ops, cbs = _rows(left, 0.5 if recent[0] == "ops" else 0.36)
         return {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}

@@ -22,8 +22,6 @@ from workbench.tui import child
 if TYPE_CHECKING:
     from engine.recording.model import Recording
 
-# The working directory leaves the path first: it may hold an `engine` or a `views` of the user's own.
-_BOOT = f"import sys; sys.path[:] = filter(None, sys.path); from {child.__name__} import main; main()"
 _TAIL_BYTES = 8192
 
 
@@ -82,7 +80,9 @@ class Run:
         raise UsageError(f"The run {ending} and left no recording.\n{self.output[-600:]}".strip())
 
     def _run_child(self, folder: str, meanwhile: Callable[[], object]) -> int:
-        command = [sys.executable, "-u", "-c", _BOOT, folder, json.dumps(dataclasses.astuple(self.request))]
+        # On this process's path: the working directory may hold an `engine` or a `views` of the user's own.
+        boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from {child.__name__} import main; main()"
+        command = [sys.executable, "-u", "-c", boot, folder, json.dumps(dataclasses.astuple(self.request))]
         with self._starting:
             if self.cancelled:
                 return 0

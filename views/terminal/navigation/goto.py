@@ -13,7 +13,7 @@ PLACES = (
     ("118", "a step of this op; -1 is its last"),
     ("op 3   3:118", "an op, or a step of one"),
     ("[2,0,1]", "an element"),
-    ("tile 5   page 5   shard 2", "of the tensor in view"),
+    ("tile 5   page 5   shard 2", "a part of the tensor in view"),
     ("core 2,0   bank 3", "a core or a DRAM bank"),
     ("cb 24   cb 24 1   dst 0", "a CB, one of its slots, or a DST slot"),
     ("0x19d60   bank 2 0x100042", "an address, by default where the cursor is"),

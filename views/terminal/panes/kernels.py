@@ -67,7 +67,7 @@ class KernelsView:
         where = self._browsed or current_line(scene, role)
         if role == SCRIPT:
             top = at_most(self._statuses(width, 0) + self._op_summary(width), max(height // 2, 1), width)
-            return Sheet(top + self._source(role, width, height - len(top)), f"script · {where}")
+            return Sheet(top + self._source(role, width, height - len(top)), f"script · {where}".removesuffix(":0"))
         title = f"{scene.launch.name if scene.launch else ''} · core {scene.core}"
         if len(threads) > 1 and width >= _COLUMN * len(threads):
             return Sheet(self._columns(width, height), title)

@@ -31,7 +31,9 @@ def ops_sheet(scene: Scene, breakpoints: list[Breakpoint], width: int, height: i
         op = ops[number]
         row = Row("▸" if op is scene.op else " ", ink.accent, pick=number)
         row.add("●" if LineBreak(op.line) in breakpoints else " ", ink.error).add(f"{number:>{digits}} ", ink.dim)
-        row.add(f"{op.name:<{names}} ", ink.dim if op.dropped else ink.bold if op is scene.op else ink.text)
+        name = Row(op.name, ink.dim if op.dropped else ink.bold if op is scene.op else ink.text)
+        # The mark of a finding is never pushed out of sight.
+        row.join(name.fitted(min(max(name.width, names), width - row.width - 4))).add(" ")
         if number in worst:
             look = palette.SEVERITIES[worst[number]]
             row.add(f"{look.glyph} ", ink.of(look.colour, True))

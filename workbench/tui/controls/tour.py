@@ -46,6 +46,8 @@ class Tour(Control):
             parts.append(f"{count(len(findings), 'finding')} ({kinds}): f goes to the cause.")
         elif recording.failure:
             parts.append(f"The script ended with {recording.failure.strip().splitlines()[-1][:160]} (9 shows more).")
+        elif not recording.ops:
+            parts.append("The script ran no op, so there is nothing to step through. After an edit, r runs it again.")
         parts += ["t starts a guided tour."] * bool(self.stops) + recording.notes
         self.note(" ".join(parts))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 from typing import ClassVar
 
@@ -47,7 +48,9 @@ def _at_difference(recording: Recording, op: int, step: int, index: tuple[int, .
     scene = arrive(Scene.of(recording), op, step)
     if (output := tensor_named(scene.op, "output", 0)) is None:
         return scene
-    cell = output.snapshot.spec.cell_of(index) if index is not None else (0, 0)
+    cell = (0, 0)
+    with contextlib.suppress(IndexError):  # the index is of a later output
+        cell = output.snapshot.spec.cell_of(index or ())
     return scene.but(target=replace(output, final=True), cell=cell)
 
 

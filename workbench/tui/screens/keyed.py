@@ -33,8 +33,8 @@ class KeyedScreen(Screen[None]):
     """
     app: TilescopeApp
 
-    def __init__(self, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self.views: list[RowsView] = []
         self.dialog: Dialog | None = None
         self._box = Card("", self._dialog_sheet, self._dialog_picked).add_class("dialog")

@@ -33,6 +33,7 @@ _PICKER_KEYS: list[Key[PickerScreen]] = [
     Key("pagedown", "Scroll the story down", lambda screen: screen.story.turn_page(1)),
     Key("pageup", "Scroll the story up", lambda screen: screen.story.turn_page(-1)),
     Key("o", "Open a script or a recording", lambda screen: screen.ask_for_file()),
+    Key("escape", "Back to the open run", lambda screen: screen.covers_a_run and screen.app.pop_screen()),
     Key("D", "Switch between the dark and the light theme", lambda screen: screen.app.switch_theme()),
     Key(": ctrl+p", "Command palette", lambda screen: screen.show_palette()),
     Key("?", "Help", lambda screen: screen.show_help("the picker", _ABOUT)),
@@ -53,13 +54,17 @@ class PickerScreen(KeyedScreen):
     story: Card
 
     def __init__(self, defaults: Request) -> None:
-        super().__init__(id="_default")
+        super().__init__()
         self._defaults = Request("", None, defaults.chip, defaults.grid, defaults.schedule)
         self._arguments = () if defaults.source else defaults.arguments
         self._scenarios, self._chosen = list(all_scenarios().values()), 0
         self._list, self.story = Card("scenarios", self._list_sheet, self._clicked), Card("story", self._story_sheet)
         self.views = [Bar(self._heading_rows), self._list, self.story, Bar(self._hint_rows)]
         self.story.is_lit = False
+
+    @property
+    def covers_a_run(self) -> bool:
+        return self.app.screen_stack[0] is not self
 
     def regions(self, area: Region) -> dict[RowsView, Region]:
         heading, body = area.split_horizontal(1)
@@ -80,7 +85,8 @@ class PickerScreen(KeyedScreen):
         ]
 
     def _hint_rows(self, width: int, height: int) -> list[Row]:
-        hints = [("↑↓", "choose"), ("enter", "debug it"), ("o", "open your own script or recording")]
+        hints = [("↑↓", "choose"), ("enter", "debug it"), ("o", "open your own script")]
+        hints += [("esc", "back")] * self.covers_a_run
         return [hints_row(hints, [("?", "help"), ("q", "quit")], width, ink_of(self.app))]
 
     def _list_sheet(self, width: int) -> Sheet:
