@@ -24,7 +24,7 @@ def printed_by(*command):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="fresh processes; the median is reported")
+    parser.add_argument("--runs", type=int, default=7, help="fresh processes; the least time counts")
     runs = range(parser.parse_args().runs)
     simulator = shutil.which("tt-lang-sim", path=Path(sys.executable).parent) or shutil.which("tt-lang-sim")
     if simulator is None:
@@ -41,12 +41,12 @@ def main():
         ),
         strict=True,
     )
-    yardstick, kernel = statistics.median(yardsticks), statistics.median(kernels)
+    yardstick, kernel = min(yardsticks), min(kernels)
     print(f"tt-lang-sim: {yardstick:.0f} ms, so ttnn's times are scaled by {yardstick / YARDSTICK_MS:.2f}\n")
     print("| op | ttnn, scaled (ms) | tilescope, first call (ms) | warm (ms) | times faster |\n|---|--:|--:|--:|--:|")
     ratios = []
     for name, theirs in TTNN_MS.items():
-        first, warm = (statistics.median(table[name][column] for table in tables) for column in (0, 1))
+        first, warm = (min(table[name][column] for table in tables) for column in (0, 1))
         scaled = theirs * yardstick / YARDSTICK_MS
         ratios.append(scaled / first)
         print(f"| {name} | {scaled:.0f} | {first:.1f} | {warm:.1f} | {ratios[-1]:.1f} |")

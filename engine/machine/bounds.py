@@ -12,8 +12,7 @@ _SEMAPHORE_END = SEMAPHORE_BASE + SEMAPHORES * SEMAPHORE_PITCH
 
 
 def first_row(bad: np.ndarray) -> tuple[int, int]:
-    row, item = np.argwhere(bad)[0]
-    return int(row), int(item)
+    return divmod(int(bad.argmax()), bad.shape[1])
 
 
 def require_memory(processor: Processor, region: Region, lanes: np.ndarray | None = None) -> None:
@@ -21,12 +20,12 @@ def require_memory(processor: Processor, region: Region, lanes: np.ndarray | Non
     chip = processor.run.chip
     nodes, offsets = split_address(region.addresses)
     in_dram = is_dram(nodes.item(0))
-    known = set(chip.dram_nodes if in_dram else chip.l1_nodes)
+    known = chip.dram_nodes if in_dram else chip.core_at
     end = int(offsets.max()) + region.size
     if (
         region.size > 0
         and end <= (chip.dram_size if in_dram else chip.l1_size)
-        and known.issuperset(nodes.ravel().tolist())
+        and set(nodes.ravel().tolist()).issubset(known)
     ):
         if in_dram:
             processor.run.reach_dram(end)
@@ -85,6 +84,7 @@ def check_access(
     require_memory(processor, region, lanes)
     offsets = region.addresses & OFFSET_MASK
     in_dram = is_dram(region.addresses.item(0) >> NODE_SHIFT)
+    lowest, highest = int(offsets.min()), int(offsets.max()) + region.size
     left = np.ones(offsets.shape, bool)
     while left.any():
         row, item = first_row(left)
@@ -101,6 +101,8 @@ def check_access(
             start, end, name = SEMAPHORE_BASE, _SEMAPHORE_END, "the semaphores"
         else:
             _report_outside(processor, region, (row, item), writes, lanes)
+            return
+        if start <= lowest and highest <= end and not (sharing and own):
             return
         inside = (offsets >= start) & (offsets < end)
         if sharing and own:

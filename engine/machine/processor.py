@@ -9,7 +9,7 @@ import numpy as np
 
 from engine import limits
 from engine.effects.effect import Effect, Region, Rule
-from engine.effects.marks import DATA, UNWRITTEN
+from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.hardware.addresses import NODE_SHIFT, Word, is_dram, split_address
 from engine.hardware.chips import Chip
 from engine.machine.gangs import Traced
@@ -25,7 +25,6 @@ from engine.sources import shown_name
 
 _BYTES_AT_A_TIME = 384 << 10  # so that a rule's temporaries stay in the cache
 _CALLS_SHOWN = 2000  # of a kernel whose trace has already passed the limit
-_DATA = np.full((1, 1, 1), DATA, np.uint8)
 
 
 def pages_of(buffer: Buffer) -> Region:
@@ -49,15 +48,19 @@ class Halt(Exception):
 
 
 class Shadow(Memory):
-    """The marks of every byte. They are stored so that untouched memory reads as never written."""
+    """The marks of every byte. Untouched, a core's read as never written, and DRAM's as data: the usual cases."""
 
     def read(self, region: Region) -> np.ndarray:
         marks = super().read(region)
-        marks ^= UNWRITTEN
+        marks ^= self.untouched(region)
         return marks
 
     def write(self, region: Region, raw: np.ndarray) -> None:
-        super().write(region, raw ^ UNWRITTEN)
+        super().write(region, raw ^ self.untouched(region))
+
+    @staticmethod
+    def untouched(region: Region) -> int:
+        return DATA if is_dram(region.addresses.item(0) >> NODE_SHIFT) else UNWRITTEN
 
 
 @dataclass
@@ -106,10 +109,16 @@ class Run:
             self._mark(snapshot)
 
     def _mark(self, snapshot: Snapshot) -> None:
-        if self.shadow and snapshot.buffer and snapshot.unset is not True and snapshot.spec.page_count:
-            plain = snapshot.unset is False and not snapshot.spec.has_padding
-            marks = _DATA if plain else snapshot.marks(np.arange(snapshot.spec.page_count))[None]
-            self.shadow.write(pages_of(snapshot.buffer), marks)
+        if not (self.shadow and (buffer := snapshot.buffer) and buffer.page_count):
+            return
+        pages = pages_of(buffer)
+        if buffer.pages.pitch > buffer.page_bytes:
+            self.shadow.write(Region(pages.addresses, buffer.pages.pitch), np.full((1, 1, 1), UNWRITTEN, np.uint8))
+        elif snapshot.unset is False and not snapshot.spec.has_padding and self.shadow.untouched(pages) == DATA:
+            return
+        alike = snapshot.unset is True or (snapshot.unset is False and not snapshot.spec.has_padding)
+        marks = snapshot.marks(np.arange(1 if alike else buffer.page_count))[None]
+        self.shadow.write(pages, marks & ~np.uint8(PAD) if snapshot.unset is True else marks)
 
     def reach_dram(self, end: int) -> None:
         self.memory.reach_dram(end)

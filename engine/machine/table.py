@@ -144,19 +144,19 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
 
     def traced(*given: Any, **kwargs: Any) -> Any:
         tracer = current.get(None) or running()
-        args = None
-        if repeats and not kwargs and not tracer.lockstep:
-            try:
-                args = tracer.accepted.get((name, given))
-            except TypeError:  # an unhashable argument, which `accept` will name
-                accept(tracer, given, kwargs)
-            if args is None:
-                args = tracer.accepted[name, given] = accept(tracer, given, kwargs)
-        else:
-            args = accept(tracer, given, kwargs)
         frame, calls = get_frame(depth), tracer.calls
-        calls.append((name, frame.f_code.co_filename, frame.f_lineno, args))
-        result = on_trace and on_trace(tracer, *args)
+        as_made = (name, frame.f_code.co_filename, frame.f_lineno, given)
+        remembered = repeats and not kwargs and not tracer.lockstep
+        try:
+            record = tracer.accepted.get(as_made) if remembered else None
+        except TypeError:  # an unhashable argument, which `accept` will name
+            record = None
+        if record is None:
+            record = (*as_made[:3], accept(tracer, given, kwargs))
+            if remembered:
+                tracer.accepted[as_made] = record
+        calls.append(record)
+        result = on_trace and on_trace(tracer, *record[3])
         if len(calls) >= tracer.pause_at:
             tracer.pause()
         return result

@@ -36,7 +36,7 @@ class Tracer:
         self.write_pointers = {index: cb.address for index, cb in cbs.items()}
         self.read_pointers = dict(self.write_pointers)
         self.memo: dict[Any, Any] = {}  # shared by the tracers of a launch
-        self.accepted: dict[Any, tuple[Any, ...]] = {}  # by those of the same kernel and CBs
+        self.accepted: dict[Call, Call] = {}  # by those of the same kernel and CBs
         self.pause_at = 0
         self.error: Exception | None = None
         self._greenlet = greenlet(self._main)

@@ -1,7 +1,6 @@
 """Launching a program from the host: the layout, the run, the new snapshots, and what the marks say of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,12 +54,11 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
                 written[buffer] = tensors.get(buffer) or Tensor.over(storage.contents.spec, storage)
         shadows = [_take_snapshot(run, tensor) for tensor in written.values()]
     _report(session, run, halt)
-    for tensor, snapshot, marks in zip(written.values(), record.outputs, shadows, strict=True):
+    for snapshot, marks in zip(record.outputs, shadows, strict=True):
         if marks is not None and not op.faulty:
             session.report(_judge_marks(session, record, snapshot, marks, report_unset=not dirty))
-        if op.faulty and snapshot.unset is not False:
-            # It has been explained once; the ops that follow need not repeat it.
-            tensor.storage.contents = replace(snapshot, unset=False)
+    if op.faulty:
+        session.explained += [tensor.storage for tensor in written.values()]
 
 
 def _keep_sources(session: Session, record: Launch) -> None:

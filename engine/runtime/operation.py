@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -60,8 +61,7 @@ def operation(function: Function, name: str | None = None) -> Function:
         finally:
             session.depth -= 1
             if op is not None:
-                session.op = session.expectation = None
-                session.budget.add(op)
+                _end(session, op)
 
     recorded.__name__ = recorded.__qualname__ = label
     return recorded  # type: ignore[return-value]
@@ -94,6 +94,16 @@ def _begin(session: Session, name: str, args: tuple[Any, ...], kwargs: dict[str,
     session.recording.ops.append(op)
     session.progress()
     return op
+
+
+def _end(session: Session, op: Op) -> None:
+    while session.explained:
+        # What it left unwritten has been explained once; the ops that follow need not report it again.
+        storage = session.explained.pop()
+        if storage.contents.unset is not False:
+            storage.contents = replace(storage.contents, unset=False)
+    session.op = session.expectation = None
+    session.budget.add(op)
 
 
 def _argument_text(value: Any) -> str:

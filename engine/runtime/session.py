@@ -30,6 +30,7 @@ class Session:
     op: Op | None = None  # the one that is running
     depth: int = 0  # of ops calling ops
     expectation: Expectation | None = None
+    explained: list[Any] = field(default_factory=list)  # the storages that the running op spoiled
     implicit: bool = False  # made for code that uses the engine as a library; it ends with its device
     _repeats: dict[tuple[str, str, str, int], Finding] = field(default_factory=dict)
 

@@ -163,7 +163,7 @@ def test_push_before_the_read_barrier():
 
     recording, result = run(reader)
     assert only_finding(recording, "missing-barrier").line == line_of(reader, "cb_push_back")
-    assert not torch.equal(result, X)
+    assert not torch.equal(result, X) and recording.ops[2].outputs[0].unset.any()
 
 
 def test_pop_before_the_write_barrier():
