@@ -40,6 +40,6 @@ def measure(command):
 if __name__ == "__main__":
     print("| job | whole command (s) | peak memory (MiB) | |\n|---|--:|--:|---|")
     for name, command in (QUICK | LONG).items():
-        seconds, memory, output = min(measure(command) for _ in range(5 if name in QUICK else 1))
+        seconds, memory, output = min(measure(command) for _ in range(9 if name in QUICK else 1))
         remark = output.replace("\n", "") if "run" in command or output == "FAILED" else ""
         print(f"| {name} | {seconds:.2f} | {memory:.0f} | {remark} |", flush=True)

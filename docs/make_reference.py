@@ -16,6 +16,7 @@ NOTICE = "<!-- Made by docs/make_reference.py: change the code, not this page. -
 # Every module of ops must be in one of these, so that a new one cannot go undocumented.
 EXACT = {
     "host": "Host conversion is bit for bit ttnn's, in every format.",
+    "creation": "`empty` holds whatever the memory held; the `_like` forms fill the padding of a device tensor too.",
     "conversions": "Where bfloat16 passes the packer, NaN becomes inf, and −0 and denormals become +0.",
     "layout": "Padding holds the pad value.",
     "reshaping": "A view shares its input's memory whenever the pages stay as they are.",
@@ -28,8 +29,8 @@ EXACT = {
 APPROXIMATE = {
     "elementwise": "16-bit sums and products round as the chip's do, and integers are exact. The rest is computed "
     "in float32 and then rounded, so it is within about one unit in the last place of the chip's polynomials. The "
-    "fast forms that `fast_and_approximate_mode` picks give the accurate result too, with a note. Dropout has its own "
-    "random pattern.",
+    "fast forms that `fast_and_approximate_mode` picks give the accurate result too, with a note.",
+    "selecting": "clamp and where are exact. Dropout has a random pattern of its own.",
     "reductions": "Sums accumulate in float32, in another order than the chip's. max, min and argmax are exact.",
     "softmax": "As in ttnn, the sharded program config has no mask, so padding is counted.",
     "norms": "Statistics are kept in float32.",

@@ -6,7 +6,8 @@ import numpy as np
 
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH
 from engine.machine.calls.semaphores import semaphore_values
-from engine.machine.processor import Processor, Run
+from engine.machine.processor import Processor
+from engine.machine.run import Run
 from engine.recording.findings import Finding
 from engine.recording.launches import Wait
 from engine.recording.states import CBState

@@ -17,8 +17,9 @@ from engine.machine.calls.local import little_endian
 from engine.machine.calls.noc import land
 from engine.machine.calls.semaphores import get_semaphore
 from engine.machine.gangs import form_gangs
-from engine.machine.processor import Cores, Halt, Processor, Run
+from engine.machine.processor import Cores, Processor
 from engine.machine.program import Program
+from engine.machine.run import Halt, Run
 from engine.machine.tracer import watchdog
 from engine.recording.states import DST, CircularBuffer
 

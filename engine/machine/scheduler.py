@@ -3,7 +3,8 @@
 import random
 from collections.abc import Callable
 
-from engine.machine.processor import Processor, Run, Stall
+from engine.machine.processor import Processor, Stall
+from engine.machine.run import Run
 
 
 def run_to_rest(run: Run, seed: int | None, progress: Callable[[], None]) -> None:

@@ -24,6 +24,9 @@ CB = Annotated[int, "cb"]  # must be defined on the core
 OptionalCB = Annotated[Any, "optional cb"]
 Scalar = Annotated[Any, "scalar"]  # an int or a float, kept as it is
 
+# Metalium's own names for some template arguments.
+_SYNONYMS = {"reduce_type": "pool", "pool_type": "pool", "reduce_dim": "dim", "bcast_type": "bcast"}
+
 DATAFLOW = (READER, WRITER)
 ONLY_COMPUTE = (COMPUTE,)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -121,7 +124,7 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
     def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         if kwargs or not required <= len(args) <= len(parameters):
             try:
-                bound = entry.signature.bind(*args, **kwargs)
+                bound = entry.signature.bind(*args, **{_SYNONYMS.get(key, key): kwargs[key] for key in kwargs})
             except TypeError as error:
                 raise TypeError(f"{name}({', '.join(entry.signature.parameters)}): {error}") from None
             bound.apply_defaults()

@@ -14,7 +14,7 @@ from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.hardware.tiles import TILE
 from engine.machine.program import READER, WRITER
-from engine.ops import conversions, elementwise, host, permuting, pointwise, reductions, reshaping
+from engine.ops import conversions, functions, host, permuting, pointwise, reductions, reshaping
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.kernels import matmul as kernels
 from engine.ops.kernels.elementwise import Step
@@ -149,7 +149,7 @@ def _linear(
     fidelity = getattr(compute_kernel_config, "math_fidelity", None) or (
         MathFidelity.HiFi4 if FLOAT32 in (a.dtype, b.dtype) else MathFidelity.HiFi2
     )
-    steps = elementwise.activation_steps(activation) + elementwise.activation_steps(
+    steps = functions.activation_steps(activation) + functions.activation_steps(
         getattr(program_config, "fused_activation", None)
     )
     spec = output_spec(
@@ -171,12 +171,12 @@ def _linear(
         if not steps:
             return error
         near = torch.stack(
-            [elementwise.chained(torch, plain(torch, *tensors) + side * error, steps) for side in (-1, 0, 1)]
+            [functions.chained(torch, plain(torch, *tensors) + side * error, steps) for side in (-1, 0, 1)]
         )
         return near.amax(0) - near.amin(0) + error
 
     expect(
-        lambda torch, *tensors: elementwise.chained(torch, plain(torch, *tensors), steps),
+        lambda torch, *tensors: functions.chained(torch, plain(torch, *tensors), steps),
         a,
         b,
         *([] if bias is None else [bias]),

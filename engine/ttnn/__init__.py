@@ -29,8 +29,22 @@ from engine.ops.conversions import (
     to_memory_config,
     typecast,
 )
-from engine.ops.elementwise import UnaryOpType, UnaryWithParam, clamp, dropout, get_golden_function, pow, where
+from engine.ops.creation import (
+    allocate_tensor_on_device,
+    arange,
+    deallocate,
+    empty,
+    empty_like,
+    full,
+    full_like,
+    ones,
+    ones_like,
+    zeros,
+    zeros_like,
+)
+from engine.ops.elementwise import pow
 from engine.ops.embedding import EmbeddingsType, embedding
+from engine.ops.functions import UnaryOpType, UnaryWithParam, get_golden_function
 from engine.ops.generic import (
     NOC,
     NOC_MODE,
@@ -51,25 +65,7 @@ from engine.ops.generic import (
     cb_descriptor_from_sharded_tensor,
     generic_op,
 )
-from engine.ops.host import (
-    allocate_tensor_on_device,
-    arange,
-    as_tensor,
-    copy_host_to_device_tensor,
-    deallocate,
-    empty,
-    empty_like,
-    from_device,
-    from_torch,
-    full,
-    full_like,
-    ones,
-    ones_like,
-    to_device,
-    to_torch,
-    zeros,
-    zeros_like,
-)
+from engine.ops.host import as_tensor, copy_host_to_device_tensor, from_device, from_torch, to_device, to_torch
 from engine.ops.layout import (
     tilize,
     tilize_with_val_padding,
@@ -89,6 +85,7 @@ from engine.ops.padding import pad
 from engine.ops.permuting import permute, transpose
 from engine.ops.reductions import argmax
 from engine.ops.reshaping import reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
+from engine.ops.selecting import clamp, dropout, where
 from engine.ops.slicing import chunk, concat, repeat, slice, split
 from engine.ops.softmax import (
     SoftmaxDefaultProgramConfig,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.hardware.formats import DataType
-from engine.ops import conversions, elementwise, host, matmul, reshaping, slicing
+from engine.ops import conversions, creation, elementwise, host, matmul, reshaping, slicing
 from engine.placement.config import Layout, MemoryConfig
 from engine.runtime.device import Device
 from engine.runtime.tensor import Tensor
@@ -63,7 +63,7 @@ def install() -> None:
         "to": _to,
         "cpu": host.from_device,
         "reshape": _reshape,
-        "deallocate": lambda self, force=False: host.deallocate(self, force),
+        "deallocate": lambda self, force=False: creation.deallocate(self, force),
         "to_torch": host.to_torch,
         "to_torch_with_padded_shape": host.to_torch_with_padded_shape,
         "to_list": lambda self: host.to_torch(self).tolist(),

@@ -45,7 +45,7 @@ def by_arithmetic(
     return ttnn.add(*terms, memory_config=memory_config, output_tensor=given)
 
 
-OLD_WHERE = swap("engine.ops.elementwise.select", by_arithmetic)
+OLD_WHERE = swap("engine.ops.selecting.select", by_arithmetic)
 SCENARIO = Scenario(
     id="where-dtype",
     title="where takes the predicate's dtype",
@@ -66,7 +66,7 @@ SCENARIO = Scenario(
         ),
         "swapped": Variant(
             script,
-            swap("engine.ops.elementwise.select", partial(by_arithmetic, value_first=True)),
+            swap("engine.ops.selecting.select", partial(by_arithmetic, value_first=True)),
             note="Only ever proposed: with the value first in each multiply, the products take its dtype.",
         ),
         "fix": Variant(script),

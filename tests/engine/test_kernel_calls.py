@@ -125,6 +125,30 @@ def test_a_wrong_call_is_named(call, words):
     assert words in only_finding(session.recording, "invalid-program").message
 
 
+def test_packs_add_to_l1_while_accumulation_is_on():
+    def compute():
+        k.compute_kernel_hw_startup(0, 1, 16)
+        k.reduce_init(0, 1, 16, reduce_type=SUM, reduce_dim=ROW)
+        k.cb_wait_front(0, 1)
+        k.cb_wait_front(1, 1)
+        k.cb_reserve_back(16, 1)
+        for lap in range(3):
+            k.acquire_dst()
+            k.reduce_tile(0, 1, 0, 0, 0)
+            k.pack_reconfig_l1_acc(int(lap > 0))
+            k.pack_tile(0, 16, 0, out_of_order_output=True)
+            k.release_dst()
+        k.cb_push_back(16, 1)
+
+    with recorded() as (recording, device):
+        x, ones = put(TWOS, device), put(TWOS / 2, device)
+        cbs = dict.fromkeys((0, 1, 16), (BF16, 1))
+        result = ttnn.to_torch(
+            launch([x, ones], ttnn.empty_like(x), cbs, read_tiles(0, 1), compute, write_tiles(tensor=2))
+        )
+    assert recording.findings == [] and (result[:, 0] == 3 * 64).all()
+
+
 def test_cbs_over_shards_need_no_reader_or_writer():
     def reader():
         k.cb_push_back(0, 2)

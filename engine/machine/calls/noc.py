@@ -106,14 +106,16 @@ def noc_async_write(processor: Processor, l1: Word, target: Word, size: Word, no
 
 
 @call(DATAFLOW, "noc_async_read_tile")
-def noc_async_read_page(processor: Processor, page: Word, accessor: Accessor, l1: Word, offset: Word = 0) -> None:
+def noc_async_read_page(
+    processor: Processor, page: Word, accessor: Accessor, l1: Word, offset: Word = 0, noc: int = 0
+) -> None:
     """Start a read of one aligned page of a tensor."""
     noc_async_read(processor, _page_address(processor, page, accessor, offset), l1, accessor.page_size)
 
 
 @call(DATAFLOW, "noc_async_write_tile")
 def noc_async_write_page(
-    processor: Processor, page: Word, accessor: Accessor, l1: Word, size: int = 0, offset: Word = 0
+    processor: Processor, page: Word, accessor: Accessor, l1: Word, size: int = 0, offset: Word = 0, noc: int = 0
 ) -> None:
     """Start a write of one page of a tensor; size 0 means the aligned page size."""
     noc_async_write(processor, l1, _page_address(processor, page, accessor, offset), size or accessor.page_size)
@@ -171,7 +173,7 @@ def multicast(processor: Processor, l1: Word, target: Word, size: int, destinati
 
 @call(DATAFLOW)
 def noc_async_write_multicast(
-    processor: Processor, l1: Word, target: Word, size: int, num_dests: Word, linked: bool = False
+    processor: Processor, l1: Word, target: Word, size: int, num_dests: Word, linked: bool = False, noc: int = 0
 ) -> None:
     """Start a write to a rectangle of cores. The sender is neither written nor counted."""
     multicast(processor, l1, target, size, num_dests, loopback=False)
@@ -179,7 +181,7 @@ def noc_async_write_multicast(
 
 @call(DATAFLOW)
 def noc_async_write_multicast_loopback_src(
-    processor: Processor, l1: Word, target: Word, size: int, num_dests: Word, linked: bool = False
+    processor: Processor, l1: Word, target: Word, size: int, num_dests: Word, linked: bool = False, noc: int = 0
 ) -> None:
     """As noc_async_write_multicast, but the sender is written and counted."""
     multicast(processor, l1, target, size, num_dests, loopback=True)

@@ -69,7 +69,7 @@ def noc_async_atomic_barrier(processor: Processor, noc: int = 0) -> None:
 
 @call(DATAFLOW)
 def noc_semaphore_set_multicast(
-    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False
+    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False, noc: int = 0
 ) -> None:
     """Copy this core's semaphore to a rectangle of cores, after this kernel's earlier writes."""
     multicast(processor, address, target, 4, num_dests, loopback=False)
@@ -78,7 +78,7 @@ def noc_semaphore_set_multicast(
 
 @call(DATAFLOW)
 def noc_semaphore_set_multicast_loopback_src(
-    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False
+    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False, noc: int = 0
 ) -> None:
     """As noc_semaphore_set_multicast, but the sender is written and counted."""
     multicast(processor, address, target, 4, num_dests, loopback=True)

@@ -1,0 +1,116 @@
+"""Elementwise ops that choose among values: clamp, where and dropout."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from engine.errors import require
+from engine.hardware.formats import DataType
+from engine.ops import pointwise
+from engine.ops.elementwise import OPS, mixed_dtypes, unary_steps
+from engine.ops.functions import (
+    scalar_for,
+    step_for,
+    torch_operands,
+)
+from engine.ops.kernels.elementwise import Step
+from engine.ops.pointwise import Value, conversion
+from engine.placement.config import MemoryConfig
+from engine.runtime.operation import expect, operation
+from engine.runtime.tensor import Tensor
+
+
+@operation
+def clamp(
+    input_tensor: Tensor,
+    min: Value | None = None,
+    max: Value | None = None,
+    *,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+) -> Tensor:
+    require(
+        min is not None or max is not None, "Only one of 'min' or 'max' can be None. Please provide at least one value"
+    )
+    if not isinstance(min, Tensor) and not isinstance(max, Tensor):
+        widest = 2.0**32 if input_tensor.dtype.is_integer else math.inf
+        bounds = [-widest if min is None else min, widest if max is None else max]
+        return unary_steps(input_tensor, [step_for("clamp", bounds, {})], memory_config, output_tensor)
+    limits = [(name, bound) for name, bound in (("maximum", min), ("minimum", max)) if bound is not None]
+
+    def reference(torch: Any, x: Any, *given: Any) -> Any:
+        for (name, _), bound in zip(
+            limits, torch_operands(torch, [b for _, b in limits], given, x.is_floating_point()), strict=True
+        ):
+            x = getattr(torch, name)(x, bound)
+        return x
+
+    expect(reference, input_tensor, *(bound for _, bound in limits if isinstance(bound, Tensor)), pointwise=True)
+    for name, bound in limits:
+        input_tensor = OPS[name](input_tensor, bound, memory_config=memory_config, output_tensor=output_tensor)
+    return input_tensor
+
+
+def select(
+    predicate: Tensor,
+    values: Sequence[Value],
+    dtype: DataType,
+    memory_config: MemoryConfig | None,
+    given: Tensor | None,
+) -> Tensor:
+    """One ternary kernel, whose result has the dtype of the values."""
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    if (
+        len(tensors) == 1
+        and tensors[0].dtype is not predicate.dtype
+        and not (predicate.dtype.is_integer and not dtype.is_integer)
+    ):
+        raise mixed_dtypes("where_tts" if tensors[0] is values[0] else "where_tst", predicate.dtype, tensors[0].dtype)
+    before = [[], *(conversion(value.dtype, dtype) if isinstance(value, Tensor) else [] for value in values)]
+    spec = pointwise.result_spec([predicate, *values], dtype, memory_config)
+    return pointwise.run("where", [predicate, *values], [Step("where")], spec, given, before, dtype)
+
+
+@operation
+def where(
+    predicate: Tensor,
+    true_value: Value,
+    false_value: Value,
+    *,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+) -> Tensor:
+    tensors = [value for value in (true_value, false_value) if isinstance(value, Tensor)]
+    dtype = next(tensor for tensor in (output_tensor, *tensors, predicate) if tensor is not None).dtype
+    values = [value if isinstance(value, Tensor) else scalar_for(value, dtype) for value in (true_value, false_value)]
+
+    def reference(torch: Any, condition: Any, *given: Any) -> Any:
+        return torch.where(condition != 0, *torch_operands(torch, values, given, not dtype.is_integer))
+
+    expect(reference, predicate, *tensors, dtype=dtype, pointwise=True)
+    return select(predicate, values, dtype, memory_config, output_tensor)
+
+
+@operation
+def dropout(
+    input_tensor: Tensor,
+    probability: float,
+    scale: float,
+    seed: int,
+    *,
+    use_per_device_seed: bool = True,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+) -> Tensor:
+    """The same seed gives the same pattern, but not the chip's own."""
+    require(0 <= probability <= 1, f"Dropout probability must be between 0 and 1, not {probability}")
+    require(not input_tensor.dtype.is_integer, f"Unsupported data type {input_tensor.dtype.name} for dropout")
+    spec = pointwise.result_spec([input_tensor], input_tensor.dtype, memory_config)
+    return pointwise.run(
+        "dropout",
+        [input_tensor],
+        [Step("dropout", (float(probability), float(scale)))],
+        spec,
+        output_tensor,
+        seed=int(seed),
+    )
