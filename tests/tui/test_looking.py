@@ -116,8 +116,8 @@ async def test_a_slow_replay_does_not_hold_up_the_keys(debug, monkeypatch):
 
 
 async def test_dropped_ops_are_listed_and_say_why_they_are_empty(launch, runs, monkeypatch):
-    monkeypatch.setattr(limits, "RECORDING_BYTES", 1)
     request = next(iter(runs("shapes")))
+    monkeypatch.setattr(limits, "RECORDING_BYTES", 1)
     async with launch(request, {request: sources.load(request)}, (120, 40)) as user:
         await user.enter("g", "op 5")
         await user.press("n", "p", "w", "H", "i")

@@ -48,6 +48,7 @@ class Surface:
 
     spec: TensorSpec
     golden: Golden | None = None
+    finished: bool = True  # nothing more will be written to it
 
     def pages(self, numbers: np.ndarray) -> Bytes:
         raise NotImplementedError
@@ -80,7 +81,8 @@ class Surface:
                 else self.golden.values[pages, numbers]
             )
             if self.golden.wrong is not None:
-                states = np.where(self.golden.wrong[pages, numbers] & (states == palette.DATA), palette.WRONG, states)
+                wrong = self.golden.wrong[pages, numbers] & (self.finished | (states == palette.DATA))
+                states = np.where(wrong, palette.WRONG, states)
         if dtype.is_block:
             return Cells(values, states, golden, codec.block_codes(raw, dtype)[at], raw[at[0], numbers // FACE])
         return Cells(values, states, golden, raw.view(f"u{dtype.itemsize}")[at], None)
@@ -97,6 +99,7 @@ class TensorSurface(Surface):
         self.spec = self.snapshot.spec
         self.golden = self.op.golden if self.op.outputs[:1] == [self.snapshot] else None
         self._launch = None if self.step is None else moments.writer_of(self.op, self.snapshot)
+        self.finished = self._launch is None or (self.step or 0) >= self._launch.last_step
 
     def pages(self, numbers: np.ndarray) -> Bytes:
         return moments.tensor_pages(self.replay, self._launch, self.snapshot, self.step or 0, numbers)
