@@ -55,7 +55,8 @@ def status_of(words):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_commands_and_snippets(page, tmp_path, monkeypatch, capsys, headless_tui):
-    monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "examples"))
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
     for language, text in blocks(page):
         if language == "python":
             name = re.match(r"# (\S+\.py)\n", text)
