@@ -16,7 +16,6 @@ _ENGINE_MODULES = {
     "outputs": "engine.ops.outputs",
     "pages": "engine.placement.pages",
     "pointwise": "engine.ops.pointwise",
-    "reshaping": "engine.ops.reshaping",
     "sessions": "engine.runtime.session",
     "softmax": "engine.ops.softmax",
     "tensors": "engine.runtime.tensor",
@@ -49,7 +48,7 @@ if TYPE_CHECKING:
     import torch
 
     from engine import kernel as k  # noqa: F401
-    from engine.ops import builder, conversions, layout, mover, outputs, pointwise, reshaping, softmax  # noqa: F401
+    from engine.ops import builder, conversions, layout, mover, outputs, pointwise, softmax  # noqa: F401
     from engine.ops.kernels import walks  # noqa: F401
     from engine.placement import pages  # noqa: F401
     from engine.runtime import session as sessions  # noqa: F401

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from engine.hardware.addresses import round_up
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.placement.config import MemoryConfig
@@ -38,9 +37,7 @@ class Footprint:
 
     @property
     def bytes_each(self) -> int:
-        """What the allocator takes, which is the same in every bank or core."""
-        pages = self.spec.page_count
-        return round_up(self.pages.bank_bytes(pages), self.chip.dram_alignment) if pages else 0
+        return self.pages.allocated_bytes(self.spec.page_count, self.chip)
 
     @property
     def capacity(self) -> int:

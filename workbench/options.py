@@ -77,5 +77,11 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Arguments after -- go to the script."
 
 
+def add_op_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--op", type=int, metavar="N", help="default: the first op with a finding, or else the last with kernels"
+    )
+
+
 def request_from(args: argparse.Namespace) -> Request:
     return Request(args.source, args.variant, args.chip, args.grid, args.schedule, args.with_bug, args.script_arguments)

@@ -5,16 +5,14 @@ import argparse
 from engine.explain.places import index_text
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
-from views.data.choices import choose_op, output_of
+from views.data.choices import choose_op, op_title, output_of
 from views.errors import NotApplicable
 from workbench import options
 from workbench.errors import UsageError
 
 
 def add_element_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--op", type=int, metavar="N", help="default: the first op with a finding, or else the last with kernels"
-    )
+    options.add_op_option(parser)
     parser.add_argument("--at", type=options.integers, metavar="I,J,…", help="default: the first wrong element")
 
 
@@ -28,9 +26,9 @@ def pick_op(recording: Recording, number: int | None) -> Op:
 def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tuple[Snapshot, tuple[int, ...]]:
     output = output_of(op)
     if op.dropped:
-        raise UsageError(f"Op {op.index}, {op.describe()}, has no detail. {' '.join(recording.notes)}")
+        raise UsageError(f"{op_title(op)} has no detail. {' '.join(recording.notes)}")
     if output is None or not output.spec.volume:
-        raise UsageError(f"Op {op.index}, {op.describe()}, has no output element. {op.error or ''}".strip())
+        raise UsageError(f"{op_title(op)} has no output element. {op.error or ''}".strip())
     spec = output.spec
     if at is None:
         if op.golden is not None and op.golden.wrong is not None:
@@ -39,11 +37,7 @@ def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tu
             finding.index for finding in recording.findings if finding.op == op.index and finding.index is not None
         )
         at = next(shown, (0,) * len(spec.shape))
-    index = (
-        tuple(n + size if n < 0 else n for n, size in zip(at, spec.shape, strict=True))
-        if len(at) == len(spec.shape)
-        else at
-    )
+    index = spec.from_the_start(at)
     try:
         spec.cell_of(index)
     except IndexError:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.hardware.addresses import Word
+from engine.hardware.addresses import Word, ceil_div
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE_ELEMENTS
 
@@ -70,11 +70,11 @@ class Effect:
     def in_parts(self, most_bytes: int) -> Iterator[tuple[Region, tuple[Region, ...], np.ndarray | None]]:
         """The target, sources and immediate, a few rows at a time."""
         rows, regions = len(self.target.addresses), (self.target, *self.sources)
-        count = -(-max(region.addresses.size * region.size for region in regions) // most_bytes)
+        count = ceil_div(max(region.addresses.size * region.size for region in regions), most_bytes)
         if count == 1:
             yield self.target, self.sources, self.immediate
             return
-        step, immediate = -(-rows // count), self.immediate
+        step, immediate = ceil_div(rows, count), self.immediate
         for part in (slice(start, start + step) for start in range(0, rows, step)):
             target, *sources = (Region(region.addresses[part], region.size) for region in regions)
             yield target, tuple(sources), immediate if immediate is None or len(immediate) == 1 else immediate[part]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from engine.effects import marks
 from engine.effects.moves import Expire
-from engine.explain.places import Element, value_of
+from engine.explain.places import Element, number_text, value_of
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.model import Recording
@@ -35,6 +36,10 @@ class Change:
     new: float
     old_mark: int
     new_mark: int
+
+    @property
+    def old_text(self) -> str:
+        return marks.describe(self.old_mark) if self.old_mark & marks.UNWRITTEN else number_text(self.old)
 
 
 def author_of(recording: Recording, write: Write) -> Author:

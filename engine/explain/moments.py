@@ -107,7 +107,7 @@ def _blocked_on(
 
 def slot_states(cb: CircularBuffer, state: CBState) -> list[str]:
     slots = [FREE] * cb.capacity
-    writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
+    writing, reading = cb.slot_at(state.write_pointer), cb.slot_at(state.read_pointer)
     filled = max(state.received - state.acked, 0)
     for start, count, name in (
         (writing, state.reserved, RESERVED),

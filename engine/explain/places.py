@@ -87,14 +87,14 @@ def locate(chip: Chip, launch: Launch, address: int) -> Place:
     if not is_dram(node) and offset >= DST_BASE:
         slot, byte = divmod(offset - DST_BASE, DST_SLOT_BYTES)
         return Place(f"DST {slot}", core, dst=True, slot=slot, byte=byte)
-    for cb in launch.gangs[launch.seats[core][0]].cbs.values() if core in launch.seats else ():
+    for cb in launch.cbs_on(core).values():
         if cb.address <= offset < cb.end and not cb.aliased:
             slot, byte = divmod(offset - cb.address, cb.page_size)
             return Place(f"{cb} slot {slot}", core, cb.index, slot=slot, byte=byte)
     for snapshot in (*launch.outputs, *launch.inputs):
         if snapshot.buffer and (found := snapshot.buffer.page_at(address)):
             return Place(f"page {found[0]} in {chip.node_name(node)}", core, None, False, *found, snapshot)
-    return Place(f"{chip.node_name(node)} @ {offset:#x}", core)
+    return Place(chip.address_name(address), core)
 
 
 def number_text(value: float) -> str:

@@ -174,10 +174,7 @@ class _Walk:
         launch, place = moment.launch, hop.place
         if place.cb is None or place.core is None or hop.element is None:
             return
-        size, start = (
-            launch.gangs[launch.seats[place.core][0]].cbs[place.cb].page_size,
-            hop.element.address - place.byte,
-        )
+        size, start = launch.cbs_on(place.core)[place.cb].page_size, hop.element.address - place.byte
         pieces = [p for p in self._replay.pieces(moment, start, size) if isinstance(p.source, Write) and not p.stale]
         latest = next((p.source for p in pieces if isinstance(p.source, Write)), None)
         if latest is None:

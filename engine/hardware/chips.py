@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from engine.hardware.addresses import dram_node, noc_node
+from engine.hardware.addresses import dram_node, noc_node, split_address
 from engine.hardware.cores import CoreCoord, as_range_set
 
 L1_ALIGNMENT = 16
@@ -67,6 +67,10 @@ class Chip:
         if node in self.core_at:
             return f"core {self.core_at[node]}"
         return f"DRAM bank {self.dram_nodes.index(node)}" if node in self.dram_nodes else f"NoC node {node:#x}"
+
+    def address_name(self, address: int) -> str:
+        node, offset = split_address(address)
+        return f"{self.node_name(node)} @ {offset:#x}"
 
 
 def _bank_shuffle(count: int) -> list[int]:

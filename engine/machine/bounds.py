@@ -51,7 +51,7 @@ def occupant(run: Run, address: int) -> str:
         return buffer.describe()
     for cb, cores in run.layout:
         if node in run.chip.core_at and cb.address <= offset < cb.end and cores.contains(run.chip.core_at[node]):
-            return f"page {(offset - cb.address) // cb.page_size} of {cb}"
+            return f"page {cb.slot_at(offset)} of {cb}"
     return f"unallocated {'DRAM' if is_dram(node) else 'L1'}"
 
 
@@ -198,7 +198,7 @@ def _overshoots(processor: Processor, offset: int) -> bool:
 def report_overshoot(processor: Processor, cb: CircularBuffer, start: int, pages: int) -> None:
     processor.report(
         "cb-protocol",
-        f"A block of {_pages(pages)} from page {(start - cb.address) // cb.page_size} of {cb} overshoots its "
+        f"A block of {_pages(pages)} from page {cb.slot_at(start)} of {cb} overshoots its "
         f"{cb.capacity} pages. Accesses never wrap, so it runs into the memory that follows.",
         f"Make the pushes of each lap add up to exactly {cb.capacity}, and the pops too.",
         cb.index,

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from engine.errors import require
 from engine.hardware.cores import GridLike, as_range_set
 from engine.hardware.formats import DataType
@@ -31,8 +33,8 @@ def _expect_cast(tensor: Tensor, dtype: DataType | None) -> None:
     if dtype is None or dtype is tensor.dtype or tensor.dtype.is_integer or not dtype.is_integer:
         expect(None, tensor, moves=True)
     else:
-        low, high = (-(1 << 31), (1 << 31) - 1) if dtype is DataType.INT32 else (0, (1 << dtype.bits) - 1)
-        expect(lambda torch, x: x.double().clamp(low, high), tensor, pointwise=True)
+        limits = np.iinfo(dtype.native)
+        expect(lambda torch, x: x.double().clamp(limits.min, limits.max), tensor, pointwise=True)
 
 
 def converted(

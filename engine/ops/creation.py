@@ -18,6 +18,11 @@ from engine.runtime.session import current
 from engine.runtime.tensor import Tensor, allocate
 
 
+def _filled(spec: TensorSpec, value: float, device: Device | None, pad_value: float = 0) -> Tensor:
+    values = np.broadcast_to(codec.host_values(np.array(value), spec.dtype), spec.shape)
+    return from_values(values, spec, device, pad_value)
+
+
 @operation
 def full(
     shape: Sequence[int],
@@ -27,8 +32,7 @@ def full(
     device: Device | None = None,
     memory_config: MemoryConfig | None = None,
 ) -> Tensor:
-    spec = placed_spec(shape, dtype or BFLOAT16, layout, device, memory_config)
-    return from_values(np.broadcast_to(codec.host_values(np.array(fill_value), spec.dtype), spec.shape), spec, device)
+    return _filled(placed_spec(shape, dtype or BFLOAT16, layout, device, memory_config), fill_value, device)
 
 
 @operation
@@ -45,8 +49,7 @@ def full_like(
     spec = placed_spec(
         tensor.shape, dtype or tensor.dtype, layout or tensor.layout, device, memory_config or tensor.memory_config()
     )
-    values = np.broadcast_to(codec.host_values(np.array(fill_value), spec.dtype), spec.shape)
-    return from_values(values, spec, device, fill_value if tensor.device() and tensor.spec.tiled else 0)
+    return _filled(spec, fill_value, device, fill_value if tensor.device() and tensor.spec.tiled else 0)
 
 
 @operation

@@ -8,15 +8,13 @@ from engine.hardware.formats import UINT32, DataType
 from engine.machine.program import READER, WRITER
 from engine.ops import layout as layouts
 from engine.ops import mover, pointwise
-from engine.ops.builder import Builder, busiest, even_block, split
+from engine.ops.builder import Builder, busiest, split
 from engine.ops.kernels import lookup
 from engine.ops.kernels.moves import READ_ALIGNMENT
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
-
-_BLOCK_BYTES = 32768
 
 
 class EmbeddingsType(Enum):
@@ -66,7 +64,7 @@ def embedding(
         Builder("embedding", split(rows.home, rows.spec.page_count)),
         mover.slot_bytes(table.spec.page_bytes, aligned=True),
     )
-    block = even_block(busiest(builder.work), max(_BLOCK_BYTES // slot, 1))
+    block = mover.slots_a_block(busiest(builder.work), slot)
     builder.cb(lookup.CB_ROWS, "rows", table.dtype, block, slot)
     builder.cb(lookup.CB_INDICES, "indices", UINT32, block, READ_ALIGNMENT)
     shared = {"row_bytes": table.spec.page_bytes, "slot": slot, "block": block}

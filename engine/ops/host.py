@@ -14,6 +14,7 @@ from engine.hardware import codec
 from engine.hardware.formats import BFLOAT16, FLOAT32, UINT32, DataType
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.recording.snapshots import Snapshot
 from engine.runtime.device import Device
 from engine.runtime.operation import operation
 from engine.runtime.session import current
@@ -24,8 +25,9 @@ _DEFAULT_DTYPES = {dtype.label: dtype for dtype in DataType} | {
     "int64": UINT32,
     "float64": FLOAT32,
     "float16": BFLOAT16,
+    "int16": DataType.UINT16,
+    "bool": DataType.UINT8,
 }
-_DEFAULT_DTYPES |= {"int16": DataType.UINT16, "bool": DataType.UINT8}
 
 
 def from_values(values: np.ndarray, spec: TensorSpec, device: Device | None, pad_value: float = 0) -> Tensor:
@@ -33,8 +35,8 @@ def from_values(values: np.ndarray, spec: TensorSpec, device: Device | None, pad
     if device is None:
         tensor = on_host(spec, spec.to_pages(values, pad_value))
     else:
-        tensor, op = allocate(spec, device), current().now().op
-        contents = replace(tensor.snapshot, pages=spec.to_pages(values, pad_value), unset=False, data_op=op)
+        tensor = allocate(spec, device)
+        contents = replace(tensor.snapshot, pages=spec.to_pages(values, pad_value), unset=False)
         tensor.storage.contents = device.write(tensor.buffer, contents)
     if spec.dtype.is_block and spec.volume:
         _warn_of_lost_digits(values, tensor)
@@ -104,11 +106,17 @@ def as_tensor(
     )
 
 
-def read_values(tensor: Tensor, padded: bool = False) -> np.ndarray:
-    """A fresh array. Reading what nothing wrote is a finding."""
+def _read_back(tensor: Tensor) -> Snapshot:
+    """Reading what nothing wrote is a finding."""
     session, snapshot = current(), tensor.read()
     if snapshot.unset is not False and session.op:
         session.report(verdicts.read_unset(session.recording, session.op, snapshot))
+    return snapshot
+
+
+def read_values(tensor: Tensor, padded: bool = False) -> np.ndarray:
+    """A fresh array."""
+    snapshot = _read_back(tensor)
     values = snapshot.padded_values() if padded else snapshot.values()
     return (
         np.array(values, order="C")
@@ -172,9 +180,7 @@ def copy_host_to_device_tensor(host_tensor: Tensor, device_tensor: Tensor) -> Te
 def from_device(tensor: Tensor, blocking: bool = True) -> Tensor:
     if tensor.device() is None:
         return tensor
-    session, snapshot = current(), tensor.read()
-    if snapshot.unset is not False and session.op:
-        session.report(verdicts.read_unset(session.recording, session.op, snapshot))
+    snapshot = _read_back(tensor)
     spec = replace(tensor.spec, memory=DRAM_MEMORY_CONFIG)
     return on_host(spec, repaged(tensor, spec), like=snapshot)
 

@@ -11,7 +11,7 @@ from engine.hardware.addresses import round_up
 from engine.hardware.chips import L1_ALIGNMENT
 from engine.hardware.formats import DataType
 from engine.machine.program import READER, WRITER
-from engine.ops.builder import Builder, even_block, split, split_pages
+from engine.ops.builder import Builder, busiest, even_block, split, split_pages
 from engine.ops.kernels import moves
 from engine.ops.kernels.moves import CB_RUNS, CB_SCRATCH, READ_ALIGNMENT, Runs, Side
 from engine.ops.kernels.walks import Walk, strides_of
@@ -109,6 +109,10 @@ def slot_bytes(longest: int, aligned: bool) -> int:
     return round_up(longest, READ_ALIGNMENT) + READ_ALIGNMENT * (not aligned)
 
 
+def slots_a_block(most_runs: int, slot: int) -> int:
+    return even_block(most_runs, max(_BLOCK_BYTES // slot, 1))
+
+
 def move(name: str, parts: Sequence[Runs | None], inputs: Sequence[Tensor], output: Tensor) -> Tensor:
     all_runs = [part for part in parts if part is not None]
     if not all_runs:
@@ -117,10 +121,10 @@ def move(name: str, parts: Sequence[Runs | None], inputs: Sequence[Tensor], outp
     works = [split_pages(output)] if one_a_page else [split(output.home, part.count) for part in all_runs]
     cores = max(works, key=len)
     builder = Builder(name, {core: [word for work in works for word in work.get(core, (0, 0, 1, 1))] for core in cores})
-    mosts = [max(arguments[1] for arguments in work.values()) for work in works]
+    mosts = [busiest(work) for work in works]
     aligned = all(part.aligned or part.source is None for part in all_runs)
     slot = slot_bytes(max(int(part.sizes.max()) for part in all_runs), all(part.aligned for part in all_runs))
-    block = even_block(max(mosts), max(_BLOCK_BYTES // slot, 1))
+    block = slots_a_block(max(mosts), slot)
     builder.cb(
         CB_RUNS, "pages", output.dtype, 2 * block, slot, 0 if output.spec.tiled else slot // output.dtype.itemsize
     )

@@ -37,7 +37,7 @@ def output_spec(
     ):
         kept = spec.derive(memory=MemoryConfig(memory.memory_layout, memory.buffer_type, shard))
         if not spec.tiled or shard.extent[0] % 32 == shard.extent[1] % 32 == 0:
-            place(kept, chip)
+            place(kept, chip)  # raises if these shards are invalid for the output
             return kept
     grid = {"grid": shard.grid, "orientation": shard.orientation} if shard else {"grid": as_range_set(chip.grid)}
     return spec.derive(memory=fit_shards(spec, memory.memory_layout, buffer_type=memory.buffer_type, **grid))

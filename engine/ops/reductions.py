@@ -16,7 +16,7 @@ from engine.ops.builder import Builder, busiest, even_block, split
 from engine.ops.kernels import lines as line_kernels
 from engine.ops.kernels import reducing
 from engine.ops.kernels.elementwise import Step
-from engine.ops.kernels.lines import CB_IN, CB_MASK, CB_SCALER, Lines
+from engine.ops.kernels.lines import CB_IN, CB_MASK, CB_MASKED, CB_SCALER, Lines
 from engine.ops.kernels.tiles import CB_OUT
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
@@ -76,7 +76,7 @@ def reduce_dim(
     if lines.is_ragged:
         builder.cb(CB_MASK, "mask", BFLOAT16, 1)
     if lines.is_ragged and on_fpu:
-        builder.cb(reducing.CB_MASKED, "masked", layout.row_dtype(tiles.dtype), 1)
+        builder.cb(CB_MASKED, "masked", layout.row_dtype(tiles.dtype), 1)
     builder.cb(CB_OUT, "out", spec.dtype, 2 if on_fpu else block)
     builder.dataflow(
         READER,

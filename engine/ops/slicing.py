@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from engine.errors import not_modelled, refusal, require
+from engine.hardware.addresses import ceil_div
 from engine.hardware.tiles import TILE
 from engine.ops import host, layout, mover, reshaping
 from engine.ops.outputs import output_spec
@@ -172,7 +173,7 @@ def split(
 def chunk(input_tensor: Tensor, chunks: int, dim: int = 0) -> list[Tensor]:
     require(chunks > 0, f"Number of chunks must be greater than 0, not {chunks}")
     return split(
-        input_tensor, max(-(-input_tensor.shape[normalize_dim(dim, len(input_tensor.shape))] // chunks), 1), dim
+        input_tensor, max(ceil_div(input_tensor.shape[normalize_dim(dim, len(input_tensor.shape))], chunks), 1), dim
     )
 
 

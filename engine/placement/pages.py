@@ -67,6 +67,10 @@ class PageMap:
     def bank_bytes(self, pages: int) -> int:
         return self.pitch * (self.shard[0] * self.shard[1] if self.shard else ceil_div(pages, len(self.nodes)))
 
+    def allocated_bytes(self, pages: int, chip: Chip) -> int:
+        """What the allocator takes, which is the same in every bank or core."""
+        return round_up(self.bank_bytes(pages), chip.dram_alignment) if pages else 0
+
     def words(self) -> list[int]:
         """The compile-time arguments that describe this map to a kernel."""
         flags = _DRAM_FLAG * self.in_dram

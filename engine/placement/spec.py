@@ -114,6 +114,12 @@ class TensorSpec:
         """This spec with some fields changed, and no more padding than the layout needs."""
         return replace(self, **({"padded_to": None} | changes))  # type: ignore[arg-type]
 
+    def from_the_start(self, index: Sequence[int]) -> tuple[int, ...]:
+        """Negative parts count from the end of the logical shape. An index of another rank stays as it is."""
+        if len(index) != len(self.shape):
+            return tuple(index)
+        return tuple(at + size if at < 0 else at for at, size in zip(index, self.shape, strict=True))
+
     def cell_of(self, index: Sequence[int]) -> tuple[int, int]:
         """An index, which may lie in the padding, as (row, column) of the matrix."""
         full = (0, 0, *index)[-len(self.padded_2d) :]

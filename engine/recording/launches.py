@@ -89,6 +89,10 @@ class Launch:
     def last_step(self) -> int:
         return self.first_step + self.steps
 
+    def cbs_on(self, core: CoreCoord | None) -> dict[int, CircularBuffer]:
+        """Empty for a core that takes no part."""
+        return self.gangs[self.seats[core][0]].cbs if core in self.seats else {}
+
     @cached_property
     def tick_starts(self) -> list[int]:
         """The step of each tick's first core."""

@@ -26,6 +26,9 @@ class CircularBuffer:
     def end(self) -> int:
         return self.address + self.size
 
+    def slot_at(self, pointer: int) -> int:
+        return (pointer - self.address) // self.page_size
+
     def advance(self, pointer: int, pages: int, compute: bool) -> int:
         """Dataflow kernels wrap only on landing exactly on the end; compute kernels wrap at or past it."""
         pointer += pages * self.page_size

@@ -11,7 +11,7 @@ from engine import limits
 from engine.effects.effect import Effect
 from engine.effects.moves import STORE
 from engine.errors import refusal, require, unknown_name
-from engine.hardware.addresses import round_up
+from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreGrid
 from engine.machine.run import Hardware, pages_of
 from engine.placement.allocator import Allocator, Buffer
@@ -48,7 +48,7 @@ class Device:
         self.settle()
         pages = place(spec, self.chip)
         allocator = self.dram if pages.in_dram else self.l1
-        size = round_up(pages.bank_bytes(spec.page_count), self.chip.dram_alignment) if spec.page_count else 0
+        size = pages.allocated_bytes(spec.page_count, self.chip)
         address = allocator.find_room(size) if size else 0
         if address is None:
             raise self._out_of_memory(spec, allocator, size)
@@ -111,9 +111,8 @@ class Device:
         total = pages.bank_bytes(spec.page_count) * len(pages.nodes) if shard else spec.page_count * spec.page_bytes
         remedy = f"Free {size - allocator.largest_hole:,} B a bank beside the largest free block"
         if size > room:
-            remedy = (
-                f"It cannot fit even in an empty bank: it needs at least {-(-size * len(pages.nodes) // room)} banks"
-            )
+            banks = ceil_div(size * len(pages.nodes), room)
+            remedy = f"It cannot fit even in an empty bank: it needs at least {banks} banks"
         return refusal(
             f"Out of Memory: Not enough space to allocate {total} B {spec.memory.buffer_type.name} buffer across "
             f"{banks} banks, where each bank needs to store {size} B, but bank size is {room} B (allocated: "

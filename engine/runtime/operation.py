@@ -25,8 +25,8 @@ IGNORED_KEYWORDS = ("queue_id", "cq_id", "use_multicore", "use_pack_untilize", "
 def operation(function: Function, name: str | None = None) -> Function:
     """Ops that an op calls are part of it: only the outermost is recorded."""
     label = name or function.__name__.rstrip("_")
-    keywords = set(inspect.signature(function).parameters)
-    first = next(iter(inspect.signature(function).parameters.values()))
+    parameters = inspect.signature(function).parameters
+    keywords, first = set(parameters), next(iter(parameters.values()))
 
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:

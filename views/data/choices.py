@@ -31,16 +31,17 @@ def choose_op(recording: Recording, number: int | None) -> Op:
 
 def output_of(op: Op) -> Snapshot | None:
     """For an op that was stopped, the tensor that it was writing; for one that only reads, what it read."""
-    return next(iter(_written(op) + ([] if op.error else op.inputs)), None)
+    return next(iter(written_by(op) + ([] if op.error else op.inputs)), None)
 
 
-def _written(op: Op) -> list[Snapshot]:
+def written_by(op: Op) -> list[Snapshot]:
+    """An op that was stopped has no outputs of its own; the tensors that it was writing stand in."""
     return op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
 
 
 def tensors_of(op: Op) -> dict[tuple[str, int], Snapshot]:
     """Outputs first."""
-    sides = (("output", _written(op)), ("input", op.inputs))
+    sides = (("output", written_by(op)), ("input", op.inputs))
     return {(side, number): snapshot for side, snapshots in sides for number, snapshot in enumerate(snapshots)}
 
 

@@ -9,7 +9,6 @@ from engine.hardware import codec
 from engine.placement.spec import TensorSpec
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
-from views.data.choices import choose_op
 
 
 @dataclass(eq=False)
@@ -61,8 +60,8 @@ def against_golden(op: Op) -> Comparison | None:
     return found
 
 
-def counterpart(recording: Recording, op: Op, other: Recording) -> Op:
-    """The op of another run that does the same job: the same call of the same function, or else its main op."""
+def counterpart(recording: Recording, op: Op, other: Recording) -> Op | None:
+    """The op of another run that does the same job: the same call of the same function, or else its last call."""
     earlier = sum(one.name == op.name for one in recording.ops[: op.index])
     namesakes = [one for one in other.ops if one.name == op.name]
-    return namesakes[min(earlier, len(namesakes) - 1)] if namesakes else choose_op(other, None)
+    return namesakes[min(earlier, len(namesakes) - 1)] if namesakes else None

@@ -64,7 +64,7 @@ def l1_map(recording: Recording, op: Op, step: int, core: CoreCoord) -> list[Spa
     chip, launch = recording.chip, op.launch_at(step)
     refused = op.refused_cbs if step >= op.last_step else []
     number = program_number(op, step)
-    cbs = refused or (list(launch.gangs[launch.seats[core][0]].cbs.values()) if launch and core in launch.seats else [])
+    cbs = refused or (list(launch.cbs_on(core).values()) if launch else [])
     spans = [Span(0, chip.l1_base, "reserved", "reserved")]
     spans += [Span(cb.address, cb.end, "cb", f"{cb} {cb.name}".strip(), cb) for cb in cbs if not cb.aliased]
     top = max(span.end for span in spans)

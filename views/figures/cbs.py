@@ -124,7 +124,7 @@ def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown
     )
     sheet.text(left, card.y + 27, facts, TINY, colour=MUTED, room=room)
     slots = moments.slot_states(cb, state)
-    reading, writing = ((pointer - cb.address) // cb.page_size for pointer in (state.read_pointer, state.write_pointer))
+    reading, writing = cb.slot_at(state.read_pointer), cb.slot_at(state.write_pointer)
     centre = (left + _RADIUS + 9, card.y + 88)
     _draw_ring(sheet, cb, slots, centre, reading, writing)
     sheet.text(

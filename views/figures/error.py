@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from engine.explain.places import index_text, number_text
 from engine.recording.model import Op, Recording
 from views import palette
-from views.data.choices import findings_of, op_title, ops_that, require_detail
+from views.data.choices import choose_op, findings_of, op_title, ops_that, require_detail
 from views.data.comparison import Comparison, against_golden, counterpart, logical_rows
 from views.errors import NotApplicable
 from views.figures import heat
@@ -38,7 +38,7 @@ def draw(subject: Subject) -> Figure:
     require_detail(recording, op)
     sides = [_Side(recording, op, against_golden(op))]
     if subject.other is not None and subject.other.ops:
-        twin = counterpart(recording, op, subject.other)
+        twin = counterpart(recording, op, subject.other) or choose_op(subject.other, None)
         sides.append(_Side(subject.other, twin, against_golden(twin)))
         if _borrow_reference(*sides) and sides[1].op.golden is None:
             sides.pop()  # it has nothing more to show

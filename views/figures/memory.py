@@ -83,10 +83,7 @@ def _cbs_over_time(recording: Recording, core: CoreCoord) -> list[tuple[float, f
     """From when to when, in ops, each program has its CBs."""
     found = []
     for op in recording.ops:
-        programs = [
-            list(launch.gangs[launch.seats[core][0]].cbs.values()) if core in launch.seats else []
-            for launch in op.launches
-        ]
+        programs = [list(launch.cbs_on(core).values()) for launch in op.launches]
         for slot, cbs in enumerate([*programs, op.refused_cbs]):
             if static := [cb for cb in cbs if not cb.aliased]:
                 found.append((op.index + slot / _slots(op), op.index + (slot + 1) / _slots(op), static))

@@ -193,7 +193,7 @@ def _draw_fill(sheet: Sheet, scene: _Scene, span: _Span, index: int, lane: Box) 
     boxes, names, capacities = list[Box](), set[str](), set[int]()
     for launch, seen in scene.programs:
         if index in seen.fills:
-            cb, (steps, filled) = launch.gangs[launch.seats[scene.core][0]].cbs[index], seen.fills[index]
+            cb, (steps, filled) = launch.cbs_on(scene.core)[index], seen.fills[index]
             names.add(cb.name)
             capacities.add(cb.capacity)
             until = np.append(steps[1:], span.end if launch.waits else launch.last_step + 1)

@@ -1,5 +1,6 @@
 """A sheet in a box of a given size, with its title, its caption and a scroll bar."""
 
+from engine.hardware.addresses import ceil_div
 from views.terminal.ink import Ink
 from views.terminal.sheet import Row, Sheet
 
@@ -17,7 +18,7 @@ def framed(sheet: Sheet, label: str, top: int, width: int, height: int, focused:
     heading = Row(f" {label} ", ink.accent if focused else ink.dim).add(f"{sheet.title} " * bool(sheet.title), ink.bold)
     footer = sheet.footer[: max(height - 3, 0)]
     room, count = height - 2 - len(footer), len(sheet.rows)
-    bar = range(top * room // count, -(-(top + room) * room // count)) if count > room > 0 else range(0)
+    bar = range(top * room // count, ceil_div((top + room) * room, count)) if count > room > 0 else range(0)
     body = [sheet.rows[number] if number < count else Row() for number in range(top, top + room)] + footer
     return [
         edge(top_left, heading, top_right),

@@ -29,9 +29,7 @@ def _tensor(text: str) -> tuple[str, int]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
     parser.add_argument("--view", required=True, type=str.lower, choices=figures.VIEWS, help="what to draw")
-    parser.add_argument(
-        "--op", type=int, metavar="N", help="default: the first op with a finding, or else the last with kernels"
-    )
+    options.add_op_option(parser)
     parser.add_argument(
         "--step", type=int, metavar="N", help="within the op; default: its finding's, or when its CBs are fullest"
     )

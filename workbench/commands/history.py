@@ -2,10 +2,8 @@
 
 import argparse
 
-from engine.effects import marks
 from engine.explain.history import history
 from engine.explain.places import Element, cb_slot_address, element_in_page, index_text, number_text, tensor_element
-from engine.hardware.addresses import split_address
 from engine.hardware.cores import CoreCoord
 from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
@@ -62,13 +60,11 @@ def execute(args: argparse.Namespace) -> int:
         if output.buffer is None:
             raise UsageError(f"The output of op {op.index}, {op.describe()}, is on the host, so it has no address.")
         element, title = tensor_element(output, index), f"{index_text(index)} of op {op.index}, {op.describe()}"
-    node, offset = split_address(element.address)
-    print(plain(f"{title}: {recording.chip.node_name(node)} @ {offset:#x}, as {element.dtype.label}"))
+    print(plain(f"{title}: {recording.chip.address_name(element.address)}, as {element.dtype.label}"))
     for change in history(Replay(recording), element, ops):
-        old = marks.describe(change.old_mark) if change.old_mark & marks.UNWRITTEN else number_text(change.old)
         print(
             plain(
-                f"op {change.author.op:<3} step {change.step:<6} {old:>13} → {number_text(change.new):<11} "
+                f"op {change.author.op:<3} step {change.step:<6} {change.old_text:>13} → {number_text(change.new):<11} "
                 f"{change.author}"
             )
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from engine.recording import archive
 from engine.recording.model import Recording
+from views import figures
 from views.terminal.navigation.cursor import Tensor
 from views.terminal.navigation.scene import Scene
 from views.text import plain
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from workbench.tui.app import TilescopeApp
     from workbench.tui.screens.keyed import KeyedScreen
 
-_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_FIGURE_SUFFIXES = tuple(f".{suffix}" for suffix in figures.FORMATS)
 
 
 def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording | None = None) -> None:
@@ -31,8 +32,6 @@ def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording
     step = None if other else scene.step
 
     def write(path: Path) -> None:
-        from views import figures
-
         try:
             figure = figures.draw(
                 scene.recording, view, op=scene.op.index, step=step, core=scene.core, tensor=tensor, other=other

@@ -90,6 +90,14 @@ def reduce_tiles(cb: int, first: int, count: int, pool: k.PoolType, dim: k.Reduc
         k.reduce_tile(cb, CB_SCALER, first + i, 0, 0)
 
 
+def reduce_line(lines: Lines, pool: k.PoolType, masked: bool) -> None:
+    """Fold a whole line into DST 0. With `masked`, its last tile comes from CB_MASKED."""
+    if lines.length > masked:
+        reduce_tiles(CB_IN, 0, lines.length - masked, pool, lines.dim)
+    if masked:
+        reduce_tiles(CB_MASKED, 0, 1, pool, lines.dim)
+
+
 def read_lines(tensor: Accessor, lines: Lines, block: int) -> None:
     """A line's blocks go last first, so that the tile with the padding arrives before DST is taken for the sum."""
     make_scaler()

@@ -60,6 +60,13 @@ def _locate(runs: Runs, number: int, position: Word) -> tuple[Word, Word, Word]:
     return group, piece, look_up(runs.sizes, piece) * (1 if np.asarray(live).all() else live)
 
 
+def _offset_in_block(runs: Runs, piece: Word, position: Word, slot: int) -> Word:
+    """Where the reader leaves a run and the writer finds it: as far from alignment as its target is."""
+    if runs.aligned:
+        return position * slot
+    return position * slot + look_up(runs.target.offsets, piece) % L1_ALIGNMENT
+
+
 def read_runs(all_runs: Sequence[tuple[Runs, int]], block: int, slot: int) -> None:
     """Each of `all_runs` comes with the most runs that any core has of it."""
     for number, (runs, most) in enumerate(all_runs):
@@ -67,9 +74,7 @@ def read_runs(all_runs: Sequence[tuple[Runs, int]], block: int, slot: int) -> No
             k.cb_reserve_back(CB_RUNS, block)
             for i in k.burst(count):
                 group, piece, size = _locate(runs, number, start + i)
-                l1 = k.get_write_ptr(CB_RUNS) + i * slot
-                if not runs.aligned:
-                    l1 += look_up(runs.target.offsets, piece) % L1_ALIGNMENT
+                l1 = k.get_write_ptr(CB_RUNS) + _offset_in_block(runs, piece, i, slot)
                 if runs.source is None:
                     k.l1_fill(l1, size, runs.value, runs.width)
                 elif runs.aligned:
@@ -91,9 +96,7 @@ def write_runs(all_runs: Sequence[tuple[Runs, int]], block: int, slot: int) -> N
             k.cb_wait_front(CB_RUNS, block)
             for i in k.burst(count):
                 group, piece, size = _locate(runs, number, start + i)
-                l1 = k.get_read_ptr(CB_RUNS) + i * slot
-                if not runs.aligned:
-                    l1 += look_up(runs.target.offsets, piece) % L1_ALIGNMENT
+                l1 = k.get_read_ptr(CB_RUNS) + _offset_in_block(runs, piece, i, slot)
                 k.noc_async_write(l1, runs.target.address(group, piece), size)
             k.noc_async_write_barrier()
             k.cb_pop_front(CB_RUNS, block)

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 from engine import kernel as k
 from engine.ops.kernels.elementwise import Step, apply
-from engine.ops.kernels.lines import CB_IN, CB_MASKED, Lines, mask_last_tile, mask_padding, read_lines, reduce_tiles
+from engine.ops.kernels.lines import (
+    CB_IN,
+    CB_MASKED,
+    Lines,
+    mask_last_tile,
+    mask_padding,
+    read_lines,
+    reduce_line,
+    reduce_tiles,
+)
 from engine.ops.kernels.reducing import scale
 from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
 from engine.ops.kernels.walks import blocks, my_share
@@ -47,10 +56,8 @@ def find_mean(lines: Lines) -> None:
     if lines.is_ragged:
         mask_last_tile(lines.length - 1, 0.0)
     k.tile_regs_acquire()
-    if lines.length > lines.is_ragged:
-        reduce_tiles(CB_IN, 0, lines.length - lines.is_ragged, k.PoolType.SUM, lines.dim)
+    reduce_line(lines, k.PoolType.SUM, lines.is_ragged)
     if lines.is_ragged:
-        reduce_tiles(CB_MASKED, 0, 1, k.PoolType.SUM, lines.dim)
         k.cb_pop_front(CB_MASKED, 1)
     scale(1, lines.size)
     pack_out(CB_STATISTIC)

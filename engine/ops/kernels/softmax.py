@@ -3,7 +3,7 @@
 import math
 
 from engine import kernel as k
-from engine.ops.kernels.lines import CB_IN, CB_MASKED, Lines, mask_last_tile, reduce_tiles
+from engine.ops.kernels.lines import CB_IN, CB_MASKED, Lines, mask_last_tile, reduce_line, reduce_tiles
 from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
 from engine.ops.kernels.walks import blocks, my_share
 
@@ -33,10 +33,7 @@ def softmax(lines: Lines, block: int, stable: bool, masked: bool) -> None:
 
 def find_max(lines: Lines, masked: bool) -> None:
     k.tile_regs_acquire()
-    if lines.length > masked:
-        reduce_tiles(CB_IN, 0, lines.length - masked, k.PoolType.MAX, lines.dim)
-    if masked:
-        reduce_tiles(CB_MASKED, 0, 1, k.PoolType.MAX, lines.dim)
+    reduce_line(lines, k.PoolType.MAX, masked)
     pack_out(CB_MAX)
     k.reduce_uninit()
     k.cb_wait_front(CB_MAX, 1)

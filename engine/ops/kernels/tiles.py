@@ -42,14 +42,14 @@ def write_tiles(output: Accessor, block: int) -> None:
         k.cb_pop_front(CB_OUT, count)
 
 
-def pack_out(cb: int, count: int = 1, first_slot: int = 0, pages: int | None = None) -> None:
+def pack_out(cb: int, count: int = 1, pages: int | None = None) -> None:
     """End the math, and send DST's tiles to a CB. `pages` keeps a short block from upsetting the CB's laps."""
     k.tile_regs_commit()
     k.cb_reserve_back(cb, pages or count)
     k.tile_regs_wait()
     k.pack_reconfig_data_format(cb)
     for i in k.burst(count):
-        k.pack_tile(first_slot + i, cb)
+        k.pack_tile(i, cb)
     k.tile_regs_release()
     k.cb_push_back(cb, pages or count)
 

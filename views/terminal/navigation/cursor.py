@@ -6,6 +6,7 @@ from typing import Literal
 from engine.hardware.cores import CoreCoord
 from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot
+from views.data.choices import written_by
 
 SCRIPT = "script"  # in place of a kernel's role: the line that called the op
 
@@ -52,8 +53,7 @@ class Cursor:
 
 
 def tensors_of(op: Op) -> list[Tensor]:
-    """An op that was stopped has no outputs of its own; the tensors that it was writing stand in."""
-    outputs = op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
+    outputs = written_by(op)
     kept = [snapshot.buffer for snapshot in outputs]
     between = [snapshot for launch in op.launches for snapshot in launch.outputs if snapshot.buffer not in kept]
     return [

@@ -92,8 +92,7 @@ def cell_history(scene: Scene) -> Explanation:
     for write in writes[first : first + _MOST_WRITES]:
         change = change_of(scene.replay, write, element)
         author, place = change.author, locate(scene.chip, write.launch, element.address)
-        old = marks.describe(change.old_mark) if change.old_mark & marks.UNWRITTEN else number_text(change.old)
-        head, where = f"{old} → {number_text(change.new)}", f"op {author.op} step {change.step}"
+        head, where = f"{change.old_text} → {number_text(change.new)}", f"op {author.op} step {change.step}"
         entries.append(
             Entry(head, str(author), where, author.op, change.step, author.core, change.new_mark, place, element)
         )

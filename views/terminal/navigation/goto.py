@@ -60,8 +60,7 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
     if "0x" in text:
         address = address_from(scene, text)
         if (there := linking.at_address(scene, address)) is None:
-            node, offset = split_address(address)
-            raise NoSuchPlace(f"No CB and no tensor lies at {scene.chip.node_name(node)} @ {offset:#x} now.")
+            raise NoSuchPlace(f"No CB and no tensor lies at {scene.chip.address_name(address)} now.")
         return there
     if re.fullmatch(r"(step\s*)?-?\d+|(op\s*)?-?\d+\s*(:|step)\s*-?\d+", text):
         op = scene.ops[_within(numbers[0], len(scene.ops), "op")] if len(numbers) == 2 else scene.op
@@ -106,9 +105,7 @@ def _element(scene: Scene, index: list[int]) -> Scene:
     if scene.surface is None:
         raise NoSuchPlace("There is no tensor here.")
     spec = scene.surface.spec
-    if len(index) == len(spec.shape):
-        index = [at + size if at < 0 else at for at, size in zip(index, spec.shape, strict=True)]
     try:
-        return linking.at_cell(scene, spec.cell_of(index))
+        return linking.at_cell(scene, spec.cell_of(spec.from_the_start(index)))
     except IndexError as error:
         raise NoSuchPlace(f"{error}.") from None

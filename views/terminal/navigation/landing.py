@@ -8,6 +8,7 @@ from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
 from engine.recording.launches import Call, Launch
 from engine.recording.model import Op, Recording
+from views.data.comparison import counterpart
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for, tensor_named
 from views.terminal.navigation.linking import at_cell, at_place
 from views.terminal.navigation.scene import Scene
@@ -57,9 +58,7 @@ def at_finding(scene: Scene, finding: Finding) -> Scene:
 
 def same_place(old: Scene, recording: Recording) -> Scene:
     """The same call of the same op, though lines have moved and calls and ops have come and gone."""
-    namesakes = [op for op in recording.ops if op.name == old.op.name]
-    earlier = sum(op.name == old.op.name for op in old.ops[: old.op.index])
-    number = namesakes[min(earlier, len(namesakes) - 1)].index if namesakes else old.op.index
+    number = (counterpart(old.recording, old.op, recording) or old.op).index
     new = Scene.of(recording, replace(old.cursor, op=number, target=None))
     step = _same_step(old, new)
     target = old.target

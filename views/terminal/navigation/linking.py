@@ -119,8 +119,8 @@ def names_of_cell(scene: Scene) -> list[str]:
         names.append(face)
     if element is None:
         return [*names, "on the host"]
-    node, offset = split_address(element.address)
-    names.append(scene.chip.node_name(node) + ("" if isinstance(scene.target, DstSlot) else f" @ {offset:#x}"))
+    node, in_dst = split_address(element.address)[0], isinstance(scene.target, DstSlot)
+    names.append(scene.chip.node_name(node) if in_dst else scene.chip.address_name(element.address))
     return names + _copied_from(scene, element.address)
 
 

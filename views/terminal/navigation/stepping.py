@@ -108,4 +108,4 @@ def pointed_slot(scene: Scene, index: int, reading: bool) -> CbSlot | None:
         return None
     cb, state = scene.state.gang.cbs[index], scene.state.cbs[index]
     pointer = state.read_pointer if reading else state.write_pointer
-    return CbSlot(index, (pointer - cb.address) // cb.page_size % max(cb.capacity, 1))
+    return CbSlot(index, cb.slot_at(pointer) % max(cb.capacity, 1))

@@ -57,7 +57,7 @@ def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, ink: Ink)
     room = max(width - row.width - len(fill), 3)
     pitch = 2 if 2 * len(slots) <= room else 1
     room -= 2 * (len(slots) > room)
-    centre = opened if opened is not None else (state.read_pointer - cb.address) // cb.page_size
+    centre = opened if opened is not None else cb.slot_at(state.read_pointer)
     first = window_start(centre - room // 2, room, len(slots), range(0))
     row.add("‹" * (first > 0), ink.dim)
     for number, name in enumerate(slots[first : first + room], first):
@@ -76,7 +76,7 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) 
     # A kernel that was stopped might have come to it later.
     nobody = "nobody" if all(thread.finished for thread in launch.threads) else "?"
     producers, consumers = ("+".join(roles) or nobody for roles in users)
-    writing, reading = ((pointer - cb.address) // cb.page_size for pointer in state[:2])
+    writing, reading = cb.slot_at(state.write_pointer), cb.slot_at(state.read_pointer)
     texts = [
         f"{producers}→{consumers}" if any(users) else "no push or pop",
         cb.dtype.label,

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from engine.hardware.addresses import split_address
 from views.terminal.navigation import goto
 from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
 from views.terminal.navigation.linking import cell_name
@@ -44,6 +43,5 @@ class Breaks(Control):
             address = goto.address_from(self.scene, text)
         except goto.NoSuchPlace as problem:
             return str(problem)
-        node, offset = split_address(address)
-        self.toggle(Watch(address, 1, f"{self.scene.chip.node_name(node)} @ {offset:#x}"))
+        self.toggle(Watch(address, 1, self.scene.chip.address_name(address)))
         return None
