@@ -8,29 +8,20 @@ import pytest
 
 from engine import ttnn
 from engine.hardware.chips import CHIPS
-from tests.support.programs import recorded
-from workbench.cli import main
+from tests.support.programs import recorded, sharded
 
 
 @pytest.fixture
-def layout(capsys):
+def layout(tilescope):
     def run(*words):
-        try:
-            status = main(["layout", *words])
-        except SystemExit as stop:
-            status = stop.code
-        return status, "".join(capsys.readouterr())
+        status, out, err = tilescope("layout", *words)
+        return status, out + err
 
     return run
 
 
 def config_in(text):
     return eval(text[text.index("ttnn.MemoryConfig(") :].split("\n\n")[0], {"ttnn": ttnn})
-
-
-def sharded(kind, x, y, shape, orientation="ROW", memory=ttnn.BufferType.L1):
-    spec = ttnn.ShardSpec(ttnn.CoreGrid(x=x, y=y), shape, getattr(ttnn.ShardOrientation, f"{orientation}_MAJOR"))
-    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, f"{kind}_SHARDED"), memory, spec)
 
 
 @pytest.mark.parametrize("shape", ["2,40,48", "2x40x48", "[2, 40, 48]", "(2,40,48)"])
@@ -49,7 +40,10 @@ def test_shapes_and_dtypes_are_taken_as_typed(layout, shape, dtype):
         ("--shard height --grid 2x3", sharded("HEIGHT", 2, 3, (32, 64))),
         ("--shard width --grid 1x2 --layout ttnn.ROW_MAJOR_LAYOUT", sharded("WIDTH", 1, 2, (80, 24))),
         ("--shard block --grid 2x3", sharded("BLOCK", 2, 3, (64, 32))),
-        ("--shard block --grid 4x2 --shard-shape 32,32 --orientation col", sharded("BLOCK", 4, 2, (32, 32), "COL")),
+        (
+            "--shard block --grid 4x2 --shard-shape 32,32 --orientation col",
+            sharded("BLOCK", 4, 2, (32, 32), ttnn.ShardOrientation.COL_MAJOR),
+        ),
         ("--shard height --memory dram", sharded("HEIGHT", 12, 1, (32, 64), memory=ttnn.BufferType.DRAM)),
     ],
 )

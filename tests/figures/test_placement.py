@@ -8,15 +8,10 @@ import torch
 from engine import ttnn
 from engine.hardware.addresses import split_address
 from engine.hardware.chips import BLACKHOLE, WORMHOLE
-from tests.support.programs import put, recorded
+from tests.support.programs import put, recorded, sharded
 from views import figures
 
-ROW, COLUMN = ttnn.ShardOrientation.ROW_MAJOR, ttnn.ShardOrientation.COL_MAJOR
-
-
-def sharded(kind, x, y, shape, orientation=ROW, memory=ttnn.BufferType.L1):
-    layout = getattr(ttnn.TensorMemoryLayout, f"{kind}_SHARDED")
-    return ttnn.MemoryConfig(layout, memory, ttnn.ShardSpec(ttnn.CoreGrid(x=x, y=y), shape, orientation))
+COLUMN = ttnn.ShardOrientation.COL_MAJOR
 
 
 def placed(shape, memory, chip=WORMHOLE, **options):

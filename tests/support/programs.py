@@ -26,6 +26,11 @@ def put(values, device, dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, **options)
     return ttnn.from_torch(values, dtype=dtype, layout=layout, device=device, **options)
 
 
+def sharded(kind, x, y, shape, orientation=ttnn.ShardOrientation.ROW_MAJOR, memory=ttnn.BufferType.L1):
+    layout = getattr(ttnn.TensorMemoryLayout, f"{kind}_SHARDED")
+    return ttnn.MemoryConfig(layout, memory, ttnn.ShardSpec(ttnn.CoreGrid(x=x, y=y), shape, orientation))
+
+
 def whole_numbers(*shape, seed=0):
     return torch.randint(-64, 64, shape, generator=torch.Generator().manual_seed(seed)).float()
 

@@ -1,32 +1,8 @@
 import textwrap
-from typing import NamedTuple
 
 import pytest
 
-from workbench.cli import main
-
 PREAMBLE = "import torch, ttnn; device = ttnn.open_device(device_id=0)\n"
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def tilescope(capsys, tmp_path, monkeypatch):
-    """The command line, in this process and in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words):
-        try:
-            status = main([str(word) for word in words])
-        except SystemExit as stop:
-            status = stop.code
-        return Result(status, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture
