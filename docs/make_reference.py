@@ -8,8 +8,8 @@ from pathlib import Path
 
 from engine import ttnn
 from engine.hardware import sfpu
-from engine.machine.calls.sfpu import binary_stem, unary_stem
-from engine.machine.table import CALLS, QUERIES
+from engine.machine.python.calls.sfpu import binary_stem, unary_stem
+from engine.machine.python.table import CALLS, QUERIES
 
 DOCS = Path(__file__).parent
 NOTICE = "<!-- Made by docs/make_reference.py: change the code, not this page. -->"
@@ -170,7 +170,7 @@ def kernel_calls():
     ]
     for module, title in CALL_FAMILIES.items():
         lines += ["", f"## {title}", "", "| Call | Does |", "|---|---|"]
-        for (name, *others), signature, summary in rows[f"engine.machine.calls.{module}"].values():
+        for (name, *others), signature, summary in rows[f"engine.machine.python.calls.{module}"].values():
             also = f" Also {code(others)}." if others else ""
             lines.append(f"| `{name}({parameters(signature)})` | {' '.join(summary.split())}{also} |")
         for part in more.get(module, "").split("\n\n") if module in more else ():

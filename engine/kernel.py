@@ -5,11 +5,11 @@ C++ template arguments are keyword arguments. docs/kernels.md lists every call.
 
 from typing import Any
 
-import engine.machine.calls  # noqa: F401  (fills the table)
+import engine.machine.python.calls  # noqa: F401  (fills the table)
 from engine.effects.contractions import PoolType, ReduceDim
 from engine.effects.operands import BroadcastType, SrcOrder
 from engine.errors import unknown_name
-from engine.machine.table import CALLS, QUERIES, stub
+from engine.machine.python.table import CALLS, QUERIES, stub
 
 globals().update(QUERIES)
 globals().update({name: stub(entry) for name, entry in CALLS.items() if entry.roles})

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-import engine.machine.calls  # noqa: F401  (fills the table)
+import engine.machine.python.calls  # noqa: F401  (fills the table)
 from engine.effects.marks import UNWRITTEN
+from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.addresses import noc_address, split_address
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
-from engine.machine.table import CALLS
+from engine.machine.python.table import CALLS
 from engine.placement.allocator import Line
 from engine.recording.launches import Call, Gang, Launch, Thread
 from engine.recording.model import Op
 from engine.recording.replay import Bytes, Moment, Replay
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import DST, CBState, CircularBuffer, DstState
 
 FREE, RESERVED, FILLED, BEING_READ = "free", "reserved", "filled", "being read"
 _ADDRESSES = ("l1", "address", "source", "target")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.events.states import CircularBuffer
 from engine.hardware import codec
 from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, dst_offset, is_dram, noc_address, split_address
 from engine.hardware.chips import Chip
@@ -14,7 +15,6 @@ from engine.hardware.tiles import FACE, TILE_ELEMENTS
 from engine.recording.launches import Launch
 from engine.recording.replay import Moment, Replay
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import CircularBuffer
 
 
 class Element(NamedTuple):

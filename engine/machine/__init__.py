@@ -1,1 +1,1 @@
-"""Runs programs. Kernels are first traced into lists of calls; gangs of cores then make those calls together."""
+"""Runs a program on the chip's memory, and reports what happened as events."""

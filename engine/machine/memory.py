@@ -8,15 +8,18 @@ from engine.effects.effect import Region, spread
 from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, NODE_SHIFT, dst_offset, is_dram
 from engine.hardware.chips import Chip
 
+CORE_BYTES = dst_offset(DST_SLOTS)
 _FIRST_DRAM_BYTES = 8 << 20
 
 
 class _Banks:
     """Equal banks in one flat array."""
 
-    def __init__(self, nodes: tuple[int, ...], bank_bytes: int) -> None:
+    def __init__(self, nodes: tuple[int, ...], bank_bytes: int, flat: np.ndarray | None = None) -> None:
         self.bank_bytes = bank_bytes
-        self.flat = np.frombuffer(mmap.mmap(-1, len(nodes) * bank_bytes, access=mmap.ACCESS_COPY), np.uint8)
+        if flat is None:
+            flat = np.frombuffer(mmap.mmap(-1, len(nodes) * bank_bytes, access=mmap.ACCESS_COPY), np.uint8)
+        self.flat = flat
         self.rows = self.flat.reshape(len(nodes), bank_bytes)
         self._shift = np.zeros(NODE_COUNT, np.int64)
         self._shift[list(nodes)] = np.arange(len(nodes)) * bank_bytes - (np.array(nodes) << NODE_SHIFT)
@@ -35,7 +38,7 @@ class Memory:
 
     def __init__(self, chip: Chip) -> None:
         self._chip = chip
-        self._cores = _Banks(chip.l1_nodes, dst_offset(DST_SLOTS))
+        self._cores = _Banks(chip.l1_nodes, CORE_BYTES)
         self._dram = _Banks(chip.dram_nodes, _FIRST_DRAM_BYTES)
         self.dram_reach = 0
 
@@ -59,3 +62,20 @@ class Memory:
 
     def _locate(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         return (self._dram if is_dram(region.addresses.item(0) >> NODE_SHIFT) else self._cores).locate(region)
+
+
+class SharedMemory(Memory):
+    """Memory in a mapping that a host also holds: each core in `chip.l1_nodes` order, then each whole DRAM bank."""
+
+    def __init__(self, chip: Chip, mapped: np.ndarray) -> None:
+        self._chip, self.mapped = chip, mapped
+        dram_start = len(chip.l1_nodes) * CORE_BYTES
+        self._cores = _Banks(chip.l1_nodes, CORE_BYTES, mapped[:dram_start])
+        self._dram = _Banks(chip.dram_nodes, chip.dram_size, mapped[dram_start : self.size(chip)])
+        self.dram_reach = 0
+        self.offsets = {node: number * CORE_BYTES for number, node in enumerate(chip.l1_nodes)}
+        self.offsets |= {node: dram_start + number * chip.dram_size for number, node in enumerate(chip.dram_nodes)}
+
+    @staticmethod
+    def size(chip: Chip) -> int:
+        return len(chip.l1_nodes) * CORE_BYTES + chip.dram_banks * chip.dram_size

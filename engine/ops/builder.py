@@ -8,7 +8,7 @@ from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord, CoreRangeSet, covering, shares
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
-from engine.machine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore
+from engine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore
 from engine.runtime.device import Device
 from engine.runtime.launching import launch
 from engine.runtime.tensor import Tensor

@@ -9,7 +9,6 @@ import numpy as np
 from engine.errors import require
 from engine.hardware.cores import GridLike, as_range_set
 from engine.hardware.formats import DataType
-from engine.machine.program import READER
 from engine.ops import host, mover, pointwise
 from engine.ops import layout as layouts
 from engine.ops.builder import DST_TILES, Builder, busiest, split
@@ -25,6 +24,7 @@ from engine.placement.config import (
     TensorMemoryLayout,
 )
 from engine.placement.spec import TensorSpec
+from engine.program import READER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from engine.errors import require
 from engine.hardware.formats import UINT32, DataType
-from engine.machine.program import READER, WRITER
 from engine.ops import layout as layouts
 from engine.ops import mover, pointwise
 from engine.ops.builder import Builder, busiest, split
@@ -13,6 +12,7 @@ from engine.ops.kernels import lookup
 from engine.ops.kernels.moves import READ_ALIGNMENT
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

@@ -11,7 +11,7 @@ from engine.errors import not_modelled, refusal, require
 from engine.hardware.cores import CoreCoord, CoreRangeSet, as_range_set
 from engine.hardware.formats import DataType
 from engine.hardware.fpu import MathFidelity
-from engine.machine.program import (
+from engine.program import (
     COMPUTE,
     READER,
     WRITER,

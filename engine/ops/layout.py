@@ -9,7 +9,6 @@ from engine.explain.why import op_text
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.hardware.tiles import TILE
-from engine.machine.program import READER, WRITER
 from engine.ops import mover
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.kernels import tilizing
@@ -19,6 +18,7 @@ from engine.ops.kernels.walks import Walk, strides_of
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation, warn
 from engine.runtime.session import current
 from engine.runtime.tensor import Tensor, allocate

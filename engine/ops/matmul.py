@@ -13,7 +13,6 @@ from engine.hardware.cores import CoreCoord, GridLike, as_range_set
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.hardware.tiles import TILE
-from engine.machine.program import READER, WRITER
 from engine.ops import conversions, functions, host, permuting, pointwise, reductions, reshaping
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.kernels import matmul as kernels
@@ -23,6 +22,7 @@ from engine.ops.kernels.walks import Walk
 from engine.ops.outputs import make_output, output_spec, scratch
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor
 

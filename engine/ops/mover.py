@@ -10,11 +10,11 @@ from engine.hardware import codec
 from engine.hardware.addresses import round_up
 from engine.hardware.chips import L1_ALIGNMENT
 from engine.hardware.formats import DataType
-from engine.machine.program import READER, WRITER
 from engine.ops.builder import Builder, busiest, even_block, split, split_pages
 from engine.ops.kernels import moves
 from engine.ops.kernels.moves import CB_RUNS, CB_SCRATCH, READ_ALIGNMENT, Runs, Side
 from engine.ops.kernels.walks import Walk, strides_of
+from engine.program import READER, WRITER
 from engine.runtime.tensor import Tensor
 
 _LONGEST_RUN = 8192

@@ -7,7 +7,6 @@ from typing import Any
 from engine.effects.contractions import PoolType
 from engine.errors import require
 from engine.hardware.formats import BFLOAT16, FLOAT32
-from engine.machine.program import READER, WRITER
 from engine.ops import conversions, layout, pointwise, reductions, reshaping
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.kernels import lines as line_kernels
@@ -18,6 +17,7 @@ from engine.ops.kernels.tiles import CB_OUT
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

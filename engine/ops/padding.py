@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from engine.errors import require
-from engine.machine.program import READER, WRITER
 from engine.ops import conversions, host, mover, pointwise
 from engine.ops.builder import Builder, split_pages
 from engine.ops.kernels import padding as kernels
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import BufferType, MemoryConfig, TensorMemoryLayout
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

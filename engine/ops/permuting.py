@@ -7,7 +7,6 @@ from engine.errors import require
 from engine.hardware.addresses import ceil_div
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE
-from engine.machine.program import READER, WRITER
 from engine.ops import layout, mover, pointwise, reshaping
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split, split_pages
 from engine.ops.kernels import permuting, tiles
@@ -16,6 +15,7 @@ from engine.ops.kernels.walks import Walk, strides_of
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import MemoryConfig, ShardSpec, TensorMemoryLayout
 from engine.placement.spec import TensorSpec, normalize_dim
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

@@ -10,7 +10,6 @@ from engine.errors import refusal
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.sfpu import FUNCTIONS
 from engine.hardware.tiles import TILE
-from engine.machine.program import READER, WRITER
 from engine.ops import layout
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
 from engine.ops.kernels import elementwise, tiles
@@ -22,6 +21,7 @@ from engine.ops.outputs import make_output, output_spec, scratch
 from engine.ops.reshaping import reshaped
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.tensor import Tensor
 
 Value = Tensor | float

@@ -10,7 +10,6 @@ import numpy as np
 from engine.effects.contractions import PoolType, ReduceDim
 from engine.errors import require
 from engine.hardware.formats import BFLOAT16, FLOAT32, INT32, UINT32, DataType
-from engine.machine.program import READER, WRITER
 from engine.ops import host, layout, mover, pointwise, reshaping
 from engine.ops.builder import Builder, busiest, even_block, split
 from engine.ops.kernels import lines as line_kernels
@@ -21,6 +20,7 @@ from engine.ops.kernels.tiles import CB_OUT
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 

@@ -7,7 +7,6 @@ from engine.effects.contractions import PoolType
 from engine.errors import not_modelled, require
 from engine.hardware.formats import BFLOAT16, FLOAT32
 from engine.hardware.tiles import TILE
-from engine.machine.program import READER, WRITER
 from engine.ops import conversions, layout, pointwise, reductions
 from engine.ops.builder import DST_TILES, Builder, Work, even_block, split, split_pages
 from engine.ops.kernels import lines as line_kernels
@@ -18,6 +17,7 @@ from engine.ops.kernels.tiles import CB_OUT
 from engine.ops.outputs import make_output, output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec, normalize_dim
+from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from engine.effects import contractions, effect, elementwise, moves, operands, packing
+from engine.events import states
 from engine.hardware import chips, cores, formats, fpu
 from engine.placement import allocator, config, pages, spec
-from engine.recording import findings, launches, model, snapshots, states
+from engine.recording import findings, launches, model, snapshots
 
 _CLASSES: list[Any] = [
     *(model.Recording, model.Op, model.Golden, findings.Finding, snapshots.Snapshot),

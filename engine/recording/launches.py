@@ -12,11 +12,11 @@ from itertools import accumulate
 from typing import Any
 
 from engine.effects.effect import Effect
+from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.addresses import Word
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import DST, CBState, CircularBuffer, DstState
 
 # (name, file, line, arguments). An argument that differs between cores, or within a burst, is a 2-D array.
 Call = tuple[str, str, int, tuple[Any, ...]]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.placement.allocator import Buffer, Line
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import CircularBuffer
 
 
 @dataclass(eq=False)

@@ -9,9 +9,9 @@ from engine.effects.marks import DATA, SPOILED, UNSET
 from engine.errors import facts_of, refusal, require
 from engine.explain import verdicts
 from engine.explain.moments import page_steps
-from engine.machine import launcher
-from engine.machine.program import Program, lay_out_cbs, validate
-from engine.machine.run import Halt, Run, pages_of
+from engine.machine.python import launcher
+from engine.machine.python.run import Halt, Run, pages_of
+from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.replay import Replay

@@ -16,7 +16,7 @@ from engine.explain.patterns import describe_pattern
 from engine.explain.places import tensor_element
 from engine.explain.why import ORIGIN, why_output
 from engine.hardware.chips import WORMHOLE
-from engine.machine.processor import Processor
+from engine.machine.python.processor import Processor
 from engine.placement.spec import TensorSpec
 from engine.recording.replay import Moment, Replay
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.events.states import CircularBuffer
 from engine.hardware.addresses import ceil_div
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
@@ -11,7 +12,6 @@ from engine.placement.allocator import Buffer
 from engine.placement.pages import place
 from engine.placement.spec import TensorSpec
 from engine.recording.model import Op, Recording
-from engine.recording.states import CircularBuffer
 
 
 class Owner(NamedTuple):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.effects import marks as marking
+from engine.events.states import CircularBuffer
 from engine.explain import moments
 from engine.explain.places import Element, cb_slot_address, dst_slot_address, element_in_page
 from engine.hardware import codec
@@ -18,7 +19,6 @@ from engine.recording.launches import Launch
 from engine.recording.model import Golden, Op
 from engine.recording.replay import Bytes, Moment, Replay
 from engine.recording.snapshots import Snapshot
-from engine.recording.states import CircularBuffer
 from views import palette
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
+from engine.events.states import CircularBuffer
 from engine.explain import moments
 from engine.explain.moments import CoreState
 from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from engine.recording.replay import Replay
-from engine.recording.states import CircularBuffer
 from views import palette
 from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, op_title, require_kernels
 from views.data.surfaces import Cells, cb_surface

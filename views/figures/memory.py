@@ -5,11 +5,11 @@ import re
 import numpy as np
 from matplotlib.figure import Figure
 
+from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer, Event
 from engine.recording.model import Op, Recording
-from engine.recording.states import CircularBuffer
 from views import palette
 from views.data.choices import choose_moment
 from views.data.placement import Span, l1_map, program_number

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from engine import kernel as k
 from engine.hardware import sfpu
 from engine.hardware.formats import DataType
-from engine.machine.calls.sfpu import binary_stem, unary_stem
+from engine.machine.python.calls.sfpu import binary_stem, unary_stem
 from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
 from engine.ops.kernels.walks import blocks, my_share
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine import kernel as k
 from engine.hardware.addresses import Word
-from engine.machine.lanes import Lanes
+from engine.machine.python.lanes import Lanes
 
 
 class Share(NamedTuple):

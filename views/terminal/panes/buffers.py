@@ -3,8 +3,8 @@
 from enum import Enum
 from typing import Any
 
+from engine.events.states import CircularBuffer
 from engine.explain.moments import CoreState, cb_users, slot_states
-from engine.recording.states import CircularBuffer
 from views import palette
 from views.terminal.ink import Ink
 from views.terminal.navigation.cursor import CbSlot, DstSlot

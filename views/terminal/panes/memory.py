@@ -1,7 +1,7 @@
 """A core's L1 at this moment, and the tensors in DRAM."""
 
+from engine.events.states import CircularBuffer
 from engine.placement.allocator import Buffer
-from engine.recording.states import CircularBuffer
 from views import palette
 from views.data.placement import Span, l1_map
 from views.terminal.ink import Ink

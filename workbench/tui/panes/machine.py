@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from engine.events.states import CircularBuffer
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer
-from engine.recording.states import CircularBuffer
 from views.terminal.navigation import linking
 from views.terminal.navigation.breakpoints import CbBreak
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor

@@ -9,19 +9,19 @@ from engine.collecting import collecting_afterwards
 from engine.effects.effect import Effect, Region
 from engine.effects.marks import DATA
 from engine.effects.moves import STORE
+from engine.events.states import DST, CircularBuffer
 from engine.hardware.addresses import noc_address
-from engine.machine import deadlock, scheduler
-from engine.machine.calls.buffers import REPEATED_WAITS
-from engine.machine.calls.dst import misuse
-from engine.machine.calls.local import little_endian
-from engine.machine.calls.noc import land
-from engine.machine.calls.semaphores import get_semaphore
-from engine.machine.gangs import form_gangs
-from engine.machine.processor import Cores, Processor
-from engine.machine.program import Program
-from engine.machine.run import Halt, Run
-from engine.machine.tracer import watchdog
-from engine.recording.states import DST, CircularBuffer
+from engine.machine.python import deadlock, scheduler
+from engine.machine.python.calls.buffers import REPEATED_WAITS
+from engine.machine.python.calls.dst import misuse
+from engine.machine.python.calls.local import little_endian
+from engine.machine.python.calls.noc import land
+from engine.machine.python.calls.semaphores import get_semaphore
+from engine.machine.python.gangs import form_gangs
+from engine.machine.python.processor import Cores, Processor
+from engine.machine.python.run import Halt, Run
+from engine.machine.python.tracer import watchdog
+from engine.program import Program
 
 
 @collecting_afterwards()

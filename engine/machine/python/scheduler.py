@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable
 
-from engine.machine.processor import Processor, Stall
-from engine.machine.run import Run
+from engine.machine.python.processor import Processor, Stall
+from engine.machine.python.run import Run
 
 
 def run_to_rest(run: Run, seed: int | None, progress: Callable[[], None]) -> None:

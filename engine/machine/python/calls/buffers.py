@@ -4,13 +4,13 @@ import numpy as np
 
 from engine.effects.effect import Effect, Region
 from engine.effects.moves import EXPIRE
+from engine.events.states import CBState, CircularBuffer
 from engine.hardware.addresses import OFFSET_MASK
-from engine.machine.bounds import overlap, report_overshoot
-from engine.machine.processor import Processor, Stall
-from engine.machine.program import COMPUTE
-from engine.machine.table import CB, call
-from engine.machine.tracer import Tracer
-from engine.recording.states import CBState, CircularBuffer
+from engine.machine.python.bounds import overlap, report_overshoot
+from engine.machine.python.processor import Processor, Stall
+from engine.machine.python.table import CB, call
+from engine.machine.python.tracer import Tracer
+from engine.program import COMPUTE
 
 _SIDES = {
     "cb_push_back": ("producer", "push", "cb_reserve_back", "cb_pop_front"),

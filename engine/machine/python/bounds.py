@@ -3,11 +3,11 @@
 import numpy as np
 
 from engine.effects.effect import Effect, Region
+from engine.events.states import CBState, CircularBuffer
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, is_dram, split_address
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_BASE, SEMAPHORE_PITCH, SEMAPHORES
-from engine.machine.processor import Processor
-from engine.machine.run import Run
-from engine.recording.states import CBState, CircularBuffer
+from engine.machine.python.processor import Processor
+from engine.machine.python.run import Run
 
 _SEMAPHORE_END = SEMAPHORE_BASE + SEMAPHORES * SEMAPHORE_PITCH
 

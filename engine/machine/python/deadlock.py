@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from engine.events.states import CBState
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH
-from engine.machine.calls.semaphores import semaphore_values
-from engine.machine.processor import Processor
-from engine.machine.run import Run
+from engine.machine.python.calls.semaphores import semaphore_values
+from engine.machine.python.processor import Processor
+from engine.machine.python.run import Run
 from engine.recording.findings import Finding
 from engine.recording.launches import Wait
-from engine.recording.states import CBState
 
 # How sure we are that a wait is the cause, the surest first.
 _IMPOSSIBLE, _NEVER_DONE, _EXITED, _ABANDONED, _CYCLE = range(5)

@@ -9,12 +9,12 @@ import numpy as np
 from engine.effects.effect import Region
 from engine.effects.moves import STORE
 from engine.errors import facts_of, require
-from engine.machine import bounds
-from engine.machine.calls.noc import check_settled, copies
-from engine.machine.lanes import Lanes
-from engine.machine.processor import Processor, Stall
-from engine.machine.table import CALLS, DATAFLOW, Word, call, define, query, stub
-from engine.machine.tracer import Tracer
+from engine.machine.python import bounds
+from engine.machine.python.calls.noc import check_settled, copies
+from engine.machine.python.lanes import Lanes
+from engine.machine.python.processor import Processor, Stall
+from engine.machine.python.table import CALLS, DATAFLOW, Word, call, define, query, stub
+from engine.machine.python.tracer import Tracer
 
 _POLLS, _MOST_POLLS = "polls", 10_000
 

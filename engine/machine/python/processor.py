@@ -9,10 +9,10 @@ import numpy as np
 from engine import limits
 from engine.effects.effect import Effect, Region, Rule
 from engine.hardware.addresses import NODE_SHIFT, Word
-from engine.machine.gangs import Traced
-from engine.machine.run import Halt, Run
-from engine.machine.table import CALLS
-from engine.machine.tracer import Tracer
+from engine.machine.python.gangs import Traced
+from engine.machine.python.run import Halt, Run
+from engine.machine.python.table import CALLS
+from engine.machine.python.tracer import Tracer
 from engine.placement.allocator import Line
 from engine.recording.findings import ERROR, Finding
 from engine.recording.launches import Gang, Thread
@@ -78,7 +78,7 @@ class Processor:
         self.notes: dict[Any, Any] = {}  # what some calls keep between uses
         self._cb_calls: set[tuple[str, int]] = set()
         self._scanned = 0
-        function = getattr(kernel.function, "func", kernel.function)
+        function = getattr(kernel.code, "func", kernel.code)
         code = getattr(function, "__code__", None)
         self.record = Thread(
             role=kernel.role,

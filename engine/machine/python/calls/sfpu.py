@@ -12,15 +12,15 @@ from engine.effects.contractions import DstReduce, PoolType, ReduceDim
 from engine.effects.elementwise import Sfpu
 from engine.effects.moves import STORE
 from engine.effects.operands import Operand, dst_format, into_dst
+from engine.events.states import SFPU
 from engine.hardware import sfpu
 from engine.hardware.addresses import NODE_SHIFT
 from engine.hardware.formats import BFLOAT16, FLOAT32, INT32, DataType
 from engine.hardware.tiles import TILE_ELEMENTS
-from engine.machine.calls.configuration import stale
-from engine.machine.calls.dst import Slots
-from engine.machine.processor import Processor
-from engine.machine.table import ONLY_COMPUTE, Scalar, Slot, call, define
-from engine.recording.states import SFPU
+from engine.machine.python.calls.configuration import stale
+from engine.machine.python.calls.dst import Slots
+from engine.machine.python.processor import Processor
+from engine.machine.python.table import ONLY_COMPUTE, Scalar, Slot, call, define
 
 _SEED = "dropout seed"
 _COUNTS = ("exponent", "decimals")  # parameters that are plain integers; other integers are float32 bits

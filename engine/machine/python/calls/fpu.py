@@ -9,18 +9,18 @@ from engine.effects.contractions import Matmul, PoolType, Reduce, ReduceDim
 from engine.effects.effect import Region
 from engine.effects.elementwise import Fpu
 from engine.effects.operands import BroadcastType, Operand, SrcOrder, dst_format
+from engine.events.states import OPERATION, REDUCE_MASK, SRC_A, SRC_B
 from engine.hardware.formats import FLOAT32
-from engine.machine.calls.configuration import (
+from engine.machine.python.calls.configuration import (
     compute_kernel_hw_startup,
     current_operation,
     operation,
     set_formats,
     unpacked,
 )
-from engine.machine.calls.dst import Slots
-from engine.machine.processor import Processor
-from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call, define
-from engine.recording.states import OPERATION, REDUCE_MASK, SRC_A, SRC_B
+from engine.machine.python.calls.dst import Slots
+from engine.machine.python.processor import Processor
+from engine.machine.python.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call, define
 
 _FUNCTIONS = {"add": "add", "sub": "subtract", "mul": "multiply"}
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from engine.errors import facts_of, refusal, require
+from engine.events.states import CircularBuffer
 from engine.hardware.addresses import round_up
 from engine.hardware.chips import SEMAPHORES, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.hardware.formats import DataType
 from engine.hardware.fpu import MathFidelity
 from engine.placement.allocator import Allocator
-from engine.recording.states import CircularBuffer
 
 READER, COMPUTE, WRITER = ROLES = ("reader", "compute", "writer")
 
@@ -29,9 +30,34 @@ class ComputeConfig:
         return 8 * (1 + self.full_sync) // (1 + self.fp32_dst)
 
 
+@dataclass(frozen=True)
+class Build:
+    """What ttnn asked its compiler for, to make one processor's binary."""
+
+    folder: Path  # The compiler's working folder. ttnn's generated headers are in its parent.
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CppSource:
+    """A C++ kernel. A compute kernel has three builds: unpack, math and pack."""
+
+    name: str
+    file: Path  # For a kernel given as text, the generated file that holds the text.
+    builds: tuple[Build, ...]
+    by_user: bool
+
+
+class ArgumentAddresses(NamedTuple):
+    """Where in a core's L1 the host put a C++ kernel's runtime arguments."""
+
+    own: int
+    common: int
+
+
 @dataclass(eq=False)
 class Kernel:
-    function: Callable[..., None]
+    code: Callable[..., None] | CppSource
     role: str
     runtime_args: Mapping[CoreCoord, Sequence[int]]  # its keys are the kernel's cores
     constants: dict[str, Any] = field(default_factory=dict)  # passed to the function by name
@@ -39,6 +65,7 @@ class Kernel:
     named_args: Mapping[str, int] = field(default_factory=dict)
     common_args: Sequence[int] = ()
     config: ComputeConfig = ComputeConfig()
+    argument_addresses: Mapping[CoreCoord, ArgumentAddresses] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -78,6 +105,9 @@ class Program:
     semaphores: list[Semaphore] = field(default_factory=list)
     lockstep: bool = True  # its kernels accept one runtime argument for each core at once, as built-in ones do
     trusted: bool = True  # it needs no checks unless the run is thorough
+    semaphore_bases: Mapping[CoreCoord, int] = field(
+        default_factory=dict
+    )  # Where a host has chosen the address of id 0.
 
 
 Layout = list[tuple[CircularBuffer, CoreRangeSet]]

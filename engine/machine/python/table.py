@@ -13,9 +13,9 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 
 from engine.errors import refusal
-from engine.machine.lanes import Lanes
-from engine.machine.program import COMPUTE, READER, ROLES, WRITER
-from engine.machine.tracer import Tracer, current
+from engine.machine.python.lanes import Lanes
+from engine.machine.python.tracer import Tracer, current
+from engine.program import COMPUTE, READER, ROLES, WRITER
 
 # Kinds of parameter, beside bool, float, enums and Accessor. A plain int is the same on all the cores of a gang.
 Word = Annotated[Any, "word"]  # may differ between cores, and between the calls of a burst

@@ -11,8 +11,8 @@ from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.hardware.addresses import NODE_SHIFT, is_dram, split_address
 from engine.hardware.chips import Chip
 from engine.machine.memory import Memory
-from engine.machine.program import Layout
 from engine.placement.allocator import Allocator, Buffer, Line
+from engine.program import Layout
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.snapshots import Snapshot

@@ -7,10 +7,10 @@ import numpy as np
 from engine.effects.effect import Effect, Region
 from engine.effects.moves import COPY
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, is_dram, noc_address, noc_node
-from engine.machine import bounds
-from engine.machine.calls.arguments import MULTICAST_SHIFT
-from engine.machine.processor import Processor, Stall
-from engine.machine.table import DATAFLOW, Word, call
+from engine.machine.python import bounds
+from engine.machine.python.calls.arguments import MULTICAST_SHIFT
+from engine.machine.python.processor import Processor, Stall
+from engine.machine.python.table import DATAFLOW, Word, call
 from engine.placement.pages import Accessor
 
 

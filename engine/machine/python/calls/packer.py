@@ -5,15 +5,7 @@ import numpy as np
 from engine.effects.effect import Region
 from engine.effects.operands import Operand
 from engine.effects.packing import Pack
-from engine.hardware.formats import DataType
-from engine.hardware.tiles import TILE
-from engine.machine import bounds
-from engine.machine.calls.buffers import PACK_CURSOR
-from engine.machine.calls.configuration import configured_format, current_operation, operation, stale, unpacked
-from engine.machine.calls.dst import Slots, misuse
-from engine.machine.processor import Processor
-from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call
-from engine.recording.states import (
+from engine.events.states import (
     DST,
     FACE_STRIDE,
     L1_ACCUMULATION,
@@ -24,6 +16,14 @@ from engine.recording.states import (
     TILIZE,
     UNTILIZE,
 )
+from engine.hardware.formats import DataType
+from engine.hardware.tiles import TILE
+from engine.machine.python import bounds
+from engine.machine.python.calls.buffers import PACK_CURSOR
+from engine.machine.python.calls.configuration import configured_format, current_operation, operation, stale, unpacked
+from engine.machine.python.calls.dst import Slots, misuse
+from engine.machine.python.processor import Processor
+from engine.machine.python.table import CB, ONLY_COMPUTE, OptionalCB, Slot, Word, call
 
 _FACES = 4
 # An undefined CB has the format Invalid, whose low bits the packer takes for a 2-bit block float's.

@@ -14,12 +14,12 @@ from greenlet import getcurrent, greenlet
 
 from engine import limits
 from engine.errors import refusal
+from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
-from engine.machine.program import COMPUTE, Kernel
 from engine.placement.allocator import Line
+from engine.program import COMPUTE, Kernel
 from engine.recording.launches import Call
-from engine.recording.states import CircularBuffer
 from engine.sources import is_engine_file
 
 # Each greenlet has its own context, so this is the tracer of the running kernel.
@@ -69,7 +69,8 @@ class Tracer:
     def _main(self) -> None:
         token = current.set(self)
         try:
-            self.kernel.function(**self.kernel.constants)
+            assert callable(self.kernel.code)
+            self.kernel.code(**self.kernel.constants)
         except Exception as error:
             # It is raised when the machine gets this far, so that everything before it is recorded.
             self.error = error

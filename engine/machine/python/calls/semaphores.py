@@ -6,11 +6,11 @@ from engine.effects.effect import Region
 from engine.effects.moves import INCREMENT, STORE
 from engine.errors import require
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH, SEMAPHORES
-from engine.machine import bounds
-from engine.machine.calls.local import little_endian
-from engine.machine.calls.noc import land, multicast
-from engine.machine.processor import Processor, Stall
-from engine.machine.table import DATAFLOW, Word, call, query
+from engine.machine.python import bounds
+from engine.machine.python.calls.local import little_endian
+from engine.machine.python.calls.noc import land, multicast
+from engine.machine.python.processor import Processor, Stall
+from engine.machine.python.table import DATAFLOW, Word, call, query
 
 
 @query

@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from engine import limits
+from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
-from engine.machine.lanes import Divergence
-from engine.machine.program import ROLES, Kernel, Layout, Program
-from engine.machine.table import CALLS, Word
-from engine.machine.tracer import Tracer
+from engine.machine.python.lanes import Divergence
+from engine.machine.python.table import CALLS, Word
+from engine.machine.python.tracer import Tracer
+from engine.program import ROLES, Kernel, Layout, Program
 from engine.recording.launches import Call
-from engine.recording.states import CircularBuffer
 
 _RUN_AHEAD_CALLS = 3_000_000  # for a whole launch; cores past it are traced as they run
 _WITHOUT_ARGUMENTS = itemgetter(0, 2)

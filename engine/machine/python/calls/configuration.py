@@ -4,14 +4,14 @@ from typing import Any
 
 from engine.effects.effect import Region
 from engine.effects.operands import Operand, SrcOrder
+from engine.events import states
+from engine.events.states import OPERATION, PACK, SRC_A, SRC_B, TILIZE
 from engine.hardware.codec import FULL_PRECISION
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import BFLOAT16_FRACTION, TF32_FRACTION
-from engine.machine import bounds
-from engine.machine.processor import Processor
-from engine.machine.table import CB, ONLY_COMPUTE, OptionalCB, Word, call
-from engine.recording import states
-from engine.recording.states import OPERATION, PACK, SRC_A, SRC_B, TILIZE
+from engine.machine.python import bounds
+from engine.machine.python.processor import Processor
+from engine.machine.python.table import CB, ONLY_COMPUTE, OptionalCB, Word, call
 
 _MODES = (states.TILIZE, states.UNTILIZE, states.REDUCE_MASK, states.L1_ACCUMULATION, states.FACE_STRIDE)
 _RECONFIG = {SRC_A: "reconfig_data_format_srca", SRC_B: "reconfig_data_format_srcb", PACK: "pack_reconfig_data_format"}

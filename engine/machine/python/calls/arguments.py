@@ -9,8 +9,8 @@ import numpy as np
 from engine.errors import refusal
 from engine.hardware.addresses import NODE_SHIFT, Word, dram_node, noc_address, noc_node
 from engine.hardware.formats import DataType
-from engine.machine.lanes import Lanes, per_core
-from engine.machine.table import query, running
+from engine.machine.python.lanes import Lanes, per_core
+from engine.machine.python.table import query, running
 from engine.placement.pages import Accessor, PageMap, page_map_from_words
 
 MULTICAST_SHIFT = NODE_SHIFT + 12

@@ -1,0 +1,121 @@
+"""The events of one launch, and the questions that every reader asks of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from engine.effects.effect import Rule
+from engine.events import tables
+from engine.events.code import Argument, Call, Form, Scope, Site
+from engine.events.states import CircularBuffer, DstState
+from engine.events.tables import NONE
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+
+UNPACK, MATH, PACK = COMPUTE_PARTS = ("unpack", "math", "pack")
+
+
+@dataclass(eq=False)
+class Thread:
+    """One kernel on one core. A compute kernel may be three threads, one for each part."""
+
+    core: CoreCoord
+    role: str  # "reader", "compute" or "writer"
+    name: str
+    home: Line
+    runtime_args: Sequence[int] = ()
+    constants: Mapping[str, str] = field(default_factory=dict)
+    part: str = ""
+    by_user: bool = False  # Its source is the user's own, and not a library's.
+    finished: bool = False
+    unfinished_call: int = NONE  # The row of the call that it never came back from.
+
+    @property
+    def noun(self) -> str:
+        if self.role != "compute":
+            return self.role
+        return f"compute kernel's {self.part} thread" if self.part else "compute kernel"
+
+
+@dataclass(eq=False)
+class Core:
+    """What the program gave one core."""
+
+    cbs: Mapping[int, CircularBuffer]
+    dst_capacity: int = 0
+    semaphores: Mapping[int, int] = field(default_factory=dict)  # The L1 address of each that was declared.
+
+
+@dataclass(eq=False)
+class Events:
+    """Call n is the launch's step n + 1. A machine may give sequences that work out their entries when asked."""
+
+    steps: int = 0
+    cores: dict[CoreCoord, Core] = field(default_factory=dict)
+    threads: list[Thread] = field(default_factory=list)
+    sites: Sequence[Site] = ()
+    calls: np.ndarray = field(default_factory=partial(tables.empty, tables.CALL))
+    words: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))
+    actions: np.ndarray = field(default_factory=partial(tables.empty, tables.ACTION))
+    # The keys and values that the CHANGE table numbers. A setting is shown as its text, and is off when that is empty.
+    keys: Sequence[str] = ()
+    values: Sequence[DstState | str] = ()
+    changes: np.ndarray = field(default_factory=partial(tables.empty, tables.CHANGE))
+    rules: Sequence[Rule] = ()
+    writes: np.ndarray = field(default_factory=partial(tables.empty, tables.WRITE))
+    sources: np.ndarray = field(default_factory=partial(tables.empty, tables.SOURCE))
+    results: np.ndarray = field(default_factory=partial(np.zeros, 0, np.uint8))
+    links: np.ndarray = field(default_factory=partial(tables.empty, tables.LINK))
+    scopes: Sequence[Scope] = ()
+    frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
+    locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+
+    def thread_of(self, call: int) -> Thread:
+        return self.threads[self.calls["thread"][call]]
+
+    def site_of(self, call: int) -> Site:
+        return self.sites[int(self.calls["site"][call])]
+
+    def call(self, number: int) -> Call:
+        site, position = self.site_of(number), int(self.calls["words"][number])
+        words_each = 2 if site.rounds > 1 else 1
+        arguments = []
+        for name, form, text in site.parameters:
+            if form is Form.TEXT:
+                arguments.append(Argument(name, form, text, text))
+            else:
+                words = self.words[position : position + words_each].tolist()
+                arguments.append(Argument(name, form, words[0], words[-1]))
+                position += words_each
+        return Call(site.name, site.line, tuple(arguments), site.rounds)
+
+    @cached_property
+    def threads_on(self) -> dict[CoreCoord, list[int]]:
+        found: dict[CoreCoord, list[int]] = {core: [] for core in self.cores}
+        for number, thread in enumerate(self.threads):
+            found[thread.core].append(number)
+        return found
+
+    @cached_property
+    def calls_by_thread(self) -> list[np.ndarray]:
+        """The calls that each thread ended, in order."""
+        return _grouped(self.calls["thread"][: self.steps], len(self.threads))
+
+    @cached_property
+    def actions_by_thread(self) -> list[np.ndarray]:
+        """The row numbers of each thread's actions, in order."""
+        return _grouped(self.calls["thread"][self.actions["call"]], len(self.threads))
+
+    def actions_on(self, core: CoreCoord) -> np.ndarray:
+        """The actions of a core's threads, in order."""
+        rows = [self.actions_by_thread[thread] for thread in self.threads_on[core]]
+        return self.actions[np.sort(np.concatenate([np.zeros(0, np.int64), *rows]))]
+
+
+def _grouped(owners: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each owner, the positions at which it stands."""
+    # numpy sorts 16-bit keys by radix, which is several times faster.
+    order = np.argsort(owners.astype(np.uint16), kind="stable")
+    return np.split(order, np.bincount(owners, minlength=count).cumsum()[:-1]) if count else []
