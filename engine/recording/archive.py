@@ -1,9 +1,11 @@
 """Saved recordings: one zip file of JSON and bytes. Opening one runs nothing from it. See docs/recordings.md."""
 
+import importlib
 import json
 import os
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 from engine import limits
@@ -55,6 +57,9 @@ def load(path: str | os.PathLike[str]) -> Recording:
             entries, blob = _read(archive, _OBJECTS), _read(archive, _ARRAYS)
         recording = graph.decode(manifest["fields"], json.loads(entries), blob)
         _validate(recording)
+        expand = importlib.import_module("engine.machine.python.expansion").expand
+        for launch in (launch for op in recording.ops for launch in op.launches):
+            launch.make_events = partial(expand, launch, recording.chip)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise UnreadableRecording(f"{path} is not a whole recording: it is truncated or damaged ({error})") from None
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError) as error:

@@ -32,6 +32,7 @@ FIELDS = {
     kind.__name__: list(getattr(kind, "_fields", None) or (field.name for field in dataclasses.fields(kind)))
     for kind in _CLASSES
 }
+FIELDS["Launch"].remove("make_events")
 _ALIGNMENT = 8
 _LARGEST_SHARED_ARRAY = 1 << 16
 # Objects of other types are told apart by identity, so equal ones must not become one.

@@ -6,12 +6,14 @@ step for each of those cores, in turn. Steps count from the start of the op, who
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 from engine.effects.effect import Effect
+from engine.events.log import Events
 from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.addresses import Word
 from engine.hardware.cores import CoreCoord
@@ -69,7 +71,7 @@ class Wait:
 
 @dataclass(eq=False)
 class Launch:
-    """A write from the host is a launch with one effect, one step and no gang."""
+    """A write from the host is a launch with one step, and no thread or call."""
 
     name: str
     op: int
@@ -84,6 +86,12 @@ class Launch:
     steps: int = 0
     by_user: bool = False  # its kernels are the user's own
     checked: bool = False  # its kernels were not trusted to keep to their own CBs and tensors
+    # Called once, when the events are first read. A machine that has them ready assigns `events` instead.
+    make_events: Callable[[], Events] = Events
+
+    @cached_property
+    def events(self) -> Events:
+        return self.make_events()
 
     @property
     def last_step(self) -> int:

@@ -1,6 +1,7 @@
 """Launching a program from the host: the layout, the run, the new snapshots, and what the marks say of them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from engine.errors import facts_of, refusal, require
 from engine.explain import verdicts
 from engine.explain.moments import page_steps
 from engine.machine.python import launcher
+from engine.machine.python.expansion import expand
 from engine.machine.python.run import Halt, Run, pages_of
 from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
@@ -38,6 +40,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     checked = session.thorough or dirty or not program.trusted
     record = Launch(program.name, op.index, op.last_step, by_user=not program.lockstep, checked=checked)
     record.inputs = [tensor.snapshot for tensor in tensors.values()]
+    record.make_events = partial(expand, record, device.chip)
     op.launches.append(record)
     run = Run(device.hardware, record, layout, op.line, lambda b: (s := device.storages.get(b)) and s.contents)
     halt = None

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from engine.events.tables import Act
 from engine.hardware.cores import CoreCoord
-from engine.machine.python.expansion import expand
 from engine.runtime.session import Session
 from workbench.runner import run_script
 
@@ -12,7 +11,7 @@ from workbench.runner import run_script
 def test_each_core_has_its_own_calls_and_actions():
     recording = run_script(Session(), Path(__file__).parents[2] / "examples" / "add_kernels.py")
     launch = next(op for op in recording.ops if op.name == "generic_op").launches[0]
-    events = expand(launch, recording.chip)
+    events = launch.events
     assert len(events.calls) == launch.steps
     reads = [events.call(n) for n in range(events.steps) if events.site_of(n).name == "noc_async_read_page"]
     pages = launch.outputs[0].spec.page_count

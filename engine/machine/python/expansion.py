@@ -30,7 +30,7 @@ _SEMAPHORE_ACTS = {"noc_semaphore_wait": Act.AWAIT_EQUAL, "noc_semaphore_wait_mi
 
 
 def expand(trace: Launch, chip: Chip) -> Events:
-    events = Events(trace.steps)
+    events = Events(trace.steps if trace.threads else 0)
     first_threads = []
     for thread in trace.threads:
         gang = trace.gangs[thread.gang]
