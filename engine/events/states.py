@@ -17,6 +17,8 @@ class CircularBuffer:
     address: int
     aliased: bool = False  # it lies over a sharded tensor
     row_width: int = 0  # elements a row, where a built-in program keeps rows in it rather than tiles
+    tile: tuple[int, int] = (32, 32)  # The height and width of its tiles.
+    foreign_format: str = ""  # ttnn's name for a format that DataType lacks. `dtype` then only has its width.
 
     @property
     def capacity(self) -> int:

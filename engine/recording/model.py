@@ -58,6 +58,7 @@ class Op:
 class Recording:
     chip: Chip
     title: str = ""
+    ttnn: str = "builtin"  # or the version of the installed ttnn that was the host
     scenario: tuple[str, str] | None = None  # its id and variant, if that is what was run
     ops: list[Op] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
