@@ -1,35 +1,58 @@
 import json
 import runpy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from engine import ttnn
+from engine.hardware.chips import CHIPS
 from engine.runtime.session import Session
 from engine.ttnn.modules import as_ttnn
 
 HERE = Path(__file__).parent
-CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text().splitlines()]
-ANSWERS = np.load(HERE / "cases.npz")
+BIT_EXACT = set((HERE / "bit-exact.txt").read_text().split())
 with as_ttnn():
     judge = runpy.run_path(str(HERE / "check.py"))["judge"]
 
 
+@cache
+def cases_of(corpus):
+    return [json.loads(line) for line in (HERE / f"{corpus}.jsonl").read_text().splitlines()]
+
+
+def verdicts_of(corpus, cases, thorough=False):
+    """Each case runs on the chip that it names. A pinned case that is no longer bit-exact is called inexact."""
+    answers, verdicts = np.load(HERE / f"{corpus}.npz"), {}
+    for chip in sorted({case.get("chip", "wormhole") for case in cases}):
+        with Session(CHIPS[chip], thorough=thorough).active() as session:
+            device = ttnn.open_device(l1_small_size=cases[0].get("l1_small_size", 0))
+            for case in (case for case in cases if case.get("chip", "wormhole") == chip):
+                verdict, detail, same_bits = judge(case, answers, device)
+                slipped = verdict == "pass" and case["id"] in BIT_EXACT and not same_bits
+                verdicts[case["id"]] = ("inexact" if slipped else verdict, detail)
+        assert [finding.message for finding in session.recording.errors] == []
+    return verdicts
+
+
+def failures(verdicts):
+    return {name: verdict for name, verdict in verdicts.items() if verdict[0] != "pass"}
+
+
 @pytest.mark.parametrize("thorough", [False, True], ids=["default", "thorough"])
-@pytest.mark.parametrize("family", sorted({case["id"].split("/")[0] for case in CASES}))
+@pytest.mark.parametrize("family", sorted({case["id"].split("/")[0] for case in cases_of("cases")}))
 def test_the_answers_of_the_real_ttnn(family, thorough):
-    with Session(thorough=thorough).active() as session:
-        device = ttnn.open_device()
-        verdicts = {
-            case["id"]: judge(case, ANSWERS, device)[:2] for case in CASES if case["id"].startswith(f"{family}/")
-        }
-    assert {name: verdict for name, verdict in verdicts.items() if verdict[0] != "pass"} == {}
-    assert [finding.message for finding in session.recording.errors] == []
+    cases = [case for case in cases_of("cases") if case["id"].startswith(f"{family}/")]
+    assert failures(verdicts_of("cases", cases, thorough)) == {}
+
+
+def test_every_pinned_case_exists():
+    assert {case["id"] for corpus in ("cases", "rules", "library") for case in cases_of(corpus)} >= BIT_EXACT
 
 
 def test_refusals_start_with_the_words_of_the_real_ttnn(device):
-    for case in (case for case in CASES if "error" in case):
+    for case in (case for case in cases_of("cases") if "error" in case):
         with pytest.raises(RuntimeError) as refusal:
             judge.__globals__["execute"](case["code"], device)
         # Built-in programs here keep to circular buffers, which ttnn's newer ones call dataflow buffers.
