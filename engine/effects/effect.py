@@ -66,6 +66,8 @@ class Effect:
     lanes: np.ndarray | None = None  # the core of each row; by default row n is lane n
     issued: int = 0  # the tick of the call that asked for it
     tick: int = 0  # the tick at which it happened
+    # For each source, how many of the launch's effects had happened when it was read. By default, all before this one.
+    read_after: tuple[int, ...] | None = None
 
     def in_parts(self, most_bytes: int) -> Iterator[tuple[Region, tuple[Region, ...], np.ndarray | None]]:
         """The target, sources and immediate, a few rows at a time."""

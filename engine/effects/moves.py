@@ -1,6 +1,7 @@
 """Rules that move bytes without reading them as numbers."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,18 @@ class Store(Rule):
 
 
 @dataclass(frozen=True)
+class ScalarStore(Store):
+    """A value that a processor worked out from loads, which are its sources. It carries their marks."""
+
+    def mark(self, sources: Arrays, marks: Arrays, immediate: Any) -> np.ndarray:
+        merged = reduce(np.bitwise_or, (np.bitwise_or.reduce(part, axis=-1, keepdims=True) for part in marks))
+        if len(sources) > 1 or sources[0].shape[-1] != immediate.shape[-1]:
+            return merged
+        # A word that is only copied may hold both data and padding.
+        return np.where((sources[0] == immediate).all(axis=-1, keepdims=True), marks[0], merged)
+
+
+@dataclass(frozen=True)
 class Increment(Store):
     def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
         return (sources[0].view(np.uint32) + immediate.view(np.uint32)).view(np.uint8)
@@ -45,4 +58,4 @@ class Expire(Copy):
         return np.where(immediate & marks[0] & DATA, np.uint8(STALE), marks[0])
 
 
-COPY, STORE, INCREMENT, EXPIRE = Copy(), Store(), Increment(), Expire()
+COPY, STORE, SCALAR_STORE, INCREMENT, EXPIRE = Copy(), Store(), ScalarStore(), Increment(), Expire()

@@ -19,6 +19,7 @@ _CLASSES: list[Any] = [
     *(launches.Launch, launches.Gang, launches.Thread, launches.Wait),
     *(states.CircularBuffer, states.CBState, states.DstState),
     *(effect.Effect, effect.Region, moves.Copy, moves.Store, moves.Increment, moves.Expire, operands.Operand),
+    moves.ScalarStore,
     *(elementwise.Fpu, elementwise.Sfpu, contractions.Reduce, contractions.DstReduce, contractions.Matmul),
     *(packing.Pack, chips.Chip, cores.CoreCoord, cores.CoreRange, cores.CoreRangeSet),
     *(allocator.Buffer, allocator.Event, allocator.Line, pages.PageMap, pages.Accessor),

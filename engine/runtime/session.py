@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from engine.effects.memory import Memory
 from engine.errors import facts_of
 from engine.explain.golden import Expectation
 from engine.hardware.chips import WORMHOLE, Chip
-from engine.machine.memory import Memory
 from engine.placement.allocator import Event, Line
 from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding

@@ -8,9 +8,9 @@ import numpy as np
 
 from engine.effects.effect import Effect, Region
 from engine.effects.marks import DATA, PAD, UNWRITTEN
+from engine.effects.memory import Memory
 from engine.hardware.addresses import NODE_SHIFT, is_dram, split_address
 from engine.hardware.chips import Chip
-from engine.machine.memory import Memory
 from engine.placement.allocator import Allocator, Buffer, Line
 from engine.program import Layout
 from engine.recording.findings import Finding
