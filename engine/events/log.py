@@ -1,5 +1,6 @@
 """The events of one launch, and the questions that every reader asks of them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -31,6 +32,11 @@ class Thread:
     by_user: bool = False  # Its source is the user's own, and not a library's.
     finished: bool = False
     unfinished_call: int = NONE  # The row of the call that it never came back from.
+
+    @property
+    def label(self) -> str:
+        """What tells it from the other threads of its core."""
+        return self.part or self.role
 
     @property
     def noun(self) -> str:
@@ -107,6 +113,11 @@ class Events:
     def actions_by_thread(self) -> list[np.ndarray]:
         """The row numbers of each thread's actions, in order."""
         return _grouped(self.calls["thread"][self.actions["call"]], len(self.threads))
+
+    def actions_of(self, call: int) -> np.ndarray:
+        """The row numbers of one call's actions."""
+        rows, calls = self.actions_by_thread[self.calls["thread"][call]], self.actions["call"]
+        return rows[bisect_left(rows, call, key=calls.item) : bisect_right(rows, call, key=calls.item)]
 
     def actions_on(self, core: CoreCoord) -> np.ndarray:
         """The actions of a core's threads, in order."""

@@ -97,6 +97,13 @@ class Launch:
     def last_step(self) -> int:
         return self.first_step + self.steps
 
+    def step_of_call(self, call: Word) -> Word:
+        return self.first_step + 1 + call
+
+    def call_of(self, step: Word) -> Word:
+        """The call that a step is; -1 for the step before the first."""
+        return step - self.first_step - 1
+
     def cbs_on(self, core: CoreCoord | None) -> dict[int, CircularBuffer]:
         """Empty for a core that takes no part."""
         return self.gangs[self.seats[core][0]].cbs if core in self.seats else {}
