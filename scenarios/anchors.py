@@ -37,21 +37,18 @@ def end_of(name: str, which: int = 0, **look: Any) -> Anchor:
 def after_call(name: str, call: str, on: int | None = None, nth: int = 0, which: int = 0, **look: Any) -> Anchor:
     """Just after the nth such call that one core makes in an op: core (0,0), unless `look` names another.
 
-    With `on`, only calls whose first argument is that CB count.
+    With `on`, only calls whose first CB is that one count.
     """
     look = {"core": (0, 0), **look}
 
     def find(recording: Recording) -> Spot:
         op, steps = op_named(recording, name, which), []
-        for launch in (launch for launch in op.launches if look["core"] in launch.seats):
-            gang, lane = launch.seats[look["core"]]
-            for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True):
-                made = zip(thread.calls, ticks, strict=False) if thread.gang == gang else ()
-                steps += [
-                    launch.step_of(tick, lane)
-                    for (called, _, _, arguments), tick in made
-                    if called == call and (on is None or arguments[0] == on)
-                ]
+        for launch in op.launches:
+            events = launch.events
+            for thread in events.threads_on.get(look["core"], ()):
+                for number in events.calls_by_thread[thread].tolist():
+                    if events.site_of(number).name == call and (on is None or events.call(number).cbs[:1] == [on]):
+                        steps.append(launch.step_of_call(number))
         return Spot(op.index, int(sorted(steps)[nth]), **look)
 
     return find

@@ -34,6 +34,9 @@ SLOT_STATES = {
 ROLES = {
     "reader": Look("reader", SKY, "R"),
     "compute": Look("compute", ORANGE, "C"),
+    "unpack": Look("unpack", YELLOW, "U"),
+    "math": Look("math", ORANGE, "M"),
+    "pack": Look("pack", PURPLE, "P"),
     "writer": Look("writer", GREEN, "W"),
 }
 SEVERITIES = {"error": Look("error", VERMILION, "✗"), "warning": Look("warning", ORANGE, "⚠")}

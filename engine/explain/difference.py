@@ -1,13 +1,16 @@
 """Two recordings against each other: the first place where they differ."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
 
-from engine.explain.moments import call_text
+from engine.explain.call_text import call_text
+from engine.explain.moments import THREAD_ORDER
 from engine.explain.patterns import describe_pattern
 from engine.explain.places import index_text, number_text
+from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
@@ -79,25 +82,26 @@ def _values(recording: Recording, mine: Snapshot, theirs: Snapshot) -> tuple[str
 def _calls(recording: Recording, one: Op, other: Op) -> tuple[tuple[int, int], str] | None:
     """The first calls that differ on the first core that both use; the compute kernel's count first."""
     for mine, theirs in zip(one.launches, other.launches, strict=False):
-        core = next((core for core in mine.seats if core in theirs.seats), None)
-        for role in ("compute", "reader", "writer") if core else ():
-            traces = [_trace(recording, launch, launch.seats[core], role) for launch in (mine, theirs)]  # type: ignore[index]
-            for a, b in zip_longest(*traces):
+        core = next((core for core in mine.events.cores if core in theirs.events.cores), None)
+        if core is None:
+            continue
+        for label in sorted(THREAD_ORDER, key=lambda label: label in ("reader", "writer")):
+            for a, b in zip_longest(*(_made(recording, launch, core, label) for launch in (mine, theirs))):
                 if a is None or b is None or a[1] != b[1]:
                     steps = (a[0] if a else mine.last_step, b[0] if b else theirs.last_step)
                     made = [call[1] if call else "nothing more" for call in (a, b)]
                     return (
                         steps,
-                        f"On core {core} the {role} calls {made[0]} in the first, and {made[1]} in the second.",
+                        f"On core {core} the {label} calls {made[0]} in the first, and {made[1]} in the second.",
                     )
     return None
 
 
-def _trace(recording: Recording, launch: Launch, seat: tuple[int, int], role: str) -> list[tuple[int, str]]:
-    gang, lane = seat
-    return [
-        (launch.step_of(tick, lane), call_text(recording.chip, call, lane))
-        for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True)
-        if (thread.gang, thread.role) == (gang, role)
-        for tick, call in zip(ticks, thread.calls, strict=False)
-    ]
+def _made(recording: Recording, launch: Launch, core: CoreCoord, label: str) -> Iterator[tuple[int, str]]:
+    """The step and the text of each call of one thread."""
+    events = launch.events
+    for thread in events.threads_on[core]:
+        if events.threads[thread].label == label:
+            for call in events.calls_by_thread[thread].tolist():
+                if text := call_text(recording.chip, events.call(call)):
+                    yield launch.step_of_call(call), text

@@ -1,108 +1,108 @@
 """The state of a core or a tensor just after any step."""
 
-from bisect import bisect_right
 from dataclasses import dataclass
-from enum import Enum
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-import engine.machine.python.calls  # noqa: F401  (fills the table)
 from engine.effects.marks import UNWRITTEN
+from engine.events.log import COMPUTE_PARTS, Events, Thread
 from engine.events.states import DST, CBState, CircularBuffer, DstState
-from engine.hardware.addresses import noc_address, split_address
-from engine.hardware.chips import Chip
+from engine.events.tables import NONE, Act
+from engine.explain.core_log import core_log
+from engine.explain.stalls import Block, block_at
 from engine.hardware.cores import CoreCoord
-from engine.machine.python.table import CALLS
 from engine.placement.allocator import Line
-from engine.recording.launches import Call, Gang, Launch, Thread
+from engine.recording.launches import Launch
 from engine.recording.model import Op
 from engine.recording.replay import Bytes, Moment, Replay
 from engine.recording.snapshots import Snapshot
 
 FREE, RESERVED, FILLED, BEING_READ = "free", "reserved", "filled", "being read"
-_ADDRESSES = ("l1", "address", "source", "target")
+THREAD_ORDER = ("reader", "compute", *COMPUTE_PARTS, "writer")
 
 
-@dataclass(frozen=True)
 class ThreadState:
-    number: int  # in the launch
-    thread: Thread
-    made: int  # calls so far
-    blocked_on: str | None
+    """`last_call` and `next_call` are rows of the CALL table, or NONE."""
 
-    @property
-    def last_call(self) -> Call | None:
-        return self.thread.calls[self.made - 1] if self.made else None
+    def __init__(self, replay: Replay, launch: Launch, number: int, step: int) -> None:
+        self._replay, self._launch, self._step = replay, launch, step
+        self.number, self.thread, calls = number, launch.events.threads[number], launch.events.calls_by_thread[number]
+        self.made = int(calls.searchsorted(launch.call_of(step), side="right"))
+        self.total = len(calls) + (self.thread.unfinished_call != NONE)
+        self.last_call = int(calls[self.made - 1]) if self.made else NONE
+        self.next_call = int(calls[self.made]) if self.made < len(calls) else self.thread.unfinished_call
 
-    @property
-    def next_call(self) -> Call | None:
-        return self.thread.calls[self.made] if self.made < len(self.thread.calls) else None
+    @cached_property
+    def blocked_on(self) -> Block | None:
+        if self.next_call == NONE:
+            return None
+        return block_at(self._replay, self._launch, self.number, self.next_call, self._step)
 
     @property
     def done(self) -> bool:
-        return self.thread.finished and self.next_call is None
+        return self.thread.finished and self.next_call == NONE
 
     @property
     def line(self) -> Line:
         """Of the call that it is blocked in, or else of the last that it made."""
         call = self.next_call if self.blocked_on else self.last_call
-        return Line(*call[1:3]) if call else self.thread.home
+        return self.thread.home if call == NONE else self._launch.events.site_of(call).line
 
 
 @dataclass(frozen=True)
 class CoreState:
-    gang: Gang
-    lane: int
-    threads: list[ThreadState]
-    cbs: dict[int, CBState]
-    dst: DstState
-    sticky: dict[str, tuple[Any, int]]  # each setting that is on, and the step that set it
+    """Each part is worked out when it is first asked for."""
+
+    replay: Replay
+    launch: Launch
+    core: CoreCoord
+    step: int
+
+    @property
+    def layout(self) -> dict[int, CircularBuffer]:
+        return dict(self.launch.events.cores[self.core].cbs)
+
+    @property
+    def dst_capacity(self) -> int:
+        return self.launch.events.cores[self.core].dst_capacity
+
+    @cached_property
+    def threads(self) -> list[ThreadState]:
+        return [ThreadState(self.replay, self.launch, n, self.step) for n in threads_on(self.launch.events, self.core)]
+
+    @cached_property
+    def cbs(self) -> dict[int, CBState]:
+        logs = core_log(self.launch.events, self.core).cbs
+        return {index: log.after(self.launch.call_of(self.step)) for index, log in logs.items()}
+
+    @property
+    def dst(self) -> DstState:
+        state = self._latest(DST)
+        return state if isinstance(state, DstState) else DstState()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The sticky settings that are on."""
+        latest = {key: self._latest(key) for key in core_log(self.launch.events, self.core).changes}
+        return {key: value for key, value in latest.items() if value and isinstance(value, str)}
+
+    def _latest(self, key: str) -> DstState | str:
+        if (changes := core_log(self.launch.events, self.core).changes.get(key)) is None:
+            return ""
+        calls, values = changes
+        count = calls.searchsorted(self.launch.call_of(self.step), side="right")
+        return self.launch.events.values[int(values[count - 1])] if count else ""
 
 
 def core_state(replay: Replay, launch: Launch, core: CoreCoord, step: int) -> CoreState | None:
     """None for a core that the program does not use."""
-    if core not in launch.seats:
-        return None
-    number, lane = launch.seats[core]
-    gang, tick = launch.gangs[number], launch.last_tick(step, lane)
-    latest = {}
-    for key, changes in gang.changes_by_key.items():
-        if position := bisect_right(changes, tick, key=lambda change: change[0]):
-            latest[key] = changes[position - 1]
-    always: list[int | str] = [*gang.cbs, DST]
-    values = {key: latest[key][1] if key in latest else gang.initial(key) for key in always}
-    cbs = {index: values[index] for index in gang.cbs}
-    threads = []
-    for position, thread in enumerate(launch.threads):
-        if thread.gang == number:
-            made = bisect_right(launch.thread_ticks[position], tick)
-            blocked = None
-            if made < len(thread.calls):
-                blocked = _blocked_on(replay, Moment(launch, step=step), core, gang, cbs, thread.calls[made], lane)
-            threads.append(ThreadState(position, thread, made, blocked))
-    sticky = {
-        str(key): (value, launch.step_of(at, lane))
-        for key, (at, value) in latest.items()
-        if key not in values and value
-    }
-    return CoreState(gang, lane, threads, cbs, values[DST], sticky)
+    return CoreState(replay, launch, core, step) if core in launch.events.cores else None
 
 
-def _blocked_on(
-    replay: Replay, moment: Moment, core: CoreCoord, gang: Gang, cbs: dict[int, CBState], call: Call, lane: int
-) -> str | None:
-    name, args = call[0], call[3]
-    if name == "cb_wait_front" and cbs[args[0]].filled < args[1]:
-        return f"CB {args[0]}: needs {args[1]} filled, has {cbs[args[0]].filled}"
-    if name == "cb_reserve_back" and not cbs[args[0]].has_room(gang.cbs[args[0]], args[1]):
-        return f"CB {args[0]}: needs {args[1]} free, has {gang.cbs[args[0]].capacity - cbs[args[0]].filled}"
-    if name.startswith("noc_semaphore_wait"):
-        address, wanted = (lane_values(argument, lane)[0] for argument in args)
-        held = replay.read(moment, noc_address(replay.recording.chip.node_of[core], address), 4).raw.view(np.uint32)[0]
-        if held < wanted if name.endswith("min") else held != wanted:
-            return f"semaphore at {address:#x}: needs {wanted}, has {held}"
-    return None
+def threads_on(events: Events, core: CoreCoord) -> list[int]:
+    """In the order in which data passes through them."""
+    return sorted(events.threads_on.get(core, []), key=lambda number: THREAD_ORDER.index(events.threads[number].label))
 
 
 def slot_states(cb: CircularBuffer, state: CBState) -> list[str]:
@@ -119,44 +119,11 @@ def slot_states(cb: CircularBuffer, state: CBState) -> list[str]:
     return slots
 
 
-def cb_users(launch: Launch, gang: int, cb: int) -> tuple[list[str], list[str]]:
-    """The roles that produce into a CB, and those that consume from it."""
-
-    def roles(*names: str) -> list[str]:
-        own = (thread for thread in launch.threads if thread.gang == gang)
-        return [thread.role for thread in own if any(call[0] in names and call[3][0] == cb for call in thread.calls)]
-
-    return roles("cb_push_back", "cb_reserve_back"), roles("cb_pop_front", "cb_wait_front")
-
-
-def lane_values(argument: Any, lane: int) -> list[Any]:
-    """An argument as one core sees it: one value, or one for each call of a burst."""
-    return argument[lane % len(argument)].tolist() if isinstance(argument, np.ndarray) else [argument]
-
-
-def call_text(chip: Chip, call: Call, lane: int) -> str:
-    """A call with the values that one core gave it."""
-    name, _, _, args = call
-    parameters = CALLS[name].parameters if name in CALLS else []
-    shown, count = [], 1
-    for position, argument in enumerate(args):
-        parameter = parameters[position] if position < len(parameters) else None
-        values = lane_values(argument, lane)
-        if parameter and len(values) == 1 and values[0] == parameter.default:
-            continue
-        count = max(count, len(values))
-        first, last = (_argument_text(chip, parameter.name if parameter else "", v) for v in (values[0], values[-1]))
-        shown.append((f"{parameter.name}=" if parameter else "") + (first if first == last else f"{first}…{last}"))
-    return f"{name}({', '.join(shown)})" + (f" ×{count}" if count > 1 else "")
-
-
-def _argument_text(chip: Chip, name: str, value: Any) -> str:
-    if name in _ADDRESSES and isinstance(value, int):
-        node, offset = split_address(value)
-        return f"{chip.node_name(node)}@{offset:#x}" if node else f"{offset:#x}"
-    if isinstance(value, Enum):
-        return value.name
-    return repr(value) if isinstance(value, str) else f"{value:g}" if isinstance(value, float) else str(value)
+def cb_users(events: Events, core: CoreCoord, cb: int) -> tuple[list[Thread], list[Thread]]:
+    """The threads that produce into a CB, and those that consume from it."""
+    log = core_log(events, core).cbs[cb]
+    producers, consumers = log.threads_that(Act.RESERVE, Act.PUSH), log.threads_that(Act.WAIT, Act.POP)
+    return [events.threads[n] for n in producers], [events.threads[n] for n in consumers]
 
 
 def writer_of(op: Op, snapshot: Snapshot) -> Launch | None:

@@ -43,7 +43,7 @@ def rows_only(today: Any, tensor: Any, dims: Any, *rest: Any) -> Any:
 
 
 def cores_used(run: Run, which: int) -> int:
-    return len(op_named(run.recording, "permute", which).launches[0].seats)
+    return len(op_named(run.recording, "permute", which).launches[0].events.cores)
 
 
 def refused_and_slow(run: Run) -> Observation:

@@ -8,10 +8,11 @@ from engine import kernel as k
 from engine import limits, ttnn
 from engine.hardware.chips import BLACKHOLE, WORMHOLE
 from engine.hardware.cores import CoreCoord
+from engine.recording.replay import Replay
 from scenarios.catalog import all_scenarios
 from tests.support.programs import copy_tiles, launch, put, read_tiles, recorded, whole_numbers, write_tiles
 from views import figures
-from views.data.activity import activity
+from views.data.activity import tracks_of
 from views.figures.matrix import covering
 from views.figures.sheet import Box
 from workbench import notebook
@@ -191,7 +192,8 @@ def test_timeline_marks_who_is_stuck_and_the_cause(drawn, deadlocked):
 def test_timeline_has_each_call_in_its_kernels_lane(drawn):
     recording = copied()
     op = recording.ops[-1]
-    calls = activity(op.launches[0], CoreCoord(1, 0)).calls
+    tracks = tracks_of(Replay(recording), op.launches[0], CoreCoord(1, 0))
+    calls = {role: track.steps for role, track in tracks.items()}
     for role in calls:
         seen = drawn(figures.draw(recording, "timeline", core=(1, 0), step=int(calls[role][3])))
         x = seen.bounds("cursor")[0] + 1

@@ -97,7 +97,7 @@ def cell_at(recording, spot):
         if spot.dst:
             surface = surfaces.dst_surface(*place, spot.slot, state.dst.formats[spot.slot])
         else:
-            surface = surfaces.cb_surface(*place, state.gang.cbs[spot.cb], spot.slot)
+            surface = surfaces.cb_surface(*place, state.layout[spot.cb], spot.slot)
     cells = surface.window(*(range(at, at + 1) for at in spot.cell))
     return cells.values.item(), cells.states.item()
 

@@ -55,7 +55,7 @@ def test_only_high_ranks_keep_their_width(old, session):
     values = numbers(2, 3, 2, 3, 4, 16)
     dims = (1, 0, 4, 3, 2, 5)
     assert torch.equal(old("permute-nd", lambda x: ttnn.permute(x, dims), values, layout=ROWS), values.permute(dims))
-    assert len(session.recording.ops[1].launches[0].seats) == 1
+    assert len(session.recording.ops[1].launches[0].events.cores) == 1
     assert torch.equal(old("permute-nd", lambda x: ttnn.permute(x, (0, 1, 3, 2)), values[0, 0]), values[0, 0].mT)
     with pytest.raises(RuntimeError, match=r"dims.back\(\)"):
         old("permute-nd", lambda x: ttnn.permute(x, dims[::-1]), values, layout=ROWS)

@@ -94,7 +94,7 @@ def ran(runs):
         (launch,) = op.launches
         machine, states = Machine(launch), [None]
         for core, call, fills in machine.steps():
-            node, cbs = recording.chip.node_of[core], launch.gangs[launch.seats[core][0]].cbs
+            node, cbs = recording.chip.node_of[core], launch.cbs_on(core)
             slots = {n: machine.bytes_at(noc_address(node, cb.address), cb.page_size).copy() for n, cb in cbs.items()}
             states.append((core, call, fills, slots))
         return states
@@ -114,9 +114,9 @@ def test_seeking_shows_what_running_gives(runs, ran, name, data):
         picture = shown(scene)
     assert picture == shown(Scene.of(recording, scene.cursor))
     core, call, fills, slots = ran(name)[step]
-    assert (scene.core, scene.running.last_call[0]) == (core, call)
+    assert (scene.core, scene.launch.events.site_of(scene.running.last_call).name) == (core, call)
     rings = [row.text.split() for row in buffers_sheet(scene, set(), 60, 0, INK).rows]
-    for index, cb in scene.state.gang.cbs.items():
+    for index, cb in scene.state.layout.items():
         assert any(str(index) in ring[:2] and ring[-1] == f"{fills[index]}/{cb.capacity}" for ring in rings)
         surface = scene.but(target=CbSlot(index, 0)).surface
         wanted = surface.spec.arrange(codec.unpack(slots[index][None], cb.dtype))

@@ -1,13 +1,16 @@
 """Which op, tensor, step and core a view is about, when the user names them or does not."""
 
 from collections.abc import Callable
+from itertools import chain
+
+import numpy as np
 
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
-from views.data.activity import activity
+from views.data.activity import fills_of
 from views.errors import NotApplicable
 from views.text import count
 
@@ -25,8 +28,8 @@ def choose_op(recording: Recording, number: int | None) -> Op:
             raise NotApplicable(f"There is no op {number}: {recording.title} has ops 0 to {len(ops) - 1}.")
         return ops[number]
     blamed = [ops[f.op] for f in sorted(recording.findings, key=lambda f: not f.is_error) if f.op is not None]
-    with_kernels = [op for op in reversed(ops) if kernel_launches(op)]
-    return next(iter(blamed + with_kernels + [op for op in reversed(ops) if op.outputs]), ops[-1])
+    with_kernels = (op for op in reversed(ops) if kernel_launches(op))
+    return next(chain(blamed, with_kernels, (op for op in reversed(ops) if op.outputs)), ops[-1])
 
 
 def output_of(op: Op) -> Snapshot | None:
@@ -68,7 +71,7 @@ def findings_of(recording: Recording, op: Op) -> list[Finding]:
 
 
 def kernel_launches(op: Op) -> list[Launch]:
-    return [launch for launch in op.launches if launch.seats]
+    return [launch for launch in op.launches if launch.events.cores]
 
 
 def check_place(recording: Recording, op: Op, step: int | None, core: CoreCoord | None) -> None:
@@ -86,36 +89,30 @@ def choose_moment(recording: Recording, op: Op, step: int | None, core: CoreCoor
         return finding.step, core or finding.core
     if step is not None:
         return step, core or _core_at(op, step)
-    launches = [launch for launch in kernel_launches(op) if core is None or core in launch.seats]
+    launches = [launch for launch in kernel_launches(op) if core is None or core in launch.events.cores]
     if op.error or not launches:
         return op.last_step, core or _core_at(op, op.last_step)
-    launch = max(launches, key=lambda launch: len(launch.ticks))
-    core = core or launch.gangs[0].cores[0]
+    launch = max(launches, key=lambda launch: launch.steps)
+    core = core or next(iter(launch.events.cores))
     return _fullest_step(launch, core), core
 
 
 def _core_at(op: Op, step: int) -> CoreCoord:
     launch = op.launch_at(step)
-    if launch is None or not launch.seats:
+    if launch is None or not launch.events.cores:
         return CoreCoord(0, 0)
-    running = launch.ticks and launch.first_step < step <= launch.last_step
-    return launch.core_of(*launch.tick_at(step)) if running else launch.gangs[0].cores[0]
+    events, call = launch.events, launch.call_of(step)
+    return events.thread_of(call).core if 0 <= call < events.steps else next(iter(events.cores))
 
 
 def _fullest_step(launch: Launch, core: CoreCoord) -> int:
     """The first step at which the most CBs hold a page; among those, the most pages."""
-    changes = sorted(
-        (step, index, pages)
-        for index, (steps, filled) in activity(launch, core).fills.items()
-        for step, pages in zip(steps.tolist(), filled.tolist(), strict=True)
-    )
-    held: dict[int, int] = {}
-    best, most = launch.last_step, (0, 0)
-    for step, index, pages in changes:
-        held[index] = pages
-        if (fullness := (sum(map(bool, held.values())), sum(held.values()))) > most:
-            best, most = step, fullness
-    return best
+    fills = fills_of(launch, core).values()
+    if not any(fill.pages.any() for fill in fills):
+        return launch.last_step
+    steps = np.unique(np.concatenate([fill.steps for fill in fills]))
+    held = np.stack([fill.pages[fill.steps.searchsorted(steps, side="right") - 1] for fill in fills])
+    return int(steps[np.lexsort((-held.sum(axis=0), -(held != 0).sum(axis=0)))[0]])
 
 
 def require_detail(recording: Recording, op: Op) -> None:
@@ -132,7 +129,7 @@ def require_kernels(recording: Recording, op: Op) -> None:
 
 
 def idle_core(op: Op, launches: list[Launch], core: CoreCoord) -> NotApplicable:
-    used = sorted({seated for launch in launches for seated in launch.seats})
+    used = sorted({one for launch in launches for one in launch.events.cores})
     named = ", ".join(map(str, used)) if len(used) <= _OPS_NAMED else f"{used[0]} to {used[-1]}"
     return NotApplicable(
         f"{op_title(op)} runs nothing on core {core} here; it uses {count(len(used), 'core')}: {named}."

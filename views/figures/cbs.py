@@ -67,7 +67,7 @@ def draw(subject: Subject) -> Figure:
     require_kernels(recording, op)
     step, core = choose_moment(recording, op, subject.step, subject.core)
     launch, replay = op.launch_at(step), Replay(recording)
-    if launch is None or not launch.seats:
+    if launch is None or not launch.events.cores:
         first = kernel_launches(op)[0]
         raise NotApplicable(f"{op_title(op)} runs no kernel at step {step}; try step {first.first_step + 1}.")
     if (state := moments.core_state(replay, launch, core, step)) is None:
@@ -78,7 +78,7 @@ def draw(subject: Subject) -> Figure:
     sheet = subject.sheet(f"CBs of core {core} at step {step:,} of {op.last_step:,}, in {launch.name}")
     _write_kernels(sheet, scene)
     blamed = {finding.cb for finding in findings_of(recording, op) if op.launch_at(finding.step) is launch}
-    cbs, width = sorted(state.gang.cbs.items()), (ROOM - _CARD_GAP) / 2
+    cbs, width = sorted(state.layout.items()), (ROOM - _CARD_GAP) / 2
     shown, top = max(min(_SLOTS_SHOWN, _SLOTS_READ // len(cbs)), 1), sheet.y + 6
     for position, (index, cb) in enumerate(cbs):
         row, column = divmod(position, 2)
@@ -99,8 +99,8 @@ def draw(subject: Subject) -> Figure:
 def _write_kernels(sheet: Sheet, scene: _Scene) -> None:
     recording = scene.replay.recording
     sheet.y += 4
-    for thread in sorted(scene.state.threads, key=lambda thread: list(palette.ROLES).index(thread.thread.role)):
-        role, y = thread.thread.role, sheet.y + 7
+    for thread in scene.state.threads:
+        role, y = thread.thread.label, sheet.y + 7
         status = "done" if thread.done else "running" if thread.made else "not started"
         if thread.blocked_on:
             status = f"waits on {thread.blocked_on}"
@@ -114,8 +114,8 @@ def _write_kernels(sheet: Sheet, scene: _Scene) -> None:
 
 def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown: int) -> None:
     state, left, room = scene.state.cbs[cb.index], card.x + 10, card.width - 20
-    producers, consumers = moments.cb_users(scene.launch, scene.launch.seats[scene.core][0], cb.index)
-    flow = " → ".join(" and ".join(roles) or "none so far" for roles in (producers, consumers))
+    users = moments.cb_users(scene.launch.events, scene.core, cb.index)
+    flow = " → ".join(" and ".join(thread.label for thread in side) or "none so far" for side in users)
     sheet.text(left, card.y + 13, f"{cb} {cb.name}", BODY, bold=True, room=room / 2 - 30)
     sheet.text(card.right - 10, card.y + 13, flow, align="right", room=room / 2 + 20)
     facts = (

@@ -1,16 +1,19 @@
 """The timeline view: what one core's kernels do over the steps of an op, and how full its CBs are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from engine.explain.stalls import deadlock_waits, resource_of
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
-from engine.recording.launches import Launch, Wait
+from engine.recording.launches import Launch
 from engine.recording.model import Op
+from engine.recording.replay import Replay
 from views import palette
-from views.data.activity import Activity, activity
+from views.data.activity import Fill, Track, fills_of, tracks_of
 from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, require_kernels
 from views.figures.axis import round_ticks
 from views.figures.matrix import covering
@@ -37,12 +40,12 @@ _LANE, _LANE_GAP = 20.0, 5.0
 _BINS = 1500  # across the chart: finer than a pixel
 _CLEAR_CALLS, _ENLARGED_CALLS = 500, 120  # a core with more than the first gets a second chart, of the second
 _SEPARATE_CALLS = 1 / 200  # calls that take more of the chart's width have a line between them
-_LABELLED_STALLS = 200
+_LABELLED_STALL = 24  # The least width, in points, of a stall that says what it waits on.
 _BASELINE = Stroke("", FAINT, 0.5)
 _CURSOR = Stroke("the chosen step", INK, 1.0, (0, (4, 2)))
 _NEXT_PROGRAM = Stroke("next program", MUTED, 0.7, (0, (1, 2)))
 _ENLARGED = enlargement("below")
-_STALLED = palette.Look("stalled on a CB", palette.GREY, "", "////")
+_STALLED = palette.Look("stalled", palette.GREY, "", "////")
 _STUCK = palette.Look("stuck for good", palette.SEVERITIES["error"].colour, "", "xxxx")
 _FILLED = palette.SLOT_STATES["filled"]._replace(label="filled pages, up to the CB's capacity")
 
@@ -72,9 +75,26 @@ class _Span:
 
 
 @dataclass(frozen=True)
+class _Program:
+    launch: Launch
+    tracks: dict[str, Track]
+    fills: dict[int, Fill]
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """Those of all the core's calls."""
+        return np.sort(np.concatenate([np.zeros(0, np.int64), *(track.steps for track in self.tracks.values())]))
+
+    def ends(self, steps: np.ndarray) -> np.ndarray:
+        """A call is drawn up to its core's next one, but no wider than one call by every core."""
+        following = np.append(self.steps, self.launch.last_step + 1)[self.steps.searchsorted(steps, side="right")]
+        return np.minimum(following, steps + len(self.launch.events.cores))
+
+
+@dataclass(frozen=True)
 class _Scene:
     core: CoreCoord
-    programs: list[tuple[Launch, Activity]]
+    programs: list[_Program]
     findings: list[Finding]
     cursor: int | None
 
@@ -83,15 +103,16 @@ def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_kernels(recording, op)
     step, core = choose_moment(recording, op, subject.step, subject.core)
-    programs = [(launch, activity(launch, core)) for launch in op.launches if core in launch.seats]
+    replay, launches = Replay(recording), [launch for launch in op.launches if core in launch.events.cores]
+    programs = [_Program(launch, tracks_of(replay, launch, core), fills_of(launch, core)) for launch in launches]
     if not programs:
         raise idle_core(op, kernel_launches(op), core)
     scene = _Scene(core, programs, findings_of(recording, op), subject.step)
-    calls = np.sort(np.concatenate([[], *(steps for _, seen in programs for steps in seen.calls.values())]))
+    calls = np.concatenate([program.steps for program in programs])
     sheet = subject.sheet(f"Timeline of core {core} in {op.name}")
     sheet.paragraph(_caption(op, len(calls)))
     # A hang has no steps of its own, so it is given room after the last.
-    whole = _Span(0, op.steps + (max(op.steps // 6, 1) if programs[-1][0].waits else 0))
+    whole = _Span(0, op.steps + (max(op.steps // 6, 1) if launches[-1].waits else 0))
     chart = _draw_chart(sheet, scene, whole, op.last_step)
     if len(calls) > _CLEAR_CALLS:
         first = min(max(int(calls.searchsorted(step)) - _ENLARGED_CALLS // 2, 0), len(calls) - _ENLARGED_CALLS)
@@ -105,7 +126,7 @@ def draw(subject: Subject) -> Figure:
 
 
 def _caption(op: Op, calls: int) -> str:
-    cores = len({core for launch in op.launches for core in launch.seats})
+    cores = len({core for launch in op.launches for core in launch.events.cores})
     return (
         f"This core makes {count(calls, 'call')}. The op takes {count(op.last_step, 'step')} on "
         f"{count(cores, 'core')}, in {count(len(kernel_launches(op)), 'program')}. "
@@ -115,12 +136,12 @@ def _caption(op: Op, calls: int) -> str:
 
 def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box:
     top = y = sheet.y + 20
-    lanes = [role for role in palette.ROLES if any(role in seen.calls for _, seen in scene.programs)]
+    lanes = [role for role in palette.ROLES if any(role in program.tracks for program in scene.programs)]
     for role in lanes:
         _draw_kernel(sheet, scene, span, role, Box(_CHART_LEFT, y, _CHART_RIGHT - _CHART_LEFT, _LANE))
         y += _LANE + _LANE_GAP
     y += _LANE_GAP
-    for index in sorted({index for _, seen in scene.programs for index in seen.fills}):
+    for index in sorted({index for program in scene.programs for index in program.fills}):
         _draw_fill(sheet, scene, span, index, Box(_CHART_LEFT, y, _CHART_RIGHT - _CHART_LEFT, _LANE))
         y += _LANE + _LANE_GAP
     chart = Box(_CHART_LEFT, top - 2, _CHART_RIGHT - _CHART_LEFT, y - top)
@@ -137,9 +158,10 @@ def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box
         inside = [span.x(step) for step in steps if span.first <= step < span.end]
         sheet.lines([[(x, chart.y), (x, chart.bottom)] for x in inside], stroke, name)
 
-    mark([launch.first_step + 1 for launch, _ in scene.programs[1:]], _NEXT_PROGRAM)
+    launches = [program.launch for program in scene.programs]
+    mark([launch.first_step + 1 for launch in launches[1:]], _NEXT_PROGRAM)
     mark([] if scene.cursor is None else [scene.cursor], _CURSOR, "cursor")
-    for launch, _ in scene.programs if len(scene.programs) > 1 and not scene.findings else ():
+    for launch in launches if len(launches) > 1 and not scene.findings else ():
         sheet.label(span.box(Box(0, top - 15, 0, 12), launch.first_step, launch.last_step), launch.name, colour=MUTED)
     taken: list[float] = []
     for number, finding in enumerate(scene.findings):
@@ -155,45 +177,44 @@ def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box
 def _draw_kernel(sheet: Sheet, scene: _Scene, span: _Span, role: str, lane: Box) -> None:
     sheet.text(LEFT, lane.centre[1], role, bold=True)
     sheet.lines([[(lane.x, lane.bottom), (lane.right, lane.bottom)]], _BASELINE)
-    stalls, busy = list[tuple[int, int, int]](), np.zeros(_BINS, bool)
-    for launch, seen in scene.programs:
-        # A call is drawn as wide as the turn in which every core of its gang makes it; a stall lies between turns.
-        gang, seat = launch.seats[scene.core]
-        turn, calls = len(launch.gangs[gang].cores), seen.calls.get(role, np.zeros(0, np.int64))
-        busy |= span.highest(calls - seat, calls - seat + turn) > 0
-        if turn / (span.end - span.first) > _SEPARATE_CALLS:
-            edges = [span.x(step) for step in (calls - seat).tolist() if span.first < step < span.end]
-            sheet.lines([[(x, lane.y), (x, lane.bottom)] for x in edges], Stroke("", PAPER, 0.5))
-        own = [
-            (since + 1 if since == launch.first_step else since - seat + turn, until - seat, cb)
-            for since, until, cb in seen.stalls.get(role, [])
-        ]
-        for wait in launch.waits:
-            if (launch.threads[wait.thread].gang, launch.threads[wait.thread].role) == (gang, role):
-                since = int(calls[-1]) - seat + turn if len(calls) else launch.first_step + 1
-                own = [stall for stall in own if stall[0] < since]
-                _draw_hang(sheet, span.box(lane, since, span.end), role, wait)
-        stalls += own
-    starts, ends, _ = np.array(stalls, np.int64).reshape(-1, 3).T
-    sheet.areas(covering((span.highest(starts, ends) > 0)[None], lane), _STALLED, f"{role}-stalls")
+    stalled, busy, labels = np.zeros(_BINS, bool), np.zeros(_BINS, bool), list[tuple[Box, str]]()
+    for program in (program for program in scene.programs if role in program.tracks):
+        launch, (thread, calls, stalls) = program.launch, program.tracks[role]
+        ends = program.ends(calls)
+        busy |= span.highest(calls, ends) > 0
+        is_separate = (ends - calls > _SEPARATE_CALLS * (span.end - span.first)) & (span.first < calls)
+        edges = map(span.x, calls[is_separate & (calls < span.end)].tolist())
+        sheet.lines([[(x, lane.y), (x, lane.bottom)] for x in edges], Stroke("", PAPER, 0.5))
+        starts = np.where(stalls.since > launch.first_step, program.ends(stalls.since), launch.first_step + 1)
+        is_stuck = (stalls.until > launch.last_step) & bool(launch.waits)
+        for row in np.flatnonzero(is_stuck)[:1]:
+            box, resource = span.box(lane, starts[row], span.end), resource_of(launch, thread, stalls.actions[row])
+            root = launch.events.threads[deadlock_waits(launch)[0].thread]
+            _draw_hang(sheet, box, role, resource, root.label == role)
+        stalled |= span.highest(starts[~is_stuck], stalls.until[~is_stuck]) > 0
+        shares = (stalls.until.clip(max=span.end) - starts.clip(min=span.first)) / (span.end - span.first)
+        for row in np.flatnonzero(~is_stuck & (shares * lane.width > _LABELLED_STALL)):
+            box = span.box(lane, starts[row], stalls.until[row])
+            labels.append((box, resource_of(launch, thread, stalls.actions[row])))
+    sheet.areas(covering(stalled[None], lane), _STALLED, f"{role}-stalls")
     sheet.areas(covering(busy[None], lane), palette.ROLES[role]._replace(label=f"{role} calls"), f"{role}-calls")
-    wide = [(box, cb) for start, end, cb in stalls if (box := span.box(lane, start, end)).width > 24]
-    for box, cb in wide[:_LABELLED_STALLS]:
-        sheet.label(box, f"waits on CB {cb}", f"CB {cb}", backing=fill_of(_STALLED))
+    for box, resource in labels:
+        sheet.label(box, f"waits on {resource}", resource, backing=fill_of(_STALLED))
 
 
-def _draw_hang(sheet: Sheet, box: Box, role: str, wait: Wait) -> None:
+def _draw_hang(sheet: Sheet, box: Box, role: str, resource: str, is_root: bool) -> None:
     if box.width:
         sheet.areas([box], _STUCK, f"{role}-stuck")
-        wordings = (f"{wait.resource}{', the cause' * wait.is_root}", wait.resource)
-        sheet.label(box, f"stuck on {wordings[0]}", *wordings, backing=PAPER)
+        whole = f"{resource}, the cause" if is_root else resource
+        sheet.label(box, f"stuck on {whole}", whole, resource, backing=PAPER)
 
 
 def _draw_fill(sheet: Sheet, scene: _Scene, span: _Span, index: int, lane: Box) -> None:
     boxes, names, capacities = list[Box](), set[str](), set[int]()
-    for launch, seen in scene.programs:
-        if index in seen.fills:
-            cb, (steps, filled) = launch.cbs_on(scene.core)[index], seen.fills[index]
+    for program in scene.programs:
+        if index in program.fills:
+            launch = program.launch
+            cb, (steps, filled) = launch.cbs_on(scene.core)[index], program.fills[index]
             names.add(cb.name)
             capacities.add(cb.capacity)
             until = np.append(steps[1:], span.end if launch.waits else launch.last_step + 1)

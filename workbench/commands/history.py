@@ -26,11 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Element, str]:
     having = (
-        (core, gang.cbs[args.cb])
+        (core, given.cbs[args.cb])
         for launch in op.launches
-        for gang in launch.gangs
-        if args.cb in gang.cbs
-        for core in gang.cores
+        for core, given in launch.events.cores.items()
+        if args.cb in given.cbs
     )
     core, cb = next((found for found in having if args.core in (None, found[0])), (None, None))
     if core is None or cb is None:

@@ -5,26 +5,26 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+import numpy as np
+
+from engine.events.log import Events
+from engine.events.tables import Act
 from engine.explain.history import writes_to
 from engine.placement.allocator import Line
-from engine.recording.launches import Call
 from engine.recording.model import Op, Recording
 from views.terminal.navigation.scene import Scene
-from views.terminal.navigation.stepping import Scope, seat_in
+from views.terminal.navigation.stepping import Scope, threads_in_scope
 
-CB_EVENTS = {"push": "cb_push_back", "pop": "cb_pop_front", "reserve": "cb_reserve_back", "wait": "cb_wait_front"}
+CB_EVENTS = {"push": Act.PUSH, "pop": Act.POP, "reserve": Act.RESERVE, "wait": Act.WAIT}
 
 
-def _steps_of_calls(scene: Scene, op: Op, scope: Scope, matches: Callable[[Call], bool]) -> Iterator[int]:
+def _steps_of_calls(scene: Scene, op: Op, scope: Scope, find: Callable[[Events], np.ndarray]) -> Iterator[int]:
+    """`find` gives calls of any core."""
     for launch in op.launches:
-        if not launch.ticks:
-            continue
-        own_gang, own_lane = launch.seats[seat_in(launch, scene.core)]
-        for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True):
-            if scope is Scope.ALL or thread.gang == own_gang:
-                lanes = range(len(launch.gangs[thread.gang].cores)) if scope is Scope.ALL else [own_lane]
-                hits = (tick for tick, call in zip(ticks, thread.calls, strict=False) if matches(call))
-                yield from (launch.step_of(tick, lane) for tick in hits for lane in lanes)
+        events, calls = launch.events, find(launch.events)
+        calls = calls[calls < events.steps]
+        threads = threads_in_scope(scene, launch, Scope.ALL if scope is Scope.ALL else Scope.CORE)
+        yield from launch.step_of_call(calls[np.isin(events.calls["thread"][calls], threads)]).tolist()
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,11 @@ class LineBreak:
         return f"line {self.line}"
 
     def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
-        return [0] if op.line == self.line else _steps_of_calls(scene, op, scope, lambda call: call[1:3] == self.line)
+        return [0] if op.line == self.line else _steps_of_calls(scene, op, scope, self._calls)
+
+    def _calls(self, events: Events) -> np.ndarray:
+        sites = [number for number, site in enumerate(events.sites) if site.line == self.line]
+        return np.flatnonzero(np.isin(events.calls["site"], sites))
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,11 @@ class CbBreak:
         return f"{self.event} on CB {self.cb}"
 
     def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
-        name = CB_EVENTS[self.event]
-        return _steps_of_calls(scene, op, scope, lambda call: call[0] == name and call[3][0] == self.cb)
+        return _steps_of_calls(scene, op, scope, self._calls)
+
+    def _calls(self, events: Events) -> np.ndarray:
+        actions = events.actions
+        return actions["call"][(actions["act"] == CB_EVENTS[self.event]) & (actions["cb"] == self.cb)]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from engine.effects import marks
 from engine.explain.history import change_of, writes_to
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.places import Element, Place, locate, number_text
+from engine.explain.stalls import deadlock_waits
 from engine.explain.why import MOST_HOPS, ORIGIN, Hop, why, why_output
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch, Wait
@@ -100,30 +101,21 @@ def cell_history(scene: Scene) -> Explanation:
     return Explanation(title, entries, remark if writes else "Nothing writes it.", past - first - 1)
 
 
-def _thread_name(launch: Launch, number: int, beside: int | None = None) -> str:
-    thread = launch.threads[number]
-    cores = launch.gangs[thread.gang].cores
-    if len(launch.gangs) == 1 or (beside is not None and launch.threads[beside].gang == thread.gang):
-        return thread.role
-    return f"{thread.role} {cores[0]}" + f"+{len(cores) - 1}" * (len(cores) > 1)
-
-
 def wait_edge(launch: Launch, wait: Wait) -> str:
-    others = [_thread_name(launch, n, wait.thread) + " (exited)" * launch.threads[n].finished for n in wait.on]
-    return f"{_thread_name(launch, wait.thread)} ─{wait.resource}─▶ {', '.join(others) or 'nobody'}"
-
-
-def waits_by_cause(launch: Launch) -> list[Wait]:
-    return sorted(launch.waits, key=lambda wait: not wait.is_root)
+    threads = launch.events.threads
+    waiter, is_one_core = threads[wait.thread], len({threads[one.thread].core for one in deadlock_waits(launch)}) == 1
+    others = []
+    for other in (threads[number] for number in wait.on):
+        name = other.label if other.core == waiter.core else f"{other.label} {other.core}"
+        others.append(f"{name} (exited)" if other.finished else name)
+    name = waiter.label if is_one_core else f"{waiter.label} {waiter.core}"
+    return f"{name} ─{wait.resource}─▶ {', '.join(others) or 'nobody'}"
 
 
 def wait_graph(launch: Launch) -> Explanation:
     entries = []
-    for wait in waits_by_cause(launch):
-        thread = launch.threads[wait.thread]
-        cores = launch.gangs[thread.gang].cores
-        where = f"on {count(len(cores), 'core')} from {cores[0]}" + "; the root cause" * wait.is_root
-        entries.append(
-            Entry(wait_edge(launch, wait), wait.ledger, where, launch.op, launch.last_step, cores[0], role=thread.role)
-        )
+    for wait in deadlock_waits(launch):
+        thread, edge = launch.events.threads[wait.thread], wait_edge(launch, wait)
+        where = f"on core {thread.core}; the root cause" if wait.is_root else f"on core {thread.core}"
+        entries.append(Entry(edge, wait.ledger, where, launch.op, launch.last_step, thread.core, role=thread.label))
     return Explanation("is it stuck", entries, chosen=0)

@@ -83,7 +83,7 @@ def _slot(scene: Scene, in_dst: bool, numbers: list[int]) -> Scene:
         raise NoSuchPlace(f"No kernel runs on core {scene.core} here.")
     if in_dst:
         return scene.but(target=DstSlot(_within(numbers[0], DST_SLOTS, "DST slot")))
-    index, slot, cbs = numbers[0], [*numbers, 0][1], scene.state.gang.cbs
+    index, slot, cbs = numbers[0], [*numbers, 0][1], scene.state.layout
     if index not in cbs:
         raise NoSuchPlace(f"There is no CB {index}; this core has {', '.join(map(str, sorted(cbs))) or 'none'}.")
     return scene.but(target=CbSlot(index, _within(slot, cbs[index].capacity, "slot")))

@@ -1,18 +1,19 @@
 """Where the cursor lands for a finding, for a hop of a why-chain, and in another run of the same script."""
 
 from dataclasses import replace
+from functools import cache
 
 from engine.explain.places import Element, Place
+from engine.explain.stalls import deadlock_waits
 from engine.explain.why import why_output
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
-from engine.recording.launches import Call, Launch
 from engine.recording.model import Op, Recording
 from views.data.comparison import counterpart
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for, tensor_named
 from views.terminal.navigation.linking import at_cell, at_place
 from views.terminal.navigation.scene import Scene
-from views.terminal.navigation.stepping import Scope, arrive, pointed_slot, seat_in
+from views.terminal.navigation.stepping import Scope, arrive, core_in, pointed_slot
 
 
 def at_moment(scene: Scene, op: int, step: int, core: CoreCoord | None) -> Scene:
@@ -24,8 +25,9 @@ def at_moment(scene: Scene, op: int, step: int, core: CoreCoord | None) -> Scene
 def at_root_wait(scene: Scene) -> Scene:
     """At a deadlock, the kernel whose wait the others are stuck behind."""
     launch = scene.launch
-    roots = [wait for wait in launch.waits if wait.is_root] if launch and scene.is_deadlocked else []
-    return scene.but(role=launch.threads[roots[0].thread].role) if launch and roots else scene
+    if launch is None or not scene.is_deadlocked:
+        return scene
+    return scene.but(role=launch.events.threads[deadlock_waits(launch)[0].thread].label)
 
 
 def at_value(scene: Scene, place: Place, element: Element | None) -> Scene:
@@ -66,17 +68,17 @@ def same_place(old: Scene, recording: Recording) -> Scene:
         target = tensor_named(new.op, target.side, target.number)
     new = new.but(step=step, target=target, cell=old.cell)
     if new.launch is not None and isinstance(target, CbSlot | DstSlot):
-        new = new.but(core=seat_in(new.launch, new.core), target=target, cell=old.cell)
+        new = new.but(core=core_in(new.launch, new.core), target=target, cell=old.cell)
     return new
 
 
 def _same_step(old: Scene, new: Scene) -> int:
     if old.step == 0 or (old.step == old.op.last_step and not old.op.error):
         return new.op.last_step if old.step else 0
-    role = old.running.thread.role if old.running else old.cursor.role
+    role = old.running.thread.label if old.running else old.cursor.role
     made = [mark for step, mark in _calls(old.recording, old.op, old.core, role) if step <= old.step]
     calls = _calls(new.recording, new.op, old.core, role)
-    # Failing the same line of source, the same call on the same first argument; failing that, the call before.
+    # Failing the same line of source, the same call on the same CB; failing that, the call before.
     for position in range(len(made) - 1, max(len(made) - 20, 0) - 1, -1):
         for parts in (3, 2):
             wanted = made[position][:parts]
@@ -87,21 +89,11 @@ def _same_step(old: Scene, new: Scene) -> int:
 
 def _calls(recording: Recording, op: Op, core: CoreCoord, role: str) -> list[tuple[int, tuple[object, ...]]]:
     """The steps of one kernel, each with what tells its call from the others."""
-    texts: dict[tuple[str, int], str] = {}
-
-    def mark(call: Call) -> tuple[object, ...]:
-        name, file, line, arguments = call
-        if (file, line) not in texts:
-            texts[file, line] = recording.source_line(file, line)
-        return name, arguments[0] if arguments and isinstance(arguments[0], int) else None, texts[file, line]
-
-    def of(launch: Launch) -> list[tuple[int, tuple[object, ...]]]:
-        gang, lane = launch.seats[seat_in(launch, core)]
-        return [
-            (launch.step_of(tick, lane), mark(call))
-            for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True)
-            if (thread.gang, thread.role) == (gang, role)
-            for tick, call in zip(ticks, thread.calls, strict=False)
-        ]
-
-    return [call for launch in op.launches if launch.ticks for call in of(launch)]
+    found: list[tuple[int, tuple[object, ...]]] = []
+    for launch in op.launches:
+        events, source_line = launch.events, cache(recording.source_line)
+        for thread in events.threads_on.get(core_in(launch, core), ()):
+            for number in events.calls_by_thread[thread].tolist() if events.threads[thread].label == role else ():
+                call = events.call(number)
+                found.append((launch.step_of_call(number), (call.name, call.cbs[:1], source_line(*call.line))))
+    return found

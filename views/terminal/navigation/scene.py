@@ -65,7 +65,7 @@ class Scene:
 
     def _exists(self, target: Target | None) -> bool:
         if isinstance(target, CbSlot):
-            cb = self.state.gang.cbs.get(target.cb) if self.state else None
+            cb = self.state.layout.get(target.cb) if self.state else None
             return cb is not None and 0 <= target.slot < cb.capacity
         if isinstance(target, DstSlot):
             return self.state is not None and 0 <= target.slot < DST_SLOTS
@@ -77,7 +77,7 @@ class Scene:
 
     @property
     def has_kernels(self) -> bool:
-        return any(launch.ticks for launch in self.op.launches)
+        return any(launch.events.steps for launch in self.op.launches)
 
     @property
     def is_deadlocked(self) -> bool:
@@ -88,17 +88,20 @@ class Scene:
         return core_state(self.replay, self.launch, self.core, self.step) if self.launch else None
 
     @cached_property
-    def tick(self) -> tuple[int, int] | None:
-        """The tick and lane of the call that this step is, if it is one."""
+    def call(self) -> int | None:
+        """The call that this step is, if it is one."""
         launch = self.launch
-        return launch.tick_at(self.step) if launch and launch.ticks and self.step > launch.first_step else None
+        return launch.call_of(self.step) if launch and 0 <= launch.call_of(self.step) < launch.events.steps else None
 
     @property
     def running(self) -> ThreadState | None:
-        """The kernel of this core that made this step's call."""
-        if self.launch is None or self.tick is None or self.state is None or self.tick[1] != self.state.lane:
-            return None
-        return next((thread for thread in self.state.threads if thread.number == self.launch.ticks[self.tick[0]]), None)
+        """The thread of this core that made this step's call."""
+        return next((state for state in self.threads.values() if state.last_call == self.call), None)
+
+    @cached_property
+    def threads(self) -> dict[str, ThreadState]:
+        """Those of this core, by label."""
+        return {state.thread.label: state for state in self.state.threads} if self.state else {}
 
     @property
     def tensor(self) -> Tensor | None:
@@ -117,7 +120,7 @@ class Scene:
         if target is None or launch is None or state is None:
             return None
         if isinstance(target, CbSlot):
-            return cb_surface(self.replay, launch, self.step, self.core, state.gang.cbs[target.cb], target.slot)
+            return cb_surface(self.replay, launch, self.step, self.core, state.layout[target.cb], target.slot)
         return dst_surface(self.replay, launch, self.step, self.core, target.slot, state.dst.formats[target.slot])
 
     @property

@@ -1,16 +1,21 @@
 """Moving through time: the next step in a scope, and what the cursor looks at when it gets there."""
 
-from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from enum import Enum
+
+import numpy as np
 
 from engine.effects.contractions import Reduce
 from engine.effects.moves import Expire
-from engine.explain.places import Place, locate
+from engine.events.tables import Act
+from engine.explain.places import locate
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from views.terminal.navigation.cursor import SCRIPT, CbSlot
 from views.terminal.navigation.linking import at_place
 from views.terminal.navigation.scene import Scene
+
+_WRITES_TRIED = 8
 
 
 class Scope(Enum):
@@ -19,9 +24,18 @@ class Scope(Enum):
     ALL = "all cores"
 
 
-def seat_in(launch: Launch, core: CoreCoord) -> CoreCoord:
+def core_in(launch: Launch, core: CoreCoord) -> CoreCoord:
     """The core itself if it takes part, and otherwise the first that does."""
-    return core if core in launch.seats or not launch.seats else next(iter(launch.seats))
+    return core if core in launch.events.cores else next(iter(launch.events.cores), core)
+
+
+def threads_in_scope(scene: Scene, launch: Launch, scope: Scope) -> list[int]:
+    events = launch.events
+    if scope is Scope.ALL:
+        return list(range(len(events.threads)))
+    own = events.threads_on.get(core_in(launch, scene.core), [])
+    chosen = [number for number in own if events.threads[number].label == scene.cursor.role]
+    return chosen if scope is Scope.KERNEL and chosen else own
 
 
 def next_moment(scene: Scene, scope: Scope, direction: int) -> tuple[int, int] | None:
@@ -33,18 +47,14 @@ def next_moment(scene: Scene, scope: Scope, direction: int) -> tuple[int, int] |
     launch = op.launch_at(step + forwards)
     if launch is None:
         return op.index, op.last_step if forwards else 0
-    if scope is Scope.ALL or not launch.ticks:
+    if scope is Scope.ALL or not launch.events.steps:
         return op.index, step + direction
-    gang, lane = launch.seats[seat_in(launch, scene.core)]
-    own = [number for number, thread in enumerate(launch.threads) if thread.gang == gang]
-    if scope is Scope.KERNEL:
-        own = [number for number in own if launch.threads[number].role == scene.cursor.role] or own
     steps = [launch.last_step if forwards else launch.first_step]
-    for ticks in (launch.thread_ticks[number] for number in own):
-        search = bisect_right if forwards else bisect_left
-        position = search(ticks, step, key=lambda tick: launch.step_of(tick, lane)) - (not forwards)
-        if 0 <= position < len(ticks):
-            steps.append(launch.step_of(ticks[position], lane))
+    for calls in (launch.events.calls_by_thread[number] for number in threads_in_scope(scene, launch, scope)):
+        now = launch.call_of(step)
+        position = calls.searchsorted(now, side="right") if forwards else calls.searchsorted(now) - 1
+        if 0 <= position < len(calls):
+            steps.append(launch.step_of_call(int(calls[position])))
     return op.index, min(steps) if forwards else max(steps)
 
 
@@ -54,12 +64,12 @@ def arrive(scene: Scene, op: int, step: int, scope: Scope = Scope.ALL, follow: b
     launch = moved.launch
     if launch is None:
         return moved
-    core, role = seat_in(launch, moved.core), moved.cursor.role
-    if moved.tick is not None:
-        caller = launch.core_of(*moved.tick)
-        core = caller if scope is Scope.ALL else core
-        if core == caller and (scope is not Scope.KERNEL or role == SCRIPT):
-            role = launch.threads[launch.ticks[moved.tick[0]]].role
+    core, role = core_in(launch, moved.core), moved.cursor.role
+    if moved.call is not None:
+        caller = launch.events.thread_of(moved.call)
+        core = caller.core if scope is Scope.ALL else core
+        if core == caller.core and (scope is not Scope.KERNEL or role == SCRIPT):
+            role = caller.label
     moved = moved.but(core=core, role=role)
     return _at_data(moved) if follow else moved
 
@@ -77,35 +87,31 @@ def op_end(scene: Scene) -> Scene:
 def _at_data(scene: Scene) -> Scene:
     if scene.step in (0, scene.op.last_step):
         return scene.but(target=None)
-    if (place := touched(scene)) is not None:
-        return at_place(scene, place, keep_cell=True)
-    call = scene.running.last_call if scene.running else None
-    if call and call[0] == "cb_wait_front":
-        return scene.but(target=pointed_slot(scene, call[3][0], reading=True))
-    return scene
+    if scene.launch is None or scene.call is None or scene.running is None:
+        return scene
+    for address in _touched(scene, scene.launch):
+        place = locate(scene.chip, scene.launch, address)
+        if place.tensor is not None or (place.core == scene.core and (place.dst or place.cb is not None)):
+            return at_place(scene, place, keep_cell=True)
+    actions = scene.launch.events.actions[scene.launch.events.actions_of(scene.call)]
+    waited = actions["cb"][actions["act"] == Act.WAIT]
+    return scene.but(target=pointed_slot(scene, int(waited[0]), reading=True)) if len(waited) else scene
 
 
-def touched(scene: Scene) -> Place | None:
-    """What this step wrote; for a reduction, what it read, as the result hides the terms."""
-    launch = scene.launch
-    if launch is None or scene.tick is None or scene.running is None:
-        return None
-    tick, lane = scene.tick
-    first, last = (search(launch.effects, tick, key=lambda e: e.tick) for search in (bisect_left, bisect_right))
-    for effect in launch.effects[first:last]:
-        lanes = list(range(len(effect.target.addresses)) if effect.lanes is None else effect.lanes)
-        if lane in lanes and not isinstance(effect.rule, Expire):
-            region = effect.sources[0] if isinstance(effect.rule, Reduce) else effect.target
-            place = locate(scene.chip, launch, int(region.addresses[lanes.index(lane), 0]))
-            if place.tensor is not None or (place.core == scene.core and (place.dst or place.cb is not None)):
-                return place
-    return None
+def _touched(scene: Scene, launch: Launch) -> Iterator[int]:
+    """The addresses that this step wrote; for a reduction, those that it read, as the result hides the terms."""
+    index = scene.replay.index(launch)
+    for write in map(index.write, np.flatnonzero(index.steps == scene.step)[:_WRITES_TRIED]):
+        if isinstance(write.effect.rule, Reduce):
+            yield int(write.effect.sources[0].addresses[write.row, 0])
+        elif not isinstance(write.effect.rule, Expire):
+            yield write.address
 
 
 def pointed_slot(scene: Scene, index: int, reading: bool) -> CbSlot | None:
     """The slot at a CB's read pointer or write pointer."""
     if scene.state is None or index not in scene.state.cbs:
         return None
-    cb, state = scene.state.gang.cbs[index], scene.state.cbs[index]
+    cb, state = scene.state.layout[index], scene.state.cbs[index]
     pointer = state.read_pointer if reading else state.write_pointer
     return CbSlot(index, cb.slot_at(pointer) % max(cb.capacity, 1))

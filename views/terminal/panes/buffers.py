@@ -1,6 +1,5 @@
 """A core's circular buffers as rings of slots, its DST slots, and its sticky settings."""
 
-from enum import Enum
 from typing import Any
 
 from engine.events.states import CircularBuffer
@@ -20,9 +19,9 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink:
     if scene.op.refused_cbs and scene.step == scene.op.last_step:
         return _refused(scene.op.refused_cbs, width, ink)
     if state is None:
-        idle = scene.launch is not None and scene.launch.gangs
+        idle = scene.launch is not None and scene.launch.events.cores
         return Sheet(paragraph(f"Core {scene.core} is idle." if idle else "No kernel runs here.", width, ink.dim))
-    cbs = sorted(state.gang.cbs.values(), key=lambda cb: cb.index)
+    cbs = sorted(state.layout.values(), key=lambda cb: cb.index)
     names = min(max((len(cb.name) for cb in cbs), default=0), width // 3)
     settings = _settings(state, width, ink)
     is_roomy = 3 * len(cbs) + 2 + len(settings) <= height
@@ -39,7 +38,7 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink:
         if is_open:
             anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices) - 1
         rows += entry
-    if state.gang.dst_capacity:
+    if state.dst_capacity:
         choices.append(DstSlot(state.dst.sections[0] if state.dst.sections else 0))
         if isinstance(scene.target, DstSlot):
             anchor, chosen = range(len(rows), len(rows) + 1), len(choices) - 1
@@ -71,11 +70,11 @@ def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, ink: Ink)
 def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) -> list[Row]:
     launch = scene.launch
     assert launch is not None and scene.state is not None
-    state, gang = scene.state.cbs[cb.index], launch.seats[scene.core][0]
-    users = scene.remembered((launch, gang, cb.index), lambda: cb_users(launch, gang, cb.index))
+    state = scene.state.cbs[cb.index]
+    users = scene.remembered((launch, scene.core, cb.index), lambda: cb_users(launch.events, scene.core, cb.index))
     # A kernel that was stopped might have come to it later.
-    nobody = "nobody" if all(thread.finished for thread in launch.threads) else "?"
-    producers, consumers = ("+".join(roles) or nobody for roles in users)
+    nobody = "nobody" if all(own.thread.finished for own in scene.state.threads) else "?"
+    producers, consumers = ("+".join(thread.label for thread in side) or nobody for side in users)
     writing, reading = cb.slot_at(state.write_pointer), cb.slot_at(state.read_pointer)
     texts = [
         f"{producers}→{consumers}" if any(users) else "no push or pop",
@@ -92,7 +91,7 @@ def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
     row = Row(" " if opened is None else "▸", ink.accent, pick).add("DST ", ink.bold)
     for slot, held in enumerate(dst.formats):
         look = palette.SLOT_STATES["filled" if held else "free"]
-        acquired = any(start <= slot < start + state.gang.dst_capacity for start in dst.sections)
+        acquired = any(start <= slot < start + state.dst_capacity for start in dst.sections)
         style = ink.of(look.colour) + ink.cursor if slot == opened else ink.of(look.colour)
         row.add(look.glyph if held or acquired else "·", style, DstSlot(slot))
     phases = ["math"] * dst.computing + ["pack"] * dst.packing
@@ -100,16 +99,10 @@ def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
 
 
 def _settings(state: CoreState, width: int, ink: Ink) -> list[Row]:
-    settings = (Row(f"{name} ", ink.dim).add(_setting(value)) for name, (value, _) in sorted(state.sticky.items()))
+    settings = (Row(f"{name} ", ink.dim).add(value) for name, value in sorted(state.settings.items()))
     rows = flowed(settings, width - 1)
     parts = ([row] if row.width < width else paragraph(row.text, width - 1) for row in rows)
     return [Row(" ").join(row) for part in parts for row in part]
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, tuple):
-        return " ".join(_setting(part) for part in value if part is not None and part is not False)
-    return value.name.lower() if isinstance(value, Enum) else "on" if value is True else str(value)
 
 
 def _refused(cbs: list[CircularBuffer], width: int, ink: Ink) -> Sheet:

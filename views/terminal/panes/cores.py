@@ -1,5 +1,7 @@
 """The core grid and the DRAM banks: who holds the tensor at the cursor, and what each core is doing."""
 
+from engine.events.log import Events
+from engine.events.tables import NONE
 from engine.hardware.addresses import split_address
 from engine.hardware.cores import CoreCoord
 from views import palette
@@ -18,19 +20,24 @@ _IDLE, _NOT_BEGUN, _WORKING, _DONE, _FAULT = STATES = (
 )
 
 
+def _spans(events: Events) -> dict[CoreCoord, tuple[int, int, bool]]:
+    """For each core, its first and last call, and whether all its threads came to their end."""
+    spans = {}
+    for core, threads in events.threads_on.items():
+        made = [events.calls_by_thread[thread] for thread in threads]
+        ends = [int(calls[end]) for calls in made if len(calls) for end in (0, -1)] or [NONE]
+        spans[core] = min(ends), max(ends), all(events.threads[thread].finished for thread in threads)
+    return spans
+
+
 def _core_states(scene: Scene) -> dict[CoreCoord, palette.Look]:
     launch, states = scene.launch, {}
     if launch is None:
         return {}
-    by_gang: dict[int, list[int]] = {}
-    for thread, ticks in zip(launch.threads, launch.thread_ticks, strict=True):
-        by_gang.setdefault(thread.gang, []).extend(ticks[:1] + ticks[-1:])
-    unfinished = {thread.gang for thread in launch.threads if not thread.finished}
-    for core, (gang, lane) in launch.seats.items():
-        steps = [launch.step_of(tick, lane) for tick in by_gang.get(gang, [])] or [0]
-        ended = scene.step >= max(steps) and gang not in unfinished
-        states[core] = _DONE if ended else _NOT_BEGUN if scene.step < min(steps) else _WORKING
-        if scene.is_deadlocked and gang in unfinished:
+    now = launch.call_of(scene.step)
+    for core, (first, last, is_finished) in scene.remembered(("spans", launch), lambda: _spans(launch.events)).items():
+        states[core] = _DONE if is_finished and now >= last else _NOT_BEGUN if now < first else _WORKING
+        if scene.is_deadlocked and not is_finished:
             states[core] = _FAULT
     reached = (f for f in scene.recording.errors if f.op == scene.op.index and f.step <= scene.step)
     return states | {finding.core: _FAULT for finding in reached if finding.core}

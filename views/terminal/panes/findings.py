@@ -1,11 +1,12 @@
 """The findings, with the chosen one in full."""
 
+from engine.explain.stalls import deadlock_waits
 from engine.placement.allocator import Line
 from engine.recording.findings import Finding
 from views import palette
 from views.terminal.ink import Ink
 from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
-from views.terminal.navigation.explanations import wait_edge, waits_by_cause
+from views.terminal.navigation.explanations import wait_edge
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, paragraph
 from views.text import count
@@ -39,7 +40,7 @@ def _in_full(scene: Scene, finding: Finding, pick: int, width: int, ink: Ink) ->
     rows = paragraph(finding.what, width, ink.text, 1, pick)
     launch = None if finding.op is None else scene.ops[finding.op].launch_at(finding.step)
     if finding.kind == "deadlock" and launch is not None:
-        for wait in waits_by_cause(launch)[:_MOST_WAITS]:
+        for wait in deadlock_waits(launch)[:_MOST_WAITS]:
             rows += paragraph(wait_edge(launch, wait), width, ink.error if wait.is_root else ink.dim, 2, pick)
     rows += paragraph(finding.advice, width, ink.of(palette.GREEN), 1, pick)
     place = [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from engine.explain.moments import ThreadState, call_text
+from engine.events.tables import NONE
+from engine.explain.call_text import call_text
 from engine.placement.allocator import Line
 from views import palette
 from views.terminal.highlight import highlighted
@@ -24,23 +25,19 @@ class SourcePick(NamedTuple):
     in_gutter: bool = False
 
 
-def threads_of(scene: Scene) -> dict[str, ThreadState]:
-    by_role = {state.thread.role: state for state in scene.state.threads} if scene.state else {}
-    return {role: by_role[role] for role in palette.ROLES if role in by_role}
-
-
 def shown_role(scene: Scene) -> str:
-    roles = [*threads_of(scene), SCRIPT]
+    roles = [*scene.threads, SCRIPT]
     return scene.cursor.role if scene.cursor.role in roles else roles[0]
 
 
 def current_line(scene: Scene, role: str) -> Line:
     """The call that this step made, even if the kernel's next call blocks."""
-    state = threads_of(scene).get(role)
+    state = scene.threads.get(role)
     if state is None:
         return scene.op.line
-    made = state.last_call if state is scene.running and not scene.is_deadlocked else None
-    return Line(*made[1:3]) if made else state.line
+    if scene.launch and state is scene.running and not scene.is_deadlocked:
+        return scene.launch.events.site_of(state.last_call).line
+    return state.line
 
 
 def can_stop_at(scene: Scene, line: Line) -> bool:
@@ -48,7 +45,7 @@ def can_stop_at(scene: Scene, line: Line) -> bool:
     op_lines = scene.remembered("op lines", lambda: {op.line for op in scene.ops})
     call_lines = scene.remembered(
         ("call lines", scene.op.index),
-        lambda: {call[1:3] for launch in scene.op.launches for thread in launch.threads for call in thread.calls},
+        lambda: {site.line for launch in scene.op.launches for site in launch.events.sites},
     )
     return line in op_lines or line in call_lines
 
@@ -60,7 +57,7 @@ class KernelsView:
         self, scene: Scene, breakpoints: list[Breakpoint], browsed: Line | None, tops: dict[str, int], ink: Ink
     ) -> None:
         self._scene, self._breakpoints, self._browsed, self._tops, self._ink = scene, breakpoints, browsed, tops, ink
-        self._threads, self._role = threads_of(scene), shown_role(scene)
+        self._threads, self._role = scene.threads, shown_role(scene)
 
     def sheet(self, width: int, height: int) -> Sheet:
         scene, role, threads = self._scene, self._role, self._threads
@@ -97,7 +94,7 @@ class KernelsView:
         name = look.glyph if brief and not chosen else role
         row = Row("▸" if chosen else " ", ink.accent, SourcePick(role)).add(f"{name} ", ink.of(look.colour, chosen))
         if state.blocked_on:
-            resource = state.blocked_on.partition(":")[0].partition(" at ")[0] if brief else state.blocked_on
+            resource = state.blocked_on.resource if brief else state.blocked_on
             verb = ("stuck" if scene.is_deadlocked else "waits") + " on" * (not brief)
             return row.add(f"{verb} {resource}", ink.error if scene.is_deadlocked else ink.of(palette.ORANGE))
         if state.done:
@@ -106,25 +103,25 @@ class KernelsView:
         status = (
             ("stuck" if scene.is_deadlocked else "stopped") if ended else "ran" if state is scene.running else "ready"
         )
-        return row.add(status).add("" if brief else f" · call {state.made:,}/{len(state.thread.calls):,}", ink.dim)
+        return row.add(status).add("" if brief else f" · call {state.made:,}/{state.total:,}", ink.dim)
 
     def _call(self, role: str, width: int, height: int) -> list[Row]:
         scene, state, ink = self._scene, self._threads[role], self._ink
-        assert scene.state is not None
+        assert scene.launch is not None
         waiting = state.blocked_on and (state is not scene.running or scene.is_deadlocked)
         call = state.next_call if waiting or not state.made else state.last_call
-        if call is None:
+        if call == NONE:
             return [Row("makes no call", ink.dim)]
         label = "in  " if waiting else "did " if state.made else "next "
         style = ink.bold if state is scene.running else ink.text
         room = width - len(label)
-        rows = at_most(paragraph(call_text(scene.chip, call, scene.state.lane), room, style), 1 + height // 7, room)
+        text = call_text(scene.chip, scene.launch.events.call(call))
+        rows = at_most(paragraph(text, room, style), 1 + height // 7, room)
         return [Row(" " * len(label) if number else label, ink.dim).join(row) for number, row in enumerate(rows)]
 
     def _arguments(self, role: str, width: int) -> list[Row]:
-        assert self._scene.state is not None
         thread = self._threads[role].thread
-        words = thread.runtime_args[self._scene.state.lane]
+        words = thread.runtime_args
         text = "args " + (" ".join(f"{word:#x}" if word >= _LIKELY_ADDRESS else str(word) for word in words) or "none")
         constants = " ".join(f"{name}={value}" for name, value in thread.constants.items())
         return paragraph(f"{text} · {constants}" if constants else text, width, self._ink.dim)
@@ -137,7 +134,7 @@ class KernelsView:
         if op.dropped:
             reason = "its steps were dropped to save memory"
         elif not self._threads:
-            reason = f"core {scene.core} is idle" if scene.launch and scene.launch.gangs else "no kernel runs"
+            reason = f"core {scene.core} is idle" if scene.launch and scene.launch.events.cores else "no kernel runs"
         rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, ink.dim)
         return paragraph(" ".join((op.error or "").split()), width, ink.error) + rows
 

@@ -100,7 +100,7 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
 def _title(scene: Scene, spec: TensorSpec) -> str:
     if isinstance(scene.target, Tensor):
         return f"{scene.target}{' at the end' * scene.target.final} · {spec.describe()}"
-    name = scene.state.gang.cbs[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
+    name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
     return " · ".join(filter(None, (str(scene.target), name, spec.dtype.label)))
 
 

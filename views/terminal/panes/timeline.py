@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from views import palette
-from views.data.activity import activity
+from views.data.activity import tracks_of
 from views.terminal.ink import Ink
 from views.terminal.navigation.scene import Scene
 from views.terminal.panes.ops import severities
 from views.terminal.sheet import Row
+
+_KERNELS = ("reader", "compute", "writer")
 
 
 class When(NamedTuple):
@@ -42,7 +44,7 @@ def _errors_last(mark: tuple[int, str]) -> bool:
     return mark[1] == "error"
 
 
-def timeline_rows(scene: Scene, width: int, with_lanes: bool, ink: Ink) -> list[Row]:
+def timeline_rows(scene: Scene, width: int, height: int, ink: Ink) -> list[Row]:
     op, last_op = scene.op, len(scene.ops) - 1
     row = Row(" op ", ink.dim).add(f"{op.index:>{len(str(last_op))}}", ink.bold).add(f"/{last_op} ", ink.dim)
     row.join(_bar(len(scene.ops), op.index, severities(scene), min(2 * last_op + 1, width // 5), ink))
@@ -51,22 +53,24 @@ def timeline_rows(scene: Scene, width: int, with_lanes: bool, ink: Ink) -> list[
     indent, room = row.width, max(width - row.width - 1, 1)
     marks = {finding.step: finding.severity for finding in scene.recording.findings if finding.op == op.index}
     rows = [row.join(_bar(op.steps, scene.step, marks, room, ink, op.index))]
-    if with_lanes:
-        lanes = scene.remembered(("lanes", op.index, scene.core, room), lambda: _lanes(scene, room))
+    if height > 1:
+        tracks = scene.remembered(("tracks", op.index, scene.core, room), lambda: _tracks(scene, room))
         cursor = _column(scene.step, op.steps, room)
-        for role, look in palette.ROLES.items():
-            lane, style = lanes[role], ink.of(look.colour)
-            rows.append(Row(f"{role if lane.strip() else ''} ".rjust(indent), style).add(lane[:cursor], style))
-            rows[-1].add(lane[cursor].replace(" ", "│"), ink.bold).add(lane[cursor + 1 :], style)
+        for role, track in tracks.items():
+            style = ink.of(palette.ROLES[role].colour)
+            rows.append(Row(f"{role if track.strip() else ''} ".rjust(indent), style).add(track[:cursor], style))
+            rows[-1].add(track[cursor].replace(" ", "│"), ink.bold).add(track[cursor + 1 :], style)
     return rows
 
 
-def _lanes(scene: Scene, width: int) -> dict[str, str]:
-    """▪ where a kernel makes a call, and ┄ where it waits on a CB."""
-    lanes = {role: np.full(width, " ") for role in palette.ROLES}
-    for found in (activity(launch, scene.core) for launch in scene.op.launches):
-        for role, steps in found.calls.items():
-            for start, end, _ in found.stalls[role]:
-                lanes[role][_column(start, scene.op.steps, width) : _column(end, scene.op.steps, width)] = "┄"
-            lanes[role][_column(steps, scene.op.steps, width)] = "▪"
-    return {role: "".join(lane) for role, lane in lanes.items()}
+def _tracks(scene: Scene, width: int) -> dict[str, str]:
+    """▪ where a kernel makes a call, and ┄ where it waits. A compute kernel's threads share a track."""
+    called, stalled = ({role: np.zeros(width + 1, np.int64) for role in _KERNELS} for _ in range(2))
+    for launch in scene.op.launches:
+        for thread, steps, stalls in tracks_of(scene.replay, launch, scene.core).values():
+            role = launch.events.threads[thread].role
+            called[role][_column(steps, scene.op.steps, width)] = 1
+            for edges, change in ((stalls.since, 1), (stalls.until.clip(max=launch.last_step), -1)):
+                np.add.at(stalled[role], _column(edges, scene.op.steps, width), change)
+    glyphs = {role: np.select([called[role] > 0, stalled[role].cumsum() > 0], ["▪", "┄"], " ") for role in _KERNELS}
+    return {role: "".join(track[:width]) for role, track in glyphs.items()}

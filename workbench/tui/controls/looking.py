@@ -27,7 +27,9 @@ class Looking(Control):
     def other_core(self, direction: int) -> None:
         """Among those that take part, if any do."""
         scene = self.scene
-        cores = [core for core in scene.chip.cores if scene.launch and core in scene.launch.seats] or scene.chip.cores
+        cores = [
+            core for core in scene.chip.cores if scene.launch and core in scene.launch.events.cores
+        ] or scene.chip.cores
         position = cores.index(scene.core) + direction if scene.core in cores else 0
         self.debugger.show(linking.at_core(scene, cores[position % len(cores)]))
 

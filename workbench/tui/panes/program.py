@@ -87,7 +87,7 @@ class KernelsPane(Pane):
         self.debugger.show(scene)
 
     def move(self, down: int, across: int = 0) -> None:
-        roles = [*kernels.threads_of(self.scene), SCRIPT]
+        roles = [*self.scene.threads, SCRIPT]
         if across:
             self.picked(SourcePick(roles[(roles.index(kernels.shown_role(self.scene)) + across) % len(roles)]))
         else:

@@ -32,7 +32,7 @@ from workbench.tui.screens.keyed import KeyedScreen
 from workbench.tui.themes import ink_of
 from workbench.tui.widgets import Bar, RowsView
 
-_ROWS_FOR_LANES = 42
+_ROWS_FOR_TRACKS = 42
 _USUAL_PANES = ("kernels", "ops", "cores", "findings", "memory")  # the first of each place
 _FIGURES = {"ops": "timeline", "kernels": "timeline", "cbs": "cbs", "cores": "shards", "memory": "memory"}
 
@@ -68,7 +68,7 @@ class DebugScreen(KeyedScreen):
         self._note = Bar(lambda width, _: self._note_rows(width))
         self._address = Bar(lambda width, _: [bars.address_row(self.debugger.scene, width, ink_of(self.app))])
         self._timeline = bars.Scrubber(
-            lambda width, height: timeline_rows(self.debugger.scene, width, height > 1, ink_of(self.app)),
+            lambda width, height: timeline_rows(self.debugger.scene, width, height, ink_of(self.app)),
             self.travel.seek_clicked,
         )
         self._bottom = Bar(lambda width, _: [bars.bottom_row(self, width)])
@@ -109,7 +109,7 @@ class DebugScreen(KeyedScreen):
         regions: dict[RowsView, Region] = {}
         regions[self._heading], area = area.split_horizontal(1)
         note = min(len(self._note_rows(area.width)), area.height // 3)
-        timeline = 4 if area.height >= _ROWS_FOR_LANES else 1
+        timeline = 4 if area.height >= _ROWS_FOR_TRACKS else 1
         for view, height in ((self._bottom, 1), (self._timeline, timeline), (self._address, 1), (self._note, note)):
             if 0 < height < area.height:
                 area, regions[view] = area.split_horizontal(-height)

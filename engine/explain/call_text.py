@@ -1,0 +1,32 @@
+"""A kernel call, and a word of a kernel's, as a person reads them."""
+
+import numpy as np
+
+from engine.events.code import Call, Form
+from engine.hardware.addresses import split_address
+from engine.hardware.chips import Chip
+
+
+def call_text(chip: Chip, call: Call) -> str:
+    """With the values that one core gave it. A step that only runs a line of source is no call, and has no text."""
+    if not call.name:
+        return ""
+    shown = []
+    for name, form, *ends in call.arguments:
+        first, last = (_word_text(chip, form, end) for end in ends)
+        value = first if first == last else f"{first}…{last}"
+        shown.append(f"{name}={value}" if name else value)
+    return f"{call.name}({', '.join(shown)})" + (f" ×{call.rounds}" if call.rounds > 1 else "")
+
+
+def _word_text(chip: Chip, form: Form, word: int | str) -> str:
+    if isinstance(word, str):
+        return word
+    if form is Form.ADDRESS:
+        node, offset = split_address(word)
+        return f"{chip.node_name(node)}@{offset:#x}" if node else f"{offset:#x}"
+    if form is Form.FLOAT:
+        return f"{np.uint32(word & 0xFFFFFFFF).view(np.float32):g}"
+    if form is Form.BOOLEAN:
+        return "true" if word else "false"
+    return str(word)
