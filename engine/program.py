@@ -104,7 +104,7 @@ class Program:
     cbs: list[CBRequest]
     semaphores: list[Semaphore] = field(default_factory=list)
     lockstep: bool = True  # its kernels accept one runtime argument for each core at once, as built-in ones do
-    trusted: bool = True  # it needs no checks unless the run is thorough
+    checked: bool = False  # It gets the kernel checks even in a session that does not check built-in kernels.
     semaphore_bases: Mapping[CoreCoord, int] = field(
         default_factory=dict
     )  # Where a host has chosen the address of id 0.

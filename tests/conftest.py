@@ -21,7 +21,7 @@ settings.load_profile("quick")
 
 @pytest.fixture
 def session():
-    with Session(thorough=True).active() as active:
+    with Session(checked=True).active() as active:
         yield active
 
 

@@ -41,7 +41,7 @@ class Tilescope:
             swap = sources.old_behaviour(given.tilescope_bug)
         except (UsageError, ValueError, argparse.ArgumentTypeError) as error:
             raise pytest.UsageError(f"tilescope: {error}") from None
-        self._thorough = given.tilescope_bug is not None
+        self._checked = given.tilescope_bug is not None
         self._reports: list[pytest.TestReport] = []
         self._yielded: set[str] = set()
         self._stack = contextlib.ExitStack()
@@ -54,7 +54,7 @@ class Tilescope:
         self._stack.close()
 
     def _session(self) -> Session:
-        return Session(self._chip, self._schedule, self._thorough)
+        return Session(self._chip, self._schedule, self._checked)
 
     def _yield_to_modules_in(self, folder: Path) -> None:
         if clashes := {name: path for name, path in clashes_in(folder).items() if name not in self._yielded}:

@@ -134,7 +134,7 @@ def run_scenario(
     """`on_result` is given what the script returns, if it gets that far."""
     recording, chosen = session.recording, scenario.variants[variant]
     recording.title, recording.scenario = f"{scenario.id} ({variant})", (scenario.id, variant)
-    session.thorough = True
+    session.checked = True
     with _recorded(session, echo), chosen.swap():
         on_result(chosen.script(ttnn.open_device()))
     return recording

@@ -136,7 +136,7 @@ def load(
     from engine.runtime.session import Session
     from workbench import runner
 
-    session = Session(chip_of(request.chip, request.grid), request.schedule, thorough=request.with_bug is not None)
+    session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.progress = lambda: progress(session)
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)

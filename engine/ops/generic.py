@@ -222,7 +222,7 @@ def generic_op(io_tensors: Sequence[Tensor], program_descriptor: ProgramDescript
         [_cb(cb) for cb in program_descriptor.cbs],
         [Semaphore(s.id, as_range_set(s.core_ranges), s.initial_value) for s in program_descriptor.semaphores],
         lockstep=False,
-        trusted=False,
+        checked=True,
     )
     launch(program, io_tensors[:-1], io_tensors[-1:])
     return io_tensors[-1]

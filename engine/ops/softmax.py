@@ -38,11 +38,11 @@ class SoftmaxShardedMultiCoreProgramConfig:
 
 
 def fused(
-    tiles: Tensor, lines: Lines, work: Work, output: Tensor, stable: bool, masked: bool, trusted: bool = True
+    tiles: Tensor, lines: Lines, work: Work, output: Tensor, stable: bool, masked: bool, checked: bool = False
 ) -> Tensor:
     """One program. With `masked`, the writer builds a mask and compute turns the padding to -inf."""
     builder, block, held = Builder("softmax", work), even_block(lines.length, DST_TILES), layout.row_dtype(tiles.dtype)
-    builder.program.trusted = trusted
+    builder.program.checked = checked
     builder.cb(CB_IN, "in", tiles.dtype, lines.length)
     builder.cb(CB_SCALER, "scaler", BFLOAT16, 1)
     if masked:
@@ -80,7 +80,7 @@ def interleaved(tiles: Tensor, dim: int, spec: TensorSpec, stable: bool, given: 
 
 def on_shards(tiles: Tensor, lines: Lines, work: Work, stable: bool) -> Tensor:
     """As in ttnn 0.81.1, this kernel knows only the padded shape and has no mask, so its padding is watched."""
-    return fused(tiles, lines, work, tiles, stable, masked=False, trusted=not lines.is_ragged)
+    return fused(tiles, lines, work, tiles, stable, masked=False, checked=lines.is_ragged)
 
 
 def _prepare(tensor: Tensor, dim: int, stable: bool) -> int:

@@ -13,7 +13,7 @@ from engine.effects.moves import STORE
 from engine.errors import refusal, require, unknown_name
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreGrid
-from engine.machine.python.run import Hardware, pages_of
+from engine.machine.python.execution import Hardware, pages_of
 from engine.placement.allocator import Allocator, Buffer
 from engine.placement.pages import place
 from engine.placement.spec import TensorSpec

@@ -11,8 +11,8 @@ from engine.errors import facts_of, refusal, require
 from engine.explain import verdicts
 from engine.explain.moments import page_steps
 from engine.machine.python import launcher
+from engine.machine.python.execution import Execution, Halt, pages_of
 from engine.machine.python.expansion import expand
-from engine.machine.python.run import Halt, Run, pages_of
 from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
@@ -37,26 +37,28 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
         device.program_cache.add((program.name, *(tensor.spec for tensor in (*inputs, *outputs))))
     tensors = {tensor.storage.buffer: tensor for tensor in (*outputs, *inputs)}
     dirty = any(tensor.snapshot.unset is not False for tensor in inputs)
-    checked = session.thorough or dirty or not program.trusted
+    checked = session.checked or dirty or program.checked
     record = Launch(program.name, op.index, op.last_step, by_user=not program.lockstep, checked=checked)
     record.inputs = [tensor.snapshot for tensor in tensors.values()]
     record.make_events = partial(expand, record, device.chip)
     op.launches.append(record)
-    run = Run(device.hardware, record, layout, op.line, lambda b: (s := device.storages.get(b)) and s.contents)
+    execution = Execution(
+        device.hardware, record, layout, op.line, lambda b: (s := device.storages.get(b)) and s.contents
+    )
     halt = None
     try:
-        launcher.execute(run, program, session.schedule, session.progress)
+        launcher.execute(execution, program, session.schedule, session.progress)
     except Halt as stopped:
         halt = stopped
     finally:
         op.last_step = record.last_step
         _keep_sources(session, record)
         written = {tensor.storage.buffer: tensor for tensor in outputs}
-        for buffer in sorted(run.written - written.keys(), key=lambda buffer: buffer.address):
+        for buffer in sorted(execution.written - written.keys(), key=lambda buffer: buffer.address):
             if storage := device.storages.get(buffer):
                 written[buffer] = tensors.get(buffer) or Tensor.over(storage.contents.spec, storage)
-        shadows = [_take_snapshot(run, tensor) for tensor in written.values()]
-    _report(session, run, halt)
+        shadows = [_take_snapshot(execution, tensor) for tensor in written.values()]
+    _report(session, execution, halt)
     for snapshot, marks in zip(record.outputs, shadows, strict=True):
         if marks is not None and not op.faulty:
             session.report(_judge_marks(session, record, snapshot, marks, report_unset=not dirty))
@@ -70,20 +72,20 @@ def _keep_sources(session: Session, record: Launch) -> None:
             session.keep_source(file)
 
 
-def _take_snapshot(run: Run, tensor: Tensor) -> np.ndarray | None:
+def _take_snapshot(execution: Execution, tensor: Tensor) -> np.ndarray | None:
     """Keep a written tensor's new bytes, and return their marks if any is spoiled."""
-    op, buffer = run.launch.op, tensor.storage.buffer
+    op, buffer = execution.launch.op, tensor.storage.buffer
     assert buffer is not None and tensor.storage.device is not None
     pages = tensor.storage.device.read(buffer)
     # A copy shares its source's array.
-    sources = (s.pages for s in run.launch.inputs if s.buffer is not buffer and s.pages is not None)
+    sources = (s.pages for s in execution.launch.inputs if s.buffer is not buffer and s.pages is not None)
     same = (source for source in sources if same_bits(source, pages))
     snapshot = Snapshot(tensor.spec, buffer, next(same, pages), op, op)
-    run.launch.outputs.append(snapshot)
+    execution.launch.outputs.append(snapshot)
     tensor.storage.contents = snapshot
-    if run.shadow is None or not buffer.page_count:
+    if execution.shadow is None or not buffer.page_count:
         return None
-    marks = run.shadow.read(pages_of(buffer))[0]
+    marks = execution.shadow.read(pages_of(buffer))[0]
     seen = int(np.bitwise_or.reduce(marks, axis=None))
     if seen & UNSET:
         snapshot.unset = marks & UNSET != 0
@@ -106,11 +108,11 @@ def _judge_marks(
     return verdicts.from_marks(session.recording, session.op, output, elements, report_unset)
 
 
-def _report(session: Session, run: Run, halt: Halt | None) -> None:
-    findings = run.findings
+def _report(session: Session, execution: Execution, halt: Halt | None) -> None:
+    findings = execution.findings
     if halt is not None:
         cause = next((finding for finding in findings if finding.kind in _LEADS_TO_DEADLOCK), None)
-        if cause and run.launch.waits:
+        if cause and execution.launch.waits:
             cause.what += f" The program then hangs: {halt.finding.what[0].lower()}{halt.finding.what[1:]}"
         else:
             findings.append(halt.finding)

@@ -22,7 +22,7 @@ from engine.sources import user_frame
 class Session:
     chip: Chip = WORMHOLE
     schedule: int | None = None  # a seed that varies the interleaving
-    thorough: bool = False  # check built-in kernels as closely as a user's
+    checked: bool = False  # check built-in kernels as closely as a user's
     progress: Callable[[], None] = lambda: None  # called often while kernels run
     device: Any = None
     default_device: Any = None

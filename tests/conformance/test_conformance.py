@@ -22,11 +22,11 @@ def cases_of(corpus):
     return [json.loads(line) for line in (HERE / f"{corpus}.jsonl").read_text().splitlines()]
 
 
-def verdicts_of(corpus, cases, thorough=False):
+def verdicts_of(corpus, cases, checked=False):
     """Each case runs on the chip that it names. A pinned case that is no longer bit-exact is called inexact."""
     answers, verdicts = np.load(HERE / f"{corpus}.npz"), {}
     for chip in sorted({case.get("chip", "wormhole") for case in cases}):
-        with Session(CHIPS[chip], thorough=thorough).active() as session:
+        with Session(CHIPS[chip], checked=checked).active() as session:
             device = ttnn.open_device(l1_small_size=cases[0].get("l1_small_size", 0))
             for case in (case for case in cases if case.get("chip", "wormhole") == chip):
                 verdict, detail, same_bits = judge(case, answers, device)
@@ -40,11 +40,11 @@ def failures(verdicts):
     return {name: verdict for name, verdict in verdicts.items() if verdict[0] != "pass"}
 
 
-@pytest.mark.parametrize("thorough", [False, True], ids=["default", "thorough"])
+@pytest.mark.parametrize("checked", [False, True], ids=["default", "checked"])
 @pytest.mark.parametrize("family", sorted({case["id"].split("/")[0] for case in cases_of("cases")}))
-def test_the_answers_of_the_real_ttnn(family, thorough):
+def test_the_answers_of_the_real_ttnn(family, checked):
     cases = [case for case in cases_of("cases") if case["id"].startswith(f"{family}/")]
-    assert failures(verdicts_of("cases", cases, thorough)) == {}
+    assert failures(verdicts_of("cases", cases, checked)) == {}
 
 
 def test_every_pinned_case_exists():

@@ -39,13 +39,20 @@ def test_replay_equals_the_live_machine_after_every_call(monkeypatch, name, sche
 
     def watching(processor):
         finish(processor)
-        cores, launch_ = processor.cores, processor.run.launch
+        cores, launch_ = processor.cores, processor.execution.launch
         lane = len(launch_.ticks) % len(cores.bases)
         states = {index: cores[index] for index in cores.cbs}
         cb = list(cores.cbs.values())[len(launch_.ticks) % len(cores.cbs)]
         region = Region(cores.bases[lane : lane + 1] + cb.address, min(cb.size, 4096))
         seen.append(
-            (launch_, launch_.last_step, cores.record.cores[lane], states, region, processor.run.memory.read(region))
+            (
+                launch_,
+                launch_.last_step,
+                cores.record.cores[lane],
+                states,
+                region,
+                processor.execution.memory.read(region),
+            )
         )
 
     monkeypatch.setattr(Processor, "finish_call", watching)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _TAIL_BYTES = 8192
 
 
-class Run:
+class ChildRun:
     """`result` blocks, so it belongs in a thread; the rest may be called from any other."""
 
     def __init__(self, request: Request) -> None:

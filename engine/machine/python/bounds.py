@@ -6,8 +6,8 @@ from engine.effects.effect import Effect, Region
 from engine.events.states import CBState, CircularBuffer
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, is_dram, split_address
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_BASE, SEMAPHORE_PITCH, SEMAPHORES
+from engine.machine.python.execution import Execution
 from engine.machine.python.processor import Processor
-from engine.machine.python.run import Run
 
 _SEMAPHORE_END = SEMAPHORE_BASE + SEMAPHORES * SEMAPHORE_PITCH
 
@@ -18,7 +18,7 @@ def first_row(bad: np.ndarray) -> tuple[int, int]:
 
 def require_memory(processor: Processor, region: Region, lanes: np.ndarray | None = None) -> None:
     """An access to an address that does not exist hangs the chip, so it ends the launch."""
-    chip = processor.run.chip
+    chip = processor.execution.chip
     nodes, offsets = split_address(region.addresses)
     in_dram = is_dram(nodes.item(0))
     known = chip.dram_nodes if in_dram else chip.core_at
@@ -29,7 +29,7 @@ def require_memory(processor: Processor, region: Region, lanes: np.ndarray | Non
         and set(nodes.ravel().tolist()).issubset(known)
     ):
         if in_dram:
-            processor.run.reach_dram(end)
+            processor.execution.reach_dram(end)
         return
     unknown = ~np.isin(nodes, list(known))
     row, item = first_row(unknown if unknown.any() else offsets + region.size == end)
@@ -44,13 +44,17 @@ def require_memory(processor: Processor, region: Region, lanes: np.ndarray | Non
     processor.halt("out-of-bounds", f"{processor.call_name} addresses {what}.", advice, lane)
 
 
-def occupant(run: Run, address: int) -> str:
+def occupant(execution: Execution, address: int) -> str:
     """What lies at an address, in words."""
     node, offset = split_address(address)
-    if buffer := run.hardware.buffer_at(address):
+    if buffer := execution.hardware.buffer_at(address):
         return buffer.describe()
-    for cb, cores in run.layout:
-        if node in run.chip.core_at and cb.address <= offset < cb.end and cores.contains(run.chip.core_at[node]):
+    for cb, cores in execution.layout:
+        if (
+            node in execution.chip.core_at
+            and cb.address <= offset < cb.end
+            and cores.contains(execution.chip.core_at[node])
+        ):
             return f"page {cb.slot_at(offset)} of {cb}"
     return f"unallocated {'DRAM' if is_dram(node) else 'L1'}"
 
@@ -58,7 +62,7 @@ def occupant(run: Run, address: int) -> str:
 def check_alignment(processor: Processor, transfer: Effect, is_read: bool) -> None:
     source, target = transfer.sources[0].addresses, transfer.target.addresses
     from_dram = is_read and is_dram(source.item(0) >> NODE_SHIFT)
-    alignment = processor.run.chip.dram_alignment if from_dram else L1_ALIGNMENT
+    alignment = processor.execution.chip.dram_alignment if from_dram else L1_ALIGNMENT
     bad = (source - target) % alignment != 0
     if bad.any():
         row, item = first_row(bad)
@@ -81,7 +85,7 @@ def check_access(
     processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None, own: bool = True
 ) -> None:
     """`own` is for the processor's own L1, whose CB windows it must keep to."""
-    run = processor.run
+    execution = processor.execution
     require_memory(processor, region, lanes)
     offsets = region.addresses & OFFSET_MASK
     in_dram = is_dram(region.addresses.item(0) >> NODE_SHIFT)
@@ -90,14 +94,14 @@ def check_access(
     while left.any():
         row, item = first_row(left)
         offset = int(offsets[row, item])
-        cbs = [] if in_dram else processor.cores.cbs.values() if own else [cb for cb, _ in run.layout]
+        cbs = [] if in_dram else processor.cores.cbs.values() if own else [cb for cb, _ in execution.layout]
         sharing = [cb for cb in cbs if cb.address <= offset < cb.end and not cb.aliased]
-        buffer = run.hardware.buffer_at(int(region.addresses[row, item]))
+        buffer = execution.hardware.buffer_at(int(region.addresses[row, item]))
         if sharing:
             start, end, name = sharing[0].address, sharing[0].end, str(sharing[0])
         elif buffer:
             start, end, name = buffer.address, buffer.end, buffer.describe()
-            run.touch(buffer, writes)
+            execution.touch(buffer, writes)
         elif not in_dram and SEMAPHORE_BASE <= offset < _SEMAPHORE_END:
             start, end, name = SEMAPHORE_BASE, _SEMAPHORE_END, "the semaphores"
         else:
@@ -119,8 +123,8 @@ def check_tiles(processor: Processor, cb: CircularBuffer, region: Region, writes
     require_memory(processor, region)
     offsets = region.addresses & OFFSET_MASK
     everything = np.ones(offsets.shape, bool)
-    if cb.aliased and (buffer := processor.run.hardware.l1.buffer_at(cb.address)):
-        processor.run.touch(buffer, writes)
+    if cb.aliased and (buffer := processor.execution.hardware.l1.buffer_at(cb.address)):
+        processor.execution.touch(buffer, writes)
     if cb.page_size % L1_ALIGNMENT:
         what = f"{cb} has pages of {cb.page_size} B, but compute kernels address L1 in units of {L1_ALIGNMENT} B."
         processor.report("misaligned", what, f"Round the page size up to a multiple of {L1_ALIGNMENT}.", cb.index)
@@ -223,12 +227,12 @@ def _report_overrun(
     address = int(region.addresses[row, item])
     excess = min((address & OFFSET_MASK) + region.size - end, region.size)
     beyond = address + region.size - excess
-    if victim := processor.run.hardware.buffer_at(beyond):
-        processor.run.touch(victim, writes)
+    if victim := processor.execution.hardware.buffer_at(beyond):
+        processor.execution.touch(victim, writes)
     processor.report(
         "out-of-bounds",
         f"{processor.call_name} {'writes' if writes else 'reads'} {region.size} B, which runs {excess} B past {limit} "
-        f"and {'overwrites' if writes else 'takes in'} {occupant(processor.run, beyond)}.",
+        f"and {'overwrites' if writes else 'takes in'} {occupant(processor.execution, beyond)}.",
         "Make the sizes agree: the transfer's, the page's, and the tile size of the format.",
         cb,
         row if lanes is None else int(lanes[row]),
@@ -248,7 +252,7 @@ def _report_outside(
     processor.report(
         "out-of-bounds",
         f"{processor.call_name} {'writes' if writes else 'reads'} {region.size} B at {offset:#x} on "
-        f"{processor.run.chip.node_name(node)}{near}, where there is no CB and no allocated tensor.",
+        f"{processor.execution.chip.node_name(node)}{near}, where there is no CB and no allocated tensor.",
         "Check the address, the page number, and that the tensor has not been freed.",
         nearest.index if nearest and near else None,
         at[0] if lanes is None else int(lanes[at[0]]),

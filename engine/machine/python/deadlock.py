@@ -7,8 +7,8 @@ import numpy as np
 from engine.events.states import CBState
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH
 from engine.machine.python.calls.semaphores import semaphore_values
+from engine.machine.python.execution import Execution
 from engine.machine.python.processor import Processor
-from engine.machine.python.run import Run
 from engine.recording.findings import Finding
 from engine.recording.launches import Wait
 
@@ -28,14 +28,14 @@ class _Stuck:
     lane: int = 0
 
 
-def diagnose(run: Run) -> Finding | None:
+def diagnose(execution: Execution) -> Finding | None:
     """Record the wait-for graph, and give the finding for its root."""
-    everyone = [processor for cores in run.cores for processor in cores.processors]
+    everyone = [processor for cores in execution.cores for processor in cores.processors]
     stuck = [_stuck(processor, everyone) for processor in everyone if not processor.record.finished]
     if not stuck:
         return None
     root = min(stuck, key=lambda wait: wait.rank)
-    run.launch.waits = [
+    execution.launch.waits = [
         Wait(wait.processor.number, wait.resource, wait.ledger, tuple(p.number for p in wait.on), wait is root)
         for wait in stuck
     ]
@@ -47,7 +47,7 @@ def diagnose(run: Run) -> Finding | None:
         others = " and the ".join(wait.processor.noun for wait in behind)
         what += f" The {others} {'are' if len(behind) > 1 else 'is'} only stuck behind it."
     finding = root.processor.finding("deadlock", what[0].upper() + what[1:], root.advice, root.cb, root.lane)
-    return replace(finding, step=run.launch.last_step)
+    return replace(finding, step=execution.launch.last_step)
 
 
 def _stuck(processor: Processor, everyone: list[Processor]) -> _Stuck:

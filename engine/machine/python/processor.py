@@ -9,8 +9,8 @@ import numpy as np
 from engine import limits
 from engine.effects.effect import Effect, Region, Rule
 from engine.hardware.addresses import NODE_SHIFT, Word
+from engine.machine.python.execution import Execution, Halt
 from engine.machine.python.gangs import Traced
-from engine.machine.python.run import Halt, Run
 from engine.machine.python.table import CALLS
 from engine.machine.python.tracer import Tracer
 from engine.placement.allocator import Line
@@ -33,22 +33,22 @@ class Stall(Enum):
 class Cores:
     """The state that the processors of a gang share."""
 
-    def __init__(self, run: Run, traced: Traced) -> None:
-        self.run, self.cbs = run, traced.cbs
+    def __init__(self, execution: Execution, traced: Traced) -> None:
+        self.execution, self.cbs = execution, traced.cbs
         self.record = Gang(traced.cores, traced.cbs)
-        self.bases = np.array([run.chip.node_of[core] for core in traced.cores], np.int64)[:, None] << NODE_SHIFT
+        self.bases = np.array([execution.chip.node_of[core] for core in traced.cores], np.int64)[:, None] << NODE_SHIFT
         self.state: dict[Any, Any] = {}
         self.set_at: dict[Any, int] = {}
         self.fresh: dict[int, list[Region]] = {}  # the writes into each CB since its last push
         self.processors = [Processor(self, tracer) for tracer in traced.tracers]
-        run.launch.gangs.append(self.record)
-        run.cores.append(self)
+        execution.launch.gangs.append(self.record)
+        execution.cores.append(self)
 
     def __getitem__(self, key: int | str) -> Any:
         return self.state[key] if key in self.state else self.record.initial(key)
 
     def __setitem__(self, key: int | str, value: Any) -> None:
-        tick = self.set_at[key] = len(self.run.launch.ticks)
+        tick = self.set_at[key] = len(self.execution.launch.ticks)
         if value != self[key]:
             self.state[key] = value
             self.record.changes.append((tick, key, value))
@@ -62,11 +62,11 @@ class Processor:
     """One kernel on one gang."""
 
     def __init__(self, cores: Cores, tracer: Tracer) -> None:
-        kernel, run = tracer.kernel, cores.run
-        self.cores, self.run, self.tracer = cores, run, tracer
-        self.role, self.config, self.checked = kernel.role, kernel.config, run.launch.checked
+        kernel, execution = tracer.kernel, cores.execution
+        self.cores, self.execution, self.tracer = cores, execution, tracer
+        self.role, self.config, self.checked = kernel.role, kernel.config, execution.launch.checked
         self.noun = "compute kernel" if tracer.is_compute else kernel.role
-        self.number = len(run.launch.threads)
+        self.number = len(execution.launch.threads)
         self.position = 0
         self.stall: Stall | None = None
         self.released = False  # the scheduler lets the current barrier or poll finish
@@ -83,8 +83,8 @@ class Processor:
         self.record = Thread(
             role=kernel.role,
             name=getattr(function, "__name__", kernel.role),
-            home=Line(code.co_filename, code.co_firstlineno) if code else run.script_line,
-            gang=len(run.launch.gangs),
+            home=Line(code.co_filename, code.co_firstlineno) if code else execution.script_line,
+            gang=len(execution.launch.gangs),
             calls=tracer.calls,
             runtime_args=[list(kernel.runtime_args[core]) for core in cores.record.cores],
             constants={name: _shown(value) for name, value in kernel.constants.items()},
@@ -93,7 +93,7 @@ class Processor:
             self.record.constants["compile-time args"] = str(list(kernel.compile_time_args))
         if tracer.is_compute:
             cores.record.dst_capacity = kernel.config.dst_capacity
-        run.launch.threads.append(self.record)
+        execution.launch.threads.append(self.record)
 
     def advance(self, most: int = 1 << 62) -> bool:
         """Make calls until one stalls, and say whether any was made."""
@@ -126,8 +126,8 @@ class Processor:
         return self.position > start
 
     def finish_call(self) -> None:
-        self.run.launch.ticks.append(self.number)
-        self.run.launch.steps += len(self.cores.bases)
+        self.execution.launch.ticks.append(self.number)
+        self.execution.launch.steps += len(self.cores.bases)
         self.position += 1
         self.released = False
 
@@ -156,24 +156,24 @@ class Processor:
 
     def describe_tick(self, tick: int) -> str:
         """A call that has been made, as "name at file:line"."""
-        ticks = self.run.launch.ticks
-        calls = self.run.launch.threads[ticks[tick]].calls if tick < len(ticks) else self.tracer.calls
+        ticks = self.execution.launch.ticks
+        calls = self.execution.launch.threads[ticks[tick]].calls if tick < len(ticks) else self.tracer.calls
         name, file, number, _ = calls[ticks[:tick].count(ticks[tick]) if tick < len(ticks) else self.position]
         return f"{name} at {Line(file, number)}"
 
     def effect(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> Effect:
-        return Effect(rule, target, sources, immediate, issued=len(self.run.launch.ticks))
+        return Effect(rule, target, sources, immediate, issued=len(self.execution.launch.ticks))
 
     def perform(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> None:
-        self.run.perform(self.effect(rule, target, *sources, immediate=immediate))
+        self.execution.perform(self.effect(rule, target, *sources, immediate=immediate))
 
     def finding(self, kind: str, what: str, advice: str, cb: int | None = None, lane: int = 0) -> Finding:
         """A finding at the current call."""
-        launch, line = self.run.launch, self.line
+        launch, line = self.execution.launch, self.line
         if self.tracer.lockstep:
             what, line = (
                 f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)",
-                self.run.script_line,
+                self.execution.script_line,
             )
         step = launch.last_step + 1 + int(lane)
         return Finding(kind, ERROR, what, advice, launch.op, step, *line, self.cores.record.cores[lane], cb)
@@ -193,8 +193,8 @@ class Processor:
             *([("cb", cb)] if cb is not None else []),
             *([(self.role, topic)] if topic else []),
         ]
-        if self.checked and self.run.is_news(subjects):
-            self.run.findings.append(self.finding(kind, what() if callable(what) else what, advice, cb, lane))
+        if self.checked and self.execution.is_news(subjects):
+            self.execution.findings.append(self.finding(kind, what() if callable(what) else what, advice, cb, lane))
 
     def halt(self, kind: str, what: str, advice: str, lane: int = 0, cause: Exception | None = None) -> NoReturn:
         finding = self.finding(kind, what, advice, lane=lane)

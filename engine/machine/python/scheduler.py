@@ -3,17 +3,17 @@
 import random
 from collections.abc import Callable
 
+from engine.machine.python.execution import Execution
 from engine.machine.python.processor import Processor, Stall
-from engine.machine.python.run import Run
 
 
-def run_to_rest(run: Run, seed: int | None, progress: Callable[[], None]) -> None:
+def run_to_rest(execution: Execution, seed: int | None, progress: Callable[[], None]) -> None:
     """Run until every kernel has ended or is blocked for good."""
-    processors = [processor for cores in run.cores for processor in cores.processors]
+    processors = [processor for cores in execution.cores for processor in cores.processors]
     if seed is not None:
-        _shuffled(processors, random.Random(f"{seed} {run.launch.op}"), progress)
+        _shuffled(processors, random.Random(f"{seed} {execution.launch.op}"), progress)
     while True:
-        moved = [_run_gang(cores.processors, progress) for cores in run.cores]
+        moved = [_run_gang(cores.processors, progress) for cores in execution.cores]
         if not any(moved) and not sum(_release(p) for p in processors if p.stall is Stall.POLLING):
             return
 

@@ -14,7 +14,7 @@ from textual.screen import ModalScreen
 from views.terminal.sheet import Row, Sheet, terminal_lines
 from workbench.errors import UsageError
 from workbench.sources import Request
-from workbench.tui.runs import Run
+from workbench.tui.runs import ChildRun
 from workbench.tui.themes import ink_of
 from workbench.tui.widgets import Card
 
@@ -36,7 +36,7 @@ class RunningScreen(ModalScreen[Outcome]):
 
     def __init__(self, request: Request) -> None:
         super().__init__()
-        self._run, self._began = Run(request), time.monotonic()
+        self._run, self._began = ChildRun(request), time.monotonic()
         self._card = Card("running", self._sheet)
 
     def compose(self) -> ComposeResult:

@@ -117,7 +117,7 @@ def _check_pop(processor: Processor, cb: CircularBuffer, state: CBState, start: 
 def _check_turn(processor: Processor, cb: CircularBuffer, start: int, pages: int) -> None:
     name = processor.call_name
     sharing = [other for other in processor.cores.processors if other.uses(cb.index, name)]
-    if len(sharing) > 1 and processor.run.is_news([("cb", cb.index)]):
+    if len(sharing) > 1 and processor.execution.is_news([("cb", cb.index)]):
         side, verb, opening, opposite = _SIDES[name]
         # The likelier intruder never waits for the pages, or works the CB's other side too.
         intruder = max(sharing[::-1], key=lambda one: not one.uses(cb.index, opening) or one.uses(cb.index, opposite))
@@ -128,7 +128,7 @@ def _check_turn(processor: Processor, cb: CircularBuffer, start: int, pages: int
         )
         if not processor.tracer.lockstep:
             finding.file, finding.line = intruder.line_of(name, cb.index)
-        processor.run.findings.append(finding)
+        processor.execution.findings.append(finding)
     if start + pages * cb.page_size > cb.end or pages < 0:
         report_overshoot(processor, cb, start, pages)
 

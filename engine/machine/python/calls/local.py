@@ -43,7 +43,7 @@ def l1_load(processor: Processor, address: Word, width: int = 4) -> Stall | None
     """The unsigned integer of `width` bytes at an address of this core's L1."""
     region = processor.cores.region(address, width)
     _check(processor, region, writes=False)
-    values = processor.run.memory.read(region).view(f"<u{width}")[..., 0].astype(np.int64)
+    values = processor.execution.memory.read(region).view(f"<u{width}")[..., 0].astype(np.int64)
     # A kernel that keeps reading an unchanged word is polling, so the others must get to run.
     seen = (region.addresses.tobytes(), values.tobytes())
     last, position, count = processor.notes.get(_POLLS, (None, 0, 0))
@@ -70,7 +70,7 @@ def l1_fill(processor: Processor, address: Word, size: Word, value: int, width: 
     for effect in copies(processor, place, place, size):
         _check(processor, effect.target, True, effect.lanes)
         effect.rule, effect.sources, effect.immediate = STORE, (), _pattern(value, width, effect.target.size)
-        processor.run.perform(effect)
+        processor.execution.perform(effect)
 
 
 @call(DATAFLOW)
@@ -79,7 +79,7 @@ def l1_memmove(processor: Processor, target: Word, source: Word, size: Word) -> 
     for effect in copies(processor, processor.cores.bases + source, processor.cores.bases + target, size):
         _check(processor, effect.sources[0], False, effect.lanes)
         _check(processor, effect.target, True, effect.lanes)
-        processor.run.perform(effect)
+        processor.execution.perform(effect)
 
 
 _load, _store = (stub(CALLS[name], depth=2) for name in ("l1_load", "l1_store"))

@@ -59,7 +59,7 @@ def check_settled(processor: Processor, region: Region, writes: bool) -> None:
 
 def land(processor: Processor, transfers: list[Effect]) -> None:
     for transfer in transfers:
-        processor.run.perform(transfer)
+        processor.execution.perform(transfer)
     transfers.clear()
 
 
@@ -75,7 +75,7 @@ def _start(processor: Processor, transfer: Effect, is_read: bool) -> None:
 
 def _page_address(processor: Processor, page: Word, accessor: Accessor, offset: Word) -> Word:
     if processor.checked:
-        hardware = processor.run.hardware
+        hardware = processor.execution.hardware
         buffer = (hardware.dram if accessor.pages.in_dram else hardware.l1).buffer_at(accessor.address)
         pages = np.atleast_2d(page)
         is_its_own = buffer and (buffer.address, buffer.pages) == (accessor.address, accessor.pages)
@@ -154,7 +154,9 @@ def multicast(processor: Processor, l1: Word, target: Word, size: int, destinati
         (x0, x1), (y0, y1) = sorted(node & 63 for node in corners), sorted(node >> 6 for node in corners)
         inside = (noc_node(x, y) for y in range(y0, y1 + 1) for x in range(x0, x1 + 1))
         nodes = [
-            node for node in inside if node in processor.run.chip.core_at and (loopback or node != base >> NODE_SHIFT)
+            node
+            for node in inside
+            if node in processor.execution.chip.core_at and (loopback or node != base >> NODE_SHIFT)
         ]
         if len(nodes) != expected:
             processor.halt(

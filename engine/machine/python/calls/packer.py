@@ -186,7 +186,7 @@ def pack_untilize_uninit(processor: Processor, out: int) -> None:
     """Leave untilize mode. On Wormhole, this sets where the four packers put their faces from the CB's format."""
     cores = processor.cores
     cores[UNTILIZE] = None
-    if processor.run.chip.packer_per_face:
+    if processor.execution.chip.packer_per_face:
         stride = _face_bytes(cores.cbs[out].dtype) if out in cores.cbs else _INVALID_FACE_BYTES
         cores[FACE_STRIDE] = None if cores[PACK] and stride == _face_bytes(cores[PACK]) else stride
 

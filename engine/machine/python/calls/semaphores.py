@@ -23,7 +23,7 @@ def get_semaphore(id: int) -> int:
 def semaphore_values(processor: Processor, address: Word) -> np.ndarray:
     word = processor.cores.region(address, 4)
     bounds.require_memory(processor, word)
-    return processor.run.memory.read(word).view(np.uint32)[..., 0]
+    return processor.execution.memory.read(word).view(np.uint32)[..., 0]
 
 
 @call(DATAFLOW)
@@ -59,7 +59,7 @@ def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: int
         word = Region(targets[lane : lane + 1], 4)
         effect = processor.effect(INCREMENT, word, word, immediate=little_endian(amounts[lane : lane + 1], 4))
         effect.lanes = np.array([lane])
-        processor.run.perform(effect)
+        processor.execution.perform(effect)
 
 
 @call(DATAFLOW)

@@ -59,7 +59,7 @@ class Hardware:
         return (self.dram if is_dram(node) else self.l1).buffer_at(offset)
 
 
-class Run:
+class Execution:
     """One launch in progress."""
 
     def __init__(
