@@ -13,6 +13,7 @@ from engine.explain.moments import page_steps
 from engine.machine.python import launcher
 from engine.machine.python.execution import Execution, Halt, pages_of
 from engine.machine.python.expansion import expand
+from engine.machine.python.trace import Trace
 from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
@@ -52,7 +53,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
         halt = stopped
     finally:
         op.last_step = record.last_step
-        _keep_sources(session, record)
+        _keep_sources(session, execution.trace)
         written = {tensor.storage.buffer: tensor for tensor in outputs}
         for buffer in sorted(execution.written - written.keys(), key=lambda buffer: buffer.address):
             if storage := device.storages.get(buffer):
@@ -66,8 +67,8 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
         session.explained += [tensor.storage for tensor in written.values()]
 
 
-def _keep_sources(session: Session, record: Launch) -> None:
-    for thread in record.threads:
+def _keep_sources(session: Session, trace: Trace) -> None:
+    for thread in trace.threads:
         for file in sorted({thread.home.file, *(call[1] for call in thread.calls)}):
             session.keep_source(file)
 

@@ -11,6 +11,7 @@ from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.effects.memory import Memory
 from engine.hardware.addresses import NODE_SHIFT, is_dram, split_address
 from engine.hardware.chips import Chip
+from engine.machine.python.trace import Trace
 from engine.placement.allocator import Allocator, Buffer, Line
 from engine.program import Layout
 from engine.recording.findings import Finding
@@ -72,6 +73,7 @@ class Execution:
     ) -> None:
         self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
         self.launch, self.layout, self.script_line = launch, layout, script_line
+        self.trace = Trace(launch.gangs, launch.threads, launch.ticks, launch.effects)
         self.shadow = Shadow(self.chip) if launch.checked else None
         self.cores: list[Any] = []  # a processor.Cores for each gang
         self.findings: list[Finding] = []
@@ -110,7 +112,7 @@ class Execution:
             self.shadow.reach_dram(end)
 
     def perform(self, effect: Effect) -> None:
-        effect.tick = len(self.launch.ticks)
+        effect.tick = len(self.trace.ticks)
         # A checked transfer may overlap itself, and must read everything before it writes.
         whole = self.shadow is not None and effect.rule.output is None
         for target, regions, immediate in effect.in_parts(1 << 62 if whole else _BYTES_AT_A_TIME):
@@ -119,7 +121,7 @@ class Execution:
                 marks = [self.shadow.read(region) for region in regions]
                 self.shadow.write(target, effect.rule.mark(sources, marks, immediate))
             self.memory.write(target, effect.rule.run(sources, immediate))
-        self.launch.effects.append(effect)
+        self.trace.effects.append(effect)
 
     def is_news(self, subjects: list[Hashable]) -> bool:
         """One root cause is one finding: later trouble with the same line or subject follows from the first."""

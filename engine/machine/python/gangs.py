@@ -14,9 +14,9 @@ from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.machine.python.lanes import Divergence
 from engine.machine.python.table import CALLS, Word
+from engine.machine.python.trace import Call
 from engine.machine.python.tracer import Tracer
 from engine.program import ROLES, Kernel, Layout, Program
-from engine.recording.launches import Call
 
 _RUN_AHEAD_CALLS = 3_000_000  # for a whole launch; cores past it are traced as they run
 _WITHOUT_ARGUMENTS = itemgetter(0, 2)

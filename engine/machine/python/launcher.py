@@ -66,7 +66,7 @@ def _finish(processor: Processor) -> None:
     if processor.tracer.is_compute and processor.cores[DST].sections:
         misuse(processor, "The compute kernel ends without releasing DST, so the next program hangs.")
     for finding in execution.findings[found:]:
-        finding.step = execution.launch.step_of(_last_tick(processor), 0)
+        finding.step = execution.launch.step_of_call(execution.trace.first_calls[_last_tick(processor)])
     for cb in processor.cores.cbs.values():
         _check_leftovers(processor, cb)
 
@@ -92,14 +92,14 @@ def _check_leftovers(processor: Processor, cb: CircularBuffer) -> None:
 
 
 def _last_tick(processor: Processor) -> int:
-    return processor.execution.launch.thread_ticks[processor.number][-1]
+    return processor.execution.trace.last_ticks[processor.number]
 
 
 def _close(execution: Execution) -> None:
     """Keep only the calls that were reached, and no effect of a call that was cut short."""
-    launch = execution.launch
-    while launch.effects and launch.effects[-1].tick >= len(launch.ticks):
-        launch.effects.pop()
+    trace = execution.trace
+    while trace.effects and trace.effects[-1].tick >= len(trace.ticks):
+        trace.effects.pop()
     for cores in execution.cores:
         for processor in cores.processors:
             del processor.record.calls[processor.position + 1 :]

@@ -12,10 +12,10 @@ from engine.hardware.addresses import NODE_SHIFT, Word
 from engine.machine.python.execution import Execution, Halt
 from engine.machine.python.gangs import Traced
 from engine.machine.python.table import CALLS
+from engine.machine.python.trace import Gang, Thread
 from engine.machine.python.tracer import Tracer
 from engine.placement.allocator import Line
 from engine.recording.findings import ERROR, Finding
-from engine.recording.launches import Gang, Thread
 from engine.sources import shown_name
 
 _CALLS_SHOWN = 2000  # of a kernel whose trace has already passed the limit
@@ -41,14 +41,14 @@ class Cores:
         self.set_at: dict[Any, int] = {}
         self.fresh: dict[int, list[Region]] = {}  # the writes into each CB since its last push
         self.processors = [Processor(self, tracer) for tracer in traced.tracers]
-        execution.launch.gangs.append(self.record)
+        execution.trace.gangs.append(self.record)
         execution.cores.append(self)
 
     def __getitem__(self, key: int | str) -> Any:
         return self.state[key] if key in self.state else self.record.initial(key)
 
     def __setitem__(self, key: int | str, value: Any) -> None:
-        tick = self.set_at[key] = len(self.execution.launch.ticks)
+        tick = self.set_at[key] = len(self.execution.trace.ticks)
         if value != self[key]:
             self.state[key] = value
             self.record.changes.append((tick, key, value))
@@ -66,7 +66,7 @@ class Processor:
         self.cores, self.execution, self.tracer = cores, execution, tracer
         self.role, self.config, self.checked = kernel.role, kernel.config, execution.launch.checked
         self.noun = "compute kernel" if tracer.is_compute else kernel.role
-        self.number = len(execution.launch.threads)
+        self.number = len(execution.trace.threads)
         self.position = 0
         self.stall: Stall | None = None
         self.released = False  # the scheduler lets the current barrier or poll finish
@@ -84,7 +84,7 @@ class Processor:
             role=kernel.role,
             name=getattr(function, "__name__", kernel.role),
             home=Line(code.co_filename, code.co_firstlineno) if code else execution.script_line,
-            gang=len(execution.launch.gangs),
+            gang=len(execution.trace.gangs),
             calls=tracer.calls,
             runtime_args=[list(kernel.runtime_args[core]) for core in cores.record.cores],
             constants={name: _shown(value) for name, value in kernel.constants.items()},
@@ -93,7 +93,7 @@ class Processor:
             self.record.constants["compile-time args"] = str(list(kernel.compile_time_args))
         if tracer.is_compute:
             cores.record.dst_capacity = kernel.config.dst_capacity
-        execution.launch.threads.append(self.record)
+        execution.trace.threads.append(self.record)
 
     def advance(self, most: int = 1 << 62) -> bool:
         """Make calls until one stalls, and say whether any was made."""
@@ -126,7 +126,7 @@ class Processor:
         return self.position > start
 
     def finish_call(self) -> None:
-        self.execution.launch.ticks.append(self.number)
+        self.execution.trace.ticks.append(self.number)
         self.execution.launch.steps += len(self.cores.bases)
         self.position += 1
         self.released = False
@@ -156,13 +156,13 @@ class Processor:
 
     def describe_tick(self, tick: int) -> str:
         """A call that has been made, as "name at file:line"."""
-        ticks = self.execution.launch.ticks
-        calls = self.execution.launch.threads[ticks[tick]].calls if tick < len(ticks) else self.tracer.calls
+        ticks = self.execution.trace.ticks
+        calls = self.execution.trace.threads[ticks[tick]].calls if tick < len(ticks) else self.tracer.calls
         name, file, number, _ = calls[ticks[:tick].count(ticks[tick]) if tick < len(ticks) else self.position]
         return f"{name} at {Line(file, number)}"
 
     def effect(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> Effect:
-        return Effect(rule, target, sources, immediate, issued=len(self.execution.launch.ticks))
+        return Effect(rule, target, sources, immediate, issued=len(self.execution.trace.ticks))
 
     def perform(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> None:
         self.execution.perform(self.effect(rule, target, *sources, immediate=immediate))

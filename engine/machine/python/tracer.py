@@ -17,9 +17,9 @@ from engine.errors import refusal
 from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
+from engine.machine.python.trace import Call
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, Kernel
-from engine.recording.launches import Call
 from engine.sources import is_engine_file
 
 # Each greenlet has its own context, so this is the tracer of the running kernel.
