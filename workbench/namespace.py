@@ -1,4 +1,4 @@
-"""The imports that a user's code sees: ttnn is the engine, the helpers exist, and their own modules win."""
+"""The imports that a user's code sees: their own modules win over tilescope's."""
 
 import sys
 from collections.abc import Iterator
@@ -6,17 +6,8 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from engine.ttnn.modules import as_ttnn
-from workbench.helpers import standing_in
-
 OUR_PACKAGES = ("engine", "scenarios", "views", "workbench")
 _OUR_ROOT = Path(__file__).resolve().parent.parent
-
-
-@contextmanager
-def user_imports() -> Iterator[None]:
-    with as_ttnn(), standing_in():
-        yield
 
 
 def clashes_in(folder: Path) -> dict[str, Path]:

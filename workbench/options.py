@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.files import atomic_write
 from workbench.errors import UsageError
+from workbench.hosts import HOSTS
 from workbench.sources import Request
 
 
@@ -74,6 +75,7 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--variant", type=str.lower, help="of a scenario: bug (the default), workaround or fix")
     parser.add_argument("--with-bug", metavar="ID", help="run a script on a scenario's old behaviour")
     add_device_options(parser)
+    parser.add_argument("--ttnn", type=str.lower, choices=HOSTS, help="which ttnn runs the script")
     parser.epilog = "Arguments after -- go to the script."
 
 
@@ -84,4 +86,6 @@ def add_op_option(parser: argparse.ArgumentParser) -> None:
 
 
 def request_from(args: argparse.Namespace) -> Request:
-    return Request(args.source, args.variant, args.chip, args.grid, args.schedule, args.with_bug, args.script_arguments)
+    return Request(
+        args.source, args.variant, args.chip, args.grid, args.schedule, args.with_bug, args.script_arguments, args.ttnn
+    )

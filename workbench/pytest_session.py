@@ -23,7 +23,9 @@ from engine.torch_bridge import load_torch
 from views.report import findings_text, short_path
 from workbench import options, sources
 from workbench.errors import UsageError
-from workbench.namespace import clashes_in, user_imports, yielding_to
+from workbench.helpers import standing_in
+from workbench.hosts import BUILTIN, hosting
+from workbench.namespace import clashes_in, yielding_to
 from workbench.runner import users_traceback
 
 _SECTION = "tilescope"
@@ -46,7 +48,8 @@ class Tilescope:
         self._yielded: set[str] = set()
         self._stack = contextlib.ExitStack()
         # Code at the top of a module runs under this session, and each test under its own.
-        for context in (user_imports(), self._session().active(), swap()):
+        outer = self._session()
+        for context in (hosting(outer, BUILTIN), standing_in(), outer.active(), swap()):
             self._stack.enter_context(context)
         self._yield_to_modules_in(root)
 

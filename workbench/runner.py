@@ -15,7 +15,9 @@ from engine.recording.model import Recording
 from engine.runtime.session import Session
 from engine.sources import is_engine_file
 from scenarios.model import Scenario
-from workbench.namespace import clashes_in, user_imports, yielding_to
+from workbench.helpers import standing_in
+from workbench.hosts import BUILTIN, hosting
+from workbench.namespace import clashes_in, yielding_to
 
 INTERRUPTED = 130
 
@@ -43,12 +45,13 @@ class _Tee:
 
 
 @contextlib.contextmanager
-def _recorded(session: Session, echo: Callable[[], bool]) -> Iterator[None]:
+def _recorded(session: Session, host: str, echo: Callable[[], bool]) -> Iterator[None]:
     recording, kept = session.recording, list[str]()
     streams = _Tee(sys.stdout, kept, echo), _Tee(sys.stderr, kept, echo)
     with (
         session.active(),
-        user_imports(),
+        hosting(session, host),
+        standing_in(),
         contextlib.redirect_stdout(streams[0]),
         contextlib.redirect_stderr(streams[1]),
     ):
@@ -86,7 +89,11 @@ def users_traceback(error: BaseException) -> str:
 
 
 def run_script(
-    session: Session, path: Path, arguments: Sequence[str] = (), echo: Callable[[], bool] = lambda: True
+    session: Session,
+    path: Path,
+    arguments: Sequence[str] = (),
+    echo: Callable[[], bool] = lambda: True,
+    host: str = BUILTIN,
 ) -> Recording:
     """As `python script.py` would. `echo` is asked before each write to the real stdout or stderr."""
     folder, recording = path.resolve().parent, session.recording
@@ -99,7 +106,7 @@ def run_script(
     gc.freeze()
     try:
         session.keep_source(os.path.abspath(path))
-        with _recorded(session, echo), yielding_to(clashes):
+        with _recorded(session, host, echo), yielding_to(clashes):
             _run_as_main(os.path.abspath(path))
     finally:
         gc.unfreeze()
@@ -135,6 +142,6 @@ def run_scenario(
     recording, chosen = session.recording, scenario.variants[variant]
     recording.title, recording.scenario = f"{scenario.id} ({variant})", (scenario.id, variant)
     session.checked = True
-    with _recorded(session, echo), chosen.swap():
+    with _recorded(session, BUILTIN, echo), chosen.swap():
         on_result(chosen.script(ttnn.open_device()))
     return recording

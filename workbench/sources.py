@@ -30,6 +30,7 @@ class Request:
     schedule: int | None = None
     with_bug: str | None = None
     arguments: tuple[str, ...] = ()
+    ttnn: str | None = None  # The host that was asked for.
 
     @property
     def path(self) -> Path:
@@ -137,8 +138,8 @@ def load(
     from workbench import runner
 
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
-    session.progress = lambda: progress(session)
+    session.on_progress = progress
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
     with old_behaviour(request.with_bug)():
-        return runner.run_script(session, request.path, request.arguments, echo)
+        return runner.run_script(session, request.path, request.arguments, echo, request.ttnn or "builtin")

@@ -23,7 +23,8 @@ class Session:
     chip: Chip = WORMHOLE
     schedule: int | None = None  # a seed that varies the interleaving
     checked: bool = False  # check built-in kernels as closely as a user's
-    progress: Callable[[], None] = lambda: None  # called often while kernels run
+    on_progress: Callable[["Session"], None] = lambda session: None
+    activity: str = ""  # What the run is busy with, when that is not running kernels.
     device: Any = None
     default_device: Any = None
     programs: int = 0
@@ -54,6 +55,11 @@ class Session:
             yield self
         finally:
             del _sessions[_sessions.index(self) :]
+
+    def progress(self, activity: str = "") -> None:
+        """It is called often while kernels run or compile."""
+        self.activity = activity
+        self.on_progress(self)
 
     def line(self) -> Line:
         line = Line(*user_frame())

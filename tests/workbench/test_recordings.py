@@ -59,7 +59,7 @@ def test_ctrl_c_still_saves(tilescope, script, tmp_path):
     def progress():
         if session.op.launches and session.op.launches[0].steps > 900:
             signal.raise_signal(signal.SIGINT)
-    session.progress = progress
+    session.on_progress = lambda session: progress()
     ttnn.softmax(x)
     """
     status, _, err = tilescope("run", script(text), "--save", "cut.tsrec")

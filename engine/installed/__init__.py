@@ -1,0 +1,7 @@
+"""tilescope as the device of the user's own, unmodified ttnn.
+
+ttnn loads two stand-ins: one for the vendor's simulator library, which keeps the chip's memory in a mapping that we
+share, and one for its compiler, which only notes what it was asked to build. The modules, in the order that data flows:
+
+installation → mailbox → wiring → builds → decoding → driver → host.
+"""

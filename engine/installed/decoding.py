@@ -1,0 +1,184 @@
+"""Reading a launch back out of L1, as a Program and the layout of its CBs."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.events.states import CircularBuffer
+from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
+from engine.hardware.cores import CoreCoord, CoreRangeSet, covering
+from engine.installed import builds
+from engine.installed.builds import UNKNOWN_FORMAT, BuiltKernel
+from engine.installed.mailbox import Mailbox
+from engine.installed.wiring import Wiring
+from engine.program import (
+    COMPUTE,
+    READER,
+    WRITER,
+    ArgumentAddresses,
+    CBFormat,
+    CBRequest,
+    Kernel,
+    Layout,
+    Program,
+    Semaphore,
+)
+
+_TAG = b"TSK1"  # The stand-in compiler starts each binary with it.
+_CB = struct.Struct("<4I")  # Its address, size, page count and page size.
+# In the launch message's order: BRISC, NCRISC and the three compute processors.
+_PROCESSORS = {WRITER: (0,), READER: (1,), COMPUTE: (2, 3, 4)}
+
+
+class Decoded(NamedTuple):
+    program: Program
+    layout: Layout
+    runtime_id: int  # ttnn's number for the device operation that made it.
+
+
+class _Slot(NamedTuple):
+    """Where a core has one of its kernels."""
+
+    role: str
+    binaries: tuple[int, ...]
+    arguments: ArgumentAddresses
+    may_have: tuple[bool, bool]  # Its own arguments, and common ones.
+
+
+class _Message(NamedTuple):
+    slots: list[_Slot]
+    semaphores: range
+    cbs: list[tuple[int, int]]  # The index of each, and the address of its settings.
+
+
+@dataclass
+class _Found:
+    """What the cores have been seen to hold so far."""
+
+    kernels: dict[tuple[BuiltKernel, tuple[int, ...]], Kernel] = field(default_factory=dict)
+    cb_users: dict[Any, list[CoreCoord]] = field(default_factory=lambda: defaultdict(list))
+    semaphores: dict[tuple[int, int], list[CoreCoord]] = field(default_factory=lambda: defaultdict(list))
+    semaphore_bases: dict[CoreCoord, int] = field(default_factory=dict)
+
+
+class Decoder:
+    def __init__(self, wiring: Wiring, mailbox: Mailbox, linked_root: Path, root: Path) -> None:
+        self._wiring, self._address, self._type = wiring, mailbox.launch_address, mailbox.message
+        self._roots = linked_root, root
+        self._built: dict[tuple[bytes, ...], BuiltKernel] = {}
+
+    def decode(self, nodes: list[int], writes: np.ndarray, is_tensor: Callable[[int], bool]) -> Decoded:
+        """`writes` tell how long each list of arguments is. `is_tensor` says whether a tensor holds an L1 address."""
+        chip, mapping = self._wiring.chip, self._wiring.mapping
+        settings = writes[writes["address"] < chip.l1_base]
+        keys = settings["node"].astype(np.int64) << 32 | settings["address"]
+        sizes = dict(zip(keys.tolist(), settings["size"].tolist(), strict=True))
+        found, messages = _Found(), dict[bytes, _Message]()
+        for node in sorted(nodes):
+            start = self._wiring.offsets[node] + self._address
+            raw = mapping[start : start + self._type.itemsize]
+            if raw not in messages:
+                messages[raw] = _parse(np.frombuffer(raw, self._type)[0])
+            self._read_core(found, node, messages[raw], sizes)
+        kernels = sorted(found.kernels.values(), key=lambda kernel: (READER, COMPUTE, WRITER).index(kernel.role))
+        layout = _layout(found, is_tensor)
+        semaphores = [Semaphore(id, _range_set(tuple(cores)), value) for (id, value), cores in found.semaphores.items()]
+        named = next((kernel for kernel in kernels if kernel.role == COMPUTE), kernels[0])
+        program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
+        program.lockstep, program.checked = False, True
+        program.semaphore_bases = found.semaphore_bases
+        return Decoded(program, layout, int(np.frombuffer(raw, self._type)["host_assigned_id"][0]))
+
+    def _read_core(self, found: _Found, node: int, message: _Message, sizes: dict[int, int]) -> None:
+        mapping, l1, core = self._wiring.mapping, self._wiring.offsets[node], self._wiring.chip.core_at[node]
+
+        def words(address: int) -> tuple[int, ...]:
+            return struct.unpack_from(f"<{sizes.get(node << 32 | address, 0) // 4}I", mapping, l1 + address)
+
+        on_core = []
+        for role, binaries, addresses, (has_own, has_common) in message.slots:
+            built = self._kernel(tuple(mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in binaries))
+            common = words(addresses.common) if has_common else ()
+            kernel: Any = found.kernels.get((built, common))
+            if kernel is None:
+                kernel = found.kernels[built, common] = _new_kernel(built, role, common)
+            kernel.runtime_args[core] = words(addresses.own) if has_own else ()
+            kernel.argument_addresses[core] = addresses
+            on_core.append(built)
+        cbs = tuple((index, _CB.unpack_from(mapping, l1 + address)) for index, address in message.cbs)
+        found.cb_users[cbs, tuple(on_core)].append(core)
+        found.semaphore_bases[core] = message.semaphores.start
+        for number, address in enumerate(message.semaphores):
+            if sizes.get(node << 32 | address) == 4:
+                found.semaphores[number, words(address)[0]].append(core)
+
+    def _kernel(self, binaries: tuple[bytes, ...]) -> BuiltKernel:
+        if binaries not in self._built:
+            if not all(binary.startswith(_TAG) for binary in binaries):
+                raise NotImplementedError("A kernel that comes as a binary, without its source, is not modelled")
+            folders = tuple(binary.removeprefix(_TAG).decode() for binary in binaries)
+            self._built[binaries] = builds.read(folders, *self._roots)
+        return self._built[binaries]
+
+
+def _parse(message: Any) -> _Message:
+    base, enables = int(message["kernel_config_base"][0]), int(message["enables"])
+    roles = [(role, processors) for role, processors in _PROCESSORS.items() if enables >> processors[0] & 1]
+    own, common = ([int(message["rta_offset"][processors[0]][kind]) for _, processors in roles] for kind in (0, 1))
+    first_semaphore, first_cb = base + int(message["sem_offset"][0]), base + int(message["local_cb_offset"])
+    has_any = first_semaphore > base
+    slots = []
+    for position, (role, processors) in enumerate(roles):
+        # Offset 0 also means no arguments. The lists are packed in this order, with all common ones last, so the list
+        # that is really there belongs to a kernel that comes before every kernel with another offset.
+        has_own = own[position] != 0 or (has_any and not any(own[:position]))
+        has_common = common[position] != 0 or (has_any and not any(own + common[:position]))
+        binaries = tuple(base + int(message["kernel_text_offset"][processor]) for processor in processors)
+        addresses = ArgumentAddresses(base + own[position], base + common[position])
+        slots.append(_Slot(role, binaries, addresses, (has_own, has_common)))
+    semaphores = range(first_semaphore, first_cb, SEMAPHORE_PITCH)[:SEMAPHORES]
+    mask = int(message["local_cb_mask"])
+    cbs = [(index, first_cb + index * _CB.size) for index in range(mask.bit_length()) if mask >> index & 1]
+    return _Message(slots, semaphores, cbs)
+
+
+def _new_kernel(built: BuiltKernel, role: str, common: tuple[int, ...]) -> Kernel:
+    constants: dict[str, Any] = dict(built.named_args)
+    constants |= {name: common[at] for name, at in built.common_argument_names.items() if at < len(common)}
+    constants |= {name: f"runtime argument {position}" for name, position in built.argument_names.items()}
+    return Kernel(
+        built.source, role, {}, constants, built.compile_time_args, built.named_args, common, built.config, {}
+    )
+
+
+def _layout(found: _Found, is_tensor: Callable[[int], bool]) -> Layout:
+    users: dict[CircularBuffer, list[CoreCoord]] = defaultdict(list)
+    for (cbs, kernels), cores in found.cb_users.items():
+        # The compute kernel comes last, so its formats win.
+        names = {index: name for built in kernels for index, name in built.cb_names.items()}
+        formats = {index: page for built in kernels for index, page in built.cb_formats.items()}
+        for index, (address, size, _, page_size) in cbs:
+            if size and page_size:
+                dtype, foreign, tile = formats.get(index, UNKNOWN_FORMAT)
+                name, aliased = names.get(index, ""), is_tensor(address)
+                cb = CircularBuffer(index, name, dtype, page_size, size, address, aliased, 0, tile, foreign)
+                users[cb] += cores
+    return [(cb, _range_set(tuple(cores))) for cb, cores in users.items()]
+
+
+def _requests(layout: Layout) -> list[CBRequest]:
+    sharing: dict[tuple[int, int, CoreRangeSet], list[CBFormat]] = defaultdict(list)
+    for cb, cores in layout:
+        sharing[cb.address, cb.size, cores].append(CBFormat(cb.index, cb.dtype, cb.page_size, cb.name))
+    return [CBRequest(size, cores, formats, address) for (address, size, cores), formats in sharing.items()]
+
+
+@lru_cache(maxsize=1024)
+def _range_set(cores: tuple[CoreCoord, ...]) -> CoreRangeSet:
+    return covering(sorted(cores))

@@ -1,0 +1,123 @@
+"""Finding the user's ttnn, and making the folder through which it finds our stand-ins."""
+
+import hashlib
+import importlib.metadata
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from engine.cache import built_once, cache_folder, run_zig
+from engine.hardware.chips import CHIPS, Chip
+
+STANDINS = Path(__file__).with_name("standins")
+HOW_TO_INSTALL = (
+    "Install it, with what compiles its kernels, by `pip install 'tilescope[real]'` "
+    "(ttnn has wheels for Linux x86-64 with Python 3.10 or 3.12)."
+)
+_SOC_DESCRIPTORS = {"wormhole": "wormhole_b0_80_arch.yaml", "blackhole": "blackhole_140_arch.yaml"}
+_SOURCE_BUILD_VARIABLES = ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")
+
+
+class Unusable(RuntimeError):
+    """The installed ttnn cannot be the host. The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    root: Path  # The folder that holds `tt_metal`: the package of a wheel, or the checkout of a source build.
+    version: str
+
+    def soc_descriptor(self, chip: Chip) -> Path:
+        return self.root / "tt_metal/soc_descriptors" / _SOC_DESCRIPTORS[chip.name]
+
+
+def package_folder() -> Path | None:
+    """Where `import ttnn` leads when tilescope is not in the way. A bare folder of that name does not count."""
+    specs = (finder.find_spec("ttnn", None) for finder in sys.meta_path if finder is PathFinder or _is_editable(finder))
+    return next((Path(spec.origin).resolve().parent for spec in specs if spec and spec.origin), None)
+
+
+def _is_editable(finder: object) -> bool:
+    return getattr(finder, "__module__", "").startswith("__editable__")
+
+
+def find() -> Installation | None:
+    package = package_folder()
+    named = [Path(os.environ[name]).resolve() for name in _SOURCE_BUILD_VARIABLES if os.environ.get(name)]
+    # A source build keeps its package in ttnn/ttnn.
+    for root in [*named, *([package, package.parent.parent] if package else [])]:
+        if (root / "tt_metal/hw").is_dir():
+            # Under another run of tilescope, the variables name that run's links.
+            root = (root / "tt_metal").resolve().parent
+            return Installation(root, _version(root, package))
+    return None
+
+
+def _version(root: Path, package: Path | None) -> str:
+    if package is not None and package.is_relative_to(root):
+        for distribution in importlib.metadata.distributions(name="ttnn"):
+            return distribution.version
+    return "source build"
+
+
+def workspace(installation: Installation, chip: Chip) -> Path:
+    """Its path is the same in every run, since the paths of ttnn's builds are part of the kernel cache's keys."""
+    sources = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STANDINS.iterdir()))).hexdigest()[:12]
+    built = cache_folder("standins", sources)
+    compiler = built_once(built / "compiler", lambda path: _compile(path, "compiler.c"))
+    library = built_once(built / "simulator.so", lambda path: _compile(path, "simulator.c", "-shared", "-fPIC"))
+    entries = sorted(path.name for path in installation.root.iterdir() if path.name not in ("runtime", "__pycache__"))
+    # The library is left out of the key, so that a change to it does not cost every compiled kernel.
+    identity = repr((installation, entries, (STANDINS / "compiler.c").read_bytes())).encode()
+    folder = cache_folder("ttnn") / f"{chip.name}-{hashlib.sha256(identity).hexdigest()[:12]}"
+    links = {f"root/{name}": installation.root / name for name in entries}
+    links["root/runtime/hw"] = installation.root / "runtime/hw"
+    links["root/runtime/sfpi/compiler/bin/riscv-tt-elf-g++"] = compiler
+    links[f"{sources}/libttsim.so"] = library
+    links[f"{sources}/soc_descriptor.yaml"] = installation.soc_descriptor(chip)
+    for name, target in links.items():
+        if not (folder / name).exists():
+            _link(folder / name, target)
+    return folder / sources
+
+
+def _link(path: Path, target: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(dir=path.parent))
+    try:
+        (scratch / "link").symlink_to(target)
+        os.replace(scratch / "link", path)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def _compile(output: Path, source: str, *flags: str) -> None:
+    result = run_zig("cc", "-target", "x86_64-linux-gnu.2.34", "-O2", "-s", *flags, STANDINS / source, "-o", output)
+    if result.returncode:
+        raise Unusable(f"tilescope could not build its {source}:\n{result.stderr}")
+
+
+def environment(space: Path, chip: Chip) -> dict[str, str]:
+    """The variables that make ttnn use the stand-ins, open no port, and write only in the cache."""
+    folder = space.parent
+    variables = {
+        "TT_METAL_SIMULATOR": str(space / "libttsim.so"),
+        "TT_METAL_RUNTIME_ROOT": str(folder / "root"),
+        "TT_METAL_HOME": str(folder / "root"),
+        "TT_METAL_CACHE": str(folder / "builds"),
+        "TT_METAL_LOGS_PATH": str(folder),
+        "TT_METAL_SLOW_DISPATCH_MODE": "1",
+        "TT_METAL_DISABLE_SFPLOADMACRO": "1",
+        "TT_METAL_DISABLE_PRECOMPILED_FW": "1",
+        "TT_METAL_SIMULATOR_SERVE_OVER_SOCKETS": "0",
+        "TT_METAL_INSPECTOR": "0",
+        "TT_METAL_INSPECTOR_RPC": "0",
+        "TT_METAL_SHM_TRACKING_DISABLED": "1",
+    }
+    if chip.grid != CHIPS[chip.name].grid:
+        variables["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = f"{chip.grid.x - 1},{chip.grid.y - 1}"
+    return variables
