@@ -17,6 +17,7 @@ class Facts:
     line: tuple[str, int] | None = None
     op: Any = None  # that it was raised in
     cbs: list[Any] = field(default_factory=list)  # that did not fit in L1
+    advice: str = ""  # The end of its message, which says what to do.
     reported: bool = False
 
 
@@ -24,10 +25,11 @@ def facts_of(error: BaseException) -> Facts:
     return vars(error).setdefault("_tilescope_facts", Facts())
 
 
-def refusal(message: str, kind: str = "invalid-program") -> RuntimeError:
+def refusal(message: str, kind: str = "invalid-program", advice: str = "") -> RuntimeError:
     """A plain RuntimeError, as ttnn raises."""
-    error = RuntimeError(message)
-    facts_of(error).kind, facts_of(error).line = kind, user_frame()
+    error = RuntimeError(f"{message} {advice}" if advice else message)
+    facts = facts_of(error)
+    facts.kind, facts.line, facts.advice = kind, user_frame(), advice
     return error
 
 

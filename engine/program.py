@@ -167,16 +167,21 @@ def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Lay
         if end > chip.l1_size:
             message = (
                 f"Statically allocated circular buffers on core range {rectangle} grow to {end} B which is beyond "
-                f"max L1 size of {chip.l1_size} B. {sizes} They must shrink by {end - chip.l1_size:,} B."
+                f"max L1 size of {chip.l1_size} B. {sizes}"
             )
+            advice = f"They must shrink by {end - chip.l1_size:,} B."
         else:
             message = (
                 f"Statically allocated circular buffers in program {number} clash with L1 buffers on core range "
                 f"{rectangle}. L1 buffer allocated at {lowest} and static circular buffer region ends at {end}. "
-                f"{sizes} L1 holds: {l1.occupants()}. Free {end - lowest:,} B a core from the lowest of them, "
-                f"{l1.buffers[0].describe()}, or move it to DRAM."
+                f"{sizes} L1 holds: {l1.occupants()}."
             )
-        error = refusal(message, "l1-overflow")
+            made = l1.buffers[0].allocated
+            advice = (
+                f"Free {end - lowest:,} B a core from the lowest of them, which op {made.op} allocated at "
+                f"{made.place}, or move it to DRAM."
+            )
+        error = refusal(message, "l1-overflow", advice)
         facts_of(error).cbs = [cb for cb, _ in layout]
         raise error
     return layout

@@ -10,7 +10,7 @@ from views.text import count, plain
 
 if TYPE_CHECKING:
     from engine.recording.findings import Finding
-    from engine.recording.model import Recording
+    from engine.recording.model import Op, Recording
 
 WIDTH = 100
 
@@ -23,6 +23,19 @@ def wrapped(text: str, indent: str = "    ") -> str:
 
 def short_path(file: str) -> str:
     return file.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def stack_text(recording: Recording, finding: Finding) -> str:
+    """The script's way to a finding's op; empty where the finding's own line says it all."""
+    if finding.op is None:
+        return ""
+    op = recording.ops[finding.op]
+    frames = op.stack if op.line != (finding.file, finding.line) else op.callers
+    return f"at {' ← '.join(map(str, frames))}" if frames else ""
+
+
+def _stack_json(op: Op) -> list[dict[str, Any]]:
+    return [{"function": frame.function, "file": frame.line.file, "line": frame.line.number} for frame in op.stack]
 
 
 def finding_text(recording: Recording, finding: Finding) -> str:
@@ -39,6 +52,7 @@ def finding_text(recording: Recording, finding: Finding) -> str:
     ]
     if source := recording.source_line(finding.file, finding.line):
         lines.append(f"  > {source}")
+    lines += [wrapped(text, "  ") for text in [stack_text(recording, finding)] if text]
     lines += [wrapped(text) for text in (finding.what, finding.advice) if text]
     return plain("\n".join(lines)) + "\n"
 
@@ -61,6 +75,8 @@ def run_summary(recording: Recording) -> dict[str, Any]:
             "steps": op.steps,
             "file": op.line.file,
             "line": op.line.number,
+            "stack": _stack_json(op),
+            "variable": op.variable,
             "outputs": [snapshot.describe() for snapshot in op.outputs],
             "programs": [launch.name for launch in op.launches],
             "error": op.error,

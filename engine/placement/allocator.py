@@ -9,6 +9,8 @@ import numpy as np
 from engine.hardware.addresses import Word, split_address
 from engine.placement.pages import PageMap
 
+_CALLERS_NAMED, _OPS_NAMED = 2, 4
+
 
 class Line(NamedTuple):
     """A line of source."""
@@ -26,6 +28,11 @@ class Event(NamedTuple):
     op: int
     launch: int
     line: Line
+    callers: tuple[Line, ...] = ()  # The script's lines that led to `line`, innermost first.
+
+    @property
+    def place(self) -> str:
+        return " ← ".join(map(str, (self.line, *self.callers[:_CALLERS_NAMED])))
 
 
 @dataclass(eq=False)
@@ -63,7 +70,7 @@ class Buffer:
         return self.allocated[:2] <= (op, launch) and (self.freed is None or (op, launch) < self.freed[:2])
 
     def describe(self) -> str:
-        return f"{self.label} (allocated at {self.allocated.line})"
+        return f"{self.label} (allocated at {self.allocated.place}, op {self.allocated.op})"
 
 
 class Allocator:
@@ -116,10 +123,17 @@ class Allocator:
         return max((end - start for start, end in self.holes), default=0)
 
     def occupants(self, most: int = 4) -> str:
-        largest = sorted(self.buffers, key=lambda buffer: -buffer.size)
-        named = [f"{buffer.size:,} B a bank for {buffer.describe()}" for buffer in largest[:most]]
-        if len(largest) > most:
-            named.append(f"{len(largest) - most} smaller")
+        """Buffers that are alike, and were allocated at the same place, are named together."""
+        alike: dict[tuple[int, str, str], list[int]] = {}
+        for buffer in self.buffers:
+            alike.setdefault((buffer.size, buffer.label, buffer.allocated.place), []).append(buffer.allocated.op)
+        largest, named = sorted(alike.items(), key=lambda group: -group[0][0] * len(group[1])), []
+        for (size, label, place), ops in largest[:most]:
+            numbers = ", ".join(map(str, sorted(ops)[:_OPS_NAMED])) + (", …" if len(ops) > _OPS_NAMED else "")
+            times, noun = (f"{len(ops)} × ", "ops") if len(ops) > 1 else ("", "op")
+            named.append(f"{times}{size:,} B a bank for {label} (allocated at {place}, {noun} {numbers})")
+        if largest[most:]:
+            named.append(f"{sum(len(ops) for _, ops in largest[most:])} smaller")
         return "; ".join(named) or "none"
 
     def _position(self, offset: int) -> int:

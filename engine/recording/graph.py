@@ -12,7 +12,7 @@ from engine.effects import contractions, effect, elementwise, moves, operands, p
 from engine.events import states
 from engine.hardware import chips, cores, formats, fpu
 from engine.placement import allocator, config, pages, spec
-from engine.recording import findings, launches, model, snapshots
+from engine.recording import findings, launches, model, script, snapshots
 
 _CLASSES: list[Any] = [
     *(model.Recording, model.Op, model.Golden, findings.Finding, snapshots.Snapshot),
@@ -20,6 +20,7 @@ _CLASSES: list[Any] = [
     *(states.CircularBuffer, states.CBState, states.DstState),
     *(effect.Effect, effect.Region, moves.Copy, moves.Store, moves.Increment, moves.Expire, operands.Operand),
     moves.ScalarStore,
+    *(script.ScriptFrame, script.LoopRound),
     *(elementwise.Fpu, elementwise.Sfpu, contractions.Reduce, contractions.DstReduce, contractions.Matmul),
     *(packing.Pack, chips.Chip, cores.CoreCoord, cores.CoreRange, cores.CoreRangeSet),
     *(allocator.Buffer, allocator.Event, allocator.Line, pages.PageMap, pages.Accessor),

@@ -10,6 +10,7 @@ from engine.hardware.chips import Chip
 from engine.placement.allocator import Buffer, Line
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
+from engine.recording.script import ScriptFrame
 from engine.recording.snapshots import Snapshot
 
 
@@ -38,6 +39,8 @@ class Op:
     refused_cbs: list[CircularBuffer] = field(default_factory=list)  # those that did not fit in L1
     faulty: bool = False  # an error finding came of it
     dropped: bool = False  # its launches and bytes were given up to save memory
+    stack: tuple[ScriptFrame, ...] = ()  # Innermost first; empty in a recording of version 1.
+    variable: str = ""  # What the script assigns the result to.
 
     @property
     def steps(self) -> int:
@@ -49,6 +52,11 @@ class Op:
             return None
         position = bisect_left(self.launches, step, key=lambda launch: launch.last_step)
         return self.launches[min(position, len(self.launches) - 1)]
+
+    @property
+    def callers(self) -> tuple[ScriptFrame, ...]:
+        """The frames that say more than the op's line does."""
+        return self.stack if len(self.stack) > 1 or any(frame.loops for frame in self.stack) else ()
 
     def describe(self) -> str:
         return f"{self.name} at {self.line}"

@@ -117,8 +117,9 @@ class Device:
             f"Out of Memory: Not enough space to allocate {total} B {spec.memory.buffer_type.name} buffer across "
             f"{banks} banks, where each bank needs to store {size} B, but bank size is {room} B (allocated: "
             f"{room - allocator.free} B, free: {allocator.free} B, largest free block: {allocator.largest_hole} B). "
-            f"It holds: {allocator.occupants()}. {remedy}{'' if pages.in_dram else ', or use DRAM'}.",
+            f"It holds: {allocator.occupants()}.",
             "l1-overflow",
+            f"{remedy}{'' if pages.in_dram else ', or use DRAM'}.",
         )
 
     # The rest is ttnn's interface.

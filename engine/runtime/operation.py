@@ -91,6 +91,7 @@ def _tensors(values: Any) -> Iterator[Tensor]:
 def _begin(session: Session, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Op:
     shown = [*map(_argument_text, args), *(f"{key}={_argument_text(value)}" for key, value in kwargs.items())]
     op = session.op = Op(len(session.recording.ops), name, session.line(), ", ".join(shown))
+    session.stacks.note(op)
     session.recording.ops.append(op)
     session.progress()
     return op

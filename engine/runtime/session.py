@@ -15,6 +15,7 @@ from engine.placement.allocator import Event, Line
 from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
+from engine.runtime.script_stack import ScriptStacks
 from engine.sources import user_frame
 
 
@@ -44,6 +45,10 @@ class Session:
         return Budget(self.recording)
 
     @cached_property
+    def stacks(self) -> ScriptStacks:
+        return ScriptStacks(self.keep_source)
+
+    @cached_property
     def memory(self) -> Memory:
         """It keeps its contents when the device is closed and opened again."""
         return Memory(self.chip)
@@ -66,15 +71,17 @@ class Session:
         self.keep_source(line.file)
         return line
 
-    def keep_source(self, file: str) -> None:
+    def keep_source(self, file: str) -> str:
         if file not in self.recording.sources:
             linecache.checkcache(file)
             self.recording.sources[file] = "".join(linecache.getlines(file))
+        return self.recording.sources[file]
 
     def now(self) -> Event:
         if self.op is None:
             return Event(len(self.recording.ops), 0, Line(*user_frame()))
-        return Event(self.op.index, len(self.op.launches), self.op.line)
+        callers = tuple(frame.line for frame in self.op.stack[1:])
+        return Event(self.op.index, len(self.op.launches), self.op.line, callers)
 
     def report(self, finding: Finding | None) -> None:
         """The same fault at the same line, in op after op, is one finding."""
@@ -98,7 +105,17 @@ class Session:
         known = facts.op is not None and ops[facts.op.index : facts.op.index + 1] == [facts.op]
         what = str(error) if facts.kind else f"{type(error).__name__}: {error}"
         op, step = (facts.op.index, facts.op.last_step) if known else (None, 0)
-        self.report(Finding(facts.kind or "invalid-program", ERROR, what, "", op, step, *facts.line))
+        self.report(
+            Finding(
+                facts.kind or "invalid-program",
+                ERROR,
+                what.removesuffix(facts.advice).rstrip(),
+                facts.advice,
+                op,
+                step,
+                *facts.line,
+            )
+        )
 
     def note(self, text: str) -> None:
         if text not in self.recording.notes:
