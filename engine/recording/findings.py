@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from engine.sources import shown_name
 
 ERROR, WARNING = "error", "warning"
 
@@ -22,6 +24,8 @@ class Finding:
     cb: int | None = None
     index: tuple[int, ...] | None = None  # an element of the op's output that shows the damage
     repeats: int = 1  # the ops in which it happened
+    kernel_file: str | None = None  # The place in a kernel that the user did not write.
+    kernel_line: int | None = None
 
     @property
     def is_error(self) -> bool:
@@ -31,6 +35,18 @@ class Finding:
     def message(self) -> str:
         return f"{self.what} {self.advice}".strip()
 
+    @property
+    def kernel_place(self) -> Line:
+        """The line that is to blame, whoever wrote it."""
+        return Line(self.kernel_file or self.file, self.kernel_line or self.line)
+
+    def move_to_script(self, script_line: Line, kernel: str) -> None:
+        """For a finding at a line of a library's kernel, which is described as in "add's reader"."""
+        self.kernel_file, self.kernel_line = shown_name(self.file), self.line
+        self.what += f" (In {kernel}, {self.kernel_place}.)"
+        self.file, self.line = script_line
+
     def as_json(self) -> dict[str, Any]:
-        names = ("kind", "severity", "message", "op", "step", "core", "file", "line", "cb", "index", "repeats")
+        names = ["kind", "severity", "message", "op", "step", "core", "file", "line", "cb", "index", "repeats"]
+        names += ["kernel_file", "kernel_line"]
         return {name: list(value) if isinstance(value := getattr(self, name), tuple) else value for name in names}

@@ -1,0 +1,218 @@
+"""When nothing can run: who waits for whom, and which wait is the root of the others."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from engine.checks.evidence import Action, Evidence, pages_text
+from engine.checks.idle_calls import idle_calls
+from engine.events.log import PACK, UNPACK
+from engine.events.tables import NONE, Act
+from engine.explain.stalls import resource_of
+from engine.recording.findings import Finding
+from engine.recording.launches import Wait
+from engine.recording.replay import Moment, Replay
+
+_MOST_PARTNERS = 8
+
+
+class Rank(IntEnum):
+    """How sure it is that a wait is the cause, the surest first."""
+
+    IMPOSSIBLE = 0
+    ABANDONED = 1  # Every thread that could end it has exited.
+    UNBALANCED = 2  # The other side goes on using the CB, and never gives pages back.
+    CYCLE = 3
+    SIGNAL = 4
+    UNTOUCHED = 5  # Nobody has come to the other side of the CB yet.
+    BEHIND = 6
+
+
+@dataclass
+class _Stuck:
+    action: Action
+    ledger: str
+    advice: str
+    on: list[int]
+    rank: Rank
+    number: int = NONE
+    cb: int | None = None
+
+
+def diagnose(evidence: Evidence) -> Finding | None:
+    """Records the wait-for graph in the launch, and gives the finding for its root."""
+    events, launch, replay = evidence.events, evidence.launch, Replay(evidence.recording)
+    stuck = []
+    for number, thread in enumerate(events.threads):
+        if thread.unfinished_call != NONE and len(rows := events.actions_of(thread.unfinished_call)):
+            stuck.append(_explain(evidence, replay, evidence.action(rows[-1])))
+            stuck[-1].number = number
+    if not stuck:
+        return None
+    _demote_those_behind(stuck)
+    root = min(stuck, key=lambda wait: wait.rank)
+    _blame_idle_call(evidence, root)
+    launch.waits = [
+        Wait(
+            wait.number,
+            resource_of(launch, wait.number, events.actions[wait.action.row]),
+            wait.ledger,
+            tuple(wait.on[:_MOST_PARTNERS]),
+            wait is root,
+        )
+        for wait in stuck
+    ]
+    what = root.ledger
+    others = [wait for wait in stuck if wait is not root and wait.action.thread.core == root.action.thread.core]
+    if root.rank >= Rank.CYCLE:
+        what += "".join(f" {wait.ledger}" for wait in others if wait.number in root.on or wait.rank is root.rank)
+    elif others:
+        nouns = " and the ".join(wait.action.thread.noun for wait in others)
+        what += f" The {nouns} {'are' if len(others) > 1 else 'is'} only stuck behind it."
+    return evidence.report(root.action, "deadlock", what, root.advice, root.cb)
+
+
+def _demote_those_behind(stuck: list[_Stuck]) -> None:
+    """A wait is in a cycle only if those that it waits for lead back to it."""
+    by_thread = {wait.number: wait for wait in stuck}
+    for wait in (wait for wait in stuck if wait.rank is Rank.CYCLE):
+        reached, frontier = set(), list(wait.on)
+        while frontier and wait.number not in reached:
+            if (number := frontier.pop()) not in reached and number in by_thread:
+                reached.add(number)
+                frontier += by_thread[number].on
+        if wait.number not in reached:
+            wait.rank = Rank.BEHIND
+
+
+def _explain(evidence: Evidence, replay: Replay, action: Action) -> _Stuck:
+    if action.act in (Act.RESERVE, Act.WAIT):
+        return _on_cb(evidence, action)
+    if action.act in (Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST, Act.AWAIT_CHANGE):
+        return _on_word(evidence, replay, action)
+    return _on_compute(evidence, action)
+
+
+def _running_beside(evidence: Evidence, action: Action) -> list[int]:
+    threads = evidence.events.threads
+    beside = evidence.events.threads_on[action.thread.core]
+    return [n for n in beside if threads[n] is not action.thread and not threads[n].finished]
+
+
+def _threads_of(evidence: Evidence, rows: np.ndarray) -> list[int]:
+    return np.unique(evidence.events.calls["thread"][evidence.events.actions["call"][rows]]).tolist()
+
+
+def _on_compute(evidence: Evidence, action: Action) -> _Stuck:
+    threads = evidence.events.threads
+    partners = [n for n in _running_beside(evidence, action) if threads[n].role == "compute"]
+    ledger = f"The {action.thread.noun} waits in {action} for another compute thread"
+    advice = (
+        "Check that each tile_regs_acquire has its commit, wait and release, and that every operation has its init."
+    )
+    if partners:
+        return _Stuck(action, f"{ledger}.", advice, partners, Rank.BEHIND)
+    return _Stuck(action, f"{ledger}, and the others have exited.", advice, [], Rank.ABANDONED)
+
+
+def _on_word(evidence: Evidence, replay: Replay, action: Action) -> _Stuck:
+    events, launch, actions = evidence.events, evidence.launch, evidence.events.actions
+    held = replay.read(Moment(launch, step=launch.last_step), action.source, 4).raw.view(np.uint32)[0]
+    word = evidence.semaphore_at(action.source) or f"the word at {evidence.chip.address_name(action.source)}"
+    goals = {Act.AWAIT_EQUAL: f"equal {action.value}", Act.AWAIT_AT_LEAST: f"reach {action.value}"}
+    signals = np.flatnonzero(actions["target"] == action.source)
+    senders = [n for n in _threads_of(evidence, signals) if events.threads[n] is not action.thread]
+    others = senders or [n for n, thread in enumerate(events.threads) if thread is not action.thread]
+    running = [n for n in others if not events.threads[n].finished]
+    if senders:
+        prospect = "those that signal it are stuck too" if running else "those that signalled it have exited"
+    else:
+        # Kernels that wait on a CB of their own core are unlikely to be the ones to signal.
+        running = [n for n in running if not _waits_on_cb(evidence, n)]
+        prospect = "no kernel has signalled it"
+    ledger = (
+        f"The {action.thread.noun} on core {action.thread.core} waits at {action.line} for {word} to "
+        f"{goals.get(action.act, 'change')}; it holds {held}, and {prospect}."
+    )
+    advice = "Check the count, the NoC coordinates that the sender uses, and that a reset cannot erase a signal."
+    is_overshot = action.act is Act.AWAIT_EQUAL and held > action.value > 0
+    return _Stuck(action, ledger, advice, running, Rank.SIGNAL if running and not is_overshot else Rank.ABANDONED)
+
+
+def _waits_on_cb(evidence: Evidence, number: int) -> bool:
+    events = evidence.events
+    call = events.threads[number].unfinished_call
+    return call != NONE and bool((events.actions["act"][events.actions_of(call)] <= Act.POP).any())
+
+
+def _on_cb(evidence: Evidence, action: Action) -> _Stuck:
+    events, core, consuming = evidence.events, action.thread.core, action.act is Act.WAIT
+    cb = events.cores[core].cbs.get(action.cb)
+    ledger = (
+        f"The {action.thread.noun} waits at {action.line} for "
+        f"{pages_text(action.value, '' if consuming else 'free ')} on CB {action.cb}"
+    )
+    if cb is None:
+        ledger += f", which the program does not define on core {core}."
+        return _Stuck(action, ledger, "Check the CB's index and its core ranges.", [], Rank.IMPOSSIBLE)
+    if action.value > cb.capacity:
+        advice = f"Give {cb} at least {action.value} pages, or ask for fewer at a time."
+        return _Stuck(action, f"{ledger}, which holds only {cb.capacity}.", advice, [], Rank.IMPOSSIBLE, cb=cb.index)
+    pushes, pops, waits = (evidence.rows_on(core, act, cb=cb.index) for act in (Act.PUSH, Act.POP, Act.WAIT))
+    pushed, popped = (int(events.actions["value"][rows].sum()) for rows in (pushes, pops))
+    totals = f"({pushed} pushed, {popped} popped, room for {cb.capacity})"
+    moves, verb = (pushes, "pushed") if consuming else (pops, "popped")
+    partners = _threads_of(evidence, moves if consuming or len(moves) else waits)
+    advice = f"Make the pushes and pops of {cb} add up on both sides."
+    is_hoarded = not consuming and len(waits) > len(pops) + 1
+    if len(moves):
+        last = evidence.action(moves[-1])
+        ledger += f"; the {last.thread.noun} {verb} {pushed if consuming else popped} at {last.line} and "
+        ledger += f"{_fate(evidence, last, action)} {totals}."
+    else:
+        needed = "cb_push_back" if consuming else "cb_pop_front"
+        advice = f"Call {needed}({cb.index}, …) in the kernel that {'fills' if consuming else 'consumes'} it."
+        if partners:
+            wait = evidence.action(waits[-1])
+            ledger += f", which is pushed and never popped {totals}; the {wait.thread.noun} waits on it at {wait.line}."
+        else:
+            ledger += f", which is never {verb} {totals}."
+    able = partners or [n for n in events.threads_on[core] if _could_move(evidence, n, action)]
+    running = [n for n in able if not events.threads[n].finished]
+    if not running:
+        rank = Rank.ABANDONED
+    elif is_hoarded or any(events.threads[n] is action.thread for n in running):
+        rank = Rank.UNBALANCED
+    else:
+        rank = Rank.CYCLE if partners else Rank.UNTOUCHED
+    return _Stuck(action, ledger, advice, running or partners, rank, cb=cb.index)
+
+
+def _could_move(evidence: Evidence, number: int, wait: Action) -> bool:
+    thread = evidence.events.threads[number]
+    return thread is not wait.thread and thread.part in ("", PACK if wait.act is Act.WAIT else UNPACK)
+
+
+def _fate(evidence: Evidence, move: Action, wait: Action) -> str:
+    if move.thread is wait.thread:
+        return "is itself the one waiting"
+    if move.thread.unfinished_call == NONE:
+        return "exited"
+    return f"is stuck at {evidence.events.site_of(move.thread.unfinished_call).line}"
+
+
+def _blame_idle_call(evidence: Evidence, root: _Stuck) -> None:
+    events, core = evidence.events, root.action.thread.core
+    compute = next((events.threads[n] for n in events.threads_on[core] if events.threads[n].role == "compute"), None)
+    if compute is None or not compute.by_user or root.cb is None:
+        return
+    if idle := list(idle_calls(compute.home.file)):
+        names = " and ".join(dict.fromkeys(call.name for call in idle))
+        guard, own = idle[0].guard, idle[0].own_guard
+        root.ledger += (
+            f" The compute kernel has {names} inside {guard}(…) at {idle[0].line}. These calls do nothing on the "
+            f"{guard.lower()} thread: only the {own.lower()} thread makes them."
+        )
+        root.advice = f"Take them out of {guard}(…)."
+        root.action = root.action._replace(line=idle[0].line, thread=compute)

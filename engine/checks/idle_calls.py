@@ -1,0 +1,39 @@
+"""Finds CB calls that a compute kernel confines to a thread on which they do nothing. They leave no event."""
+
+import linecache
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from engine.placement.allocator import Line
+
+_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/|#[^\n]*", re.DOTALL)
+_GUARD = re.compile(r"\b(UNPACK|MATH|PACK)\s*\(")
+_CB_CALL = re.compile(r"\b(?:cb_)?(reserve_back|push_back|wait_front|pop_front)\b")
+_THREAD_OF = {"reserve_back": "PACK", "push_back": "PACK", "wait_front": "UNPACK", "pop_front": "UNPACK"}
+
+
+class IdleCall(NamedTuple):
+    name: str
+    guard: str  # UNPACK, MATH or PACK
+    own_guard: str
+    line: Line
+
+
+def idle_calls(file: str) -> Iterator[IdleCall]:
+    text = _COMMENTS.sub(lambda comment: "\n" * comment[0].count("\n"), "".join(linecache.getlines(file)))
+    for guard in _GUARD.finditer(text):
+        for call in _CB_CALL.finditer(text, guard.end(), _closing(text, guard.end())):
+            if _THREAD_OF[call[1]] != guard[1]:
+                yield IdleCall(
+                    call[0], guard[1], _THREAD_OF[call[1]], Line(file, text.count("\n", 0, call.start()) + 1)
+                )
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 1
+    for bracket in re.compile(r"[()]").finditer(text, start):
+        depth += 1 if bracket[0] == "(" else -1
+        if not depth:
+            return bracket.start()
+    return len(text)

@@ -1,0 +1,71 @@
+"""From a finished launch to its findings."""
+
+from collections.abc import Collection, Sequence
+
+from engine.checks import barriers, bounds, deadlock, inputs, protocol, races
+from engine.checks.evidence import Evidence, cb_subject
+from engine.checks.loops.compiling import compiled, runner_for
+from engine.checks.loops.rows import Breach
+from engine.checks.scanning import scan
+from engine.placement.allocator import Buffer
+from engine.recording.findings import Finding
+from engine.recording.launches import Launch
+from engine.recording.model import Recording
+
+_LEAD_TO_DEADLOCK = ("cb-protocol", "dst-misuse", "race")
+
+
+def check_launch(
+    recording: Recording,
+    launch: Launch,
+    buffers: Sequence[Buffer],
+    writable: Collection[Buffer],
+    known: Sequence[Finding] = (),
+    halted: bool = False,
+) -> list[Finding]:
+    """Returns the findings in the order of their steps, one for each root cause, with those that were `known`.
+
+    `buffers` are all that are allocated, and `writable` those whose logical data the op may change. Damage to another
+    is found by comparing its snapshots in the launch's inputs and outputs. Unless a fault `halted` the launch, calls
+    that never ended are a deadlock, whose wait-for graph is put in `launch.waits`.
+    """
+    evidence = Evidence(recording, launch, buffers, list(known))
+    for finding in known:
+        evidence.is_news(finding.kernel_place, cb_subject(finding.cb))
+    if len(launch.events.actions):
+        _check_actions(evidence, writable)
+    evidence.findings.sort(key=lambda finding: finding.step)
+    if not halted and not all(thread.finished for thread in launch.events.threads):
+        _check_hang(evidence)
+    return evidence.findings
+
+
+def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
+    """Causes come before what follows from them, which is then left out."""
+    events = evidence.events
+    runner = compiled if evidence.is_cpp else runner_for(len(events.actions))
+    found = scan(events, evidence.chip, evidence.buffers, runner)
+    if found.strays:
+        bounds.check_formats(evidence, found)
+    if found.breaches:
+        protocol.check_protocol(evidence, found, *protocol.LOST_PLACE, Breach.SPILL)
+    if found.strays:
+        bounds.check_bounds(evidence, found)
+    inputs.check_inputs(evidence, found, writable)
+    if found.breaches:
+        protocol.check_protocol(evidence, found, Breach.IN_FLIGHT)
+    if found.rivals:
+        races.check_races(evidence, found)
+    if found.breaches:
+        protocol.check_protocol(evidence, found, Breach.UNWAITED)
+        if all(thread.finished for thread in events.threads):
+            protocol.check_protocol(evidence, found, Breach.UNSEEN)
+    if found.endless_transfers:
+        barriers.check_endings(evidence, found)
+
+
+def _check_hang(evidence: Evidence) -> None:
+    causes = [finding for finding in evidence.findings if finding.kind in _LEAD_TO_DEADLOCK and finding.is_error]
+    if (hang := deadlock.diagnose(evidence)) and causes:
+        evidence.findings.remove(hang)
+        causes[0].what += f" The program then hangs: {hang.what[0].lower()}{hang.what[1:]}"

@@ -1,0 +1,129 @@
+"""Two accesses to the same bytes that nothing orders: which they are, and what is missing between them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.checks import barriers, protocol
+from engine.checks.evidence import Action, Evidence, astray, cb_subject, index_of
+from engine.checks.loops.rows import SIGNAL_BYTES
+from engine.checks.scanning import Scan
+from engine.events.tables import NONE, Act
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.recording.findings import ERROR, WARNING
+
+_TRANSFERS = (Act.READ, Act.WRITE, Act.INCREMENT)
+_MOST_PAIRS = 64
+
+
+class Access(NamedTuple):
+    action: Action
+    writes: bool
+
+    @property
+    def start(self) -> int:
+        return self.action.address(self.writes)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.action.size
+
+    def __str__(self) -> str:
+        return f"{self.action.who} {'writes' if self.writes else 'reads'} them in {self.action}"
+
+
+def check_races(evidence: Evidence, scan: Scan) -> None:
+    rows = np.flatnonzero(scan.notes["rival"] != NONE)
+    for row in evidence.first_at_each_site(rows, evidence.sites_of(scan.notes["rival"][rows]))[:_MOST_PAIRS]:
+        rival = int(scan.notes["rival"][row])
+        first, second = _overlapping(evidence, scan, rival, row)
+        if evidence.is_explained(astray(first.action.thread), astray(second.action.thread)):
+            continue
+        # This run may have been lucky, but ttnn's own kernels are not the user's to mend.
+        severity = WARNING if evidence.are_shipped(np.array([rival, row])).all() else ERROR
+        if first.action.act in _TRANSFERS and (known := scan.known(row, rival)) > rival:
+            _report_barrier(evidence, first, second, known, severity)
+        elif not _report_window(evidence, first, second, severity):
+            _report_race(evidence, first, second, severity)
+
+
+def _overlapping(evidence: Evidence, scan: Scan, *rows: int) -> tuple[Access, Access]:
+    firsts, seconds = (
+        [Access(evidence.action(row), side == "writes") for side in ("writes", "reads") if scan.notes[side][row]]
+        for row in rows
+    )
+    pairs = ((one, two) for one in firsts for two in seconds if one.writes or two.writes)
+    return next((one, two) for one, two in pairs if one.start < two.end and two.start < one.end)
+
+
+def _report_barrier(evidence: Evidence, first: Access, second: Access, known: int, severity: str) -> None:
+    """The second kernel knew that the transfer had begun, but nothing told it that it had ended."""
+    transfer, use = first.action, second.action
+    if (transfer.thread.core, transfer.thread.role) == (use.thread.core, use.thread.role):
+        barriers.report_early_use(evidence, transfer, use, second.writes, first.writes, severity)
+        return
+    cb, release = evidence.cb_at(first.start), known
+    if cb and evidence.chip.node_of[transfer.thread.core] == first.start >> NODE_SHIFT:
+        moves = evidence.rows_on(transfer.thread.core, Act.PUSH if first.writes else Act.POP, cb=cb.index)
+        release = min([known, *moves[moves > transfer.row][:1].tolist()])
+    barriers.report_early_release(evidence, transfer, evidence.action(release), index_of(cb), first.writes, severity)
+
+
+def _report_window(evidence: Evidence, first: Access, second: Access, severity: str) -> bool:
+    """Between the two sides of a CB, the missing wait is a CB call."""
+    core, cb = first.action.thread.core, evidence.cb_at(max(first.start, second.start))
+    is_local = second.action.thread.core == core and evidence.chip.node_of[core] == first.start >> NODE_SHIFT
+    if not (cb and is_local and len(evidence.rows_on(core, Act.PUSH, cb=cb.index))):
+        return False
+    for (action, writes), other in ((second, first), (first, second)):
+        if words := protocol.outside_its_window(evidence, action, writes, cb):
+            if not evidence.is_explained(other.action.line) and evidence.is_news(action.line, cb_subject(cb.index)):
+                what = f"{words[0]} Nothing orders it with the {other.action.thread.noun}'s {other.action}."
+                evidence.report(action, protocol.KIND, what, words[1], cb.index, severity)
+            return True
+    return False
+
+
+def _report_race(evidence: Evidence, first: Access, second: Access, severity: str) -> None:
+    start, end = max(first.start, second.start), min(first.end, second.end)
+    cb = evidence.cb_at(start)
+    signal = _unheeded_signal(evidence, first.action, second.action)
+    topic = signal and ("word", signal.target & OFFSET_MASK)
+    if not evidence.is_news(first.action.line, second.action.line, cb_subject(index_of(cb)), topic):
+        return
+    place = f"{end - start} B of {evidence.occupant(start)} ({evidence.chip.address_name(start)})"
+    what = f"Nothing orders two accesses to {place}: {first}, and {second}. The result depends on timing."
+    at = second.action
+    if signal:
+        at = first.action if second.action.thread.core == signal.thread.core else second.action
+        word = evidence.semaphore_at(signal.target) or f"the word at {signal.target & OFFSET_MASK:#x}"
+        advice = (
+            f"A wait is missing on core {at.thread.core}: call noc_semaphore_wait on {word}, which {signal.who} "
+            f"signals in {signal}, before {at.name}."
+        )
+    elif first.action.thread.core == second.action.thread.core:
+        advice = "Pass the bytes through a CB, so that the second kernel waits for the first with cb_wait_front."
+    else:
+        advice = (
+            "If both cores are meant to use these bytes, a wait is missing: let one signal a semaphore when it is "
+            "done, and the other call noc_semaphore_wait first. Otherwise, check the share that each core is given."
+        )
+    evidence.report(at, "race", what, advice, index_of(cb), severity)
+
+
+def _unheeded_signal(evidence: Evidence, first: Action, second: Action) -> Action | None:
+    """A signal from one of the two cores to the other that a wait could have used. One never waited for is surest."""
+    actions, candidates = evidence.events.actions, []
+    for sender, receiver in ((first, second), (second, first)) if first.thread.core != second.thread.core else ():
+        sent = evidence.rows_on(sender.thread.core, Act.INCREMENT, Act.WRITE)
+        node, offsets = evidence.chip.node_of[receiver.thread.core], actions["target"][sent] & OFFSET_MASK
+        is_flag = (actions["act"][sent] == Act.INCREMENT) | (offsets < evidence.chip.l1_base)
+        sent = sent[is_flag & (actions["size"][sent] <= SIGNAL_BYTES) & (actions["target"][sent] >> NODE_SHIFT == node)]
+        waits = evidence.rows_on(receiver.thread.core, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST, Act.LOAD)
+        for word in np.unique(actions["target"][sent]).tolist():
+            own = sent[actions["target"][sent] == word]
+            later, is_heeded = own[own >= sender.row], bool((actions["source"][waits] == word).any())
+            if len(later) or not is_heeded:
+                row = int(later[0] if len(later) else own[-1])
+                candidates.append((is_heeded, not len(later), sender is second, row))
+    return evidence.action(min(candidates)[-1]) if candidates else None
