@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,15 @@ from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 
 UNPACK, MATH, PACK = COMPUTE_PARTS = ("unpack", "math", "pack")
+_BYTES_A_THREAD = 600
+
+
+class Results(Protocol):
+    """A run of bytes: an array, or a part of a file that is read a slice at a time."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> np.ndarray: ...
 
 
 @dataclass(eq=False)
@@ -72,11 +82,17 @@ class Events:
     rules: Sequence[Rule] = ()
     writes: np.ndarray = field(default_factory=partial(tables.empty, tables.WRITE))
     sources: np.ndarray = field(default_factory=partial(tables.empty, tables.SOURCE))
-    results: np.ndarray = field(default_factory=partial(np.zeros, 0, np.uint8))
+    results: Results = field(default_factory=partial(np.zeros, 0, np.uint8))
     links: np.ndarray = field(default_factory=partial(tables.empty, tables.LINK))
     scopes: Sequence[Scope] = ()
     frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
     locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory they hold."""
+        arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
+        return sum(array.nbytes for array in arrays) + _BYTES_A_THREAD * len(self.threads)
 
     def thread_of(self, call: int) -> Thread:
         return self.threads[self.calls["thread"][call]]

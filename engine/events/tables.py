@@ -4,8 +4,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from engine.hardware.addresses import Word
+
 HOST = -1  # In place of a call: the host did it, before the first call.
 NONE = -1
+DEFERRED = -2  # In place of a result that the launch works out when it is wanted. A saved file has none.
 
 # One kernel call, in the order in which calls ended. The calls that never ended come last, and are not steps.
 CALL = np.dtype(
@@ -116,3 +119,8 @@ LINK = np.dtype(
 
 def empty(row: np.dtype) -> np.ndarray:
     return np.zeros(0, row)
+
+
+def same_marks(mark: Word) -> Word:
+    """A write's `marks` column if all its bytes have this mark; and the other way round."""
+    return -1 - mark

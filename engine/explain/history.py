@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from engine.effects import marks
-from engine.effects.moves import Expire
+from engine.effects.moves import EXPIRE
+from engine.events.tables import HOST
 from engine.explain.places import Element, number_text, value_of
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
+from engine.recording.footprints import touches
 from engine.recording.model import Recording
-from engine.recording.replay import Moment, Replay, may_write
+from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write
 
 
@@ -43,14 +45,14 @@ class Change:
 
 
 def author_of(recording: Recording, write: Write) -> Author:
-    launch, tick = write.launch, write.effect.issued
-    if not launch.ticks or tick < 0:
+    launch, call = write.launch, int(write.row["issued"])
+    if call == HOST:
         op = recording.ops[launch.op]
         return Author(launch.op, write.step, "host", op.name, op.line, None)
-    name, file, number, _ = launch.call_at(tick)
-    role = launch.threads[launch.ticks[tick]].role
-    step = launch.step_of(tick, write.lane)
-    return Author(launch.op, step, role, name, Line(file, number), launch.core_of(tick, write.lane))
+    thread, site = launch.events.thread_of(call), launch.events.site_of(call)
+    step = min(launch.step_of_call(call), launch.last_step)
+    # A step that only runs a line of C++ has no name.
+    return Author(launch.op, step, thread.role, site.name or thread.name, site.line, thread.core)
 
 
 def writes_to(replay: Replay, address: int, size: int, ops: range | None = None) -> Iterator[Write]:
@@ -58,10 +60,10 @@ def writes_to(replay: Replay, address: int, size: int, ops: range | None = None)
     ops = range(len(replay.recording.ops)) if ops is None else ops
     for number in ops:
         for launch in replay.recording.ops[number].launches[:: ops.step]:
-            if may_write(launch, address, size):
+            if touches(launch.footprint, address, size):
                 index = replay.index(launch)
                 writes = map(index.write, index.overlapping(address, size)[:: ops.step])
-                yield from (write for write in writes if not isinstance(write.effect.rule, Expire))
+                yield from (write for write in writes if write.rule != EXPIRE)
 
 
 def change_of(replay: Replay, write: Write, element: Element) -> Change:

@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.effects.marks import UNSET
 from engine.events.states import CircularBuffer
 from engine.hardware import codec
 from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, dst_offset, is_dram, noc_address, split_address
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
-from engine.hardware.formats import DataType
+from engine.hardware.formats import EXPONENT_BYTES, DataType
 from engine.hardware.tiles import FACE, TILE_ELEMENTS
 from engine.recording.launches import Launch
+from engine.recording.model import Recording
 from engine.recording.replay import Moment, Replay
-from engine.recording.snapshots import Snapshot
+from engine.recording.snapshots import Bytes, Snapshot
+
+_CLOSE = 2048  # Bytes.
 
 
 class Element(NamedTuple):
@@ -49,16 +53,40 @@ def dst_slot_address(chip: Chip, core: CoreCoord, slot: int) -> int:
 
 def value_of(replay: Replay, moment: Moment, element: Element) -> tuple[float, int]:
     """An element's value and mark."""
-    dtype = element.dtype
-    raw, marks = replay.read(moment, element.address, dtype.itemsize)
-    mark = int(np.bitwise_or.reduce(marks))
+    values, marks = values_at(replay, moment, np.array([element.address]), np.array([element.number]), element.dtype)
+    return values.item(), marks.item()
+
+
+def values_at(
+    replay: Replay, moment: Moment, addresses: np.ndarray, numbers: np.ndarray, dtype: DataType
+) -> tuple[np.ndarray, np.ndarray]:
+    """The values and marks of elements. `numbers` has the place of each in its tile."""
     if not dtype.is_block:
-        return codec.unpack(raw, dtype).item(), mark
-    number = element.number % TILE_ELEMENTS
-    tile = np.zeros(dtype.tile_bytes, np.uint8)
-    tile[dtype.byte_of(number)] = raw[0]
-    tile[number // FACE] = replay.read(moment, element.page_address + number // FACE, 1).raw[0]
-    return codec.decode(tile, dtype)[number].item(), mark
+        raw, marks = _gather(replay, moment, addresses, dtype.itemsize)
+        return codec.unpack(raw, dtype)[:, 0], np.bitwise_or.reduce(marks, axis=1)
+    numbers, count = numbers % TILE_ELEMENTS, len(addresses)
+    exponents = addresses - dtype.byte_of(numbers) + numbers // FACE
+    raw, marks = (part[:, 0] for part in _gather(replay, moment, np.concatenate([addresses, exponents]), 1))
+    # Each element is decoded in a group of its own, in made-up tiles.
+    tile, group = np.divmod(np.arange(count), EXPONENT_BYTES)
+    places = group * FACE + numbers % FACE
+    tiles = np.zeros((tile[-1] + 1, dtype.tile_bytes), np.uint8)
+    tiles[tile, dtype.byte_of(places)], tiles[tile, group] = raw[:count], raw[count:]
+    return codec.decode(tiles, dtype)[tile, places], marks[:count] | marks[count:] & UNSET
+
+
+def _gather(replay: Replay, moment: Moment, addresses: np.ndarray, size: int) -> Bytes:
+    """`size` bytes at each address. Those that lie close together are read at once."""
+    if len(addresses) == 1:
+        return Bytes(*(part[None] for part in replay.read(moment, addresses.item(), size)))
+    found = Bytes(*np.zeros((2, len(addresses), size), np.uint8))
+    order = addresses.argsort()
+    for near in np.split(order, np.flatnonzero(np.diff(addresses[order]) > _CLOSE) + 1):
+        start = int(addresses[near[0]])
+        raw, marks = replay.read(moment, start, int(addresses[near[-1]]) + size - start)
+        offsets = (addresses[near] - start)[:, None] + np.arange(size)
+        found.raw[near], found.marks[near] = raw[offsets], marks[offsets]
+    return found
 
 
 @dataclass(frozen=True)
@@ -103,3 +131,7 @@ def number_text(value: float) -> str:
 
 def index_text(index: tuple[int, ...]) -> str:
     return f"[{','.join(map(str, index))}]"
+
+
+def op_text(recording: Recording, op: int) -> str:
+    return recording.ops[op].describe() if op >= 0 else "an op before this recording"

@@ -1,6 +1,5 @@
 """When a kernel is blocked: from the end of its last call until what its next call waits for has come about."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -114,7 +113,5 @@ def _word_release(replay: Replay, launch: Launch, action: np.void, since: int, u
 
 
 def deadlock_waits(launch: Launch) -> list[Wait]:
-    """The wait-for graph, with the root first. Its threads are those of the events."""
-    first = np.cumsum([0, *(len(launch.gangs[thread.gang].cores) for thread in launch.threads)]).tolist()
-    waits = [replace(wait, thread=first[wait.thread], on=tuple(first[n] for n in wait.on)) for wait in launch.waits]
-    return sorted(waits, key=lambda wait: not wait.is_root)
+    """The wait-for graph, with the root first."""
+    return sorted(launch.waits, key=lambda wait: not wait.is_root)

@@ -1,84 +1,127 @@
-"""The operands behind one element that a math or pack effect wrote, with their values and marks."""
+"""Which elements an element was made from, in which format and as of which write; and their values and marks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from engine.effects import marks as marking
 from engine.effects.contractions import Contraction, Matmul
 from engine.effects.marks import CRUSHED, DATA, LEAK, PAD, UNSET
-from engine.explain.places import Element
-from engine.hardware import codec
+from engine.effects.packing import Pack
+from engine.explain.places import Element, values_at
+from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE_ELEMENTS
+from engine.recording.launches import Launch
 from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write
 
 _MOST_ACCUMULATIONS = 4096
 
 
+class Origins(NamedTuple):
+    """Elements that were read in one format, just before the launch's write number `before`."""
+
+    addresses: np.ndarray
+    numbers: np.ndarray  # Each one's place in its tile, by which a block float finds its exponent.
+    dtype: DataType
+    before: int
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How a write made one element. With no origins at all, the element is a constant."""
+
+    verb: str
+    output: DataType
+    operands: Sequence[Origins] = ()  # Each is one element: those of a function, or a reduction's scalers.
+    terms: Sequence[Origins] = ()  # What a reduction or a dot product takes in.
+    paired: bool = False  # `terms` lists left and right factors in turn, each pair of the same length.
+    earlier: Origins | None = None  # The one element that the terms were added to.
+    moves: bool = False  # It is its first operand, but for rounding.
+    untouched: bool = False  # The write covers its bytes, and left them as they were.
+
+
+def derivation_of(write: Write, address: int) -> Derivation | None:
+    """None if the write moved or stored bytes without reading them as numbers."""
+    rule = write.rule
+    if rule.output is None:
+        return None
+    tile, byte = divmod(int(write.row["item"]) * write.size + address - write.address, rule.output.tile_bytes)
+    numbers = rule.origins(tile * TILE_ELEMENTS + rule.output.element_at(byte))
+    sources = write.source_rows
+    origins = [
+        _in_sources(sources[sources["operand"] == operand], elements, rule.formats[operand])
+        for operand, elements in enumerate(numbers)
+    ]
+    if not isinstance(rule, Contraction):
+        return Derivation(rule.verb, rule.output, origins, moves=isinstance(rule, Pack) or rule.verb == "copy")
+    paired = isinstance(rule, Matmul)
+    factors, earlier = 2 if paired else 1, origins[2] if len(origins) > 2 else None
+    return Derivation(rule.verb, rule.output, origins[factors:2], origins[:factors], paired, earlier)
+
+
+def _in_sources(sources: np.ndarray, elements: np.ndarray, dtype: DataType) -> Origins:
+    """Elements count through the tiles that an operand's sources hold, one after another."""
+    tiles, numbers = np.divmod(elements, TILE_ELEMENTS)
+    ends = sources["size"].cumsum()
+    offsets = (tiles * dtype.tile_bytes + dtype.byte_of(numbers)) % ends[-1]
+    rows = ends.searchsorted(offsets, side="right")
+    addresses = (sources["address"] + sources["size"] - ends)[rows] + offsets
+    return Origins(addresses, numbers, dtype, int(sources["before"][0]))
+
+
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Elements of one source of one write."""
+    """Origins, with what they held."""
 
-    write: Write
-    source: int
-    numbers: np.ndarray
+    launch: Launch
+    origins: Origins
     values: np.ndarray
     marks: np.ndarray
 
     def element(self, position: int) -> tuple[Moment, Element]:
-        effect, number = self.write.effect, int(self.numbers[position])
-        dtype = effect.rule.formats[self.source]
-        address = int(effect.sources[self.source].address_of(self.write.row, number, dtype))
-        return Moment(self.write.launch, before=self.write.number), Element(address, dtype, number % TILE_ELEMENTS)
+        addresses, numbers, dtype, before = self.origins
+        return Moment(self.launch, before=before), Element(int(addresses[position]), dtype, int(numbers[position]))
 
-    def suspicion(self, result_mark: int) -> np.ndarray:
-        """How likely each is to be what a person wants to follow: whatever spoiled the result, or else the largest."""
-        spoils = result_mark | (PAD if result_mark & LEAK else 0)
-        sizes = np.abs(self.values.astype(np.float64))
-        score = np.where(np.isfinite(sizes), np.arctan(sizes) / 2, 2.0) * (self.marks & (DATA | spoils) != 0)
+    def blame(self, result_mark: int) -> np.ndarray:
+        """A rank for each: highest for what spoiled the result, then for data, and lowest for a constant."""
+        spoils = result_mark | (PAD if result_mark & LEAK else 0) | (UNSET if result_mark & UNSET else 0)
+        rank = 32 * (self.marks & PAD & spoils != 0) + 16 * ((self.marks & PAD & spoils != 0) & (self.values != 0))
         for weight, bits in ((4, DATA), (8, CRUSHED), (16, LEAK), (64, UNSET)):
-            score += weight * (self.marks & bits & (spoils | DATA) != 0)
-        return score + 32 * (self.marks & PAD & spoils != 0) * (1 + (sizes != 0) / 2)
+            rank += weight * (self.marks & bits & (spoils | DATA) != 0)
+        return rank + 2 * (~np.isfinite(self.values) & (self.marks & (DATA | spoils) != 0))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.nan_to_num(np.abs(self.values.astype(np.float64)), nan=np.inf)
 
 
-def result_number(write: Write, address: int) -> int:
-    """Which element of an effect's result lies at an address."""
-    dtype = write.effect.rule.output
-    assert dtype is not None
-    tile, byte = divmod(write.item * write.effect.target.size + address - write.address, dtype.tile_bytes)
-    return tile * TILE_ELEMENTS + dtype.element_at(byte)
+def read_terms(replay: Replay, launch: Launch, origins: Origins) -> Terms:
+    moment = Moment(launch, before=origins.before)
+    return Terms(launch, origins, *values_at(replay, moment, origins.addresses, origins.numbers, origins.dtype))
 
 
-def terms_of(replay: Replay, write: Write, number: int) -> list[Terms]:
-    effect, found = write.effect, []
-    moment = Moment(write.launch, before=write.number)
-    for source, numbers in enumerate(effect.rule.origins(number)):
-        dtype, region = effect.rule.formats[source], effect.sources[source]
-        tiles, positions = np.unique(numbers // TILE_ELEMENTS, return_inverse=True)
-        starts = region.address_of(write.row, tiles * TILE_ELEMENTS, dtype) - dtype.header_bytes
-        raw, marks = map(
-            np.stack, zip(*(replay.read(moment, start, dtype.tile_bytes) for start in starts.tolist()), strict=True)
-        )
-        at = (positions, numbers % TILE_ELEMENTS)
-        found.append(Terms(write, source, numbers, codec.unpack(raw, dtype)[at], marking.of_elements(marks, dtype)[at]))
-    return found
-
-
-def fan_in(replay: Replay, write: Write, number: int) -> tuple[list[Terms], list[Terms]]:
+def fan_in(replay: Replay, launch: Launch, derivation: Derivation) -> tuple[list[Terms], list[Terms]]:
     """All the terms of a reduction or dot product, over the calls that accumulated it; and its other operands."""
-    counted, others = [], []
+    counted, others, paired = [], [], derivation.paired
     for _ in range(_MOST_ACCUMULATIONS):
-        terms = terms_of(replay, write, number)
-        factors = 2 if isinstance(write.effect.rule, Matmul) else 1
-        counted += terms[:factors]
-        others += [scaler for scaler in terms[factors:2] if (scaler.marks & UNSET).any()]
-        if len(terms) < 3:
+        counted += [read_terms(replay, launch, origins) for origins in derivation.terms]
+        scalers = (read_terms(replay, launch, origins) for origins in derivation.operands)
+        others += [scaler for scaler in scalers if (scaler.marks & UNSET).any()]
+        if (earlier := derivation.earlier) is None:
             break
-        moment, element = terms[2].element(0)
-        source = next((piece.source for piece in replay.pieces(moment, element.address, 1)), None)
-        if not (isinstance(source, Write) and isinstance(source.effect.rule, Contraction)):
-            others.append(terms[2])
+        previous = _last_derivation(replay, launch, int(earlier.addresses[0]), earlier.before)
+        if previous is None or not previous.terms or previous.paired != paired:
+            others.append(read_terms(replay, launch, earlier))
             break
-        write, number = source, result_number(source, element.address)
+        derivation = previous
     return counted, others
+
+
+def _last_derivation(replay: Replay, launch: Launch, address: int, before: int) -> Derivation | None:
+    for number in replay.index(launch).overlapping(address, 1, before)[::-1]:
+        derivation = derivation_of(Write(launch, int(number)), address)
+        if derivation is None or not derivation.untouched:
+            return derivation
+    return None

@@ -7,10 +7,11 @@ import numpy as np
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD, UNSET
 from engine.explain.golden import Comparison
+from engine.explain.hops import FAN_IN, MATH, Hop
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.patterns import describe_pattern
-from engine.explain.places import index_text, number_text
-from engine.explain.why import FAN_IN, MATH, Hop, op_text, why_output
+from engine.explain.places import index_text, number_text, op_text
+from engine.explain.why import why_output
 from engine.hardware.tiles import FACE
 from engine.recording.findings import ERROR, WARNING, Finding
 from engine.recording.launches import Launch
@@ -40,7 +41,7 @@ def _at_hop(
 
 def _extent(recording: Recording, op: Op, output: Snapshot, flags: np.ndarray) -> str:
     rounds = None
-    if (launch := writer_of(op, output)) and launch.ticks and output.spec.page_count < 1 << 20:
+    if (launch := writer_of(op, output)) and launch.events.threads and output.spec.page_count < 1 << 20:
         rounds = _rounds(Replay(recording), launch, output)
     pattern = describe_pattern(output.spec, recording.chip, flags, rounds)
     return f"{int(flags.sum()):,} of {output.spec.volume:,} output elements ({pattern})"
@@ -52,7 +53,7 @@ def _rounds(replay: Replay, launch: Launch, output: Snapshot) -> np.ndarray | No
     firsts: dict[object, int] = {}
     rounds = {}
     for step in np.unique(last[last > launch.first_step]).tolist():
-        rounds[step] = int(firsts.setdefault(launch.core_of(*launch.tick_at(step)), step) != step)
+        rounds[step] = int(firsts.setdefault(launch.events.thread_of(launch.call_of(step)).core, step) != step)
     return np.array([rounds.get(step, 1) for step in last.tolist()]) if any(rounds.values()) else None
 
 
@@ -131,7 +132,7 @@ def crushed(
     if by_padding:
         advice = "Give the input a harmless pad_value (such as 1) or fill its padding, or use bfloat16."
     hops = why_output(Replay(recording), op, output, index, one_op=True)
-    pack = next((hop for hop in hops if hop.place.cb is not None and hop.text.startswith(("pack", "tilize"))), hops[0])
+    pack = next((hop for hop in hops if hop.place.cb is not None and hop.packs), hops[0])
     finding = _at_hop(op, pack, "shared-exponent", what, advice, index, pack.place.cb)
     return finding if by_padding and pack is not hops[0] else replace(finding, severity=WARNING)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from engine import limits
 from engine.recording.model import Op, Recording
 
-_BYTES_AN_OP, _BYTES_A_CALL, _BYTES_AN_EFFECT, _BYTES_AN_ITEM = 6000, 300, 900, 32
+_BYTES_AN_OP = 6000
 _PROTECTED_OPS = 8  # the first with findings keep their detail
 _NOTE = "To keep the recording under"
 
@@ -15,8 +15,7 @@ def _weight(op: Op) -> int:
     arrays = [snapshot.pages for snapshot in snapshots] + ([op.golden.values] if op.golden else [])
     weight = _BYTES_AN_OP + sum({id(array): array.nbytes for array in arrays if array is not None}.values())
     for launch in op.launches:
-        weight += len(launch.ticks) * _BYTES_A_CALL + len(launch.effects) * _BYTES_AN_EFFECT
-        weight += sum(effect.target.addresses.size for effect in launch.effects) * _BYTES_AN_ITEM
+        weight += launch.held_bytes if launch.make_events else launch.events.nbytes
     return weight
 
 

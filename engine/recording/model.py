@@ -78,6 +78,11 @@ class Recording:
     notes: list[str] = field(default_factory=list)  # what the user should know about the recording itself
 
     @property
+    def knows_every_tensor(self) -> bool:
+        """Under the installed ttnn, an op's launches pass temporaries to one another that are only bytes to us."""
+        return self.ttnn == "builtin"
+
+    @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_error]
 

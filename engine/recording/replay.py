@@ -1,200 +1,183 @@
-"""Memory at any moment, rebuilt on demand: find the last writes to the bytes, and run those effects again."""
+"""Memory at any moment, rebuilt on demand: find the last writes to the bytes, and copy what they left."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.effects.effect import spread
 from engine.effects.marks import STALE, UNWRITTEN
+from engine.events import tables
+from engine.events.tables import DEFERRED
 from engine.hardware.addresses import DST_BASE, is_dram, split_address
+from engine.recording.footprints import touches
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
-from engine.recording.snapshots import Snapshot
+from engine.recording.pieces import Gaps, Page, Piece
+from engine.recording.snapshots import Bytes
 from engine.recording.writes import Write, WriteIndex
 
+__all__ = ["Bytes", "Moment", "Replay"]
+
 _CACHE_BYTES = 128 << 20
+_BYTES_AN_ENTRY = 500
 _CACHED_INDEXES = 64
 
 
-class Bytes(NamedTuple):
-    raw: np.ndarray
-    marks: np.ndarray
-
-
 class Moment(NamedTuple):
-    """Within a launch: just before one of its effects, or just after a step. With neither, its end."""
+    """Within a launch: just before one of its writes, or just after a step. With neither, its end."""
 
     launch: Launch
     before: int | None = None
     step: int | None = None
 
 
-@dataclass(frozen=True)
-class Piece:
-    """Bytes [start, end) as a write or a snapshot's page left them. `origin` is the address of its first byte."""
+class _Plan(NamedTuple):
+    """A run of bytes, with every copy followed to its source. Each piece's addresses are offsets in the run."""
 
-    start: int
-    end: int
-    origin: int
-    source: Write | tuple[Snapshot, int]
-    stale: bool = False
-
-
-# For each source of a write, the address and the pieces of each item that it needs.
-Plan = list[list[tuple[int, list[Piece]]]]
+    size: int
+    pieces: list[Piece]
+    stale: list[slice]
 
 
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self._indexes: dict[Launch, WriteIndex] = {}
-        self._results: dict[Write, Bytes] = {}
+        self._cache: dict[Write | Page, Bytes] = {}
         self._cached_bytes = 0
 
     def index(self, launch: Launch) -> WriteIndex:
-        if launch not in self._indexes:
-            if len(self._indexes) >= _CACHED_INDEXES:
-                del self._indexes[next(iter(self._indexes))]
-            self._indexes[launch] = WriteIndex(launch)
-        return self._indexes[launch]
-
-    def earlier(self, launch: Launch) -> Iterator[Launch]:
-        """The launches before this one, latest first."""
-        own = self.recording.ops[launch.op].launches
-        yield from reversed(own[: own.index(launch)])
-        for number in range(launch.op - 1, -1, -1):
-            yield from reversed(self.recording.ops[number].launches)
+        index = self._indexes.pop(launch, None) or WriteIndex(launch)
+        if len(self._indexes) >= _CACHED_INDEXES:
+            del self._indexes[next(iter(self._indexes))]
+        self._indexes[launch] = index
+        return index
 
     def read(self, moment: Moment, address: int, size: int) -> Bytes:
         if self._cached_bytes > _CACHE_BYTES:
-            self._results.clear()
+            self._cache.clear()
             self._cached_bytes = 0
-        pieces = self.pieces(moment, address, size)
-        self._evaluate([piece.source for piece in pieces if isinstance(piece.source, Write)])
-        return self._assemble(pieces, address, size)
+        plan = self._plan(moment, address, size)
+        self._compute(self._missing(plan))
+        return self._assemble(plan)
 
     def result(self, write: Write) -> Bytes:
-        """What a write put in its item."""
-        self._evaluate([write])
-        return self._results[write]
+        """What a write put in its bytes."""
+        return self.read(Moment(write.launch, before=write.number + 1), write.address, write.size)
 
     def pieces(self, moment: Moment, address: int, size: int) -> list[Piece]:
         """Where each of these bytes last came from. Bytes that nothing wrote are in no piece."""
-        gaps = _Gaps(address, address + size)
+        gaps, launch = Gaps(address, address + size), moment.launch
         self._take_writes(gaps, moment, stale=False)
-        gaps.take_pages([snapshot for snapshot in moment.launch.inputs if snapshot.pages is not None], stale=False)
-        if gaps.open and split_address(address)[1] < DST_BASE or is_dram(split_address(address)[0]):
-            for launch in self.earlier(moment.launch):
-                if not gaps.open:
-                    break
-                gaps.take_pages(launch.outputs, stale=True)
-                if gaps.open and may_write(launch, address, size, beyond_outputs=True):
-                    self._take_writes(gaps, Moment(launch), stale=True)
+        node, offset = split_address(address)
+        if not gaps.open or (offset >= DST_BASE and not is_dram(node)):
+            return gaps.pieces
+        if self.recording.knows_every_tensor:
+            gaps.take_pages(launch.inputs, stale=False)
+            self._take_earlier(gaps, self._earlier(launch), stale=True)
+            return gaps.pieces
+        cbs = launch.cbs_on(self.recording.chip.core_at.get(node)).values()
+        base = address - offset
+        in_cbs = gaps.split_off([(base + cb.address, base + cb.end) for cb in cbs if not cb.aliased])
+        self._take_earlier(in_cbs, self._earlier(launch), stale=True)
+        self._take_earlier(gaps, self._earlier_in_op(launch), stale=False)
+        gaps.take_pages(launch.inputs, stale=False)
+        self._take_earlier(gaps, self._before_op(launch.op), stale=False)
         return gaps.pieces
 
-    def _take_writes(self, gaps: "_Gaps", moment: Moment, stale: bool) -> None:
+    def _earlier(self, launch: Launch) -> Iterator[Launch]:
+        """The launches before this one, latest first."""
+        yield from self._earlier_in_op(launch)
+        yield from self._before_op(launch.op)
+
+    def _earlier_in_op(self, launch: Launch) -> Iterator[Launch]:
+        own = self.recording.ops[launch.op].launches
+        return reversed(own[: own.index(launch)])
+
+    def _before_op(self, op: int) -> Iterator[Launch]:
+        for number in range(op - 1, -1, -1):
+            yield from reversed(self.recording.ops[number].launches)
+
+    def _take_earlier(self, gaps: Gaps, launches: Iterator[Launch], stale: bool) -> None:
+        for launch in launches:
+            gaps.take_pages(launch.outputs, stale)
+            if not gaps.open:
+                return
+            if touches(launch.footprint, *gaps.extent):
+                self._take_writes(gaps, Moment(launch), stale)
+
+    def _take_writes(self, gaps: Gaps, moment: Moment, stale: bool) -> None:
         index = self.index(moment.launch)
-        start, end = gaps.open[0][0], gaps.open[-1][1]
-        for position in index.overlapping(start, end - start, moment.before, moment.step)[::-1]:
-            origin = int(index.starts[position])
-            gaps.take(origin, int(index.ends[position]), index.write(position), stale)
+        for number in index.newest_first(index.overlapping(*gaps.extent, moment.before, moment.step)):
+            gaps.take(index.starts.item(number), index.ends.item(number), Write(moment.launch, number), stale)
             if not gaps.open:
                 return
 
-    def _evaluate(self, writes: list[Write]) -> None:
-        """Depth first with an explicit stack, since an accumulation can be thousands of effects deep."""
-        stack = list(writes)
-        plans: dict[Write, Plan] = {}
-        while stack:
-            write = stack[-1]
-            if write in self._results:
-                stack.pop()
-            elif write in plans:
-                self._run(write, plans.pop(write))
-            else:
-                plans[write] = plan = self._plan(write)
-                stack += [
-                    p.source for source in plan for _, pieces in source for p in pieces if type(p.source) is Write
-                ]
-
-    def _plan(self, write: Write) -> Plan:
-        moment, plan = Moment(write.launch, before=write.number), []
-        for region in write.effect.sources:
-            addresses = region.addresses[write.row].tolist()
-            if write.effect.rule.itemwise:
-                addresses = [addresses[write.item % len(addresses)]]
-            plan.append([(address, self.pieces(moment, address, region.size)) for address in addresses])
+    def _plan(self, moment: Moment, address: int, size: int) -> _Plan:
+        plan, wanted = _Plan(size, [], []), [(moment, address, size, 0)]
+        while wanted:
+            moment, address, size, offset = wanted.pop()
+            shift = offset - address
+            for start, end, origin, source, stale in self.pieces(moment, address, size):
+                if stale:
+                    plan.stale.append(slice(start + shift, end + shift))
+                if isinstance(source, Write) and source.is_copy:
+                    copied = source.sources[0]
+                    earlier = Moment(source.launch, before=copied.before)
+                    wanted.append((earlier, copied.address + start - origin, end - start, start + shift))
+                else:
+                    plan.pieces.append(Piece(start + shift, end + shift, origin + shift, source))
         return plan
 
-    def _run(self, write: Write, plan: Plan) -> None:
-        effect, raws, marks = write.effect, [], []
-        for region, source in zip(effect.sources, plan, strict=True):
-            parts = [self._assemble(pieces, address, region.size) for address, pieces in source]
-            raws.append(np.stack([part.raw for part in parts])[None])
-            marks.append(np.stack([part.marks for part in parts])[None])
-        items = [write.item] if effect.rule.itemwise else range(effect.target.addresses.shape[1])
-        immediate = effect.immediate
-        if immediate is not None:
-            immediate = immediate[write.row % len(immediate), write.item % immediate.shape[1]][None, None]
-        with np.errstate(all="ignore"):
-            results = effect.rule.run(raws, immediate), effect.rule.mark(raws, marks, immediate)
-        raw, mark = (spread(result, (1, len(items)), effect.target.size)[0] for result in results)
-        for position, item in enumerate(items):
-            self._results[write._replace(item=item)] = Bytes(raw[position], mark[position])
-        self._cached_bytes += len(items) * (2 * effect.target.size + 500)
-
-    def _assemble(self, pieces: list[Piece], address: int, size: int) -> Bytes:
-        found = Bytes(np.zeros(size, np.uint8), np.full(size, UNWRITTEN, np.uint8))
-        for piece in pieces:
-            if isinstance(piece.source, Write):
-                raw, marks = self._results[piece.source]
-            else:
-                snapshot, page = piece.source
-                raw, marks = snapshot.raw[page], snapshot.marks(np.array([page]))[0]
-            here, there = (slice(piece.start - base, piece.end - base) for base in (address, piece.origin))
-            found.raw[here] = raw[there]
-            found.marks[here] = STALE if piece.stale else marks[there]
+    def _assemble(self, plan: _Plan) -> Bytes:
+        found = Bytes(np.zeros(plan.size, np.uint8), np.full(plan.size, UNWRITTEN, np.uint8))
+        for start, end, origin, source, _ in plan.pieces:
+            found.raw[start:end], found.marks[start:end] = self._part_of(source, start - origin, end - origin)
+        for part in plan.stale:
+            found.marks[part] = STALE
         return found
 
+    def _part_of(self, source: Write | Page, start: int, end: int) -> tuple[np.ndarray, np.ndarray | int]:
+        if source not in self._cache:
+            if isinstance(source, Write):
+                results, row = source.launch.events.results, source.row
+                raw, marks = int(row["result"]), int(row["marks"])
+                own_marks = results[marks + start : marks + end] if marks >= 0 else tables.same_marks(marks)
+                return results[raw + start : raw + end], own_marks
+            snapshot, page = source
+            self._keep(source, Bytes(snapshot.raw[page], snapshot.marks(np.array([page]))[0]))
+        whole = self._cache[source]
+        return whole.raw[start:end], whole.marks[start:end]
 
-def may_write(launch: Launch, address: int, size: int, beyond_outputs: bool = False) -> bool:
-    """A quick test that spares building an index: trusted kernels write only their CBs, DST and outputs."""
-    node, offset = split_address(address)
-    if launch.checked:
-        return True
-    spans = [] if beyond_outputs else [s.buffer for s in launch.outputs if s.buffer]
-    if any(b.pages.in_dram == is_dram(node) and b.address < offset + size and offset < b.end for b in spans):
-        return True
-    cbs = [cb for gang in launch.gangs[:1] for cb in gang.cbs.values()]
-    return not is_dram(node) and bool(cbs) and (offset >= DST_BASE or offset < max(cb.end for cb in cbs))
+    def _keep(self, source: Write | Page, found: Bytes) -> None:
+        self._cache[source] = found
+        self._cached_bytes += 2 * len(found.raw) + _BYTES_AN_ENTRY
 
+    def _missing(self, plan: _Plan) -> list[Write]:
+        """The writes that a plan needs, and whose results are neither stored nor yet worked out."""
+        writes = (piece.source for piece in plan.pieces if isinstance(piece.source, Write))
+        return [write for write in writes if write not in self._cache and write.row["result"] == DEFERRED]
 
-class _Gaps:
-    """The parts of a range of addresses that no piece covers yet."""
+    def _compute(self, stack: list[Write]) -> None:
+        """Depth first with an explicit stack, since an accumulation can be thousands of writes deep."""
+        planned: dict[Write, list[tuple[int, _Plan]]] = {}
+        while stack:
+            write = stack[-1]
+            if write in self._cache:
+                stack.pop()
+            elif write in planned:
+                self._run(write, planned.pop(write))
+            else:
+                planned[write] = [
+                    (source.operand, self._plan(Moment(write.launch, source.before), source.address, source.size))
+                    for source in write.sources
+                ]
+                stack += [needed for _, plan in planned[write] for needed in self._missing(plan)]
 
-    def __init__(self, start: int, end: int) -> None:
-        self.open = [(start, end)]
-        self.pieces: list[Piece] = []
-
-    def take(self, origin: int, end: int, source: Write | tuple[Snapshot, int], stale: bool) -> None:
-        remaining = []
-        for low, high in self.open:
-            if max(low, origin) < min(high, end):
-                self.pieces.append(Piece(max(low, origin), min(high, end), origin, source, stale))
-            remaining += [gap for gap in ((low, min(high, origin)), (max(low, end), high)) if gap[0] < gap[1]]
-        self.open = remaining
-
-    def take_pages(self, snapshots: list[Snapshot], stale: bool) -> None:
-        for snapshot in snapshots:
-            if not self.open or (buffer := snapshot.buffer) is None or snapshot.pages is None:
-                continue
-            (node, low), pitch = split_address(self.open[0][0]), buffer.pages.pitch
-            base = self.open[0][0] - low
-            if is_dram(node) != buffer.pages.in_dram or not pitch:
-                continue
-            first = buffer.address + max(low - buffer.address, 0) // pitch * pitch
-            for offset in range(first, min(self.open[-1][1] - base, buffer.end), pitch):
-                if found := buffer.page_at(base + offset):
-                    self.take(base + offset, base + offset + buffer.page_bytes, (snapshot, found[0]), stale)
+    def _run(self, write: Write, plans: list[tuple[int, _Plan]]) -> None:
+        launch, operands = write.launch, dict[int, list[Bytes]]()
+        for operand, plan in plans:
+            operands.setdefault(operand, []).append(self._assemble(plan))
+        assert launch.deferred is not None
+        for number, result in launch.deferred.compute(write.number, list(operands.values())):
+            self._keep(Write(launch, number), result)

@@ -1,6 +1,7 @@
 """A tensor's bytes at one moment. Snapshots are the keyframes of a recording."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from engine.effects import marks as marking
 from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.placement.allocator import Buffer
 from engine.placement.spec import TensorSpec
+
+
+class Bytes(NamedTuple):
+    raw: np.ndarray
+    marks: np.ndarray
 
 
 def same_bits(first: np.ndarray, second: np.ndarray) -> bool:

@@ -8,8 +8,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from engine import limits
-from engine.effects.effect import Effect
-from engine.effects.moves import STORE
 from engine.errors import refusal, require, unknown_name
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreGrid
@@ -17,7 +15,7 @@ from engine.machine.python.execution import Hardware, pages_of
 from engine.placement.allocator import Allocator, Buffer
 from engine.placement.pages import place
 from engine.placement.spec import TensorSpec
-from engine.recording.launches import Launch
+from engine.recording.launches import Launch, host_events
 from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session, current
 
@@ -98,9 +96,11 @@ class Device:
         assert op is not None
         written = replace(contents, buffer=buffer, pages=contents.raw)
         if buffer.page_count:
-            effect = Effect(STORE, pages_of(buffer), immediate=written.raw[None])
-            self.hardware.memory.write(effect.target, written.raw[None])
-            op.launches.append(Launch("host write", op.index, op.last_step, [], [written], effects=[effect], steps=1))
+            pages = pages_of(buffer)
+            self.hardware.memory.write(pages, written.raw[None])
+            launch = Launch("host write", op.index, op.last_step, outputs=[written], steps=1)
+            launch.make_events = lambda: host_events(pages_of(buffer).addresses[0], buffer.page_bytes, written.raw)
+            op.launches.append(launch)
             op.last_step += 1
         return written
 

@@ -1,7 +1,6 @@
 """Launching a program from the host: the layout, the run, the new snapshots, and what the marks say of them."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from engine.explain import verdicts
 from engine.explain.moments import page_steps
 from engine.machine.python import launcher
 from engine.machine.python.execution import Execution, Halt, pages_of
-from engine.machine.python.expansion import expand
+from engine.machine.python.expansion import attach
 from engine.machine.python.trace import Trace
 from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
@@ -41,7 +40,6 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     checked = session.checked or dirty or program.checked
     record = Launch(program.name, op.index, op.last_step, by_user=not program.lockstep, checked=checked)
     record.inputs = [tensor.snapshot for tensor in tensors.values()]
-    record.make_events = partial(expand, record, device.chip)
     op.launches.append(record)
     execution = Execution(
         device.hardware, record, layout, op.line, lambda b: (s := device.storages.get(b)) and s.contents
@@ -52,6 +50,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     except Halt as stopped:
         halt = stopped
     finally:
+        attach(record, execution.trace, device.chip)
         op.last_step = record.last_step
         _keep_sources(session, execution.trace)
         written = {tensor.storage.buffer: tensor for tensor in outputs}

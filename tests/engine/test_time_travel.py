@@ -40,9 +40,9 @@ def test_replay_equals_the_live_machine_after_every_call(monkeypatch, name, sche
     def watching(processor):
         finish(processor)
         cores, launch_ = processor.cores, processor.execution.launch
-        lane = len(launch_.ticks) % len(cores.bases)
+        lane = len(processor.execution.trace.ticks) % len(cores.bases)
         states = {index: cores[index] for index in cores.cbs}
-        cb = list(cores.cbs.values())[len(launch_.ticks) % len(cores.cbs)]
+        cb = list(cores.cbs.values())[len(processor.execution.trace.ticks) % len(cores.cbs)]
         region = Region(cores.bases[lane : lane + 1] + cb.address, min(cb.size, 4096))
         seen.append(
             (

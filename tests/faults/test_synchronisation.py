@@ -317,5 +317,5 @@ def test_schedules_differ_and_agree():
     runs = [run(schedule=seed) for seed in (1, 1, 2, 3)]
     for recording, result in runs:
         assert_clean(recording, result)
-    first, again, *others = (recording.ops[2].launches[0].ticks for recording, _ in runs)
+    first, again, *others = (recording.ops[2].launches[0].events.calls["thread"].tolist() for recording, _ in runs)
     assert first == again and first not in others

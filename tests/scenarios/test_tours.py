@@ -148,6 +148,6 @@ assert "torch" not in sys.modules
 def test_anchors_work_on_saved_recordings_without_torch(played, tmp_path):
     stops = [(scenario.id, stop) for scenario in all_scenarios().values() for stop in scenario.tour]
     for id, variant in {(id, stop.variant) for id, stop in stops}:
-        archive.save(played(id, variant).recording, tmp_path / f"{id}.{variant}", compress=False)
+        archive.save(played(id, variant).recording, tmp_path / f"{id}.{variant}")
     printed = subprocess.check_output([sys.executable, "-c", FIND_IN_SAVED, tmp_path], text=True)
     assert printed.splitlines() == [str(stop.find(played(id, stop.variant).recording)) for id, stop in stops]

@@ -58,30 +58,32 @@ class Machine:
 
     def steps(self):
         """Yields after each step: its core, and the pushes less the pops of each CB of that core."""
-        launch, made, fills = self.launch, {}, {}
-        for tick, number in enumerate(launch.ticks):
-            thread = launch.threads[number]
-            name, _, _, args = thread.calls[made.setdefault(number, 0)]
-            made[number] += 1
-            for lane, core in enumerate(launch.gangs[thread.gang].cores):
-                for effect in (effect for effect in launch.effects if effect.tick == tick):
-                    self.apply(effect, lane)
-                own = fills.setdefault(core, dict.fromkeys(launch.gangs[thread.gang].cbs, 0))
-                if name in ("cb_push_back", "cb_pop_front"):
-                    own[args[0]] += args[1] if name == "cb_push_back" else -args[1]
-                yield core, name, dict(own)
+        launch, fills, effects = self.launch, {}, self.launch.deferred
+        events = launch.events
+        for number in range(events.steps):
+            core, call = events.thread_of(number).core, events.call(number)
+            for write in np.flatnonzero(events.writes["landed"] == number):
+                self.apply(effects, write)
+            own = fills.setdefault(core, dict.fromkeys(launch.cbs_on(core), 0))
+            if call.name in ("cb_push_back", "cb_pop_front"):
+                cb, pages = (argument.first for argument in call.arguments)
+                own[cb] += pages if call.name == "cb_push_back" else -pages
+            yield core, call.name, dict(own)
 
-    def apply(self, effect, lane):
-        for row, targets in enumerate(effect.target.addresses):
-            if effect.lane_of(row) == lane:
-                sources = [
-                    np.stack([self.bytes_at(at, s.size) for at in s.addresses[row]])[None] for s in effect.sources
-                ]
-                given = None if effect.immediate is None else effect.immediate[row % len(effect.immediate)][None]
-                with np.errstate(all="ignore"):
-                    results = spread(effect.rule.run(sources, given), (1, len(targets)), effect.target.size)[0]
-                for address, raw in zip(targets, results, strict=True):
-                    self.bytes_at(address, len(raw))[:] = raw
+    def apply(self, deferred, write):
+        """The first write of each row of an effect stands for that row."""
+        number = np.searchsorted(deferred.first_writes, write, side="right") - 1
+        effect = deferred.effects[number]
+        row, item = divmod(write - deferred.first_writes[number], effect.target.addresses.shape[1])
+        if item:
+            return
+        targets = effect.target.addresses[row]
+        sources = [np.stack([self.bytes_at(at, s.size) for at in s.addresses[row]])[None] for s in effect.sources]
+        given = None if effect.immediate is None else effect.immediate[row % len(effect.immediate)][None]
+        with np.errstate(all="ignore"):
+            results = spread(effect.rule.run(sources, given), (1, len(targets)), effect.target.size)[0]
+        for address, raw in zip(targets, results, strict=True):
+            self.bytes_at(address, len(raw))[:] = raw
 
 
 @pytest.fixture(scope="module")

@@ -41,6 +41,6 @@ def main() -> None:
     (folder / PROGRESS).write_text("saving the recording")
     from engine.recording import archive
 
-    archive.save(recording, folder / RECORDING, compress=False)
+    archive.save(recording, folder / RECORDING)
     # Threads that the script left running must not hold up the debugger.
     os._exit(0)

@@ -35,9 +35,10 @@ def diagnose(execution: Execution) -> Finding | None:
     if not stuck:
         return None
     root = min(stuck, key=lambda wait: wait.rank)
+    first = execution.trace.first_threads
     execution.launch.waits = [
-        Wait(wait.processor.number, wait.resource, wait.ledger, tuple(p.number for p in wait.on), wait is root)
-        for wait in stuck
+        Wait(first[w.processor.number], w.resource, w.ledger, tuple(first[p.number] for p in w.on), w is root)
+        for w in stuck
     ]
     what = root.ledger
     behind = [wait for wait in stuck if wait is not root and wait.processor.cores is root.processor.cores]

@@ -73,7 +73,7 @@ class Execution:
     ) -> None:
         self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
         self.launch, self.layout, self.script_line = launch, layout, script_line
-        self.trace = Trace(launch.gangs, launch.threads, launch.ticks, launch.effects)
+        self.trace = Trace()
         self.shadow = Shadow(self.chip) if launch.checked else None
         self.cores: list[Any] = []  # a processor.Cores for each gang
         self.findings: list[Finding] = []

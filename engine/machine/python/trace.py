@@ -7,11 +7,42 @@ step for each of those cores, in turn.
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from engine.effects.effect import Effect
-from engine.recording.launches import Call as Call
-from engine.recording.launches import Gang as Gang
-from engine.recording.launches import Thread as Thread
+from engine.events.states import DST, CBState, CircularBuffer, DstState
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from engine.recording.lockstep import Call as Call
+
+_BYTES_A_CALL, _BYTES_AN_EFFECT, _BYTES_AN_ADDRESS = 300, 900, 32
+
+
+@dataclass(eq=False)
+class Thread:
+    """One kernel on one gang."""
+
+    role: str  # "reader", "compute" or "writer"
+    name: str
+    home: Line
+    gang: int
+    calls: list[Call]  # those made, then the one that it was stuck on, if any
+    runtime_args: list[list[int]]  # for each core
+    constants: dict[str, str]
+    finished: bool = False
+
+
+@dataclass(eq=False)
+class Gang:
+    cores: list[CoreCoord]
+    cbs: dict[int, CircularBuffer]
+    dst_capacity: int = 0
+    changes: list[tuple[int, int | str, Any]] = field(default_factory=list)  # (tick, CB index or state key, new value)
+
+    def initial(self, key: int | str) -> Any:
+        if isinstance(key, int):
+            return CBState(self.cbs[key].address, self.cbs[key].address)
+        return DstState() if key == DST else None
 
 
 @dataclass(eq=False)
@@ -31,3 +62,14 @@ class Trace:
     def last_ticks(self) -> dict[int, int]:
         """Of each thread that made a call. Ask only once the run is over."""
         return {thread: tick for tick, thread in enumerate(self.ticks)}
+
+    @property
+    def first_threads(self) -> list[int]:
+        """For each thread, the number among the events of its first core's thread."""
+        return list(accumulate((len(self.gangs[thread.gang].cores) for thread in self.threads), initial=0))
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it holds."""
+        addresses = sum(effect.target.addresses.size for effect in self.effects)
+        return len(self.ticks) * _BYTES_A_CALL + len(self.effects) * _BYTES_AN_EFFECT + addresses * _BYTES_AN_ADDRESS

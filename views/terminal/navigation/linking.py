@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from engine.effects.moves import Copy
 from engine.explain.places import Place, index_text, locate
 from engine.hardware.addresses import split_address
 from engine.hardware.cores import CoreCoord
@@ -130,9 +129,8 @@ def _copied_from(scene: Scene, address: int) -> list[str]:
         return []
     for piece in scene.replay.pieces(Moment(scene.launch, step=scene.step), address, 1):
         write = piece.source
-        if isinstance(write, Write) and not piece.stale and isinstance(write.effect.rule, Copy):
-            sources = write.effect.sources[0].addresses[write.row]
-            place = locate(scene.chip, scene.launch, int(sources[write.item % len(sources)]) + address - write.address)
+        if isinstance(write, Write) and not piece.stale and write.is_copy:
+            place = locate(scene.chip, scene.launch, write.copied_from(address))
             if place.tensor is not None and place.index is not None:
                 return [f"copy of {index_text(place.index)} of {tensor_for(scene.op, place.tensor, False)}"]
     return []

@@ -102,9 +102,9 @@ def _touched(scene: Scene, launch: Launch) -> Iterator[int]:
     """The addresses that this step wrote; for a reduction, those that it read, as the result hides the terms."""
     index = scene.replay.index(launch)
     for write in map(index.write, np.flatnonzero(index.steps == scene.step)[:_WRITES_TRIED]):
-        if isinstance(write.effect.rule, Reduce):
-            yield int(write.effect.sources[0].addresses[write.row, 0])
-        elif not isinstance(write.effect.rule, Expire):
+        if isinstance(write.rule, Reduce):
+            yield write.sources[0].address
+        elif not isinstance(write.rule, Expire):
             yield write.address
 
 

@@ -1,0 +1,55 @@
+"""The parts of a why-chain."""
+
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from engine.explain.places import Element, Place
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from engine.recording.replay import Moment
+
+TENSOR, MOVE, MATH, FAN_IN, ORIGIN = "tensor", "move", "math", "fan-in", "origin"
+Cursor = tuple[Moment, Element]
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value that went into a hop. `why_operand` gives its own chain."""
+
+    value: float
+    mark: int
+    cursor: Cursor
+    followed: bool  # The chain goes on with this one.
+
+
+@dataclass
+class Hop:
+    kind: str
+    text: str
+    op: int
+    step: int
+    line: Line
+    value: float
+    mark: int
+    place: Place  # Where the value is, after that step.
+    element: Element | None = None
+    core: CoreCoord | None = None
+    asides: list[str] = field(default_factory=list)  # Where the operands that are not followed came from.
+    padding_op: int | None = None  # Set when this is a tensor's padding.
+    # Where the chain could go more than one way: every operand of a function, or the chief terms of a sum.
+    operands: list[Operand] = field(default_factory=list)
+    source: str = ""  # The place that a move took the value from.
+    packs: bool = False  # The packer wrote it.
+    folded: list["Hop"] = field(default_factory=list)  # The moves that this one stands for.
+
+
+def fold_copies(hops: list[Hop]) -> list[Hop]:
+    """Each run of moves becomes one hop, at the step of the latest."""
+    shown = []
+    for is_move, group in groupby(hops, lambda hop: hop.kind == MOVE):
+        run = list(group)
+        if is_move and len(run) > 1:
+            text = f"{len(run)} copies: {run[-1].source} → {run[0].place.label}"
+            run = [replace(run[0], text=text, source=run[-1].source, folded=run)]
+        shown += run
+    return shown

@@ -1,0 +1,148 @@
+"""The zip file around a recording: its JSON members, and one long run of bytes that is stored in blocks."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from engine import limits
+
+BLOCK_BYTES = 1 << 20
+_CACHED_BLOCKS = 64
+
+
+class UnreadableRecording(Exception):
+    pass
+
+
+class Damage(ValueError):
+    """Something in a file is not as the format says. Each level that it passes through adds to its path."""
+
+    def __init__(self, what: str) -> None:
+        self.what, self.path = what, ""
+
+    def __str__(self) -> str:
+        return f"{self.path.lstrip('.')}: {self.what}" if self.path else self.what
+
+
+def check(condition: object, what: str) -> None:
+    if not condition:
+        raise Damage(what)
+
+
+@contextmanager
+def refusing(name: object) -> Iterator[None]:
+    """Whatever goes wrong while a file is being read is the file's fault."""
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError) as error:
+        raise UnreadableRecording(f"{name} is not a whole recording: it is truncated or damaged ({error})") from None
+    except MemoryError:
+        raise UnreadableRecording(f"{name} needs more memory than there is") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError, AssertionError) as error:
+        cause = str(error) if isinstance(error, Damage) else f"{type(error).__name__}: {error}"
+        raise UnreadableRecording(f"{name} is a damaged recording ({cause[:300]})") from None
+
+
+def read_member(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
+    member = archive.getinfo(name)
+    check(member.file_size <= most, f"it claims {member.file_size:,} B of {name}; the limit is {most:,} B")
+    # Python unpacks the other methods without a bound.
+    check(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is packed in an unknown way")
+    check(member.header_offset >= 0, f"{name} starts before the file does")
+    with archive.open(member) as stream:
+        content = stream.read(member.file_size)
+    check(len(content) == member.file_size, f"{name} is cut short")
+    return content
+
+
+def parse(text: bytes) -> Any:
+    containers = text.count(b"[") + text.count(b"{")
+    check(containers <= limits.MAX_FILE_OBJECTS, f"{containers:,} objects; the limit is {limits.MAX_FILE_OBJECTS:,}")
+    return json.loads(text)
+
+
+def to_json(document: Any) -> bytes:
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+class BlockWriter:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.size = 0
+        self._archive, self._compressor = archive, zstandard.ZstdCompressor(level=1)
+        self._block = np.empty(BLOCK_BYTES, np.uint8)
+
+    def add(self, array: np.ndarray) -> int:
+        """Say where its bytes start."""
+        start, rest = self.size, np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        while len(rest):
+            filled = self.size % BLOCK_BYTES
+            part, rest = rest[: BLOCK_BYTES - filled], rest[BLOCK_BYTES - filled :]
+            self._block[filled : filled + len(part)] = part
+            self.size += len(part)
+            if self.size % BLOCK_BYTES == 0:
+                self._write(BLOCK_BYTES)
+        return start
+
+    def finish(self) -> None:
+        if self.size % BLOCK_BYTES:
+            self._write(self.size % BLOCK_BYTES)
+
+    def _write(self, size: int) -> None:
+        frame = self._compressor.compress(self._block[:size].data)
+        self._archive.writestr(_block_name((self.size - 1) // BLOCK_BYTES), frame, zipfile.ZIP_STORED)
+
+
+class BlockReader:
+    """It keeps the file open, so a recording outlives the removal or replacement of its file."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: object, size: int) -> None:
+        check(size <= len(archive.filelist) * BLOCK_BYTES, "blocks are missing")
+        self.name, self.size, self._archive = name, size, archive
+        self._block = lru_cache(_CACHED_BLOCKS)(self._unpack)
+
+    def read(self, start: int, size: int) -> np.ndarray:
+        check(0 <= start <= start + size <= self.size, "it lies outside the blocks")
+        found, done = np.empty(size, np.uint8), 0
+        while done < size:
+            number, offset = divmod(start + done, BLOCK_BYTES)
+            part = self._block(number)[offset : offset + size - done]
+            found[done : done + len(part)] = part
+            done += len(part)
+        return found
+
+    def check_blocks(self) -> None:
+        for number in range(-(-self.size // BLOCK_BYTES)):
+            self._block(number)
+
+    def _unpack(self, number: int) -> np.ndarray:
+        with refusing(self.name):
+            frame = read_member(self._archive, _block_name(number), 2 * BLOCK_BYTES)
+            size = min(self.size - number * BLOCK_BYTES, BLOCK_BYTES)
+            check(zstandard.frame_content_size(frame) == size, f"block {number} has the wrong size")
+            return np.frombuffer(zstandard.ZstdDecompressor().decompress(frame), np.uint8)
+
+
+class StoredBytes:
+    """A part of the run of bytes, which is read only where it is sliced."""
+
+    def __init__(self, blocks: BlockReader, start: int, size: int) -> None:
+        check(start + size <= blocks.size, "it lies outside the blocks")
+        self._blocks, self._start, self._size = blocks, start, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, part: slice, /) -> np.ndarray:
+        start, end, _ = part.indices(self._size)
+        return self._blocks.read(self._start + start, max(end - start, 0))
+
+
+def _block_name(number: int) -> str:
+    return f"blocks/{number}"

@@ -1,0 +1,84 @@
+"""Writing a recording into a zip file, and reading it back. A launch's events are read only when they are wanted."""
+
+import zipfile
+from dataclasses import replace
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+
+from engine import limits
+from engine.events.log import Events
+from engine.hardware.chips import Chip
+from engine.recording.launches import Launch
+from engine.recording.model import Recording
+from engine.recording.rerun import Rerun
+from engine.recording.saved import consistency, schema
+from engine.recording.saved.arrays import Written
+from engine.recording.saved.container import BlockReader, BlockWriter, check, parse, read_member, refusing, to_json
+from engine.recording.saved.kinds import Kind, Places, Reader, Writer
+
+FORMAT, VERSION = "tilescope recording", 2
+MANIFEST, _CONTENTS = "manifest.json", "recording.json"
+
+
+def write(recording: Recording, stream: IO[bytes]) -> None:
+    launches = [launch for op in recording.ops for launch in op.launches]
+    rerun = Rerun(recording) if any(launch.deferred for launch in launches) else None
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        blocks, places = BlockWriter(archive), Places()
+        stored = [_write_launch(launch, Writer(blocks, places), rerun) for launch in launches]
+        contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places))
+        blocks.finish()
+        archive.writestr(_CONTENTS, contents)
+        manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": schema.COLUMNS}
+        archive.writestr(MANIFEST, to_json(manifest))
+
+
+def _write_launch(launch: Launch, writer: Writer, rerun: Rerun | None) -> schema.StoredLaunch:
+    events, start = launch.events, writer.blocks.size
+    if rerun is not None and launch.deferred is not None:
+        results = Written(writer)
+        events = replace(events, writes=events.writes.copy(), results=results)
+        rerun.run(launch, events.writes, results.add)
+    elif rerun is not None:
+        rerun.pass_over(launch)
+    document = writer.blocks.add(np.frombuffer(_document(schema.EVENTS, events, writer), np.uint8))
+    return schema.StoredLaunch(start, document, writer.blocks.size, launch.footprint)
+
+
+def _document(kind: Kind, value: Any, writer: Writer) -> bytes:
+    return to_json({"root": kind.write(value, writer), "shared": writer.shared})
+
+
+def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazily: bool) -> Recording:
+    check(type(manifest["bytes"]) is int, "the manifest gives no size")
+    blocks, columns = BlockReader(archive, name, manifest["bytes"]), manifest["columns"]
+    text = read_member(archive, _CONTENTS, limits.MAX_FILE_JSON_BYTES)
+    recording, stored = _parsed(schema.CONTENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, blocks.size))
+    consistency.check_recording(recording)
+    launches, end = [launch for op in recording.ops for launch in op.launches], 0
+    check(len(stored) == len(launches), "the launches do not match their events")
+    for launch, place in zip(launches, stored, strict=True):
+        check(end <= place.start <= place.document <= place.end <= blocks.size, "the events of launches overlap")
+        check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
+        launch.footprint, end = place.footprint, place.end
+        launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
+    if not lazily:
+        for launch in launches:
+            _ = launch.events
+        blocks.check_blocks()
+    return recording
+
+
+def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
+    with refusing(blocks.name):
+        text = blocks.read(place.document, place.end - place.document).tobytes()
+        events = _parsed(schema.EVENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, place.document - place.start))
+        consistency.check_events(events, launch, chip)
+        return events
+
+
+def _parsed(kind: Kind, text: bytes, blocks: BlockReader, columns: Any, allowance: int) -> Any:
+    document = parse(text)
+    return kind.read(document["root"], Reader(blocks, columns, document["shared"], allowance))

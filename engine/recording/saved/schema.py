@@ -1,0 +1,309 @@
+"""What a file of format version 2 holds, field by field.
+
+To add a field, give it a default in its class and a line here: older files then open with that default. To rename or
+remove a field, or change its meaning or an empty default, raise the version and write a migration.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine import limits
+from engine.effects import contractions, elementwise, moves, operands, packing
+from engine.events import code, log, states, tables
+from engine.hardware.addresses import DST_BASE, DST_SLOTS, NODE_COUNT, OFFSET_MASK
+from engine.hardware.chips import CHIPS, Chip
+from engine.hardware.cores import CoreCoord, CoreRange, CoreRangeSet
+from engine.hardware.formats import DataType
+from engine.hardware.fpu import MathFidelity
+from engine.placement import allocator, config
+from engine.placement.pages import PageMap
+from engine.placement.spec import TensorSpec
+from engine.program import ROLES
+from engine.recording import findings, launches, model, script
+from engine.recording.footprints import Footprint, Patch
+from engine.recording.saved.arrays import Array, Run, Table
+from engine.recording.saved.kinds import (
+    BOOLEAN,
+    COUNT,
+    NUMBER,
+    PATH,
+    TEXT,
+    WHOLE,
+    Either,
+    Integer,
+    ListOf,
+    MapOf,
+    Maybe,
+    OneOf,
+    Record,
+    Row,
+    Shared,
+    TupleOf,
+)
+from engine.recording.snapshots import Snapshot
+
+_MOST_CORES = 256
+SIZE, POSITIVE = Integer(0, limits.MAX_TENSOR_BYTES), Integer(1, limits.MAX_TENSOR_BYTES)
+L1_OFFSET, OFFSET = Integer(0, DST_BASE), Integer(0, OFFSET_MASK)
+OP_NUMBER = Integer(-1, 1 << 40)  # -1 is an op before the recording.
+COORDINATE, CB_INDEX, TILES = Integer(0, 62), Integer(0, 127), Integer(1, 1 << 12)
+DTYPE = OneOf(DataType)
+SHAPE = TupleOf(SIZE, most=limits.MAX_RANK)
+NODES = Shared("nodes", TupleOf(Integer(0, NODE_COUNT - 1), 1, _MOST_CORES))
+CORE = Row(CoreCoord, x=COORDINATE, y=COORDINATE)
+LINE = Shared("lines", Row(allocator.Line, file=PATH, number=COUNT))
+
+# Tensors.
+
+CHIP = Record(
+    Chip,
+    name=OneOf(CHIPS),
+    grid=CORE,
+    l1_size=Integer(1 << 16, DST_BASE),
+    l1_base=L1_OFFSET,
+    dram_banks=Integer(1, 64),
+    dram_size=Integer(1 << 24, OFFSET_MASK),
+    dram_base=OFFSET,
+    dram_alignment=Integer(1, 1 << 12),
+    cb_count=Integer(1, 128),
+    noc_columns=TupleOf(COORDINATE, 1, 63),
+    noc_first_row=COORDINATE,
+    packer_per_face=BOOLEAN,
+)
+SHARD_SPEC = Record(
+    config.ShardSpec,
+    lambda grid, extent, orientation: config.ShardSpec(grid, extent, orientation),
+    grid=Record(CoreRangeSet, rectangles=TupleOf(Record(CoreRange, start=CORE, end=CORE), 1, _MOST_CORES)),
+    extent=TupleOf(POSITIVE, 2, 2),
+    orientation=OneOf(config.ShardOrientation),
+)
+MEMORY_CONFIG = Record(
+    config.MemoryConfig,
+    memory_layout=OneOf(config.TensorMemoryLayout),
+    buffer_type=OneOf(config.BufferType),
+    shard_spec=Maybe(SHARD_SPEC),
+)
+TENSOR_SPEC = Record(
+    TensorSpec, shape=SHAPE, dtype=DTYPE, layout=OneOf(config.Layout), memory=MEMORY_CONFIG, padded_to=Maybe(SHAPE)
+)
+PAGE_MAP = Record(
+    PageMap, in_dram=BOOLEAN, pitch=POSITIVE, nodes=NODES, shard=Maybe(TupleOf(POSITIVE, 2, 2)), columns=POSITIVE
+)
+ALLOCATION = Shared(
+    "allocations", Record(allocator.Event, op=OP_NUMBER, launch=COUNT, line=LINE, callers=TupleOf(LINE))
+)
+_BUFFER = Record(
+    allocator.Buffer,
+    label=TEXT,
+    pages=Shared("page maps", PAGE_MAP),
+    page_count=SIZE,
+    page_bytes=POSITIVE,
+    address=OFFSET,
+    size=OFFSET,
+    allocated=ALLOCATION,
+    freed=Maybe(ALLOCATION),
+)
+BUFFER = Shared("buffers", _BUFFER)
+FLAGS = Array(2, "|b1")
+_SNAPSHOT = Record(
+    Snapshot,
+    spec=Shared("specs", TENSOR_SPEC),
+    buffer=Maybe(BUFFER),
+    pages=Maybe(Shared("contents", Array(2, "|u1"), id)),
+    data_op=OP_NUMBER,
+    padding_op=OP_NUMBER,
+    unset=Either(all=(bool, BOOLEAN), each=(np.ndarray, Shared("flags", FLAGS, id))),
+)
+SNAPSHOTS = ListOf(Shared("snapshots", _SNAPSHOT))
+_CB = Record(
+    states.CircularBuffer,
+    index=CB_INDEX,
+    name=TEXT,
+    dtype=DTYPE,
+    page_size=POSITIVE,
+    size=POSITIVE,
+    address=OFFSET,
+    aliased=BOOLEAN,
+    row_width=L1_OFFSET,
+    tile=TupleOf(Integer(1, 32), 2, 2),
+    foreign_format=TEXT,
+)
+CB = Shared("cbs", _CB)
+
+# The run.
+
+WAIT = Record(launches.Wait, thread=COUNT, resource=TEXT, ledger=TEXT, on=TupleOf(COUNT), is_root=BOOLEAN)
+LAUNCH = Record(
+    launches.Launch,
+    name=TEXT,
+    op=COUNT,
+    first_step=COUNT,
+    inputs=SNAPSHOTS,
+    outputs=SNAPSHOTS,
+    waits=ListOf(WAIT),
+    steps=COUNT,
+    by_user=BOOLEAN,
+    checked=BOOLEAN,
+)
+LOOP_ROUND = Record(script.LoopRound, line=COUNT, number=COUNT, values=TEXT)
+SCRIPT_FRAME = Record(script.ScriptFrame, function=TEXT, line=LINE, first_op=COUNT, loops=TupleOf(LOOP_ROUND))
+GOLDEN = Record(
+    model.Golden,
+    exact=BOOLEAN,
+    values=Maybe(Array(2)),
+    wrong=Maybe(FLAGS),
+)
+OP = Record(
+    model.Op,
+    index=COUNT,
+    name=TEXT,
+    line=LINE,
+    arguments=TEXT,
+    inputs=SNAPSHOTS,
+    outputs=SNAPSHOTS,
+    launches=ListOf(LAUNCH),
+    last_step=COUNT,
+    golden=Maybe(GOLDEN),
+    error=Maybe(TEXT),
+    refused_cbs=ListOf(CB),
+    faulty=BOOLEAN,
+    dropped=BOOLEAN,
+    stack=TupleOf(Shared("script frames", SCRIPT_FRAME)),
+    variable=TEXT,
+)
+FINDING = Record(
+    findings.Finding,
+    kind=TEXT,
+    severity=OneOf((findings.ERROR, findings.WARNING)),
+    what=TEXT,
+    advice=TEXT,
+    op=Maybe(COUNT),
+    step=COUNT,
+    file=PATH,
+    line=COUNT,
+    core=Maybe(CORE),
+    cb=Maybe(CB_INDEX),
+    index=Maybe(SHAPE),
+    repeats=COUNT,
+    kernel_file=Maybe(PATH),
+    kernel_line=Maybe(COUNT),
+)
+RECORDING = Record(
+    model.Recording,
+    chip=CHIP,
+    title=PATH,
+    ttnn=TEXT,
+    scenario=Maybe(Row(None, id=TEXT, variant=TEXT)),
+    ops=ListOf(OP),
+    buffers=ListOf(BUFFER),
+    findings=ListOf(FINDING),
+    sources=MapOf(PATH, TEXT),
+    output=TEXT,
+    failure=Maybe(TEXT),
+    status=WHOLE,
+    notes=ListOf(TEXT),
+)
+
+
+class StoredLaunch(NamedTuple):
+    """Its events take the bytes from `start` to `end`, and the last of those, from `document` on, are their JSON."""
+
+    start: int
+    document: int
+    end: int
+    footprint: Footprint
+
+
+class Contents(NamedTuple):
+    recording: model.Recording
+    launches: list[StoredLaunch]  # In the order of the ops' launches.
+
+
+_SPANS = TupleOf(Row(None, start=OFFSET, end=COUNT), most=64)
+_FOOTPRINT = TupleOf(Row(Patch, nodes=NODES, spans=_SPANS), most=2)
+STORED_LAUNCH = Row(StoredLaunch, start=COUNT, document=COUNT, end=COUNT, footprint=_FOOTPRINT)
+CONTENTS = Record(Contents, recording=RECORDING, launches=ListOf(STORED_LAUNCH))
+
+# The events of one launch. A rule is stored to explain its results, and is never run.
+
+OPERAND = Record(operands.Operand, dtype=DTYPE, fraction_bits=COUNT, view=Maybe(OneOf(operands.VIEWS)))
+_MATH = {"operands": TupleOf(OPERAND, 1, 8), "rounding": Maybe(TEXT)}
+_ELEMENTWISE = _MATH | {"function": TEXT, "result": DTYPE}
+_REDUCE = _MATH | {"pool": OneOf(contractions.PoolType), "dim": OneOf(contractions.ReduceDim), "count": TILES}
+RULE = Either(
+    copy=Record(moves.Copy),
+    store=Record(moves.Store),
+    scalar_store=Record(moves.ScalarStore),
+    increment=Record(moves.Increment),
+    expire=Record(moves.Expire),
+    fpu=Record(elementwise.Fpu, **_ELEMENTWISE, fidelity=OneOf(MathFidelity)),
+    sfpu=Record(elementwise.Sfpu, **_ELEMENTWISE, parameters=TupleOf(NUMBER)),
+    reduce=Record(contractions.Reduce, **_REDUCE),
+    dst_reduce=Record(contractions.DstReduce, **_REDUCE),
+    matmul=Record(contractions.Matmul, **_MATH, rows=TILES, depth=TILES, columns=TILES, fidelity=OneOf(MathFidelity)),
+    pack=Record(
+        packing.Pack,
+        source=OPERAND,
+        result=DTYPE,
+        count=TILES,
+        item_bytes=POSITIVE,
+        arrangement=Maybe(OneOf(("tilize", "untilize"))),
+        mask=Maybe(OneOf(contractions.ReduceDim)),
+        precise=BOOLEAN,
+        accumulates=BOOLEAN,
+    ),
+)
+THREAD = Record(
+    log.Thread,
+    core=CORE,
+    role=OneOf(ROLES),
+    name=TEXT,
+    home=LINE,
+    runtime_args=ListOf(WHOLE),
+    constants=Shared("constants", MapOf(TEXT, TEXT), id),
+    part=OneOf(("", *log.COMPUTE_PARTS)),
+    by_user=BOOLEAN,
+    finished=BOOLEAN,
+    unfinished_call=Integer(tables.NONE, 1 << 31),
+)
+CORE_SETUP = Record(
+    log.Core,
+    cbs=MapOf(CB_INDEX, CB),
+    dst_capacity=Integer(0, DST_SLOTS),
+    semaphores=MapOf(COUNT, L1_OFFSET),
+)
+DST_STATE = Record(
+    states.DstState,
+    sections=TupleOf(Integer(0, DST_SLOTS - 1), most=DST_SLOTS),
+    computing=BOOLEAN,
+    packing=BOOLEAN,
+    formats=TupleOf(Maybe(DTYPE), DST_SLOTS, DST_SLOTS),
+)
+FORM = OneOf(code.Form)
+PARAMETER = Record(code.Parameter, name=TEXT, form=FORM, text=TEXT)
+SITE = Record(code.Site, name=TEXT, line=LINE, parameters=TupleOf(Shared("parameters", PARAMETER)), rounds=POSITIVE)
+VARIABLE = Record(code.Variable, name=TEXT, form=FORM, offset=Integer(-(1 << 32), 1 << 32), size=L1_OFFSET, text=TEXT)
+SCOPE = Record(code.Scope, function=TEXT, line=LINE, variables=TupleOf(Shared("variables", VARIABLE)))
+EVENTS = Record(
+    log.Events,
+    steps=COUNT,
+    cores=MapOf(CORE, Shared("cores", CORE_SETUP, id), _MOST_CORES),
+    threads=ListOf(THREAD, most=5 * _MOST_CORES),
+    sites=ListOf(SITE),
+    calls=Table("calls", tables.CALL),
+    words=Array(1, "<i8"),
+    actions=Table("actions", tables.ACTION),
+    keys=ListOf(TEXT),
+    values=ListOf(Either(setting=(str, TEXT), dst=DST_STATE)),
+    changes=Table("changes", tables.CHANGE),
+    rules=ListOf(RULE),
+    writes=Table("writes", tables.WRITE),
+    sources=Table("sources", tables.SOURCE),
+    results=Run(),
+    links=Table("links", tables.LINK),
+    scopes=ListOf(SCOPE),
+    frames=Table("frames", tables.FRAME),
+    locals=Table("locals", tables.LOCAL),
+)
+COLUMNS = {table.name: table.columns for table in EVENTS.fields.values() if isinstance(table, Table)}

@@ -1,0 +1,97 @@
+"""A saved file holds all of a recording, results included, so that replaying it only copies."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+from programs import copy_tiles, launch, put, read_tiles, recorded, sharded, whole_numbers, write_tiles
+from recordings import digests
+
+from engine import ttnn
+from engine.effects.effect import Rule
+from engine.events import tables
+from engine.events.code import Form, Scope, Site, Variable
+from engine.events.log import Core, Events, Thread
+from engine.hardware.chips import WORMHOLE
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from engine.recording import archive
+from engine.recording.launches import Launch
+from engine.recording.model import Op, Recording
+from engine.recording.saved import schema
+from engine.recording.saved.kinds import Kind, Record
+
+NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}}
+X = whole_numbers(2, 40, 36) / 8
+CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
+
+
+@pytest.fixture
+def reopened(tmp_path):
+    def reopen(recording):
+        archive.save(recording, tmp_path / "run.tsrec")
+        return archive.load(tmp_path / "run.tsrec")
+
+    return reopen
+
+
+def records(kind):
+    if isinstance(kind, Record):
+        yield kind
+    parts = kind.values() if isinstance(kind, dict) else vars(kind).values() if isinstance(kind, Kind) else ()
+    for part in parts:
+        yield from records(part)
+
+
+def rule_classes(cls=Rule):
+    return {cls}.union(*(rule_classes(child) for child in cls.__subclasses__() if "version1" not in child.__module__))
+
+
+def test_the_schema_has_every_field_and_every_rule():
+    found = {record.cls: set(record.fields) for root in (schema.CONTENTS, schema.EVENTS) for record in records(root)}
+    for cls, saved in found.items():
+        declared = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+        assert saved == set(declared) - NOT_SAVED.get(cls, set()), f"Add {cls.__name__}'s new field to the schema"
+    assert {cls for cls in rule_classes() if not cls.__subclasses__()} <= found.keys()
+
+
+@pytest.mark.parametrize("schedule", [None, 3])
+def test_every_write_is_the_same_in_the_file_with_no_rule_run(monkeypatch, reopened, schedule):
+    with recorded(schedule=schedule) as (recording, device):
+        x = put(X, device)
+        ttnn.matmul(ttnn.softmax(x), x, transpose_b=True, core_grid=ttnn.CoreGrid(y=1, x=2))
+        rows = ttnn.to_layout(x, ttnn.ROW_MAJOR_LAYOUT)
+        ttnn.sum(ttnn.typecast(ttnn.to_layout(rows[:, 3:9, :5], ttnn.TILE_LAYOUT), ttnn.bfloat8_b), 1)
+        shards = put(whole_numbers(64, 32), device, memory_config=sharded("HEIGHT", 2, 1, (32, 32)))
+        ttnn.add_(shards, shards)
+        launch([x], ttnn.empty_like(x), CBS, read_tiles(0), copy_tiles, write_tiles(), cores=2)
+    live, opened = digests(recording), reopened(recording)
+    for rule in rule_classes():
+        monkeypatch.setattr(rule, "run", None)
+        monkeypatch.setattr(rule, "mark", None)
+    assert digests(opened) == live == digests(reopened(opened))
+
+
+def test_stacks_and_locals_are_kept(reopened):
+    core, line = CoreCoord(0, 0), Line("reader.cpp", 7)
+    events = Events(1, {core: Core({})}, [Thread(core, "compute", "kernel", line, part="math", finished=True)])
+    events.sites, events.calls = [Site("", line)], np.array([(0, 0, 1, 0)], tables.CALL)
+    events.scopes = [Scope("kernel_main", line, (Variable("tile", Form.UNSIGNED, -8),)), Scope("helper", line)]
+    events.frames = np.array([(-1, 0, 0xFFB00100), (0, 1, 0xFFB000E0)], tables.FRAME)
+    events.locals = np.array([(0, 0xFFB000F8, 42)], tables.LOCAL)
+    events.links = np.array([(0, 0, 1, 2, 3, 4, 0, 0)], tables.LINK)
+    program = Launch("program", 0, 0, steps=1, checked=True)
+    program.events = events
+    recording = Recording(WORMHOLE, ttnn="0.81.1", ops=[Op(0, "generic_op", line, launches=[program], last_step=1)])
+    opened = reopened(recording).ops[0].launches[0].events
+    assert opened.scopes == events.scopes and opened.threads[0].part == "math"
+    assert all(np.array_equal(getattr(opened, name), getattr(events, name)) for name in ("frames", "locals", "links"))
+
+
+def test_a_recording_outlives_its_file(tmp_path):
+    with recorded() as (recording, device):
+        ttnn.exp(put(X, device))
+    archive.save(recording, tmp_path / "run.tsrec")
+    opened = archive.load(tmp_path / "run.tsrec", lazily=True)
+    (tmp_path / "run.tsrec").unlink()
+    assert digests(opened) == digests(recording)
