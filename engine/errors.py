@@ -17,6 +17,7 @@ class Facts:
     line: tuple[str, int] | None = None
     op: Any = None  # that it was raised in
     cbs: list[Any] = field(default_factory=list)  # that did not fit in L1
+    what: str = ""  # What a finding says, if not the error's own message.
     advice: str = ""  # The end of its message, which says what to do.
     reported: bool = False
 

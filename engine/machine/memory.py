@@ -20,6 +20,10 @@ class SharedMemory(Memory):
         self.offsets = {node: number * CORE_BYTES for number, node in enumerate(chip.l1_nodes)}
         self.offsets |= {node: dram_start + number * chip.dram_size for number, node in enumerate(chip.dram_nodes)}
 
+    def rows(self, in_dram: bool) -> np.ndarray:
+        """One for each DRAM bank, or for each core."""
+        return (self._dram if in_dram else self._cores).rows
+
     @staticmethod
     def size(chip: Chip) -> int:
         return len(chip.l1_nodes) * CORE_BYTES + chip.dram_banks * chip.dram_size

@@ -103,7 +103,7 @@ class Session:
         if facts.reported or facts.line is None:
             return
         known = facts.op is not None and ops[facts.op.index : facts.op.index + 1] == [facts.op]
-        what = str(error) if facts.kind else f"{type(error).__name__}: {error}"
+        what = facts.what or (str(error) if facts.kind else f"{type(error).__name__}: {error}")
         op, step = (facts.op.index, facts.op.last_step) if known else (None, 0)
         self.report(
             Finding(

@@ -1,0 +1,70 @@
+"""An op's place in the recording, from its call to its return. Both hosts use it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any
+
+from engine.errors import facts_of
+from engine.placement.allocator import Line
+from engine.recording.model import Op
+from engine.runtime.session import Session
+
+_MOST_ITEMS = 8
+
+
+class RunningOp:
+    """A context manager that gives the Op. It is a class so that no frame of contextlib passes for the user's."""
+
+    def __init__(self, session: Session, name: str, arguments: str, line: Line | None = None) -> None:
+        """`line` is given for an op that the script did not call itself, such as one of a child process."""
+        self._session, self._is_called = session, line is None
+        self._op = Op(len(session.recording.ops), name, line or session.line(), arguments)
+
+    def __enter__(self) -> Op:
+        session = self._session
+        if self._is_called:
+            session.stacks.note(self._op)
+        session.recording.ops.append(self._op)
+        session.op = self._op
+        session.progress()
+        return self._op
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        session, op = self._session, self._op
+        if error is not None:
+            op.error = f"{type(error).__name__}: {error}"
+            facts = facts_of(error)
+            op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
+        while session.explained:
+            # What it left unwritten has been explained once; the ops that follow need not report it again.
+            storage = session.explained.pop()
+            if storage.contents.unset is not False:
+                storage.contents = replace(storage.contents, unset=False)
+        session.op = session.expectation = None
+        session.budget.add(op)
+
+
+def arguments_text(args: Sequence[Any], kwargs: Mapping[str, Any], own_text: Callable[[Any], str | None]) -> str:
+    """`own_text` describes the host's own types, and gives None for all others."""
+
+    def text(value: Any) -> str:
+        if (own := own_text(value)) is not None:
+            return own
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(text, value[:_MOST_ITEMS]))}{', …' if len(value) > _MOST_ITEMS else ''}]"
+        return _plain_text(value)
+
+    return ", ".join([*map(text, args), *(f"{key}={text(value)}" for key, value in kwargs.items())])
+
+
+def _plain_text(value: Any) -> str:
+    if isinstance(value, Enum):
+        return value.name
+    if isinstance(value, slice):
+        parts = ("" if part is None else str(part) for part in (value.start, value.stop, value.step))
+        return ":".join(parts).removesuffix(":")
+    if isinstance(value, int | float | str | None) or value is Ellipsis:
+        return "..." if value is Ellipsis else repr(value)
+    is_torch = type(value).__module__.startswith("torch") and hasattr(value, "shape")
+    return f"torch{list(value.shape)}" if is_torch else type(value).__name__
