@@ -1,0 +1,97 @@
+"""Compiles functions with numba, and keeps the machine code for as long as the source that it came from is the same."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import types
+from numba.core import caching, ccallback
+from numba.extending import register_jitable
+
+from engine.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Without reference counts and division checks, the code is what a C compiler would make.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_ENGINE = Path(__file__).resolve().parents[1]
+_IMPORT = re.compile(r"^from engine\.([\w.]+) import (\w+(?:, \w+)*|\()", re.MULTILINE)
+
+
+def compiled(function: Function) -> Function:
+    """It is compiled into each entry point that uses it, and can be called only from there."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """As `compiled`, for a function that is small or that takes vectors."""
+    return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def _sources(file: Path, found: dict[Path, str]) -> dict[Path, str]:
+    """A module, and those that it imports compiled code or its data from."""
+    if file.is_file() and file not in found:
+        found[file] = file.read_text(encoding="utf-8")
+        for module, names in _IMPORT.findall(found[file]):
+            place = _ENGINE.joinpath(*module.split("."))
+            for candidate in (place, *(place / name for name in names.split(", "))):
+                _sources(candidate.with_suffix(".py"), found)
+    return found
+
+
+class _Locator(caching._CacheLocator):
+    """numba's own looks only at the date of one file, so it would miss an edit to a function that this one calls."""
+
+    def __init__(self, function: Any, file: str) -> None:
+        self._py_file = file
+        text = "".join(_sources(Path(file).resolve(), {}).values())
+        self._stamp = hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        return cls(function, file)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder("native", sys.implementation.cache_tag))
+
+    def get_source_stamp(self) -> str:
+        return self._stamp
+
+    def get_disambiguator(self) -> str:
+        return self._stamp
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Storage
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            # A damaged file is built again.
+            self.flush()
+            return None
+
+
+@cache
+def entry_point(function: Callable[[int, int, int], int]) -> Any:
+    """A function of three integers as machine code. It has an `address` for `pointers.call`, and `ctypes` for Python.
+
+    numba compiles a function again inside each of its callers, so large parts call one another by address.
+    """
+    signature = (types.int64,) * 3, types.int64
+    entry = ccallback.CFunc(function, signature, locals={}, options={"no_cpython_wrapper": True, **_OPTIONS})
+    entry._cache = _Cache(function)
+    entry.compile()
+    return entry
+
+
+def is_cached(function: Callable[[int, int, int], int]) -> bool:
+    return Path(_Cache(function)._cache_file._index_path).exists()
