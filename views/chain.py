@@ -1,36 +1,60 @@
-"""A why-chain as lines of text."""
+"""A why-chain as lines of text. Its forks, which are the hops with operands, count from 1, as do their operands."""
 
+from collections.abc import Callable
+from itertools import accumulate
+
+from engine.explain.hops import MOVE, ORIGIN, Hop, Operand, fold_copies
 from engine.explain.places import number_text
-from engine.explain.why import MOST_HOPS, MOVE, ORIGIN, Hop
+from engine.explain.why import MOST_HOPS
 from views.report import wrapped
 from views.text import count, plain
 
 SCREENFUL = 22
+_INDENT = " " * 14
+_BRANCH = " " * 12 + "│ "
+Branch = Callable[[Operand], list[Hop]]
 
 
 def hop_place(hop: Hop) -> str:
     return f"op {hop.op} step {hop.step}" + (f", core {hop.core}" if hop.core else "") + f", {hop.line}"
 
 
-def chain_lines(hops: list[Hop], most: int | None = SCREENFUL) -> list[str]:
-    """To fit in `most` lines, plain moves are left out first, and then the middle of the chain."""
-    entries = [_entry(hop) for hop in hops]
-    if most is not None and sum(map(len, entries)) > most:
-        kept = [entry for n, (hop, entry) in enumerate(zip(hops, entries, strict=True)) if hop.kind != MOVE or n == 0]
-        moves, middle = len(entries) - len(kept), 0
-        while sum(map(len, kept)) > most - 2 and len(kept) > 2:
-            del kept[len(kept) * 2 // 3 - (len(kept) == 3)]
-            middle += 1
-        if middle:
-            kept.insert(max((len(kept) + 1) * 2 // 3 - (len(kept) == 2), 1), [f"{'⋮':>11}   {count(middle, 'hop')}"])
-        entries = [*kept, [f"({count(moves + middle, 'hop')} left out; --all shows them)"]]
-    if len(hops) >= MOST_HOPS and hops[-1].kind != ORIGIN:
+def chain_lines(hops: list[Hop], whole: bool = False, branch: Branch | None = None) -> list[str]:
+    """Unless it is wanted whole, copies are folded. With `branch`, each operand not followed has its own chain."""
+    shown = hops if whole else fold_copies(hops)
+    forks = accumulate(bool(hop.operands) for hop in shown)
+    entries = [_entry(hop) + _operands(hop, fork, branch) for hop, fork in zip(shown, forks, strict=True)]
+    if not whole and branch is None and sum(map(len, entries)) > SCREENFUL:
+        entries = _shortened(shown, entries)
+    if len(hops) >= MOST_HOPS - 1 and hops[-1].kind != ORIGIN:
         entries.append([f"(the chain goes on before op {hops[-1].op}; ask again with --op {hops[-1].op})"])
     return [plain(line) for entry in entries for line in entry]
 
 
+def _shortened(hops: list[Hop], entries: list[list[str]]) -> list[list[str]]:
+    """To fit a screen, moves are left out first, and then the middle of the chain."""
+    kept = [entry for n, (hop, entry) in enumerate(zip(hops, entries, strict=True)) if hop.kind != MOVE or n == 0]
+    moves, middle = len(entries) - len(kept), 0
+    while sum(map(len, kept)) > SCREENFUL - 2 and len(kept) > 2:
+        del kept[len(kept) * 2 // 3 - (len(kept) == 3)]
+        middle += 1
+    if middle:
+        kept.insert(max((len(kept) + 1) * 2 // 3 - (len(kept) == 2), 1), [f"{'⋮':>11}   {count(middle, 'hop')}"])
+    return [*kept, [f"({count(moves + middle, 'hop')} left out; --all shows them)"]]
+
+
 def _entry(hop: Hop) -> list[str]:
-    indent = " " * 14
-    lines = wrapped(f"{hop.text}  [{hop_place(hop)}]", indent).split("\n")
-    lines[0] = f"{number_text(hop.value):>11} ← {lines[0].lstrip()}"
-    return lines + [line for aside in hop.asides for line in wrapped(f"and {aside}", indent).split("\n")]
+    lines = wrapped(f"{hop.text}  [{hop_place(hop)}]", _INDENT).split("\n")
+    return [f"{number_text(hop.value):>11} ← {lines[0].lstrip()}", *lines[1:]]
+
+
+def _operands(hop: Hop, fork: int, branch: Branch | None) -> list[str]:
+    lines = []
+    for number, operand in enumerate(hop.operands, 1):
+        option = f"[--take {fork}.{number}]"
+        if branch is not None and not operand.followed:
+            lines.append(f"{' ' * 12}┌ and {number_text(operand.value)}  {option}")
+            lines += [_BRANCH + line for own in fold_copies(branch(operand)) for line in _entry(own)]
+        elif operand.aside:
+            lines += wrapped(f"and {operand.aside}  {option}", _INDENT).split("\n")
+    return lines

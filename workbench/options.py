@@ -29,6 +29,14 @@ def pair(text: str) -> tuple[int, int]:
     return numbers
 
 
+def op_range(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(\d+)(?:[-–](\d+))?", text.strip())) or int(found[1]) > int(found[2] or found[1]):
+        raise argparse.ArgumentTypeError(
+            f"expected an op's number, or a first and a last such as 120-180, not {text!r}"
+        )
+    return int(found[1]), int(found[2] or found[1])
+
+
 def output_path(text: str) -> Path:
     """Checked before anything runs, so that a long run is not lost to a typing mistake."""
     path = Path(os.path.abspath(Path(text).expanduser()))
@@ -76,6 +84,9 @@ def add_source_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--with-bug", metavar="ID", help="run a script on a scenario's old behaviour")
     add_device_options(parser)
     parser.add_argument("--ttnn", type=str.lower, choices=HOSTS, help="which ttnn runs the script")
+    parser.add_argument(
+        "--keep", type=op_range, metavar="FIRST-LAST", help="in a run too large to record whole, the ops to keep"
+    )
     parser.epilog = "Arguments after -- go to the script."
 
 
@@ -87,5 +98,13 @@ def add_op_option(parser: argparse.ArgumentParser) -> None:
 
 def request_from(args: argparse.Namespace) -> Request:
     return Request(
-        args.source, args.variant, args.chip, args.grid, args.schedule, args.with_bug, args.script_arguments, args.ttnn
+        args.source,
+        args.variant,
+        args.chip,
+        args.grid,
+        args.schedule,
+        args.with_bug,
+        args.script_arguments,
+        args.ttnn,
+        args.keep,
     )

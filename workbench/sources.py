@@ -31,6 +31,7 @@ class Request:
     with_bug: str | None = None
     arguments: tuple[str, ...] = ()
     ttnn: str | None = None  # The host that was asked for.
+    keep: tuple[int, int] | None = None  # The first and the last op whose detail must be kept.
 
     @property
     def path(self) -> Path:
@@ -87,6 +88,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
     given_for_runs = {
         "--schedule": request.schedule,
         "--grid": request.grid,
+        "--keep": request.keep,
         "--chip": request.chip if request.chip != "wormhole" else None,
     }
     allowed = {
@@ -139,6 +141,8 @@ def load(
 
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
+    if request.keep:
+        session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
     with old_behaviour(request.with_bug)():

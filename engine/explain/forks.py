@@ -5,6 +5,7 @@ It follows what spoiled the result; else what departs from the reference; else w
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -94,8 +95,7 @@ class Fork:
 
         # If several are spoiled by a leak, the last is the reduction that did the harm.
         best = suspects[-1] if hop.mark & LEAK or len(suspects) == 1 else max(suspects, key=interest)
-        hop.operands = [_operand(terms, 0, number == best) for number, terms in enumerate(operands)]
-        hop.asides = self._asides([operand for operand in hop.operands if not operand.followed])
+        hop.operands = [self._placed(_operand(terms, 0, number == best)) for number, terms in enumerate(operands)]
         return operands[best].element(0)
 
     def _fan_in(self, derivation: Derivation) -> Cursor:
@@ -123,7 +123,7 @@ class Fork:
             )
         hop.operands = [_operand(everything[owner], at, (owner, at) == best) for owner, at in chief]
         if paired and best[0] < len(counted):
-            hop.asides = self._asides([operand for operand in hop.operands[:2] if not operand.followed])
+            hop.operands[:2] = map(self._placed, hop.operands[:2])
         return everything[best[0]].element(best[1])
 
     def _factor_interest(self, terms: Terms, position: int) -> tuple[int, float, float]:
@@ -148,15 +148,15 @@ class Fork:
                 text += f", written by {op_text(self._replay.recording, writer)}"
         return text
 
-    def _asides(self, operands: list[Operand]) -> list[str]:
-        branch = self._branch
-        return [origin_text(operand, branch(operand.cursor)) for operand in operands] if branch else []
+    def _placed(self, operand: Operand) -> Operand:
+        if operand.followed or not self._branch:
+            return operand
+        return replace(operand, origin=origin_text(self._branch(operand.cursor)))
 
 
-def origin_text(operand: Operand, hops: list[Hop]) -> str:
-    """Where an operand is from, given the start of its chain."""
-    landmark = next((hop for hop in hops if hop.kind == FAN_IN), hops[-1])
-    return f"{number_text(operand.value)} is from {landmark.text}"
+def origin_text(hops: list[Hop]) -> str:
+    """Where a value is from, given the start of its chain."""
+    return next((hop for hop in hops if hop.kind == FAN_IN), hops[-1]).text
 
 
 def _factors(owner: int, counted: int) -> tuple[int, ...]:

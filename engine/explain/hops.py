@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from engine.explain.places import Element, Place
+from engine.explain.places import Element, Place, number_text
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.replay import Moment
@@ -20,6 +20,11 @@ class Operand:
     mark: int
     cursor: Cursor
     followed: bool  # The chain goes on with this one.
+    origin: str = ""  # Where it is from; empty if that has not been looked up.
+
+    @property
+    def aside(self) -> str:
+        return f"{number_text(self.value)} is from {self.origin}" if self.origin and not self.followed else ""
 
 
 @dataclass
@@ -34,13 +39,17 @@ class Hop:
     place: Place  # Where the value is, after that step.
     element: Element | None = None
     core: CoreCoord | None = None
-    asides: list[str] = field(default_factory=list)  # Where the operands that are not followed came from.
     padding_op: int | None = None  # Set when this is a tensor's padding.
     # Where the chain could go more than one way: every operand of a function, or the chief terms of a sum.
     operands: list[Operand] = field(default_factory=list)
     source: str = ""  # The place that a move took the value from.
     packs: bool = False  # The packer wrote it.
     folded: list["Hop"] = field(default_factory=list)  # The moves that this one stands for.
+
+    @property
+    def asides(self) -> list[str]:
+        """Where the operands that are not followed came from."""
+        return [operand.aside for operand in self.operands if operand.aside]
 
 
 def fold_copies(hops: list[Hop]) -> list[Hop]:

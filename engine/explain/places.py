@@ -100,13 +100,15 @@ class Place:
     slot: int = 0  # the slot, or the tensor's page
     byte: int = 0  # within it
     tensor: Snapshot | None = None
+    number: int | None = None  # The element in the page, if that is known: a byte may hold two.
 
     @property
     def index(self) -> tuple[int, ...] | None:
         if self.tensor is None:
             return None
         spec = self.tensor.spec
-        return spec.index_of(*spec.cell_at(self.slot, spec.dtype.element_at(self.byte)))
+        number = spec.dtype.element_at(self.byte) if self.number is None else self.number
+        return spec.index_of(*spec.cell_at(self.slot, number))
 
 
 def locate(chip: Chip, launch: Launch, address: int) -> Place:

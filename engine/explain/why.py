@@ -3,6 +3,7 @@
 Where operands meet, the chain follows one of them, which `forks` chooses, and sums up the others.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from engine.effects import marks as marking
 from engine.effects.marks import DATA, PAD, STALE, UNSET
 from engine.effects.moves import EXPIRE
-from engine.explain.forks import Fork
+from engine.explain.forks import Fork, origin_text
 from engine.explain.history import author_of
 from engine.explain.hops import FAN_IN, MATH, MOVE, ORIGIN, TENSOR, Cursor, Hop, Operand
 from engine.explain.moments import writer_of
@@ -44,6 +45,18 @@ def why(replay: Replay, launch: Launch, step: int, element: Element) -> list[Hop
 def why_operand(replay: Replay, operand: Operand) -> list[Hop]:
     """The chain behind any of a hop's operands."""
     return _Walk(replay, None).follow(operand.cursor)
+
+
+def take_operand(replay: Replay, hops: list[Hop], position: int, number: int) -> list[Hop]:
+    """The chain as far as one of its hops, and from there on behind that hop's operand of this number."""
+    hop = hops[position]
+    operands = [
+        replace(
+            old, followed=n == number, origin=origin_text(branch(replay, old.cursor)) if old.followed else old.origin
+        )
+        for n, old in enumerate(hop.operands)
+    ]
+    return [*hops[:position], replace(hop, operands=operands), *why_operand(replay, operands[number])]
 
 
 def branch(replay: Replay, cursor: Cursor) -> list[Hop]:
@@ -97,7 +110,7 @@ class _Walk:
             recording.ops[maker].line if maker >= 0 else at.line,
             value,
             mark & ~DATA | PAD if is_padding else mark,
-            Place(index_text(index), slot=page, byte=spec.dtype.byte_of(number), tensor=snapshot),
+            Place(index_text(index), slot=page, byte=spec.dtype.byte_of(number), tensor=snapshot, number=number),
             tensor_element(snapshot, index) if snapshot.buffer else None,
             padding_op=maker if is_padding else None,
         )

@@ -24,6 +24,7 @@ class Session:
     chip: Chip = WORMHOLE
     schedule: int | None = None  # a seed that varies the interleaving
     checked: bool = False  # check built-in kernels as closely as a user's
+    keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
     activity: str = ""  # What the run is busy with, when that is not running kernels.
     device: Any = None
@@ -42,7 +43,7 @@ class Session:
 
     @cached_property
     def budget(self) -> Budget:
-        return Budget(self.recording)
+        return Budget(self.recording, self.keep)
 
     @cached_property
     def stacks(self) -> ScriptStacks:

@@ -1,14 +1,17 @@
 """tilescope why"""
 
 import argparse
+import re
 
+from engine.explain.hops import Hop
 from engine.explain.places import index_text, number_text
-from engine.explain.why import why_output
+from engine.explain.why import branch, take_operand, why_output
 from engine.recording.replay import Replay
-from views.chain import SCREENFUL, chain_lines
+from views.chain import chain_lines
 from views.report import finding_text
-from views.text import plain
+from views.text import count, plain
 from workbench import options, picking
+from workbench.errors import UsageError
 from workbench.progress import load_with_progress
 
 
@@ -16,6 +19,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
     picking.add_element_options(parser)
     parser.add_argument("--all", action="store_true", help="every hop, even if that takes more than a screenful")
+    parser.add_argument("--tree", action="store_true", help="also each other operand's chain, back to its op's inputs")
+    parser.add_argument(
+        "--take",
+        type=_choice,
+        action="append",
+        default=[],
+        metavar="FORK.OPERAND",
+        help="follow another operand, as the chain numbers it; repeat it for later forks",
+    )
+
+
+def _choice(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(\d+)\.(\d+)", text)):
+        raise argparse.ArgumentTypeError(f"expected a fork and an operand such as 1.2, not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def _taking(replay: Replay, hops: list[Hop], fork: int, operand: int) -> list[Hop]:
+    forks = [position for position, hop in enumerate(hops) if hop.operands]
+    if not 1 <= fork <= len(forks):
+        raise UsageError(f"--take {fork}.{operand}: the chain has {count(len(forks), 'fork')}, numbered from 1.")
+    if not 1 <= operand <= (operands := len(hops[forks[fork - 1]].operands)):
+        raise UsageError(f"--take {fork}.{operand}: that fork has {count(operands, 'operand')}, numbered from 1.")
+    return take_operand(replay, hops, forks[fork - 1], operand - 1)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -27,7 +54,10 @@ def execute(args: argparse.Namespace) -> int:
         print(*(finding_text(recording, finding) for finding in findings), sep="\n", end="")
         return 0
     output, index = picking.pick_element(recording, op, args.at)
-    hops = why_output(Replay(recording), op, output, index)
+    replay = Replay(recording)
+    hops = why_output(replay, op, output, index)
+    for choice in sorted(args.take):
+        hops = _taking(replay, hops, *choice)
     verdict, cell = "", output.spec.cell_of(index)
     if op.golden is not None and op.golden.values is not None and output.spec.is_logical(*cell):
         at = output.spec.page_of(*cell)
@@ -37,5 +67,6 @@ def execute(args: argparse.Namespace) -> int:
     print(
         plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{verdict}{kinds}")
     )
-    print(*chain_lines(hops[1:] or hops, None if args.all else SCREENFUL), sep="\n")
+    branches = (lambda operand: branch(replay, operand.cursor)) if args.tree else None
+    print(*chain_lines(hops[1:] or hops, args.all, branches), sep="\n")
     return 0
