@@ -14,6 +14,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.recording import archive
 from workbench import sources
 from workbench.errors import UsageError
 from workbench.sources import Request
@@ -73,7 +74,7 @@ class ChildRun:
             self._folder, saved = Path(folder), Path(folder, child.RECORDING)
             status = self._run_child(folder, meanwhile)
             if saved.exists():
-                return sources.load(Request(str(saved)))
+                return archive.load(saved, lazily=True)
         if self.cancelled:
             return None
         ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
