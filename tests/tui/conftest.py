@@ -15,7 +15,7 @@ from textual.worker import WorkerCancelled
 from workbench import sources
 from workbench.sources import Request
 from workbench.tui.app import TilescopeApp
-from workbench.tui.screens.running import RunningScreen
+from workbench.tui.run_screen import RunScreen
 
 ADD_KERNELS = (Path(__file__).parents[2] / "examples" / "add_kernels.py").read_text()
 HEADER = """import torch, ttnn
@@ -76,7 +76,7 @@ class User:
 
     @property
     def is_busy(self):
-        return any(not worker.is_finished for worker in self.app.workers) or isinstance(self.app.screen, RunningScreen)
+        return any(not worker.is_finished for worker in self.app.workers) or isinstance(self.app.screen, RunScreen)
 
     async def settle(self):
         """Until every run and every question has its answer on the screen."""

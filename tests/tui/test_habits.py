@@ -9,9 +9,9 @@ from textual.events import Click, MouseDown
 from engine.recording import archive
 from workbench.tui.keymap import keys_in
 from workbench.tui.panes.catalog import PANES
-from workbench.tui.screens.comparing import CompareScreen
-from workbench.tui.screens.debugging import DebugScreen
-from workbench.tui.screens.picker import PickerScreen
+from workbench.tui.screens.compare_screen import CompareScreen
+from workbench.tui.screens.debug_screen import DebugScreen
+from workbench.tui.screens.picker_screen import PickerScreen
 
 SCREENS = (DebugScreen, CompareScreen, PickerScreen)
 
@@ -74,7 +74,7 @@ async def test_every_pane_can_be_reached_and_maximised_at_every_size(debug):
             await user.pilot.resize_terminal(*size)
             await user.press("n", "p")
         for number, pane in PANES.items():
-            await user.press("tab" if number > 1 else "1")
+            await user.press("1" if number == "1" else "tab")
             assert f"┏━ {number} {pane.NAME} " in user.text and "q quit" in user.lines[-1]
         await user.press("3", "m")
         assert user.lines[1].startswith("┏━ 3 tiles CB 24") and user.lines[1].endswith("┓") and "╭" not in user.text

@@ -132,7 +132,7 @@ def test_heavy_imports_stay_off_the_way_to_the_first_frame_and_torch_stays_out()
 import sys, workbench.commands.debug, workbench.tui.app, scenarios.catalog
 scenarios.catalog.all_scenarios()
 print([name for name in ("numpy", "torch", "matplotlib") if name in sys.modules])
-import workbench.tui.screens.debugging
+import workbench.tui.screens.debug_screen
 print([name for name in ("torch", "matplotlib") if name in sys.modules])
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n[]\n"

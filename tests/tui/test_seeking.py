@@ -11,7 +11,7 @@ from engine.effects.effect import spread
 from engine.hardware import codec
 from engine.hardware.addresses import noc_address
 from engine.hardware.tiles import TILE
-from views.terminal.ink import ink_for
+from views.terminal.colour_scheme import scheme_for
 from views.terminal.navigation.cursor import CbSlot
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, next_moment
@@ -22,16 +22,16 @@ from views.terminal.panes.cores import cores_sheet
 from views.terminal.panes.kernels import KernelsView
 from views.terminal.panes.tiles import Lens, tiles_sheet
 
-INK = ink_for(True, True)
+SCHEME = scheme_for(True, True)
 NAMES = ["add", "deadlock", "softmax-padding"]
 
 
 def shown(scene):
     sheets = (
-        KernelsView(scene, [], None, {}, INK).sheet(150, 20),
-        buffers_sheet(scene, set(), 40, 30, INK),
-        cores_sheet(scene, 40, INK),
-        tiles_sheet(scene, Lens(), "", 80, 12, INK),
+        KernelsView(scene, [], None, {}, SCHEME).sheet(150, 20),
+        buffers_sheet(scene, set(), 40, 30, SCHEME),
+        cores_sheet(scene, 40, SCHEME),
+        tiles_sheet(scene, Lens(), "", 80, 12, SCHEME),
     )
     return [[row.segments for row in (*sheet.rows, *sheet.footer)] for sheet in sheets]
 
@@ -117,7 +117,7 @@ def test_seeking_shows_what_running_gives(runs, ran, name, data):
     assert picture == shown(Scene.of(recording, scene.cursor))
     core, call, fills, slots = ran(name)[step]
     assert (scene.core, scene.launch.events.site_of(scene.running.last_call).name) == (core, call)
-    rings = [row.text.split() for row in buffers_sheet(scene, set(), 60, 0, INK).rows]
+    rings = [row.text.split() for row in buffers_sheet(scene, set(), 60, 0, SCHEME).rows]
     for index, cb in scene.state.layout.items():
         assert any(str(index) in ring[:2] and ring[-1] == f"{fills[index]}/{cb.capacity}" for ring in rings)
         surface = scene.but(target=CbSlot(index, 0)).surface

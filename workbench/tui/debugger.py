@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
 from views.terminal.navigation.cursor import Cursor
@@ -9,17 +10,41 @@ from views.terminal.navigation.explanations import Explanation
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, next_moment
 from views.terminal.panes.tiles import Lens
+from workbench.tui.layout import PaneOrder
 
 _TRAIL = 200
+
+
+class Note(NamedTuple):
+    """The text above the bottom lines. Only a stop of a tour has a heading."""
+
+    text: str = ""
+    heading: str = ""
 
 
 class Debugger:
     def __init__(self, scene: Scene, changed: Callable[[], None]) -> None:
         self.changed = changed
         self.scope, self.lens = Scope.CORE, Lens()
-        self.following = True  # the tiles pane goes to the data of each step
+        self.following = True  # The tiles pane goes to the data of each step.
         self.breakpoints: list[Breakpoint] = [FindingBreak()]
+        self.message = ""
+        self.note = Note()
+        self.panes = PaneOrder(changed)
         self.begin(scene)
+
+    def say(self, message: str) -> None:
+        """On the bottom line, until the next key."""
+        self.message = message
+        self.changed()
+
+    def show_note(self, text: str, heading: str = "") -> None:
+        self.note = Note(text, heading)
+        self.changed()
+
+    def dismiss_greeting(self) -> None:
+        if not self.note.heading:
+            self.show_note("")
 
     def begin(self, scene: Scene) -> None:
         """On another recording; how the user steps and looks stays as it is."""

@@ -7,17 +7,17 @@ that are typed meanwhile.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.sheet import Row, Sheet, paragraph, window_start, wrap
 
 Table = Sequence[tuple[str, str]]
 _PALETTE_ROWS = 14
 
 
-def _table_rows(table: Table, width: int, ink: Ink, least: int = 0) -> list[Row]:
+def _table_rows(table: Table, width: int, scheme: ColourScheme, least: int = 0) -> list[Row]:
     first = min(max([least, *(len(left) for left, _ in table)]) + 2, width // 2)
     return [
-        Row(f" {'' if number else left}".ljust(first + 1), ink.accent).add(line)
+        Row(f" {'' if number else left}".ljust(first + 1), scheme.accent).add(line)
         for left, right in table
         for number, line in enumerate(wrap(right, width - first - 1))
     ]
@@ -27,7 +27,7 @@ class Dialog:
     label = ""
     is_open = True
 
-    def sheet(self, width: int, ink: Ink) -> Sheet:
+    def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         raise NotImplementedError
 
     def press(self, key: str) -> bool:
@@ -56,14 +56,14 @@ class Prompt(Dialog):
         self._text, self._caret, self._problem = text, len(text), ""
         self._is_offered = bool(text)  # typing replaces it
 
-    def sheet(self, width: int, ink: Ink) -> Sheet:
+    def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         text, caret = self._text, self._caret
         first = window_start(0, width - 4, len(text) + 1, range(caret, caret + 1))
         rest = text[caret:] or self._complete(text)
-        line = Row(" › ", ink.accent).add(text[first:caret], ink.cursor if self._is_offered else ink.bold)
-        line.add(rest[:1] or " ", ink.cursor).add(rest[1:], ink.bold if caret < len(text) else ink.dim)
-        problem = paragraph(self._problem, width, ink.error, 1) or [Row()]
-        rows = [line.fitted(width, ink.selected), *problem, *_table_rows(self._examples, width, ink)]
+        line = Row(" › ", scheme.accent).add(text[first:caret], scheme.cursor if self._is_offered else scheme.bold)
+        line.add(rest[:1] or " ", scheme.cursor).add(rest[1:], scheme.bold if caret < len(text) else scheme.dim)
+        problem = paragraph(self._problem, width, scheme.error, 1) or [Row()]
+        rows = [line.fitted(width, scheme.selected), *problem, *_table_rows(self._examples, width, scheme)]
         return Sheet(rows, "", "enter accepts · esc cancels")
 
     def paste(self, text: str) -> None:
@@ -102,12 +102,12 @@ class Menu(Dialog):
     def __init__(self, label: str, entries: Sequence[tuple[str, Callable[[], object]]]) -> None:
         self.label, self._entries, self._chosen = label, entries, 0
 
-    def sheet(self, width: int, ink: Ink) -> Sheet:
+    def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         chosen = self._chosen
         rows = [
-            Row("▸ " if n == chosen else "  ", ink.accent, n).add(text) for n, (text, _) in enumerate(self._entries)
+            Row("▸ " if n == chosen else "  ", scheme.accent, n).add(text) for n, (text, _) in enumerate(self._entries)
         ]
-        rows[chosen] = rows[chosen].fitted(width, ink.selected)
+        rows[chosen] = rows[chosen].fitted(width, scheme.selected)
         return Sheet(rows, "", "enter chooses · esc cancels", range(chosen, chosen + 1))
 
     def press(self, key: str) -> bool:
@@ -134,13 +134,13 @@ class Palette(Prompt):
         words = self._text.lower().split()
         return [command for command in self._commands if all(word in command[1].lower() for word in words)]
 
-    def sheet(self, width: int, ink: Ink) -> Sheet:
+    def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         matches, chosen = self._matches(), self._chosen
-        rows, first = [super().sheet(width, ink).rows[0]], max(chosen + 1 - _PALETTE_ROWS, 0)
+        rows, first = [super().sheet(width, scheme).rows[0]], max(chosen + 1 - _PALETTE_ROWS, 0)
         for number, (keys, does, _) in enumerate(matches[first : first + _PALETTE_ROWS], first):
-            row = Row("▸ " if number == chosen else "  ", ink.accent, number).add(does).fitted(width - len(keys) - 1)
-            rows.append(row.add(keys, ink.accent).fitted(width, ink.selected if number == chosen else None))
-        rows += [Row("  No command has those words.", ink.dim)] * (not matches)
+            row = Row("▸ " if number == chosen else "  ", scheme.accent, number).add(does).fitted(width - len(keys) - 1)
+            rows.append(row.add(keys, scheme.accent).fitted(width, scheme.selected if number == chosen else None))
+        rows += [Row("  No command has those words.", scheme.dim)] * (not matches)
         return Sheet(rows, "", "type to search · ↑↓ choose · enter runs · esc cancels")
 
     def _edit(self, start: int, end: int, text: str = "") -> None:
@@ -167,10 +167,10 @@ class Help(Dialog):
     def __init__(self, subject: str, about: str, tables: dict[str, Table]) -> None:
         self._subject, self._about, self._tables = subject, about, tables
 
-    def sheet(self, width: int, ink: Ink) -> Sheet:
-        rows = paragraph(self._about, width - 1, ink.text, 1)
+    def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
+        rows = paragraph(self._about, width - 1, scheme.text, 1)
         least = max(len(keys) for table in self._tables.values() for keys, _ in table)
         for heading, table in self._tables.items():
             if table:
-                rows += [Row(), *paragraph(heading, width, ink.bold, 1), *_table_rows(table, width, ink, least)]
+                rows += [Row(), *paragraph(heading, width, scheme.bold, 1), *_table_rows(table, width, scheme, least)]
         return Sheet(rows, self._subject, "↑↓ scroll · esc closes")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.sheet import Row
 
 Owner = TypeVar("Owner")
@@ -30,7 +30,9 @@ def keys_in(table: KeyTable) -> list[Key[Any]]:
     return [key for keys in table.values() for key in keys]
 
 
-def hints_row(hints: Iterable[tuple[str, str]], last: Sequence[tuple[str, str]], width: int, ink: Ink) -> Row:
+def hints_row(
+    hints: Iterable[tuple[str, str]], last: Sequence[tuple[str, str]], width: int, scheme: ColourScheme
+) -> Row:
     """As many of `hints` as leave room for `last`."""
     shown, room = [], width - sum(len(keys) + len(does) + 3 for keys, does in last) + 1
     for keys, does in hints:
@@ -39,5 +41,5 @@ def hints_row(hints: Iterable[tuple[str, str]], last: Sequence[tuple[str, str]],
             room -= size
     row = Row()
     for keys, does in (*shown, *last):
-        row.add(f"{'  ' if row.width else ' '}{keys}", ink.accent).add(f" {does}", ink.dim)
+        row.add(f"{'  ' if row.width else ' '}{keys}", scheme.accent).add(f" {does}", scheme.dim)
     return row

@@ -4,7 +4,7 @@ from textual.app import App
 from textual.theme import Theme
 
 from views import palette
-from views.terminal.ink import DARK, LIGHT, Ink, ink_for
+from views.terminal.colour_scheme import DARK, LIGHT, ColourScheme, scheme_for
 
 COLOURLESS = "ansi-dark"  # it leaves the terminal its own background
 
@@ -29,5 +29,5 @@ def _theme(name: str, accent: str, colours: tuple[str, str, str, str]) -> Theme:
 THEMES = (_theme("tilescope-dark", palette.SKY, DARK), _theme("tilescope-light", palette.BLUE, LIGHT))
 
 
-def ink_of(app: App) -> Ink:
-    return ink_for(app.current_theme.dark, not app.no_color)
+def scheme_of(app: App) -> ColourScheme:
+    return scheme_for(app.current_theme.dark, not app.no_color)

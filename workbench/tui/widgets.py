@@ -9,10 +9,10 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.frame import framed
-from views.terminal.ink import Ink
 from views.terminal.sheet import Row, Sheet, window_start
-from workbench.tui.themes import ink_of
+from workbench.tui.themes import scheme_of
 
 _WHEEL_ROWS = 3
 _LEAST_WIDTH, _LEAST_HEIGHT = 12, 3
@@ -25,11 +25,11 @@ class RowsView(Widget):
         super().__init__()
         self._rows: list[Row] = []
         self._strips: dict[int, Strip] = {}
-        self._drawn_for: tuple[Size, Ink] | None = None
+        self._drawn_for: tuple[Size, ColourScheme] | None = None
 
     @property
-    def ink(self) -> Ink:
-        return ink_of(self.app)
+    def scheme(self) -> ColourScheme:
+        return scheme_of(self.app)
 
     def draw(self, width: int, height: int) -> list[Row]:
         raise NotImplementedError
@@ -45,7 +45,7 @@ class RowsView(Widget):
         self._invalidate()
 
     def redraw(self) -> None:
-        if self._drawn_for != (self.size, self.ink):
+        if self._drawn_for != (self.size, self.scheme):
             self._invalidate()
             return
         before, self._rows = self._rows, self._fitted_rows()
@@ -66,13 +66,13 @@ class RowsView(Widget):
         return [row if row.width == width else row.fitted(width) for row in rows]
 
     def _current_rows(self) -> list[Row]:
-        if self._drawn_for != (self.size, self.ink):
-            self._rows, self._strips, self._drawn_for = self._fitted_rows(), {}, (self.size, self.ink)
+        if self._drawn_for != (self.size, self.scheme):
+            self._rows, self._strips, self._drawn_for = self._fitted_rows(), {}, (self.size, self.scheme)
         return self._rows
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Rows come fully styled, so Textual's borders, padding and filters are skipped: they took half of a frame."""
-        rows, base = self._current_rows(), self.ink.base
+        rows, base = self._current_rows(), self.scheme.base
         for y in crop.line_range:
             if y not in self._strips:
                 row = rows[y] if y < len(rows) else Row()
@@ -121,7 +121,7 @@ class SheetView(RowsView):
         room = max(height - 2 - len(sheet.footer), 1)
         wanted = sheet.anchor if (sheet.anchor, room) != self._last_anchor else range(0)
         self._top, self._last_anchor = window_start(self._top, room, len(sheet.rows), wanted, 1), (sheet.anchor, room)
-        return framed(sheet, self.label, self._top, width, height, self.is_lit, self.ink)
+        return framed(sheet, self.label, self._top, width, height, self.is_lit, self.scheme)
 
     @property
     def page_rows(self) -> int:

@@ -14,8 +14,8 @@ from engine.recording.launches import Launch, Wait
 from views.chain import hop_place
 from views.data.surfaces import SlotSurface
 from views.terminal.navigation.cursor import Tensor
-from views.terminal.navigation.landing import at_moment, at_value
-from views.terminal.navigation.linking import cell_name
+from views.terminal.navigation.destinations import at_moment, at_value
+from views.terminal.navigation.locations import cell_name
 from views.terminal.navigation.scene import Scene
 from views.text import count
 

@@ -4,7 +4,7 @@ import re
 
 from engine.hardware.addresses import DST_SLOTS, noc_address, split_address
 from engine.hardware.cores import CoreCoord
-from views.terminal.navigation import linking
+from views.terminal.navigation import locations
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import arrive, op_start
@@ -59,7 +59,7 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
     numbers = [int(number) for number in re.findall(r"-?\d+", text)]
     if "0x" in text:
         address = address_from(scene, text)
-        if (there := linking.at_address(scene, address)) is None:
+        if (there := locations.at_address(scene, address)) is None:
             raise NoSuchPlace(f"No CB and no tensor lies at {scene.chip.address_name(address)} now.")
         return there
     if re.fullmatch(r"(step\s*)?-?\d+|(op\s*)?-?\d+\s*(:|step)\s*-?\d+", text):
@@ -68,7 +68,7 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
     if re.fullmatch(r"op\s*-?\d+", text):
         return op_start(scene, _within(numbers[0], len(scene.ops), "op"))
     if found := re.fullmatch(_NODE, text):
-        return linking.at_node(scene, _node(scene, found))
+        return locations.at_node(scene, _node(scene, found))
     if re.fullmatch(r"cb\s*\d+(\s+(slot\s*)?\d+)?|dst\s*\d+", text):
         return _slot(scene, text.startswith("dst"), numbers)
     if re.fullmatch(r"(tile|page|stick|shard)\s*-?\d+", text):
@@ -93,10 +93,10 @@ def _part(scene: Scene, noun: str, number: int) -> Scene:
     if scene.surface is None or scene.tensor is None:
         raise NoSuchPlace("There is no tensor here.")
     if noun != "shard":
-        return linking.at_page(scene, _within(number, scene.surface.spec.page_count, noun))
+        return locations.at_page(scene, _within(number, scene.surface.spec.page_count, noun))
     buffer = scene.tensor.snapshot.buffer
     nodes = buffer.pages.nodes if buffer and buffer.pages.shard else ()
-    return linking.at_node(scene, nodes[_within(number, len(nodes), noun)])
+    return locations.at_node(scene, nodes[_within(number, len(nodes), noun)])
 
 
 def _element(scene: Scene, index: list[int]) -> Scene:
@@ -106,6 +106,6 @@ def _element(scene: Scene, index: list[int]) -> Scene:
         raise NoSuchPlace("There is no tensor here.")
     spec = scene.surface.spec
     try:
-        return linking.at_cell(scene, spec.cell_of(spec.from_the_start(index)))
+        return locations.at_cell(scene, spec.cell_of(spec.from_the_start(index)))
     except IndexError as error:
         raise NoSuchPlace(f"{error}.") from None

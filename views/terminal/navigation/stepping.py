@@ -12,7 +12,7 @@ from engine.explain.places import locate
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from views.terminal.navigation.cursor import SCRIPT, CbSlot
-from views.terminal.navigation.linking import at_place
+from views.terminal.navigation.locations import at_place
 from views.terminal.navigation.scene import Scene
 
 _WRITES_TRIED = 8

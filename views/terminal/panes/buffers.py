@@ -5,7 +5,7 @@ from typing import Any
 from engine.events.states import CircularBuffer
 from engine.explain.moments import CoreState, cb_users, slot_states
 from views import palette
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import CbSlot, DstSlot
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import pointed_slot
@@ -13,17 +13,17 @@ from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
 from views.text import count
 
 
-def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink: Ink) -> Sheet:
+def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, scheme: ColourScheme) -> Sheet:
     """`watched` are the CBs that have a breakpoint."""
     state = scene.state
     if scene.op.refused_cbs and scene.step == scene.op.last_step:
-        return _refused(scene.op.refused_cbs, width, ink)
+        return _refused(scene.op.refused_cbs, width, scheme)
     if state is None:
         idle = scene.launch is not None and scene.launch.events.cores
-        return Sheet(paragraph(f"Core {scene.core} is idle." if idle else "No kernel runs here.", width, ink.dim))
+        return Sheet(paragraph(f"Core {scene.core} is idle." if idle else "No kernel runs here.", width, scheme.dim))
     cbs = sorted(state.layout.values(), key=lambda cb: cb.index)
     names = min(max((len(cb.name) for cb in cbs), default=0), width // 3)
-    settings = _settings(state, width, ink)
+    settings = _settings(state, width, scheme)
     is_roomy = 3 * len(cbs) + 2 + len(settings) <= height
     rows: list[Row] = []
     choices: list[Any] = []
@@ -31,10 +31,12 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink:
     for cb in cbs:
         is_open = isinstance(scene.target, CbSlot) and scene.target.cb == cb.index
         choices.append(pointed_slot(scene, cb.index, reading=True))
-        row = Row("▸" if is_open else " ", ink.accent, choices[-1]).add("●" if cb.index in watched else " ", ink.error)
-        row.add(f"{cb.index:>2} ", ink.bold).join(Row(cb.name).fitted(names)).add(" " * bool(names))
-        entry = [_with_ring(row, scene, cb, width, ink)]
-        entry += _details(scene, cb, width, ink, choices[-1]) if is_open or is_roomy else []
+        row = Row("▸" if is_open else " ", scheme.accent, choices[-1]).add(
+            "●" if cb.index in watched else " ", scheme.error
+        )
+        row.add(f"{cb.index:>2} ", scheme.bold).join(Row(cb.name).fitted(names)).add(" " * bool(names))
+        entry = [_with_ring(row, scene, cb, width, scheme)]
+        entry += _details(scene, cb, width, scheme, choices[-1]) if is_open or is_roomy else []
         if is_open:
             anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices) - 1
         rows += entry
@@ -42,13 +44,13 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, ink:
         choices.append(DstSlot(state.dst.sections[0] if state.dst.sections else 0))
         if isinstance(scene.target, DstSlot):
             anchor, chosen = range(len(rows), len(rows) + 1), len(choices) - 1
-        rows.append(_dst(scene, state, ink, choices[-1]))
-    legend = flowed(map(ink.key_to, palette.SLOT_STATES.values()), width, " ")
+        rows.append(_dst(scene, state, scheme, choices[-1]))
+    legend = flowed(map(scheme.key_to, palette.SLOT_STATES.values()), width, " ")
     footer = legend if len(rows) + len(settings) + len(legend) <= height else []
     return Sheet(rows + settings, f"core {scene.core}", "", anchor, footer, choices, chosen)
 
 
-def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, ink: Ink) -> Row:
+def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, scheme: ColourScheme) -> Row:
     assert scene.state is not None
     state = scene.state.cbs[cb.index]
     slots, fill = slot_states(cb, state), f" {state.received - state.acked}/{cb.capacity}"
@@ -58,16 +60,16 @@ def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, ink: Ink)
     room -= 2 * (len(slots) > room)
     centre = opened if opened is not None else cb.slot_at(state.read_pointer)
     first = window_start(centre - room // 2, room, len(slots), range(0))
-    row.add("‹" * (first > 0), ink.dim)
+    row.add("‹" * (first > 0), scheme.dim)
     for number, name in enumerate(slots[first : first + room], first):
         look, pick = palette.SLOT_STATES[name], CbSlot(cb.index, number)
-        style = ink.of(look.colour) + ink.cursor if number == opened else ink.of(look.colour)
+        style = scheme.of(look.colour) + scheme.cursor if number == opened else scheme.of(look.colour)
         row.add(look.glyph, style, pick).add(" " * (pitch - 1), pick=pick)
-    row.add("›" * (first + room < len(slots)), ink.dim)
-    return row.add(fill, ink.dim if 0 <= state.received - state.acked <= cb.capacity else ink.error)
+    row.add("›" * (first + room < len(slots)), scheme.dim)
+    return row.add(fill, scheme.dim if 0 <= state.received - state.acked <= cb.capacity else scheme.error)
 
 
-def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) -> list[Row]:
+def _details(scene: Scene, cb: CircularBuffer, width: int, scheme: ColourScheme, pick: Any) -> list[Row]:
     launch = scene.launch
     assert launch is not None and scene.state is not None
     state = scene.state.cbs[cb.index]
@@ -83,31 +85,33 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, ink: Ink, pick: Any) 
         f"wr@{writing} rd@{reading}",
     ]
     texts.append(f"pushed {state.received} popped {state.acked}")
-    return [Row("   ", pick=pick).join(row) for row in flowed((Row(text, ink.dim) for text in texts), width - 3, " ")]
+    return [
+        Row("   ", pick=pick).join(row) for row in flowed((Row(text, scheme.dim) for text in texts), width - 3, " ")
+    ]
 
 
-def _dst(scene: Scene, state: CoreState, ink: Ink, pick: DstSlot) -> Row:
+def _dst(scene: Scene, state: CoreState, scheme: ColourScheme, pick: DstSlot) -> Row:
     dst, opened = state.dst, scene.target.slot if isinstance(scene.target, DstSlot) else None
-    row = Row(" " if opened is None else "▸", ink.accent, pick).add("DST ", ink.bold)
+    row = Row(" " if opened is None else "▸", scheme.accent, pick).add("DST ", scheme.bold)
     for slot, held in enumerate(dst.formats):
         look = palette.SLOT_STATES["filled" if held else "free"]
         acquired = any(start <= slot < start + state.dst_capacity for start in dst.sections)
-        style = ink.of(look.colour) + ink.cursor if slot == opened else ink.of(look.colour)
+        style = scheme.of(look.colour) + scheme.cursor if slot == opened else scheme.of(look.colour)
         row.add(look.glyph if held or acquired else "·", style, DstSlot(slot))
     phases = ["math"] * dst.computing + ["pack"] * dst.packing
-    return row.add(f" {'+'.join(phases) or ('committed' if dst.sections else 'free')}", ink.dim)
+    return row.add(f" {'+'.join(phases) or ('committed' if dst.sections else 'free')}", scheme.dim)
 
 
-def _settings(state: CoreState, width: int, ink: Ink) -> list[Row]:
-    settings = (Row(f"{name} ", ink.dim).add(value) for name, value in sorted(state.settings.items()))
+def _settings(state: CoreState, width: int, scheme: ColourScheme) -> list[Row]:
+    settings = (Row(f"{name} ", scheme.dim).add(value) for name, value in sorted(state.settings.items()))
     rows = flowed(settings, width - 1)
     parts = ([row] if row.width < width else paragraph(row.text, width - 1) for row in rows)
     return [Row(" ").join(row) for part in parts for row in part]
 
 
-def _refused(cbs: list[CircularBuffer], width: int, ink: Ink) -> Sheet:
-    rows = paragraph(f"These {sum(cb.size for cb in cbs):,} B did not fit in L1:", width, ink.error)
+def _refused(cbs: list[CircularBuffer], width: int, scheme: ColourScheme) -> Sheet:
+    rows = paragraph(f"These {sum(cb.size for cb in cbs):,} B did not fit in L1:", width, scheme.error)
     for cb in cbs:
-        rows.append(Row(f"{cb.index:>3} ", ink.bold).add(cb.name))
-        rows.append(Row(f"    {cb.size:,} B in {count(cb.capacity, 'page')}", ink.dim))
+        rows.append(Row(f"{cb.index:>3} ", scheme.bold).add(cb.name))
+        rows.append(Row(f"    {cb.size:,} B in {count(cb.capacity, 'page')}", scheme.dim))
     return Sheet(rows, "refused")

@@ -11,7 +11,7 @@ from engine.explain.places import number_text
 from engine.hardware.formats import DataType
 from views import palette
 from views.data.surfaces import Cells
-from views.terminal.ink import HEAT_LEVELS, Ink
+from views.terminal.colour_scheme import HEAT_LEVELS, ColourScheme
 from views.terminal.sheet import Row
 
 Painted = list[list[tuple[str, Style]]]
@@ -66,10 +66,10 @@ def _has_no_number(cells: Cells, mode: Mode) -> np.ndarray:
     return unwritten | (cells.states == palette.PADDING) & (mode in (Mode.GOLDEN, Mode.ERROR))
 
 
-def numbers(cells: Cells, mode: Mode, dtype: DataType, ink: Ink) -> Painted:
+def numbers(cells: Cells, mode: Mode, dtype: DataType, scheme: ColourScheme) -> Painted:
     room = number_width(dtype, mode) - 2
-    styles = [ink.of(look.colour, state == palette.WRONG) for state, look in enumerate(palette.CELL_STATES)]
-    styles[palette.DATA] = ink.text
+    styles = [scheme.of(look.colour, state == palette.WRONG) for state, look in enumerate(palette.CELL_STATES)]
+    styles[palette.DATA] = scheme.text
     if mode is Mode.BITS:
         exponents = np.full(cells.bits.shape, None) if cells.exponents is None else cells.exponents
         pairs = zip(cells.bits.ravel().tolist(), exponents.ravel().tolist(), strict=True)
@@ -85,7 +85,7 @@ def numbers(cells: Cells, mode: Mode, dtype: DataType, ink: Ink) -> Painted:
     return [flat[start : start + columns] for start in range(0, len(flat), columns)]
 
 
-def heat(cells: Cells, mode: Mode, width: int, ink: Ink) -> tuple[Painted, Row]:
+def heat(cells: Cells, mode: Mode, width: int, scheme: ColourScheme) -> tuple[Painted, Row]:
     """The cells and their scale, which is that of the data in view."""
     with np.errstate(all="ignore"):
         values = _quantity(cells, mode).astype(np.float64)
@@ -100,25 +100,30 @@ def heat(cells: Cells, mode: Mode, width: int, ink: Ink) -> tuple[Painted, Row]:
     def look(level: int, state: int, is_blank: bool, is_finite: bool) -> tuple[str, Style]:
         glyph = palette.CELL_STATES[state].glyph
         if is_blank:
-            return glyph.ljust(width, glyph if state == palette.PADDING else " "), ink.dim
+            return glyph.ljust(width, glyph if state == palette.PADDING else " "), scheme.dim
         if state == palette.PADDING:
-            return glyph * width, ink.heat(middle + level) + ink.dim
-        size = "∞" if not is_finite else " " if ink.coloured or not level else _SIZES[abs(level) - 1]
-        sign = "-" if level < 0 and not ink.coloured else size if is_finite else " "
-        return (glyph + size if state != palette.DATA else (sign + size)[-width:])[:width], ink.heat(middle + level)
+            return glyph * width, scheme.heat(middle + level) + scheme.dim
+        size = "∞" if not is_finite else " " if scheme.coloured or not level else _SIZES[abs(level) - 1]
+        sign = "-" if level < 0 and not scheme.coloured else size if is_finite else " "
+        return (glyph + size if state != palette.DATA else (sign + size)[-width:])[:width], scheme.heat(middle + level)
 
     rows = zip(levels.tolist(), cells.states.tolist(), blank.tolist(), finite.tolist(), strict=True)
     keys = [list(zip(*row, strict=True)) for row in rows]
     looks = {key: look(*key) for key in {key for row in keys for key in row}}
-    legend = Row(f"-{short_number(scale, 7)} " if ink.coloured else "0 ", ink.dim)
-    for level in range(0, HEAT_LEVELS, 2) if ink.coloured else ():
-        legend.add(" ", ink.heat(level))
-    legend.add(f"{_SIZES * (not ink.coloured)} {short_number(scale, 7)}", ink.dim)
+    legend = Row(f"-{short_number(scale, 7)} " if scheme.coloured else "0 ", scheme.dim)
+    for level in range(0, HEAT_LEVELS, 2) if scheme.coloured else ():
+        legend.add(" ", scheme.heat(level))
+    legend.add(f"{_SIZES * (not scheme.coloured)} {short_number(scale, 7)}", scheme.dim)
     return [[looks[key] for key in row] for row in keys], legend
 
 
 def pages(
-    states: np.ndarray, shards: np.ndarray | None, kin: np.ndarray, labels: np.ndarray | None, width: int, ink: Ink
+    states: np.ndarray,
+    shards: np.ndarray | None,
+    kin: np.ndarray,
+    labels: np.ndarray | None,
+    width: int,
+    scheme: ColourScheme,
 ) -> Painted:
     """A cell a page, coloured by its shard if it has one. `kin` are the pages that lie where the cursor's does."""
 
@@ -127,9 +132,9 @@ def pages(
         glyph, colour = palette.CELL_STATES[state].glyph, palette.CELL_STATES[state].colour
         glyph = glyph if state != palette.DATA else "■" if is_kin else "▪" if labels is None else " "
         if state == palette.WRONG and shard < 0:
-            return glyph, ink.on(colour)
+            return glyph, scheme.on(colour)
         is_held = shard >= 0 and state not in (palette.NEVER_WRITTEN, palette.WRONG)
-        return glyph, ink.on(palette.owner_colour(shard)) if is_held else ink.of(colour, is_kin)
+        return glyph, scheme.on(palette.owner_colour(shard)) if is_held else scheme.of(colour, is_kin)
 
     numbers = np.full(states.shape, -1) if shards is None else shards
     texts = np.full(states.shape, "") if labels is None else labels
@@ -140,17 +145,17 @@ def pages(
     return painted
 
 
-def reading(cells: Cells, at: tuple[int, int], dtype: DataType, ink: Ink) -> Row:
+def reading(cells: Cells, at: tuple[int, int], dtype: DataType, scheme: ColourScheme) -> Row:
     """One cell in full."""
     state = int(cells.states[at])
     look, row = palette.CELL_STATES[state], Row()
     has_number = not _has_no_number(cells, Mode.VALUE)[at]
     if has_number:
-        row.add(f"{number_text(cells.values[at].item())} ", ink.bold)
-    row.add("" if state == palette.DATA else f"{look.glyph}{look.label} ", ink.of(look.colour))
+        row.add(f"{number_text(cells.values[at].item())} ", scheme.bold)
+    row.add("" if state == palette.DATA else f"{look.glyph}{look.label} ", scheme.of(look.colour))
     if cells.golden is not None and state != palette.PADDING:
-        row.add("torch ", ink.dim).add(f"{number_text(cells.golden[at].item())} ")
+        row.add("torch ", scheme.dim).add(f"{number_text(cells.golden[at].item())} ")
     exponent = None if cells.exponents is None else int(cells.exponents[at])
     if exponent is not None and has_number:
-        row.add("shared exponent ", ink.dim).add(f"2^{exponent - _EXPONENT_BIAS} ")
-    return row.add(f"0x{_bits_text(int(cells.bits[at]), None, dtype)}" * has_number, ink.dim)
+        row.add("shared exponent ", scheme.dim).add(f"2^{exponent - _EXPONENT_BIAS} ")
+    return row.add(f"0x{_bits_text(int(cells.bits[at]), None, dtype)}" * has_number, scheme.dim)

@@ -6,7 +6,7 @@ from engine.hardware.addresses import split_address
 from engine.hardware.cores import CoreCoord
 from views import palette
 from views.data.placement import Owner, owners
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 from views.text import count
@@ -52,7 +52,7 @@ def _holders(scene: Scene) -> dict[int, Owner]:
     return {node: owner for node, owner in zip(snapshot.buffer.pages.nodes, found, strict=True) if owner.pages}
 
 
-def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
+def cores_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
     chip, states, holders = scene.chip, _core_states(scene), _holders(scene)
     snapshot = scene.tensor.snapshot if scene.tensor else None
     is_sharded = bool(snapshot and snapshot.buffer and snapshot.buffer.pages.shard)
@@ -62,27 +62,27 @@ def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
         Row(
             "  "
             + "".join(f"{x if pitch > 2 else x % 10:>{max(pitch - 1, 2)}}".ljust(pitch) for x in range(chip.grid.x)),
-            ink.dim,
+            scheme.dim,
         )
     ]
     for y in range(chip.grid.y):
-        rows.append(Row(f"{y:<2}", ink.dim))
+        rows.append(Row(f"{y:<2}", scheme.dim))
         for core in (CoreCoord(x, y) for x in range(chip.grid.x)):
             node, look = chip.node_of[core], states.get(core, _IDLE)
-            text, style, uneven = look.glyph, ink.of(look.colour), False
+            text, style, uneven = look.glyph, scheme.of(look.colour), False
             if owner := holders.get(node):
-                style, uneven = ink.on(palette.owner_colour(owner.number)), is_sharded and owner.pages < owner.room
+                style, uneven = scheme.on(palette.owner_colour(owner.number)), is_sharded and owner.pages < owner.room
                 fits = len(str(owner.number)) + (uneven and core == scene.core) < pitch
                 if look is not _FAULT and (is_sharded or look is _IDLE):
                     text = str(owner.number) if is_sharded and fits else "▪"
             text = f"{'▸' * (core == scene.core)}{text}{'*' * uneven}"
             text = text.rjust(max(pitch - 1, 2) + (uneven and pitch > 2)).ljust(pitch)[:pitch]
-            rows[-1].add(text, style + ink.cursor if core == scene.core else style, node)
-    banks = [Row("DRAM", ink.dim)]
+            rows[-1].add(text, style + scheme.cursor if core == scene.core else style, node)
+    banks = [Row("DRAM", scheme.dim)]
     for number, node in enumerate(chip.dram_nodes):
         owner = holders.get(node)
-        style = ink.on(palette.owner_colour(owner.number)) if owner else ink.border
-        banks.append(Row(f"{'▸' * (node == here)}{number}", style + ink.cursor if node == here else style, node))
+        style = scheme.on(palette.owner_colour(owner.number)) if owner else scheme.border
+        banks.append(Row(f"{'▸' * (node == here)}{number}", style + scheme.cursor if node == here else style, node))
     rows += flowed(banks, width, " ")
     on_bank = here in chip.dram_nodes
     anchor = range(scene.core.y + 1, scene.core.y + 2)
@@ -90,9 +90,9 @@ def cores_sheet(scene: Scene, width: int, ink: Ink) -> Sheet:
         shard = f"shard {owner.number}, " * is_sharded
         share = f"{owner.pages:,} of {count(owner.room, 'page')}" if is_sharded else count(owner.pages, "page")
         rows += paragraph(f"{owner.name}: {shard}{share} of {scene.tensor}", width)
-    legend = [ink.key_to(look) for look in STATES if look is _IDLE or look in states.values()]
+    legend = [scheme.key_to(look) for look in STATES if look is _IDLE or look in states.values()]
     if is_sharded and any(owner.pages < owner.room for owner in holders.values()):
-        legend.append(Row("* uneven shard", ink.dim))
+        legend.append(Row("* uneven shard", scheme.dim))
     caption = "" if snapshot is None else snapshot.spec.memory.describe() if snapshot.buffer else "on the host"
     if len(caption) > width - 3:
         caption, _, shards = caption.partition(", ")

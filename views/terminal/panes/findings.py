@@ -4,7 +4,7 @@ from engine.explain.stalls import deadlock_waits
 from engine.placement.allocator import Line
 from engine.recording.findings import Finding
 from views import palette
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
 from views.terminal.navigation.explanations import wait_edge
 from views.terminal.navigation.scene import Scene
@@ -14,36 +14,38 @@ from views.text import count
 _MOST_WAITS = 12
 
 
-def findings_sheet(scene: Scene, chosen: int, breakpoints: list[Breakpoint], width: int, ink: Ink) -> Sheet:
+def findings_sheet(scene: Scene, chosen: int, breakpoints: list[Breakpoint], width: int, scheme: ColourScheme) -> Sheet:
     recording, rows, anchor = scene.recording, list[Row](), range(0)
     for number, finding in enumerate(recording.findings):
         look, is_chosen = palette.SEVERITIES[finding.severity], number == chosen
-        row = Row("▸" if is_chosen else " ", ink.accent, number)
-        row.add(f"{look.glyph} {finding.kind} ", ink.of(look.colour, True))
-        row.add("● " * (FindingBreak(finding.kind) in breakpoints), ink.error)
+        row = Row("▸" if is_chosen else " ", scheme.accent, number)
+        row.add(f"{look.glyph} {finding.kind} ", scheme.of(look.colour, True))
+        row.add("● " * (FindingBreak(finding.kind) in breakpoints), scheme.error)
         for part in () if finding.op is None else (f"op {finding.op}", f" step {finding.step}"):
-            row.add(part * (row.width + len(part) <= width), ink.dim)
-        entry = [row.fitted(width, ink.selected) if is_chosen else row]
-        entry += _in_full(scene, finding, number, width, ink) if number == max(chosen, 0) else []
+            row.add(part * (row.width + len(part) <= width), scheme.dim)
+        entry = [row.fitted(width, scheme.selected) if is_chosen else row]
+        entry += _in_full(scene, finding, number, width, scheme) if number == max(chosen, 0) else []
         anchor = range(len(rows), len(rows) + len(entry)) if is_chosen else anchor
         rows += entry
     if not rows:
         failed = "No findings, but the script failed: its traceback is in the output pane (9)."
         rows = (
-            paragraph(failed, width, ink.error) if recording.failure else [Row("✓ No findings.", ink.of(palette.GREEN))]
+            paragraph(failed, width, scheme.error)
+            if recording.failure
+            else [Row("✓ No findings.", scheme.of(palette.GREEN))]
         )
-    rows += [row for note in recording.notes for row in paragraph(note, width, ink.dim)]
+    rows += [row for note in recording.notes for row in paragraph(note, width, scheme.dim)]
     return Sheet(rows, "", "", anchor, [], range(len(recording.findings)), chosen)
 
 
-def _in_full(scene: Scene, finding: Finding, pick: int, width: int, ink: Ink) -> list[Row]:
-    rows = paragraph(finding.what, width, ink.text, 1, pick)
+def _in_full(scene: Scene, finding: Finding, pick: int, width: int, scheme: ColourScheme) -> list[Row]:
+    rows = paragraph(finding.what, width, scheme.text, 1, pick)
     launch = None if finding.op is None else scene.ops[finding.op].launch_at(finding.step)
     if finding.kind == "deadlock" and launch is not None:
         for wait in deadlock_waits(launch)[:_MOST_WAITS]:
-            rows += paragraph(wait_edge(launch, wait), width, ink.error if wait.is_root else ink.dim, 2, pick)
-    rows += paragraph(finding.advice, width, ink.of(palette.GREEN), 1, pick)
+            rows += paragraph(wait_edge(launch, wait), width, scheme.error if wait.is_root else scheme.dim, 2, pick)
+    rows += paragraph(finding.advice, width, scheme.of(palette.GREEN), 1, pick)
     place = [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]
     place += [f"and in {count(finding.repeats - 1, 'later op')}"] * (finding.repeats > 1)
-    rows += paragraph(", ".join(place), width, ink.dim, 1, pick)
-    return rows + paragraph(scene.recording.source_line(finding.file, finding.line), width, ink.dim, 3, pick)
+    rows += paragraph(", ".join(place), width, scheme.dim, 1, pick)
+    return rows + paragraph(scene.recording.source_line(finding.file, finding.line), width, scheme.dim, 3, pick)

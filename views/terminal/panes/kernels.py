@@ -6,8 +6,8 @@ from engine.events.tables import NONE
 from engine.explain.call_text import call_text
 from engine.placement.allocator import Line
 from views import palette
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.highlight import highlighted
-from views.terminal.ink import Ink
 from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
 from views.terminal.navigation.cursor import SCRIPT
 from views.terminal.navigation.scene import Scene
@@ -54,9 +54,20 @@ class KernelsView:
     """`browsed` is a line that the user has moved to; `tops` keeps each kernel's scrolling from step to step."""
 
     def __init__(
-        self, scene: Scene, breakpoints: list[Breakpoint], browsed: Line | None, tops: dict[str, int], ink: Ink
+        self,
+        scene: Scene,
+        breakpoints: list[Breakpoint],
+        browsed: Line | None,
+        tops: dict[str, int],
+        scheme: ColourScheme,
     ) -> None:
-        self._scene, self._breakpoints, self._browsed, self._tops, self._ink = scene, breakpoints, browsed, tops, ink
+        self._scene, self._breakpoints, self._browsed, self._tops, self._scheme = (
+            scene,
+            breakpoints,
+            browsed,
+            tops,
+            scheme,
+        )
         self._threads, self._role = scene.threads, shown_role(scene)
 
     def sheet(self, width: int, height: int) -> Sheet:
@@ -75,11 +86,11 @@ class KernelsView:
     def _columns(self, width: int, height: int) -> list[Row]:
         each, rows = (width + 1) // len(self._threads) - 1, [Row() for _ in range(height)]
         for number, role in enumerate(self._threads):
-            top = [self._status(role), Row(f" {current_line(self._scene, role)}", self._ink.dim)]
+            top = [self._status(role), Row(f" {current_line(self._scene, role)}", self._scheme.dim)]
             bottom = self._call(role, each, height) + at_most(self._arguments(role, each), height // 8, each)
             column = top + self._source(role, each, height - len(top) - len(bottom)) + bottom
             for row, part in zip(rows, column, strict=False):
-                row.add("│" * bool(number), self._ink.border).join(part.fitted(each))
+                row.add("│" * bool(number), self._scheme.border).join(part.fitted(each))
         return rows
 
     def _statuses(self, width: int, height: int) -> list[Row]:
@@ -89,45 +100,47 @@ class KernelsView:
         return whole if len(whole) < 2 else flowed((self._status(role, True) for role in self._threads), width, " ")
 
     def _status(self, role: str, brief: bool = False) -> Row:
-        scene, ink, state = self._scene, self._ink, self._threads[role]
+        scene, scheme, state = self._scene, self._scheme, self._threads[role]
         look, chosen = palette.ROLES[role], role == self._role
         name = look.glyph if brief and not chosen else role
-        row = Row("▸" if chosen else " ", ink.accent, SourcePick(role)).add(f"{name} ", ink.of(look.colour, chosen))
+        row = Row("▸" if chosen else " ", scheme.accent, SourcePick(role)).add(
+            f"{name} ", scheme.of(look.colour, chosen)
+        )
         if state.blocked_on:
             resource = state.blocked_on.resource if brief else state.blocked_on
             verb = ("stuck" if scene.is_deadlocked else "waits") + " on" * (not brief)
-            return row.add(f"{verb} {resource}", ink.error if scene.is_deadlocked else ink.of(palette.ORANGE))
+            return row.add(f"{verb} {resource}", scheme.error if scene.is_deadlocked else scheme.of(palette.ORANGE))
         if state.done:
-            return row.add("done", ink.dim)
+            return row.add("done", scheme.dim)
         ended = scene.launch is not None and scene.step == scene.launch.last_step
         status = (
             ("stuck" if scene.is_deadlocked else "stopped") if ended else "ran" if state is scene.running else "ready"
         )
-        return row.add(status).add("" if brief else f" · call {state.made:,}/{state.total:,}", ink.dim)
+        return row.add(status).add("" if brief else f" · call {state.made:,}/{state.total:,}", scheme.dim)
 
     def _call(self, role: str, width: int, height: int) -> list[Row]:
-        scene, state, ink = self._scene, self._threads[role], self._ink
+        scene, state, scheme = self._scene, self._threads[role], self._scheme
         assert scene.launch is not None
         waiting = state.blocked_on and (state is not scene.running or scene.is_deadlocked)
         call = state.next_call if waiting or not state.made else state.last_call
         if call == NONE:
-            return [Row("makes no call", ink.dim)]
+            return [Row("makes no call", scheme.dim)]
         label = "in  " if waiting else "did " if state.made else "next "
-        style = ink.bold if state is scene.running else ink.text
+        style = scheme.bold if state is scene.running else scheme.text
         room = width - len(label)
         text = call_text(scene.chip, scene.launch.events.call(call))
         rows = at_most(paragraph(text, room, style), 1 + height // 7, room)
-        return [Row(" " * len(label) if number else label, ink.dim).join(row) for number, row in enumerate(rows)]
+        return [Row(" " * len(label) if number else label, scheme.dim).join(row) for number, row in enumerate(rows)]
 
     def _arguments(self, role: str, width: int) -> list[Row]:
         thread = self._threads[role].thread
         words = thread.runtime_args
         text = "args " + (" ".join(f"{word:#x}" if word >= _LIKELY_ADDRESS else str(word) for word in words) or "none")
         constants = " ".join(f"{name}={value}" for name, value in thread.constants.items())
-        return paragraph(f"{text} · {constants}" if constants else text, width, self._ink.dim)
+        return paragraph(f"{text} · {constants}" if constants else text, width, self._scheme.dim)
 
     def _op_summary(self, width: int) -> list[Row]:
-        scene, ink, op = self._scene, self._ink, self._scene.op
+        scene, scheme, op = self._scene, self._scheme, self._scene.op
         if not scene.recording.ops:
             return []
         reason = ""
@@ -135,16 +148,16 @@ class KernelsView:
             reason = "its steps were dropped to save memory"
         elif not self._threads:
             reason = f"core {scene.core} is idle" if scene.launch and scene.launch.events.cores else "no kernel runs"
-        rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, ink.dim)
-        return paragraph(" ".join((op.error or "").split()), width, ink.error) + rows
+        rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, scheme.dim)
+        return paragraph(" ".join((op.error or "").split()), width, scheme.error) + rows
 
     def _source(self, role: str, width: int, height: int) -> list[Row]:
-        scene, ink, current = self._scene, self._ink, current_line(self._scene, role)
+        scene, scheme, current = self._scene, self._scheme, current_line(self._scene, role)
         browsed = self._browsed if role == self._role else None
         file, wanted = browsed or current
         lines, height = highlighted(scene.recording.sources.get(file, "")), max(height, 0)
         if not scene.recording.sources.get(file):
-            return ([Row(" The recording has no source for this.", ink.dim)] + [Row()] * height)[:height]
+            return ([Row(" The recording has no source for this.", scheme.dim)] + [Row()] * height)[:height]
         top = self._tops.get(role, -height)
         if not top - 1 <= wanted - 1 <= top + height:
             top = wanted - 1 - height // 2
@@ -153,9 +166,9 @@ class KernelsView:
         for number, pieces in enumerate(lines[top : top + height], top + 1):
             line = Line(file, number)
             gutter = self._gutter(role, line, len(str(len(lines))), "▶" if line == current else "›" * (line == browsed))
-            code, room = _code(pieces, width < _NARROW, ink), width - gutter.width
+            code, room = _code(pieces, width < _NARROW, scheme), width - gutter.width
             is_hot = line == current and role == self._role
-            under = ink.current if is_hot else ink.selected if line in (current, browsed) else None
+            under = scheme.current if is_hot else scheme.selected if line in (current, browsed) else None
             # The line that matters is folded rather than cut.
             if number == wanted and code.width > room > 0 and len(rows) + 1 < height:
                 cut = max(code.text.rfind(" ", room // 2, room), code.text.rfind("(", room // 2, room)) + 1 or room
@@ -166,18 +179,18 @@ class KernelsView:
         return (rows + [Row()] * height)[:height]
 
     def _gutter(self, role: str, line: Line, digits: int, marker: str) -> Row:
-        ink, pick = self._ink, SourcePick(role, line, in_gutter=True)
+        scheme, pick = self._scheme, SourcePick(role, line, in_gutter=True)
         row = Row(pick=SourcePick(role, line)).add(
-            "●" if LineBreak(line) in self._breakpoints else " ", ink.error, pick
+            "●" if LineBreak(line) in self._breakpoints else " ", scheme.error, pick
         )
-        row.add(f"{line.number:>{digits}}", ink.text if can_stop_at(self._scene, line) else ink.border, pick)
-        return row.add(marker.ljust(2), ink.accent)
+        row.add(f"{line.number:>{digits}}", scheme.text if can_stop_at(self._scene, line) else scheme.border, pick)
+        return row.add(marker.ljust(2), scheme.accent)
 
 
-def _code(pieces: list[tuple[str, str | None]], is_narrow: bool, ink: Ink) -> Row:
+def _code(pieces: list[tuple[str, str | None]], is_narrow: bool, scheme: ColourScheme) -> Row:
     """A narrow pane has half the indentation."""
     row = Row()
     for text, colour in pieces:
         indent = 0 if row.width or not is_narrow else len(text) - len(text.lstrip())
-        row.add(text[indent // 2 :], ink.of(colour) if colour else ink.text)
+        row.add(text[indent // 2 :], scheme.of(colour) if colour else scheme.text)
     return row

@@ -10,7 +10,7 @@ from engine.placement.spec import TensorSpec
 from views import palette
 from views.data.placement import page_owners
 from views.data.surfaces import Surface, TensorSurface
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import CbSlot, Tensor
 from views.terminal.navigation.scene import Scene
 from views.terminal.panes import cells as looks
@@ -55,11 +55,11 @@ class Lens:
         return scene.surface.spec.page_shape if scene.surface and self.zoom_on(scene) is Zoom.PAGES else (1, 1)
 
 
-def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, ink: Ink) -> Sheet:
+def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, scheme: ColourScheme) -> Sheet:
     surface = scene.surface
     if surface is None:
         reason = "The tensor has no element." if scene.target else "There is no tensor here."
-        return Sheet(paragraph(" ".join(scene.recording.notes) if scene.op.dropped else reason, width, ink.dim))
+        return Sheet(paragraph(" ".join(scene.recording.notes) if scene.op.dropped else reason, width, scheme.dim))
     spec, zoom, stride = surface.spec, lens.zoom_on(scene), lens.stride(scene)
     cursor = (scene.cell[0] // stride[0], scene.cell[1] // stride[1])
     here = surface.window(*(range(at, at + 1) for at in scene.cell))
@@ -72,26 +72,26 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
     columns = across.window(lens.origin[1], cursor[1], width - gutter)
     spans = [range(cells(entries)[0], cells(entries)[-1] + 1) for entries in (rows, columns)]
     lens.origin = spans[0].start, spans[1].start
-    painted, legend = _paint(scene, surface, zoom, mode, spans, across.cell, ink)
+    painted, legend = _paint(scene, surface, zoom, mode, spans, across.cell, scheme)
     text, style = painted[cursor[0] - spans[0].start][cursor[1] - spans[1].start]
-    painted[cursor[0] - spans[0].start][cursor[1] - spans[1].start] = _marked(text), style + ink.cursor
-    lines = [Row(" " * gutter).join(_ruler(columns, across.cell, stride[1], cursor[1], ink))]
+    painted[cursor[0] - spans[0].start][cursor[1] - spans[1].start] = _marked(text), style + scheme.cursor
+    lines = [Row(" " * gutter).join(_ruler(columns, across.cell, stride[1], cursor[1], scheme))]
     for entry in rows:
         if isinstance(entry, Line):
-            lines.append(Row(" " * gutter + _rule(entry, columns, across.cell), ink.border))
+            lines.append(Row(" " * gutter + _rule(entry, columns, across.cell), scheme.border))
             continue
         line = Row(
-            f"{_row_label(spec, entry * stride[0]):>{gutter - 1}} ", ink.accent if entry == cursor[0] else ink.dim
+            f"{_row_label(spec, entry * stride[0]):>{gutter - 1}} ", scheme.accent if entry == cursor[0] else scheme.dim
         )
         for column in columns:
             if isinstance(column, Line):
-                line.add(_DOWN[column.weight], ink.border)
+                line.add(_DOWN[column.weight], scheme.border)
             else:
                 line.add(
                     *painted[entry - spans[0].start][column - spans[1].start], (entry * stride[0], column * stride[1])
                 )
         lines.append(line)
-    footer = [looks.reading(here, (0, 0), spec.dtype, ink), legend][:footer_rows]
+    footer = [looks.reading(here, (0, 0), spec.dtype, scheme), legend][:footer_rows]
     shown = ("tiles" if spec.tiled else "sticks") if zoom is Zoom.PAGES else mode.value + " heat" * (zoom is Zoom.HEAT)
     caption = " · ".join(filter(None, (shown, "" if has_golden else f"no {lens.mode.value} here", remark)))
     return Sheet(lines, _title(scene, spec), caption, footer=footer)
@@ -132,7 +132,7 @@ def _axes(spec: TensorSpec, zoom: Zoom, mode: Mode, room: int) -> tuple[Axis, Ax
 
 
 def _paint(
-    scene: Scene, surface: Surface, zoom: Zoom, mode: Mode, spans: list[range], width: int, ink: Ink
+    scene: Scene, surface: Surface, zoom: Zoom, mode: Mode, spans: list[range], width: int, scheme: ColourScheme
 ) -> tuple[Painted, Row]:
     spec, legend = surface.spec, Row()
     if zoom is Zoom.PAGES:
@@ -141,20 +141,20 @@ def _paint(
         if buffer := surface.snapshot.buffer:
             owners = scene.remembered(("page owners", spec), lambda: page_owners(spec, scene.chip))
             shards, kin = owners[window] if buffer.pages.shard else None, owners[window] == owners.flat[scene.page]
-            legend.add(f"■ in the cursor's {'shard' if buffer.pages.shard else 'bank'}", ink.dim)
+            legend.add(f"■ in the cursor's {'shard' if buffer.pages.shard else 'bank'}", scheme.dim)
         states = surface.page_states()[window]
         labels = window[0] * spec.page_grid[1] + window[1] if width > 2 else None
-        painted = looks.pages(states, shards, kin, labels, width, ink)
+        painted = looks.pages(states, shards, kin, labels, width, scheme)
     else:
         found = surface.window(*spans)
         states = found.states
         if zoom is Zoom.HEAT:
-            painted, legend = looks.heat(found, mode, width, ink)
+            painted, legend = looks.heat(found, mode, width, scheme)
         else:
-            painted = looks.numbers(found, mode, spec.dtype, ink)
-            legend.add("shared exponent:sign and digits" * (mode is Mode.BITS and spec.dtype.is_block), ink.dim)
+            painted = looks.numbers(found, mode, spec.dtype, scheme)
+            legend.add("shared exponent:sign and digits" * (mode is Mode.BITS and spec.dtype.is_block), scheme.dim)
     for state in np.unique(states[states != palette.DATA]).tolist():
-        legend.add("  " * bool(legend.width)).join(ink.key_to(palette.CELL_STATES[state]))
+        legend.add("  " * bool(legend.width)).join(scheme.key_to(palette.CELL_STATES[state]))
     return painted, legend
 
 
@@ -168,7 +168,7 @@ def _rule(line: Line, columns: list[int | Line], width: int) -> str:
     return "".join(crossings[column.weight] if isinstance(column, Line) else across * width for column in columns)
 
 
-def _ruler(columns: list[int | Line], width: int, stride: int, cursor: int, ink: Ink) -> Row:
+def _ruler(columns: list[int | Line], width: int, stride: int, cursor: int, scheme: ColourScheme) -> Row:
     """Every column's number where there is room, and otherwise every eighth."""
     row, reached = Row(), 0
     is_roomy = len(str(cells(columns)[-1] * stride)) < width
@@ -176,6 +176,6 @@ def _ruler(columns: list[int | Line], width: int, stride: int, cursor: int, ink:
         if isinstance(column, int) and (is_roomy or column % 8 == 0) and reached >= row.width:
             label = f"{column * stride} "
             row.add(" " * (reached - row.width))
-            row.add(label.rjust(width) if width > 2 else label, ink.accent if column == cursor else ink.dim)
+            row.add(label.rjust(width) if width > 2 else label, scheme.accent if column == cursor else scheme.dim)
         reached += 1 if isinstance(column, Line) else width
     return row

@@ -6,7 +6,7 @@ import numpy as np
 
 from views import palette
 from views.data.activity import tracks_of
-from views.terminal.ink import Ink
+from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.scene import Scene
 from views.terminal.panes.ops import severities
 from views.terminal.sheet import Row
@@ -23,19 +23,23 @@ def _column(position: Any, count: int, width: int) -> Any:
     return position * (width - 1) // max(count - 1, 1)
 
 
-def _bar(count: int, here: int, marks: dict[int, str], width: int, ink: Ink, op: int | None = None) -> Row:
+def _bar(count: int, here: int, marks: dict[int, str], width: int, scheme: ColourScheme, op: int | None = None) -> Row:
     """Over the steps of `op`, or else over the ops. `marks` gives the severity at a position."""
     row, cursor = Row(), _column(here, count, width)
     marked = {_column(at, count, width): (at, severity) for at, severity in sorted(marks.items(), key=_errors_last)}
     for column in range(width):
         position = round(column * (count - 1) / max(width - 1, 1))
         text, style = (
-            ("●", ink.accent) if column == cursor else ("━", ink.accent) if column < cursor else ("─", ink.border)
+            ("●", scheme.accent)
+            if column == cursor
+            else ("━", scheme.accent)
+            if column < cursor
+            else ("─", scheme.border)
         )
         if column in marked:
             position, severity = marked[column]
-            text, style = palette.SEVERITIES[severity].glyph, ink.of(palette.SEVERITIES[severity].colour, True)
-            style += ink.cursor if column == cursor else ink.text
+            text, style = palette.SEVERITIES[severity].glyph, scheme.of(palette.SEVERITIES[severity].colour, True)
+            style += scheme.cursor if column == cursor else scheme.text
         row.add(text, style, When(position) if op is None else When(op, position))
     return row
 
@@ -44,22 +48,22 @@ def _errors_last(mark: tuple[int, str]) -> bool:
     return mark[1] == "error"
 
 
-def timeline_rows(scene: Scene, width: int, height: int, ink: Ink) -> list[Row]:
+def timeline_rows(scene: Scene, width: int, height: int, scheme: ColourScheme) -> list[Row]:
     op, last_op = scene.op, len(scene.ops) - 1
-    row = Row(" op ", ink.dim).add(f"{op.index:>{len(str(last_op))}}", ink.bold).add(f"/{last_op} ", ink.dim)
-    row.join(_bar(len(scene.ops), op.index, severities(scene), min(2 * last_op + 1, width // 5), ink))
-    row.add("  step ", ink.dim).add(f"{scene.step:>{len(str(op.last_step))}}", ink.bold)
-    row.add(f"/{op.last_step} ", ink.dim)
+    row = Row(" op ", scheme.dim).add(f"{op.index:>{len(str(last_op))}}", scheme.bold).add(f"/{last_op} ", scheme.dim)
+    row.join(_bar(len(scene.ops), op.index, severities(scene), min(2 * last_op + 1, width // 5), scheme))
+    row.add("  step ", scheme.dim).add(f"{scene.step:>{len(str(op.last_step))}}", scheme.bold)
+    row.add(f"/{op.last_step} ", scheme.dim)
     indent, room = row.width, max(width - row.width - 1, 1)
     marks = {finding.step: finding.severity for finding in scene.recording.findings if finding.op == op.index}
-    rows = [row.join(_bar(op.steps, scene.step, marks, room, ink, op.index))]
+    rows = [row.join(_bar(op.steps, scene.step, marks, room, scheme, op.index))]
     if height > 1:
         tracks = scene.remembered(("tracks", op.index, scene.core, room), lambda: _tracks(scene, room))
         cursor = _column(scene.step, op.steps, room)
         for role, track in tracks.items():
-            style = ink.of(palette.ROLES[role].colour)
+            style = scheme.of(palette.ROLES[role].colour)
             rows.append(Row(f"{role if track.strip() else ''} ".rjust(indent), style).add(track[:cursor], style))
-            rows[-1].add(track[cursor].replace(" ", "│"), ink.bold).add(track[cursor + 1 :], style)
+            rows[-1].add(track[cursor].replace(" ", "│"), scheme.bold).add(track[cursor + 1 :], style)
     return rows
 
 

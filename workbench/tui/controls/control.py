@@ -1,18 +1,14 @@
 """What the controls have in common."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from views.terminal.navigation.scene import Scene
-
-if TYPE_CHECKING:
-    from workbench.tui.screens.debugging import DebugScreen
+from workbench.tui.background import Background
+from workbench.tui.debugger import Debugger
+from workbench.tui.keyed_screen import KeyedScreen
 
 
 class Control:
-    def __init__(self, screen: DebugScreen) -> None:
-        self.screen, self.debugger = screen, screen.debugger
+    def __init__(self, screen: KeyedScreen, debugger: Debugger, background: Background) -> None:
+        self.screen, self.debugger, self.background = screen, debugger, background
 
     @property
     def scene(self) -> Scene:

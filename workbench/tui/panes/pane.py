@@ -1,17 +1,13 @@
 """What the panes have in common."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.message import Message
 
 from views.terminal.navigation.scene import Scene
+from workbench.tui.controls.bundle import Controls
 from workbench.tui.debugger import Debugger
 from workbench.tui.widgets import SheetView
-
-if TYPE_CHECKING:
-    from workbench.tui.screens.debugging import DebugScreen
 
 
 class Pane(SheetView):
@@ -37,8 +33,8 @@ class Pane(SheetView):
     def on_click(self) -> None:
         self.post_message(self.Clicked(self.NAME))
 
-    def enter(self, screen: DebugScreen) -> None:
-        screen.activate("tiles")
+    def enter(self, controls: Controls) -> None:
+        self.debugger.panes.activate("tiles")
 
-    def set_breakpoint(self, screen: DebugScreen) -> None:
-        screen.breaks.watch_cell()
+    def set_breakpoint(self, controls: Controls) -> None:
+        controls.breakpoints.watch_cell()

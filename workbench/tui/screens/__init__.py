@@ -1,1 +1,1 @@
-"""The picker, a run in progress, the debugger, and two runs side by side."""
+"""The picker, the debugger, and two runs side by side."""

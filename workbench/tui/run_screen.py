@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import gc
-import importlib
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -14,8 +14,8 @@ from textual.screen import ModalScreen
 from views.terminal.sheet import Row, Sheet, terminal_lines
 from workbench.errors import UsageError
 from workbench.sources import Request
-from workbench.tui.runs import ChildRun
-from workbench.tui.themes import ink_of
+from workbench.tui.child_run import ChildRun
+from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Card
 
 if TYPE_CHECKING:
@@ -27,15 +27,17 @@ _SPINNER = "◐◓◑◒"
 _OUTPUT_ROWS = 8
 
 
-class RunningScreen(ModalScreen[Outcome]):
+class RunScreen(ModalScreen[Outcome]):
     DEFAULT_CSS = """
-    RunningScreen { align: center middle; background: $background 70%; }
-    RunningScreen > Card { width: 78; height: 12; max-width: 100%; max-height: 100%; }
+    RunScreen { align: center middle; background: $background 70%; }
+    RunScreen > Card { width: 78; height: 12; max-width: 100%; max-height: 100%; }
     """
     BINDINGS = [Binding("escape", "cancel", priority=True), Binding("q", "app.quit", priority=True)]
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, meanwhile: Callable[[], object]) -> None:
+        """`meanwhile` is called in a thread, while the script runs."""
         super().__init__()
+        self._meanwhile = meanwhile
         self._run, self._began = ChildRun(request), time.monotonic()
         self._card = Card("running", self._sheet)
 
@@ -52,7 +54,7 @@ class RunningScreen(ModalScreen[Outcome]):
     def _work(self) -> None:
         outcome: Outcome | None
         try:
-            recording = self._run.result(meanwhile=lambda: importlib.import_module(f"{__package__}.debugging"))
+            recording = self._run.result(self._meanwhile)
             outcome = None if recording is None else (recording, not self._run.cancelled)
         except (UsageError, OSError) as error:
             outcome = str(error)
@@ -66,9 +68,11 @@ class RunningScreen(ModalScreen[Outcome]):
         self.dismiss(outcome)
 
     def _sheet(self, width: int) -> Sheet:
-        ink, run, seconds = ink_of(self.app), self._run, time.monotonic() - self._began
-        status = Row(f" {_SPINNER[int(seconds * 8) % len(_SPINNER)]} ", ink.accent).add(f"{seconds:.0f} s  ", ink.dim)
-        printed = [Row(f" {line}", ink.dim) for line in terminal_lines(run.output, width - 2)[-_OUTPUT_ROWS:]]
+        scheme, run, seconds = scheme_of(self.app), self._run, time.monotonic() - self._began
+        status = Row(f" {_SPINNER[int(seconds * 8) % len(_SPINNER)]} ", scheme.accent).add(
+            f"{seconds:.0f} s  ", scheme.dim
+        )
+        printed = [Row(f" {line}", scheme.dim) for line in terminal_lines(run.output, width - 2)[-_OUTPUT_ROWS:]]
         keys = "stopping · esc again kills it" if run.cancelled else "esc stops it and shows what has run · q quits"
         title = run.request.source + f" ({run.request.variant})" * bool(run.request.variant)
         return Sheet([status.add(run.progress), Row(), *printed], title, keys)

@@ -1,13 +1,13 @@
 """Findings, why-chains, histories and the wait-for graph."""
 
 from views.terminal.navigation import explanations
+from views.terminal.navigation.destinations import at_finding
 from views.terminal.navigation.explanations import Explanation
-from views.terminal.navigation.landing import at_finding
 from views.terminal.navigation.scene import Scene
 from workbench.tui.controls.control import Control
 
 
-class Explaining(Control):
+class ExplanationControl(Control):
     def other_finding(self, direction: int) -> None:
         chosen, count = self.debugger.finding, len(self.scene.recording.findings)
         self.visit_finding((chosen + direction if chosen >= 0 else min(direction, 0)) % max(count, 1))
@@ -15,34 +15,32 @@ class Explaining(Control):
     def visit_finding(self, number: int) -> None:
         findings = self.scene.recording.findings
         if not findings:
-            self.screen.activate("output" if self.scene.recording.failure else "findings")
-            self.screen.say("There is no finding.")
+            self.debugger.panes.activate("output" if self.scene.recording.failure else "findings")
+            self.debugger.say("There is no finding.")
             return
         self.debugger.finding = number
-        self.screen.tour.dismiss_greeting()
-        self.screen.activate("findings")
-        self.screen.thinking.ask(lambda scene: at_finding(scene, findings[number]), self.debugger.hold)
+        self.debugger.dismiss_greeting()
+        self.debugger.panes.activate("findings")
+        self.background.ask(lambda scene: at_finding(scene, findings[number]), self.debugger.hold)
 
     def why(self) -> None:
         """At a deadlock the question is why it is stuck, unless the user is among the tiles."""
-        about_cell = self.screen.pane.NAME == "tiles"
+        about_cell = self.debugger.panes.active == "tiles"
 
         def explain(scene: Scene) -> Explanation | None:
             if scene.launch is not None and scene.is_deadlocked and not about_cell:
                 return explanations.wait_graph(scene.launch)
             return explanations.why_chain(scene) if scene.surface else None
 
-        self.screen.thinking.ask(explain, self._present)
+        self.background.ask(explain, self._present)
 
     def history(self) -> None:
-        self.screen.thinking.ask(
-            lambda scene: explanations.cell_history(scene) if scene.surface else None, self._present
-        )
+        self.background.ask(lambda scene: explanations.cell_history(scene) if scene.surface else None, self._present)
 
     def _present(self, explanation: Explanation | None) -> None:
         if explanation is None:
-            self.screen.say("There is no cell here to ask about.")
+            self.debugger.say("There is no cell here to ask about.")
             return
         self.debugger.explanation = explanation
-        self.screen.tour.dismiss_greeting()
-        self.screen.activate("why")
+        self.debugger.dismiss_greeting()
+        self.debugger.panes.activate("why")

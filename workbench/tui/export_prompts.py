@@ -6,7 +6,7 @@ import argparse
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.recording import archive
 from engine.recording.model import Recording
@@ -16,11 +16,9 @@ from views.terminal.navigation.scene import Scene
 from views.text import plain
 from workbench import options
 from workbench.sources import RECORDING_SUFFIX
+from workbench.tui.base_app import BaseApp
 from workbench.tui.dialogs import Prompt
-
-if TYPE_CHECKING:
-    from workbench.tui.app import TilescopeApp
-    from workbench.tui.screens.keyed import KeyedScreen
+from workbench.tui.keyed_screen import KeyedScreen
 
 _FIGURE_SUFFIXES = tuple(f".{suffix}" for suffix in figures.FORMATS)
 
@@ -75,7 +73,7 @@ def _ask(
     screen.ask(Prompt(question, accept, text=name))
 
 
-def _write(app: TilescopeApp, path: Path, write: Callable[[Path], None]) -> None:
+def _write(app: BaseApp, path: Path, write: Callable[[Path], None]) -> None:
     try:
         write(path)
     except Exception as problem:

@@ -16,9 +16,9 @@ from workbench import sources
 from workbench.errors import UsageError
 from workbench.sources import RECORDING_SUFFIX, Request
 from workbench.tui.dialogs import Prompt
+from workbench.tui.keyed_screen import KeyedScreen
 from workbench.tui.keymap import Key, KeyTable, hints_row
-from workbench.tui.screens.keyed import KeyedScreen
-from workbench.tui.themes import ink_of
+from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Bar, Card, RowsView
 
 _SIDE_BY_SIDE = 130  # columns
@@ -77,32 +77,36 @@ class PickerScreen(KeyedScreen):
         return dict(zip(self.views, (heading, *parts, hints), strict=True))
 
     def _heading_rows(self, width: int, height: int) -> list[Row]:
-        ink = ink_of(self.app)
+        scheme = scheme_of(self.app)
         return [
-            Row(" tilescope ", ink.accent).add(
-                "step through a Tenstorrent program, both ways, with no hardware", ink.dim
+            Row(" tilescope ", scheme.accent).add(
+                "step through a Tenstorrent program, both ways, with no hardware", scheme.dim
             )
         ]
 
     def _hint_rows(self, width: int, height: int) -> list[Row]:
         hints = [("↑↓", "choose"), ("enter", "debug it"), ("o", "open your own script")]
         hints += [("esc", "back")] * self.covers_a_run
-        return [hints_row(hints, [("?", "help"), ("q", "quit")], width, ink_of(self.app))]
+        return [hints_row(hints, [("?", "help"), ("q", "quit")], width, scheme_of(self.app))]
 
     def _list_sheet(self, width: int) -> Sheet:
-        ink, chosen, rows = ink_of(self.app), self._chosen, []
+        scheme, chosen, rows = scheme_of(self.app), self._chosen, []
         ids = max(len(scenario.id) for scenario in self._scenarios)
         for number, scenario in enumerate(self._scenarios):
-            row = Row("▸ " if number == chosen else "  ", ink.accent, number).add(f"{scenario.id:<{ids}}  ", ink.bold)
-            rows.append(row.add(scenario.title).fitted(width, ink.selected if number == chosen else None))
+            row = Row("▸ " if number == chosen else "  ", scheme.accent, number).add(
+                f"{scenario.id:<{ids}}  ", scheme.bold
+            )
+            rows.append(row.add(scenario.title).fitted(width, scheme.selected if number == chosen else None))
         return Sheet(rows, "", f"{chosen + 1}/{len(rows)}", range(chosen, chosen + 1))
 
     def _story_sheet(self, width: int) -> Sheet:
-        ink, scenario, rows = ink_of(self.app), self._scenarios[self._chosen], list[Row]()
+        scheme, scenario, rows = scheme_of(self.app), self._scenarios[self._chosen], list[Row]()
         parts = {"Symptom": scenario.symptom, "Cause": scenario.cause, "Fix": scenario.fix, "Source": scenario.link}
         for heading, text in parts.items():
-            for number, row in enumerate(paragraph(text, width - 10, ink.dim if heading == "Source" else ink.text)):
-                rows.append(Row(f" {'' if number else heading:<8}", ink.accent).join(row))
+            for number, row in enumerate(
+                paragraph(text, width - 10, scheme.dim if heading == "Source" else scheme.text)
+            ):
+                rows.append(Row(f" {'' if number else heading:<8}", scheme.accent).join(row))
             rows += [Row()] * (self.story.size.height > 16)
         return Sheet(rows, scenario.title, f"{scenario.origin} · variants: {', '.join(scenario.variants)}")
 

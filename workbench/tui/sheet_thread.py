@@ -8,10 +8,10 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Sheet
 from workbench.tui.widgets import RowsView
 
-_PATIENCE_SECONDS = 0.025
+_WAIT_SECONDS = 0.025
 
 
-class PatientDrawer:
+class SheetThread:
     """Draws in a thread. If that takes too long, the view goes on without the sheet, and is redrawn when it is done."""
 
     def __init__(self, view: RowsView) -> None:
@@ -27,7 +27,7 @@ class PatientDrawer:
                 self._latest[1].cancel()
             own = self._own = scene.for_thread(self._own)
             self._latest = key, self._thread.submit(lambda: draw(own.at(scene.cursor)))
-            if not concurrent.futures.wait([self._latest[1]], _PATIENCE_SECONDS).done:
+            if not concurrent.futures.wait([self._latest[1]], _WAIT_SECONDS).done:
                 self._view.run_worker(self._redraw_after(self._latest[1]))
         return self._latest[1].result() if self._latest[1].done() else None
 

@@ -7,30 +7,34 @@ from textual.timer import Timer
 
 from views.terminal.navigation import goto
 from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak, Hit, Watch, next_hit
-from views.terminal.navigation.linking import at_address
+from views.terminal.navigation.locations import at_address
 from views.terminal.navigation.stepping import Scope, arrive, op_start
 from views.terminal.panes.timeline import When
 from workbench.tui.controls.control import Control
+from workbench.tui.controls.explanations import ExplanationControl
 from workbench.tui.dialogs import Prompt
 
 _PLAY_SECONDS = 0.125
 
 
-class Travel(Control):
-    _player: Timer | None = None
-    is_playing = False
+class MovementControl(Control):
+    def __init__(self, explanations: ExplanationControl) -> None:
+        super().__init__(explanations.screen, explanations.debugger, explanations.background)
+        self._explanations = explanations
+        self._player: Timer | None = None
+        self.is_playing = False
 
     def step(self, direction: int) -> None:
         if not self.debugger.step(direction):
             self.pause()
-            self.screen.say(f"This is the {'end' if direction > 0 else 'start'} of the run.")
+            self.debugger.say(f"This is the {'end' if direction > 0 else 'start'} of the run.")
 
     def other_op(self, direction: int) -> None:
         number = self.scene.op.index + direction
         if 0 <= number < len(self.scene.ops):
             self.debugger.show(op_start(self.scene, number))
         else:
-            self.screen.say(f"This is the {'last' if direction > 0 else 'first'} op.")
+            self.debugger.say(f"This is the {'last' if direction > 0 else 'first'} op.")
 
     def to_edge(self, end: bool) -> None:
         self.seek(When(self.scene.op.index, self.scene.op.last_step * end), Scope.CORE)
@@ -48,16 +52,16 @@ class Travel(Control):
         if (number := next(marked, None)) is None:
             self.seek(when)
         else:
-            self.screen.explaining.visit_finding(number)
+            self._explanations.visit_finding(number)
 
     def switch_scope(self) -> None:
         scopes = list(Scope)
         self.debugger.scope = scopes[(scopes.index(self.debugger.scope) + 1) % len(scopes)]
-        self.screen.say(f"Stepping through the calls of {self.debugger.scope.value}.")
+        self.debugger.say(f"Stepping through the calls of {self.debugger.scope.value}.")
 
     def go_back(self) -> None:
         if not self.debugger.go_back():
-            self.screen.say("There is no jump to undo.")
+            self.debugger.say("There is no jump to undo.")
 
     def play_or_pause(self) -> None:
         """It plays until the next hit, which is looked for once rather than at every step."""
@@ -84,7 +88,7 @@ class Travel(Control):
 
     def _find_hit(self, direction: int, then: Callable[[Hit | None], None]) -> None:
         breakpoints, scope = list(self.debugger.breakpoints), self.debugger.scope
-        self.screen.thinking.ask(lambda scene: next_hit(scene, breakpoints, scope, direction), then)
+        self.background.ask(lambda scene: next_hit(scene, breakpoints, scope, direction), then)
 
     def resume(self, direction: int) -> None:
         self._find_hit(direction, partial(self._land, direction))
@@ -92,9 +96,9 @@ class Travel(Control):
     def run_to(self, breakpoint: Breakpoint) -> None:
         """Forwards, or else backwards."""
         scope = self.debugger.scope
-        self.screen.thinking.ask(
+        self.background.ask(
             lambda scene: next_hit(scene, [breakpoint], scope, 1) or next_hit(scene, [breakpoint], scope, -1),
-            lambda hit: self._land(1, hit) if hit else self.screen.say(f"No other step reaches {breakpoint}."),
+            lambda hit: self._land(1, hit) if hit else self.debugger.say(f"No other step reaches {breakpoint}."),
         )
 
     def _land(self, direction: int, hit: Hit | None) -> None:
@@ -102,16 +106,16 @@ class Travel(Control):
         if hit is None:
             op = scene.ops[-1 if direction > 0 else 0]
             self.seek(When(op.index, op.last_step if direction > 0 else 0), Scope.CORE)
-            self.screen.say(f"No breakpoint was hit: this is the {'end' if direction > 0 else 'start'} of the run.")
+            self.debugger.say(f"No breakpoint was hit: this is the {'end' if direction > 0 else 'start'} of the run.")
         elif isinstance(hit.breakpoint, FindingBreak):
             findings = enumerate(scene.recording.findings)
             there = (n for n, f in findings if (f.op, f.step) == hit[:2] and hit.breakpoint.kind in (None, f.kind))
-            self.screen.explaining.visit_finding(next(there))
+            self._explanations.visit_finding(next(there))
         else:
             there_now = arrive(scene, hit.op, hit.step, follow=debugger.following)
             watched = at_address(there_now, hit.breakpoint.address) if isinstance(hit.breakpoint, Watch) else None
             debugger.hold(watched) if watched else debugger.jump(there_now)
-            self.screen.say(f"Stopped at {hit.breakpoint}.")
+            self.debugger.say(f"Stopped at {hit.breakpoint}.")
 
     def ask_where(self) -> None:
         self.screen.ask(Prompt("Go to", self._go_to, goto.PLACES))

@@ -16,12 +16,12 @@ from views.terminal.navigation.stepping import Scope, arrive
 from views.terminal.sheet import Row
 from workbench.tui import bars
 from workbench.tui.debugger import Debugger
-from workbench.tui.exporting import export_figure
+from workbench.tui.export_prompts import export_figure
+from workbench.tui.keyed_screen import KeyedScreen
 from workbench.tui.keymap import Key, KeyTable, hints_row
-from workbench.tui.panes.machine import TilesPane
-from workbench.tui.panes.program import KernelsPane
-from workbench.tui.screens.keyed import KeyedScreen
-from workbench.tui.themes import ink_of
+from workbench.tui.panes.kernels_pane import KernelsPane
+from workbench.tui.panes.tiles_pane import TilesPane
+from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Bar, RowsView
 
 _ABOUT = (
@@ -71,11 +71,11 @@ class CompareScreen(KeyedScreen):
         self.views = [self._note, *(pane for _, *panes in self._sides for pane in panes), self._hints]
 
     def _note_rows(self, width: int) -> list[Row]:
-        return bars.note_rows("First difference", self._text, "", width, ink_of(self.app))
+        return bars.note_rows("First difference", self._text, "", width, scheme_of(self.app))
 
     def _hint_rows(self, width: int, height: int) -> list[Row]:
         hints = [("n p", "step"), ("←↑↓→", "cell"), ("+ -", "zoom"), ("x", "mode"), ("e", "export")]
-        return [hints_row(hints, [("?", "help"), ("esc", "back")], width, ink_of(self.app))]
+        return [hints_row(hints, [("?", "help"), ("esc", "back")], width, scheme_of(self.app))]
 
     def regions(self, area: Region) -> dict[RowsView, Region]:
         note, area = area.split_horizontal(min(len(self._note_rows(area.width)), area.height // 3))

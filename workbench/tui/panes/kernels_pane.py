@@ -1,50 +1,15 @@
-"""The panes about the program: its ops, its kernels and what it printed."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""The kernels pane."""
 
 from engine.placement.allocator import Line
 from views.terminal.highlight import highlighted
 from views.terminal.navigation.breakpoints import LineBreak
 from views.terminal.navigation.cursor import SCRIPT, Cursor
-from views.terminal.navigation.stepping import op_start
 from views.terminal.panes import kernels
 from views.terminal.panes.kernels import KernelsView, SourcePick
-from views.terminal.panes.ops import ops_sheet
-from views.terminal.panes.output import output_sheet
 from views.terminal.sheet import Sheet
+from workbench.tui.controls.bundle import Controls
 from workbench.tui.debugger import Debugger
 from workbench.tui.panes.pane import Pane
-
-if TYPE_CHECKING:
-    from workbench.tui.screens.debugging import DebugScreen
-
-
-class OpsPane(Pane):
-    NAME = "ops"
-    ABOUT = "The ops that the script called, with their output shapes. ✗ marks an error and ⚠ a warning."
-    OWN_KEYS = (
-        ("↑↓", "op", "Go to another op"),
-        ("enter", "script", "Show the script at this op's line"),
-        ("b", "break", "Break at this op's line of the script"),
-    )
-
-    def sheet(self, width: int, height: int) -> Sheet:
-        return ops_sheet(self.scene, self.debugger.breakpoints, width, height, self.ink)
-
-    def picked(self, op: int) -> None:
-        self.debugger.show(op_start(self.scene, op))
-
-    def turn_page(self, direction: int) -> None:
-        self.move(direction * self.page_rows)
-
-    def enter(self, screen: DebugScreen) -> None:
-        self.debugger.show(self.scene.but(role=SCRIPT))
-        screen.activate("kernels")
-
-    def set_breakpoint(self, screen: DebugScreen) -> None:
-        screen.breaks.toggle(LineBreak(self.scene.op.line))
 
 
 class KernelsPane(Pane):
@@ -76,7 +41,7 @@ class KernelsPane(Pane):
         return self._browsed or kernels.current_line(self.scene, kernels.shown_role(self.scene))
 
     def sheet(self, width: int, height: int) -> Sheet:
-        view = KernelsView(self.scene, self.debugger.breakpoints, self._browsed, self._tops, self.ink)
+        view = KernelsView(self.scene, self.debugger.breakpoints, self._browsed, self._tops, self.scheme)
         return view.sheet(width, height)
 
     def picked(self, pick: SourcePick) -> None:
@@ -102,25 +67,16 @@ class KernelsPane(Pane):
     def _can_toggle(self, line: Line) -> bool:
         return LineBreak(line) in self.debugger.breakpoints or kernels.can_stop_at(self.scene, line)
 
-    def _stoppable(self, screen: DebugScreen) -> LineBreak | None:
+    def _stoppable(self) -> LineBreak | None:
         if self._can_toggle(self._line):
             return LineBreak(self._line)
-        screen.say(f"{self._line} makes no kernel call in this op. Lines that do have a bright number.")
+        self.debugger.say(f"{self._line} makes no kernel call in this op. Lines that do have a bright number.")
         return None
 
-    def enter(self, screen: DebugScreen) -> None:
-        if line := self._stoppable(screen):
-            screen.travel.run_to(line)
+    def enter(self, controls: Controls) -> None:
+        if line := self._stoppable():
+            controls.movement.run_to(line)
 
-    def set_breakpoint(self, screen: DebugScreen) -> None:
-        if line := self._stoppable(screen):
-            screen.breaks.toggle(line)
-
-
-class OutputPane(Pane):
-    NAME = "output"
-    ABOUT = "What the script and its kernels printed, and the traceback if it failed."
-    OWN_KEYS = (("↑↓", "scroll", "Scroll"),)
-
-    def sheet(self, width: int, height: int) -> Sheet:
-        return output_sheet(self.scene, width, self.ink)
+    def set_breakpoint(self, controls: Controls) -> None:
+        if line := self._stoppable():
+            controls.breakpoints.toggle(line)

@@ -5,26 +5,31 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from engine.explain.difference import Difference, first_difference
 from engine.recording.model import Recording
 from scenarios.catalog import all_scenarios
 from scenarios.model import Scenario
 from views.terminal.navigation.breakpoints import carried_over
-from views.terminal.navigation.landing import same_place
+from views.terminal.navigation.destinations import same_place
 from views.terminal.navigation.scene import Scene
+from views.text import count
 from workbench.sources import Request
+from workbench.tui.background import Background
 from workbench.tui.controls.control import Control
-from workbench.tui.screens.comparing import CompareScreen
+from workbench.tui.debugger import Debugger
+from workbench.tui.keyed_screen import KeyedScreen
 
-if TYPE_CHECKING:
-    from workbench.tui.screens.debugging import DebugScreen
+# It makes the screen that shows two runs side by side.
+Comparer = Callable[[Recording, Recording, Difference], KeyedScreen]
 
 
-class Versions(Control):
-    def __init__(self, screen: DebugScreen, request: Request) -> None:
-        super().__init__(screen)
+class RunControl(Control):
+    def __init__(
+        self, screen: KeyedScreen, debugger: Debugger, background: Background, request: Request, comparer: Comparer
+    ) -> None:
+        super().__init__(screen, debugger, background)
+        self._comparer = comparer
         self._request = self._opened = request
         self._opened_variant = self._variant
         self._previous: Recording | None = None
@@ -56,25 +61,39 @@ class Versions(Control):
         position = names.index(self._variant) if self._variant in names else -1
         return names[position + 1 :] + names[: max(position, 0)]
 
+    def greet(self) -> None:
+        recording, scenario = self.scene.recording, self.scenario
+        findings, parts = recording.findings, []
+        if scenario and recording.scenario and recording.scenario[1] == "bug":
+            parts.append(scenario.symptom)
+        if findings:
+            kinds = ", ".join(dict.fromkeys(finding.kind for finding in findings))
+            parts.append(f"{count(len(findings), 'finding')} ({kinds}): f goes to the cause.")
+        elif recording.failure:
+            parts.append(f"The script ended with {recording.failure.strip().splitlines()[-1][:160]} (9 shows more).")
+        elif not recording.ops:
+            parts.append("The script ran no op, so there is nothing to step through. After an edit, r runs it again.")
+        parts += ["t starts a guided tour."] * bool(scenario and scenario.tour) + recording.notes
+        self.debugger.show_note(" ".join(parts))
+
     def rerun(self) -> None:
         self.screen.app.forget(self._request)
         self.screen.app.obtain(self._request, partial(self._adopt, self._request, self._announce_rerun))
 
     def _announce_rerun(self) -> None:
-        self.screen.tour.greet()
-        self.screen.say("Ran it again, and kept the place." + " V compares the two runs." * (not self.scenario))
+        self.greet()
+        self.debugger.say("Ran it again, and kept the place." + " V compares the two runs." * (not self.scenario))
 
     def switch_variant(self) -> None:
         if others := self._others():
             self.show_variant(others[0], self._announce_variant)
         else:
-            self.screen.say("Only a scenario has variants. After an edit, r runs again and V compares the two runs.")
+            self.debugger.say("Only a scenario has variants. After an edit, r runs again and V compares the two runs.")
 
     def _announce_variant(self) -> None:
         assert self.scenario is not None and self._variant is not None
-        self.screen.tour.dismiss()
         note = self.scenario.fix if self._variant == "fix" else self.scenario.variants[self._variant].note
-        self.screen.tour.note(f"The same place in the {self._variant}. {note}")
+        self.debugger.show_note(f"The same place in the {self._variant}. {note}")
 
     def show_variant(self, variant: str, then: Callable[[], None]) -> None:
         if variant == self._variant:
@@ -96,11 +115,11 @@ class Versions(Control):
                 debugger.breakpoints[:] = [carried_over(one, self._whole, recording) for one in debugger.breakpoints]
                 self._whole = recording
             debugger.begin(there)
-            if self.screen.is_in_sight(self.screen.panes["why"]):
-                self.screen.restore_panes()
+            if "why" in debugger.panes.in_sight:
+                self.debugger.panes.restore()
             then()
 
-        self.screen.thinking.ask(lambda _: same_place(Scene.of(old, cursor), recording), begin)
+        self.background.ask(lambda _: same_place(Scene.of(old, cursor), recording), begin)
 
     def compare(self) -> None:
         current = self.scene.recording
@@ -113,13 +132,13 @@ class Versions(Control):
         elif self._previous is not None:
             self._compare(self._previous, current)
         else:
-            self.screen.say("There is only one run. Edit the script and press r; V then shows what changed.")
+            self.debugger.say("There is only one run. Edit the script and press r; V then shows what changed.")
 
     def _compare(self, first: Recording, second: Recording) -> None:
         def present(difference: Difference | None) -> None:
             if difference is None:
-                self.screen.say("The two runs make the same calls and give the same results.")
+                self.debugger.say("The two runs make the same calls and give the same results.")
             else:
-                self.screen.app.push_screen(CompareScreen(first, second, difference))
+                self.screen.app.push_screen(self._comparer(first, second, difference))
 
-        self.screen.thinking.ask(lambda scene: first_difference(first, second), present)
+        self.background.ask(lambda scene: first_difference(first, second), present)

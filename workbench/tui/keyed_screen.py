@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -11,13 +11,11 @@ from textual.geometry import Region
 from textual.screen import Screen
 
 from views.terminal.sheet import Sheet
+from workbench.tui.base_app import BaseApp
 from workbench.tui.dialogs import Dialog, Help, Palette, Table
 from workbench.tui.keymap import Key, KeyTable, keys_in
-from workbench.tui.themes import ink_of
+from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Card, RowsView
-
-if TYPE_CHECKING:
-    from workbench.tui.app import TilescopeApp
 
 _DIALOG_WIDTH = 80
 _SCROLLS = {"down": 1, "j": 1, "up": -1, "k": -1}
@@ -31,7 +29,7 @@ class KeyedScreen(Screen[None]):
     KeyedScreen > RowsView { position: absolute; }
     KeyedScreen > .dialog { layer: dialog; }
     """
-    app: TilescopeApp
+    app: BaseApp
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,9 +73,6 @@ class KeyedScreen(Screen[None]):
             elif region is not None:
                 view.redraw()
 
-    def is_in_sight(self, view: RowsView) -> bool:
-        return self._placed.get(view) is not None
-
     async def on_key(self, event: events.Key) -> None:
         """Not through Textual's bindings, which let a key overtake the one that opens or closes a dialog."""
         event.stop()
@@ -88,8 +83,13 @@ class KeyedScreen(Screen[None]):
         elif self.is_active and (key := next((k for k in keys_in(self.KEYS) if name in k.keys.split()), None)):
             await self.perform(key)
 
+    @property
+    def key_target(self) -> object:
+        """What the keys act on."""
+        return self
+
     async def perform(self, key: Key[Any]) -> None:
-        key.run(self)
+        key.run(self.key_target)
         self.redraw()
 
     def ask(self, dialog: Dialog) -> None:
@@ -98,14 +98,14 @@ class KeyedScreen(Screen[None]):
         self.redraw()
 
     def show_palette(self) -> None:
-        self.ask(Palette([(key.shown, key.does, partial(key.run, self)) for key in keys_in(self.KEYS)]))
+        self.ask(Palette([(key.shown, key.does, partial(key.run, self.key_target)) for key in keys_in(self.KEYS)]))
 
     def show_help(self, subject: str, about: str, own_keys: Table = ()) -> None:
         tables: dict[str, Table] = {name: [(key.shown, key.does) for key in keys] for name, keys in self.KEYS.items()}
         self.ask(Help(subject, about, {"": own_keys} | tables))
 
     def _dialog_sheet(self, width: int) -> Sheet:
-        return self.dialog.sheet(width, ink_of(self.app)) if self.dialog else Sheet([])
+        return self.dialog.sheet(width, scheme_of(self.app)) if self.dialog else Sheet([])
 
     def _press_in(self, dialog: Dialog, key: str) -> None:
         if not dialog.press(key):

@@ -5,21 +5,21 @@ from functools import partial
 
 from views.terminal.navigation import goto
 from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
-from views.terminal.navigation.linking import cell_name
+from views.terminal.navigation.locations import cell_name
 from workbench.tui.controls.control import Control
 from workbench.tui.dialogs import Menu, Prompt
 
 
-class Breaks(Control):
+class BreakpointControl(Control):
     def toggle(self, breakpoint: Breakpoint) -> None:
         if self.debugger.toggle(breakpoint):
-            self.screen.say(f"Set: {breakpoint}. c runs on to it, C runs back.")
+            self.debugger.say(f"Set: {breakpoint}. c runs on to it, C runs back.")
         else:
-            self.screen.say(f"Cleared: {breakpoint}.")
+            self.debugger.say(f"Cleared: {breakpoint}.")
 
     def watch_cell(self) -> None:
         if (element := self.scene.element) is None:
-            self.screen.say("Only a cell on the device can be watched.")
+            self.debugger.say("Only a cell on the device can be watched.")
         else:
             self.toggle(Watch(element.address, element.dtype.itemsize, cell_name(self.scene)))
 

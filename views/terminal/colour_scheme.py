@@ -24,7 +24,7 @@ def _brightness(colour: str) -> float:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
-class Ink:
+class ColourScheme:
     def __init__(self, dark: bool, coloured: bool) -> None:
         self.dark, self.coloured = dark, coloured
         self._background, foreground, dim, self._selected = DARK if dark else LIGHT
@@ -66,4 +66,4 @@ class Ink:
         return Row(look.glyph, self.of(look.colour)).add(f" {look.label}", self.dim)
 
 
-ink_for = cache(Ink)
+scheme_for = cache(ColourScheme)

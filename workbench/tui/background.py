@@ -5,21 +5,19 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from views.terminal.navigation.scene import Scene
-from workbench.tui.controls.control import Control
-
-if TYPE_CHECKING:
-    from workbench.tui.screens.debugging import DebugScreen
+from workbench.tui.debugger import Debugger
+from workbench.tui.keyed_screen import KeyedScreen
 
 Answer = TypeVar("Answer")
-_PATIENCE_SECONDS = 0.02
+_WAIT_SECONDS = 0.02
 
 
-class Thinking(Control):
-    def __init__(self, screen: DebugScreen) -> None:
-        super().__init__(screen)
+class Background:
+    def __init__(self, screen: KeyedScreen, debugger: Debugger) -> None:
+        self._screen, self._debugger = screen, debugger
         self._turn, self._idle, self._waiting = asyncio.Lock(), asyncio.Event(), 0
         self._own: Scene | None = None
 
@@ -30,28 +28,28 @@ class Thinking(Control):
     def ask(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
         self._waiting += 1
         self._idle.clear()
-        self.screen.run_worker(self._answer(question, then))
+        self._screen.run_worker(self._answer(question, then))
 
     async def wait_briefly(self) -> None:
         """So that a quick answer comes before the next key, and only a slow one shows as work in progress."""
         if self.is_busy:
             with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(self._idle.wait(), _WAIT_SECONDS)
 
     async def _answer(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
         async with self._turn:
-            recording, cursor = self.scene.recording, self.scene.cursor
-            own = self._own = self.scene.for_thread(self._own)
+            recording, cursor = self._debugger.scene.recording, self._debugger.scene.cursor
+            own = self._own = self._debugger.scene.for_thread(self._own)
             try:
                 answer = await asyncio.to_thread(lambda: question(own.at(cursor)))
             except Exception as error:
                 self._done()
-                self.screen.app.complain(f"tilescope could not work that out: {type(error).__name__}: {error}")
+                self._screen.app.complain(f"tilescope could not work that out: {type(error).__name__}: {error}")
             else:
                 self._done()
-                if self.scene.recording is recording:
+                if self._debugger.scene.recording is recording:
                     then(answer)
-            self.screen.redraw()
+            self._screen.redraw()
 
     def _done(self) -> None:
         self._waiting -= 1

@@ -11,7 +11,7 @@ from engine.recording.findings import Finding
 from engine.recording.model import Op, Recording
 from views.data.comparison import counterpart
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for, tensor_named
-from views.terminal.navigation.linking import at_cell, at_place
+from views.terminal.navigation.locations import at_cell, at_place
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, core_in, pointed_slot
 

@@ -1,0 +1,100 @@
+"""The debugger's screen: it lays out the panes, and hands each key to a control."""
+
+from typing import Any
+
+from textual.geometry import Region
+
+from engine.recording.model import Recording
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import op_start
+from views.terminal.panes.timeline import timeline_rows
+from views.terminal.sheet import Row
+from workbench import picking
+from workbench.sources import Request
+from workbench.tui import bars, keys
+from workbench.tui.controls.bundle import Controls
+from workbench.tui.debugger import Debugger
+from workbench.tui.keyed_screen import KeyedScreen
+from workbench.tui.keymap import Key
+from workbench.tui.layout import arrange
+from workbench.tui.panes.findings_pane import FindingsPane
+from workbench.tui.panes.pane import Pane
+from workbench.tui.screens.compare_screen import CompareScreen
+from workbench.tui.themes import scheme_of
+from workbench.tui.widgets import Bar, RowsView
+from workbench.tui.workspace import Workspace
+
+_ROWS_FOR_TRACKS = 42
+
+
+class DebugScreen(KeyedScreen):
+    KEYS = keys.KEYS
+
+    def __init__(self, request: Request, recording: Recording) -> None:
+        super().__init__()
+        first = picking.pick_op(recording, None).index if recording.ops else 0
+        debugger = self.debugger = Debugger(op_start(Scene.of(recording), first), self.redraw)
+        self.controls = Controls(self, debugger, request, CompareScreen)
+        workspace = self.workspace = Workspace(self, debugger, self.controls)
+        self.panes = workspace.panes
+        self._heading = Bar(
+            lambda width, _: [bars.heading_row(workspace, width, scheme_of(self.app))], debugger.panes.activate
+        )
+        self._note = Bar(lambda width, _: self._note_rows(width))
+        self._address = Bar(lambda width, _: [bars.address_row(debugger.scene, width, scheme_of(self.app))])
+        self._timeline = bars.Scrubber(
+            lambda width, height: timeline_rows(debugger.scene, width, height, scheme_of(self.app)),
+            self.controls.movement.seek_clicked,
+        )
+        self._bottom = Bar(lambda width, _: [bars.bottom_row(workspace, width, scheme_of(self.app))])
+        self.views = [*self.panes.values(), self._heading, self._note, self._address, self._timeline, self._bottom]
+
+    @property
+    def key_target(self) -> Workspace:
+        return self.workspace
+
+    def on_mount(self) -> None:
+        recording = self.debugger.scene.recording
+        if not recording.findings and (recording.failure or not recording.ops):
+            self.debugger.panes.activate("output")
+        self.controls.runs.greet()
+
+    def on_screen_suspend(self) -> None:
+        self.controls.movement.pause()
+
+    def on_mouse_down(self) -> None:
+        self.controls.movement.pause()
+        self.debugger.say("")
+
+    def on_pane_clicked(self, event: Pane.Clicked) -> None:
+        self.debugger.panes.activate(event.pane)
+
+    def on_findings_pane_chosen(self, event: FindingsPane.Chosen) -> None:
+        self.controls.explanations.visit_finding(event.number)
+
+    async def perform(self, key: Key[Any]) -> None:
+        self.debugger.message = ""
+        if key.keys != keys.PLAY:
+            self.controls.movement.pause()
+        await super().perform(key)
+        await self.controls.background.wait_briefly()
+
+    def _note_rows(self, width: int) -> list[Row]:
+        text, heading = self.debugger.note
+        hint = "t next · T back · esc leaves" if heading else "esc closes"
+        return bars.note_rows(heading, text, hint, width, scheme_of(self.app))
+
+    def regions(self, area: Region) -> dict[RowsView, Region]:
+        regions: dict[RowsView, Region] = {}
+        regions[self._heading], area = area.split_horizontal(1)
+        note = min(len(self._note_rows(area.width)), area.height // 3)
+        timeline = 4 if area.height >= _ROWS_FOR_TRACKS else 1
+        for view, height in ((self._bottom, 1), (self._timeline, timeline), (self._address, 1), (self._note, note)):
+            if 0 < height < area.height:
+                area, regions[view] = area.split_horizontal(-height)
+        order = self.debugger.panes
+        placed = {name: region for name, region in arrange(area, order).items() if region.area}
+        order.in_sight = set(placed)
+        for name, pane in self.panes.items():
+            pane.is_lit = name == order.active
+        return regions | {self.panes[name]: region for name, region in placed.items()}
