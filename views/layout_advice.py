@@ -20,7 +20,7 @@ _OFFERED = 3
 @dataclass(frozen=True)
 class Sharding:
     strategy: str
-    grid: tuple[int, int]  # columns, rows
+    grid: tuple[int, int]  # Columns come first.
     shape: tuple[int, int] | None  # None: the smallest shards that spread the tensor over the grid
     orientation: ShardOrientation
     memory: BufferType

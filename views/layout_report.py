@@ -50,7 +50,7 @@ class Footprint:
 
     def spread_text(self) -> str:
         spec, pages, shard = self.spec, self.pages, self.spec.memory.shard_spec
-        aligned = f" ({pages.pitch:,} B once aligned)" * (pages.pitch != spec.page_bytes)
+        aligned = f" ({pages.pitch:,} B once aligned)" if pages.pitch != spec.page_bytes else ""
         text = f"{count(spec.page_count, 'page')} of {spec.page_bytes:,} B{aligned}"
         used = [owner for owner in self.owners if owner.pages]
         if pages.shard is None or shard is None:
@@ -67,8 +67,10 @@ class Footprint:
         room = f"the {self.capacity:,} B of {'a DRAM bank' if self.pages.in_dram else 'L1'} that can be allocated"
         if not self.fits:
             return f"It does not fit: {size} is {self.bytes_each - self.capacity:,} B more than {room}."
-        left = f", and leaves {self.capacity - self.bytes_each:,} B for CBs and other tensors" * (
-            not self.pages.in_dram
+        left = (
+            f", and leaves {self.capacity - self.bytes_each:,} B for CBs and other tensors"
+            if not self.pages.in_dram
+            else ""
         )
         return f"It fits: {size} is {percent(self.bytes_each, self.capacity)} of {room}{left}."
 

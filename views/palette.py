@@ -9,8 +9,8 @@ ORANGE, VERMILION, PURPLE, GREY = "#E69F00", "#D55E00", "#CC79A7", "#8C8C8C"
 class Look(NamedTuple):
     label: str
     colour: str
-    glyph: str  # on a terminal
-    hatch: str = ""  # in a figure
+    glyph: str  # A terminal shows the glyph, and a figure the hatch.
+    hatch: str = ""
 
 
 # A cell's state is its position here.

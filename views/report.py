@@ -48,7 +48,7 @@ def finding_text(recording: Recording, finding: Finding) -> str:
         place.append(f"and in {count(finding.repeats - 1, 'later op')}")
     lines = [
         f"{short_path(finding.file)}:{finding.line}: {finding.severity}: {finding.kind}"
-        + f" ({', '.join(place)})" * bool(place)
+        + (f" ({', '.join(place)})" if place else "")
     ]
     if source := recording.source_line(finding.file, finding.line):
         lines.append(f"  > {source}")

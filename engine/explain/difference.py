@@ -23,8 +23,8 @@ class Difference:
     text: str
     ops: tuple[int, int]
     steps: tuple[int, int] = (0, 0)
-    index: tuple[int, ...] | None = None  # the first output element that differs
-    calls: str = ""  # the first kernel calls that differ, which is where `steps` point
+    index: tuple[int, ...] | None = None  # The first output element that differs.
+    calls: str = ""  # The first kernel calls that differ, which is where `steps` point.
 
 
 def first_difference(first: Recording, second: Recording) -> Difference | None:

@@ -29,7 +29,7 @@ class ThreadState:
         self._replay, self._launch, self._step = replay, launch, step
         self.number, self.thread, calls = number, launch.events.threads[number], launch.events.calls_by_thread[number]
         self.made = int(calls.searchsorted(launch.call_of(step), side="right"))
-        self.total = len(calls) + (self.thread.unfinished_call != NONE)
+        self.total = len(calls) if self.thread.unfinished_call == NONE else len(calls) + 1
         self.last_call = int(calls[self.made - 1]) if self.made else NONE
         self.next_call = int(calls[self.made]) if self.made < len(calls) else self.thread.unfinished_call
 

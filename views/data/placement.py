@@ -20,8 +20,8 @@ class Owner(NamedTuple):
     number: int
     name: str
     core: CoreCoord | None  # None for a DRAM bank
-    pages: int  # that it holds
-    room: int  # pages that it has room for; more than `pages` in an uneven shard
+    pages: int
+    room: int  # An uneven shard has room for more pages than it holds.
 
 
 def page_owners(spec: TensorSpec, chip: Chip) -> np.ndarray:
@@ -47,7 +47,7 @@ def owners(spec: TensorSpec, chip: Chip) -> list[Owner]:
 class Span(NamedTuple):
     start: int
     end: int
-    use: str  # a key of palette.L1_USES
+    use: str  # A key of palette.L1_USES.
     label: str
     holder: Buffer | CircularBuffer | None = None
 

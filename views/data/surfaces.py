@@ -26,10 +26,10 @@ class Cells(NamedTuple):
     """Arrays of one shape."""
 
     values: np.ndarray
-    states: np.ndarray  # positions in palette.CELL_STATES
+    states: np.ndarray  # Positions in palette.CELL_STATES.
     golden: np.ndarray | None  # None where torch has no answer, or it was too large to keep
-    bits: np.ndarray  # the stored word; for a block float, its sign and digits
-    exponents: np.ndarray | None  # a block float's shared exponent
+    bits: np.ndarray  # The stored word; for a block float, its sign and digits.
+    exponents: np.ndarray | None  # A block float's shared exponent.
 
 
 def states_of(marks: np.ndarray) -> np.ndarray:
@@ -48,7 +48,7 @@ class Surface:
 
     spec: TensorSpec
     golden: Golden | None = None
-    finished: bool = True  # nothing more will be written to it
+    finished: bool = True  # Nothing more will be written to it.
 
     def pages(self, numbers: np.ndarray) -> Bytes:
         raise NotImplementedError
@@ -93,7 +93,7 @@ class TensorSurface(Surface):
     replay: Replay
     op: Op
     snapshot: Snapshot
-    step: int | None = None  # for an output; None for an input, or for the op's end
+    step: int | None = None  # It is None for an input, and for an output at the op's end.
 
     def __post_init__(self) -> None:
         self.spec = self.snapshot.spec
@@ -134,7 +134,7 @@ class SlotSurface(Surface):
     step: int
     address: int
     spec: TensorSpec
-    cleared: bool = False  # a DST slot that reads as zero
+    cleared: bool = False  # A DST slot that reads as zero.
 
     def pages(self, numbers: np.ndarray) -> Bytes:
         size = self.spec.page_count * self.spec.page_bytes

@@ -43,9 +43,9 @@ from views.text import count
 _CARD_HEIGHT, _CARD_GAP = 150.0, 12.0
 _RADIUS, _THICKNESS = 36.0, 13.0
 _SLOT_SIDE, _SLOT_PITCH = 66.0, 76.0
-_SLOTS_SHOWN, _SLOTS_READ = 4, 48  # of one CB, and of all together
-_SEPARATE_SLOTS = 48  # a ring of more has no line between them
-_MOST_CELLS = 64  # along a side of a slot's picture
+_SLOTS_SHOWN, _SLOTS_READ = 4, 48  # The first limit is for one CB, and the second for all together.
+_SEPARATE_SLOTS = 48  # A ring of more has no line between them.
+_MOST_CELLS = 64  # A slot's picture has no more along a side.
 _CARD = Stroke("", FAINT, 0.8)
 _BLAMED = Stroke("named by a finding", palette.SEVERITIES["error"].colour, 1.6)
 _LOOKS = palette.SLOT_STATES | {
@@ -120,7 +120,7 @@ def _draw_card(sheet: Sheet, scene: _Scene, cb: CircularBuffer, card: Box, shown
     sheet.text(card.right - 10, card.y + 13, flow, align="right", room=room / 2 + 20)
     facts = (
         f"{count(cb.capacity, 'page')} of {cb.page_size:,} B, {cb.dtype.label}, at {cb.address:#x}"
-        f"{', over a tensor' * cb.aliased}  ·  {state.received:,} pushed, {state.acked:,} popped"
+        f"{', over a tensor' if cb.aliased else ''}  ·  {state.received:,} pushed, {state.acked:,} popped"
     )
     sheet.text(left, card.y + 27, facts, TINY, colour=MUTED, room=room)
     slots = moments.slot_states(cb, state)
@@ -185,7 +185,7 @@ def _draw_slot(sheet: Sheet, box: Box, name: str, slot: int, state: str, cells: 
     heat.paint(sheet, box, values[sampled], cells.states[sampled], limit, name)
     sheet.label(below, *_ranges(data), colour=MUTED)
     padding = [f"{word} {text}" for text in _ranges(values[is_padding]) for word in ("padding", "pad")]
-    sheet.label(below._replace(y=below.y + 10 * bool(data.size)), *padding, colour=MUTED)
+    sheet.label(below._replace(y=below.y + 10) if data.size else below, *padding, colour=MUTED)
 
 
 def _ranges(values: np.ndarray) -> list[str]:

@@ -17,7 +17,8 @@ from views.figures.sheet import BODY, FAINT, LEFT, MUTED, RIGHT, ROOM, SMALL, Bo
 from views.figures.subject import Subject, write_origin
 
 _HEIGHT, _GAP = 230.0, 18.0
-_ALL_NUMBERS, _SOME_NUMBERS, _NUMBER_COLUMNS = 16, 4, 6  # rows, rows, columns
+_ALL_NUMBERS = 16  # A result of at most this many rows is written out whole.
+_SOME_NUMBERS, _NUMBER_COLUMNS = 4, 6  # These are the rows and columns written out of a larger one.
 _ENLARGED = enlargement("below")
 
 
@@ -41,7 +42,7 @@ def draw(subject: Subject) -> Figure:
         twin = counterpart(recording, op, subject.other) or choose_op(subject.other, None)
         sides.append(_Side(subject.other, twin, against_golden(twin)))
         if _borrow_reference(*sides) and sides[1].op.golden is None:
-            sides.pop()  # it has nothing more to show
+            sides.pop()  # It has nothing more to show.
     if not any(side.comparison and (side.is_compared or side.op.golden or len(sides) > 1) for side in sides):
         others = ops_that(recording, lambda op: op.golden and op.outputs[0].spec.volume, "were compared with torch")
         raise NotApplicable(f"{op_title(op)} {_why_not(sides[0])}. {others}")
@@ -51,7 +52,7 @@ def draw(subject: Subject) -> Figure:
     limit = max(map(heat.usual_reach, references), default=0) or max(heat.usual_reach(one.result) for one in compared)
     worst = heat.reach(*(one.difference for one in compared if one.difference is not None))
     if not findings_of(recording, op) and all(one.wrong is None for one in compared):
-        worst = max(worst, limit / 4)  # mere rounding should look pale
+        worst = max(worst, limit / 4)  # Mere rounding should look pale.
     sheet = subject.sheet(f"Error of {op.name}" + (f", beside {subject.other.title}" if subject.other else ""))
     first = compared[0]
     focus = _focus(first)
@@ -155,7 +156,7 @@ def _draw_side(
             title += ", the largest in each block"
             shown, flags = _largest(values, matrix), None if wrong is None else _largest(wrong, matrix)
         else:
-            title += ", sampled" * matrix.is_sampled
+            title += ", sampled" if matrix.is_sampled else ""
             shown, flags = values[:: matrix.rows.stride, :: matrix.columns.stride], wrong
         sheet.text(box.x, top - 22, title, BODY, bold=True, room=room)
         _paint(matrix, shown, flags, reach, f"{name}-{kind}", position == 0)

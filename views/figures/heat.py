@@ -11,12 +11,12 @@ from views.figures.matrix import covering
 from views.figures.sheet import FAINT, INK, MUTED, PAPER, SMALL, TINY, Box, Sheet, Stroke, fill_of, mix
 
 NOT_FINITE = palette.Look("inf or NaN", "#3B2F4A", "")
-NUMBER_WIDTH, NUMBER_HEIGHT = 42.0, 15.0  # of a cell that is to show its value
+NUMBER_WIDTH, NUMBER_HEIGHT = 42.0, 15.0  # A cell of this size can show its value.
 # Lightened, so that numbers and hatches show on every value.
 _STOPS = np.array([mix(colour, PAPER, 0.3) for colour in palette.HEAT])
-_RANKED = 1 << 16  # values
+_RANKED = 1 << 16  # At most about this many values are sorted to find a scale.
 _PADDING_WASH = np.array(to_rgb(fill_of(palette.CELL_STATES[palette.PADDING])))
-_MOST_HATCHED = 3000  # boxes; more are each too small for a hatch
+_MOST_HATCHED = 3000  # More boxes than this are each too small for a hatch.
 
 
 def as_floats(values: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def draw_scale(sheet: Sheet, x: float, y: float, label: str, limit: float, signe
     x += lettering.width(label, SMALL) + 8 + lettering.width(low, TINY)
     bar = Box(x + 4, y - 4, 110, 8)
     sheet.text(x, y, low, TINY, align="right", colour=MUTED)
-    sheet.image(bar, colours(np.linspace(-limit * signed, limit, 65)[None], limit))
+    sheet.image(bar, colours(np.linspace(-limit if signed else 0, limit, 65)[None], limit))
     sheet.box(bar, edge=Stroke("", FAINT, 0.5))
     sheet.text(bar.right + 4, y, high, TINY, colour=MUTED)
     return bar.right + 4 + lettering.width(high, TINY)

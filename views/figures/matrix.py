@@ -19,10 +19,10 @@ TILE_LINE = Stroke("tile, 32×32", INK, 0.9)
 SHARD_LINE = Stroke("shard", INK, 2.0)
 DATA_EDGE = Stroke("edge of the logical shape", palette.BLUE, 2.0)
 FRAME = Stroke("", INK, 0.9)
-MOST_SAMPLES = 512  # along a side
+MOST_SAMPLES = 512  # A matrix with a longer side is sampled.
 _SHORTEST_SIDE = 120.0
 
-Indices = Any  # rising row or column numbers: a range or an array
+Indices = Any  # Rising row or column numbers: a range or an array.
 
 
 @dataclass(frozen=True)

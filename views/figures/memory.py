@@ -37,8 +37,8 @@ class _Scale:
         self.gap = (cb_top, lowest_tensor) if lowest_tensor - cb_top > below + above else None
         self._addresses, heights = [0, chip.l1_base, top], [_RESERVED_HEIGHT, height]
         if self.gap:
-            shared = (height - _GAP_HEIGHT - _LEAST_HEIGHT * (bool(below) + bool(above))) / max(below + above, 1)
-            lower, upper = (size * shared + _LEAST_HEIGHT * bool(size) for size in (below, above))
+            shared = (height - _GAP_HEIGHT - _LEAST_HEIGHT * np.count_nonzero([below, above])) / max(below + above, 1)
+            lower, upper = (size * shared + _LEAST_HEIGHT if size else 0 for size in (below, above))
             self._addresses[2:2] = self.gap
             heights[1:] = lower, height - lower - upper, upper
         self._ys = box.bottom - np.cumsum([0, *heights])
@@ -76,7 +76,7 @@ def draw(subject: Subject) -> Figure:
 
 def _slots(op: Op) -> int:
     """An op's column is shared by its launches, and by the one that was refused."""
-    return max(len(op.launches) + bool(op.refused_cbs), 1)
+    return len(op.launches) + 1 if op.refused_cbs else max(len(op.launches), 1)
 
 
 def _cbs_over_time(recording: Recording, core: CoreCoord) -> list[tuple[float, float, list[CircularBuffer]]]:
@@ -116,7 +116,7 @@ def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Bo
         side = here if chip.node_of[core] in buffer.pages.nodes else elsewhere
         side.append((block(*_lifetime(ops, buffer), buffer.address, buffer.end), buffer.label))
     for since, until, program in programs:
-        if pitch < 3:  # single CBs cannot be told apart
+        if pitch < 3:  # Single CBs cannot be told apart.
             cbs.append((block(since, until, chip.l1_base, max(cb.end for cb in program)), ""))
         else:
             distinct = {cb.address: cb for cb in reversed(program)}.values()
@@ -208,7 +208,14 @@ def _list_spans(sheet: Sheet, spans: list[Span], room: Box) -> float:
         label, extent = span.label, f"{span.end - span.start:,} B at {span.start:#x}"
         if isinstance(span.holder, Buffer):
             label, extent = span.holder.label, extent + span.label.removeprefix(span.holder.label)
-        sheet.text(room.x + 16, y + 7, "clash: " * is_clash + label, colour=colour, bold=is_clash, room=room.width - 16)
+        sheet.text(
+            room.x + 16,
+            y + 7,
+            ("clash: " if is_clash else "") + label,
+            colour=colour,
+            bold=is_clash,
+            room=room.width - 16,
+        )
         sheet.text(room.x + 16, y + 18, extent, TINY, colour=MUTED, room=room.width - 16)
         y += 27
     if rest := [span for span in spans if span not in kept]:

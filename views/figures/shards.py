@@ -18,7 +18,8 @@ from views.layout_report import Footprint, config_expression, padding_text
 from views.text import count
 
 _HOLDERS_LEFT, _HEIGHT = 450.0, 400.0
-_PAGES_DOWN, _PAGES_ACROSS, _ROWS_DOWN = 12, 8, 32  # of an interleaved tensor; beyond them the pattern only repeats
+# So much of an interleaved tensor is drawn, as the pattern only repeats beyond it.
+_PAGES_DOWN, _PAGES_ACROSS, _ROWS_DOWN = 12, 8, 32
 _LABELLED_PAGES = 200
 _OUTLINE = Stroke("", MUTED, 0.6)
 _UNUSED = Stroke("", FAINT, 0.6)
@@ -159,7 +160,7 @@ def _draw_shards(sheet: Sheet, footprint: Footprint, room: Box) -> tuple[str, fl
     matrix.draw_indices()
     if numbered or not named:
         _number_shards(sheet, full, down, across)
-    return "The tensor" + ", not to scale" * matrix.is_stretched, full.bottom + 12
+    return "The tensor" + (", not to scale" if matrix.is_stretched else ""), full.bottom + 12
 
 
 def _number_shards(sheet: Sheet, box: Box, down: int, across: int) -> None:
@@ -217,8 +218,10 @@ def _draw_holder(sheet: Sheet, footprint: Footprint, owner: Owner, cell: Box, na
     if owner.pages < owner.room and footprint.pages.shard:
         total = f"{owner.pages:,} of {owner.room:,}"
     if cell.width > 4 * cell.height:
-        listings = [", ".join(slots[:shown]) + ", …" * (shown < owner.room) for shown in range(len(slots), 0, -1)]
+        listings = [
+            ", ".join(slots[:shown]) + (", …" if shown < owner.room else "") for shown in range(len(slots), 0, -1)
+        ]
         sheet.label(cell, *(f"{names[0]}  {total}: {listing}".strip() for listing in listings), size=SMALL)
         return
-    contents = [",".join(slots)] * (len(slots) == owner.room) + [f"{slots[0]},…\n{total}", f"{slots[0]},…"]
+    contents = ([",".join(slots)] if len(slots) == owner.room else []) + [f"{slots[0]},…\n{total}", f"{slots[0]},…"]
     sheet.label(cell, *(f"{name}\n{content}" for name in names for content in contents), *names)

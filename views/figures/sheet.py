@@ -87,7 +87,7 @@ def fill_of(look: Look) -> Colour:
 
 class Sheet:
     def __init__(self) -> None:
-        self.y = MARGIN - 6  # where the next thing goes
+        self.y = MARGIN - 6  # Where the next thing goes.
         self._figure = NotebookFigure(dpi=DPI, facecolor=PAPER)
         FigureCanvasAgg(self._figure)
         self._axes = self._figure.add_axes((0, 0, 1, 1), autoscale_on=False)

@@ -25,9 +25,9 @@ from views.figures.subject import Subject
 from views.layout_report import padding_text
 
 _ENLARGED = enlargement("to the right")
-_SIDE = 288.0  # of the enlarged tile
+_SIDE = 288.0  # The enlarged tile is this many points wide.
 _NUMBER_ROWS, _NUMBER_COLUMNS = 16, 6
-_PADDING_READ = 1 << 21  # elements
+_PADDING_READ = 1 << 21  # At most this many elements are read to describe the padding.
 _LABELLED_PAGES = 144
 
 
@@ -41,7 +41,7 @@ def draw(subject: Subject) -> Figure:
     step = subject.step if name.startswith("output") else None
     surface = TensorSurface(Replay(recording), op, snapshot, step)
     sheet = subject.sheet(
-        f"{'Tiles' if spec.tiled else 'Rows'} of {op.name}'s {name}" + f" at step {step}" * (step is not None)
+        f"{'Tiles' if spec.tiled else 'Rows'} of {op.name}'s {name}" + (f" at step {step}" if step is not None else "")
     )
     pages = (
         "Tiles: {:,} down, {:,} across.".format(*spec.page_grid)
@@ -78,7 +78,7 @@ def draw(subject: Subject) -> Figure:
 
     page = spec.page_of(*focus)[0]
     titles = (
-        (whole, "Whole tensor" + ", not to scale" * whole.is_stretched),
+        (whole, "Whole tensor" + (", not to scale" if whole.is_stretched else "")),
         (tile, f"Tile {page:,}" if spec.tiled else f"{len(rows)}×{len(columns)} of its elements"),
         (numbers, f"Values near {index_text(spec.index_of(*focus))}"),
     )
@@ -166,5 +166,5 @@ def _what_padding_holds(surface: TensorSurface, name: str) -> str:
     held = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
     ops, number = surface.replay.recording.ops, surface.snapshot.padding_op
     writer = f", left by op {number}, {ops[number].name}" if surface.step is None and 0 <= number < len(ops) else ""
-    sample = f" (judging by {len(pages):,} of {len(padded):,} pages)" * (len(pages) < len(padded))
+    sample = f" (judging by {len(pages):,} of {len(padded):,} pages)" if len(pages) < len(padded) else ""
     return f"The padding of {name} holds {held}{sample}{writer}."

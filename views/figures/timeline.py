@@ -37,9 +37,10 @@ from views.text import count
 
 _CHART_LEFT, _CHART_RIGHT = LEFT + 104, RIGHT - 64
 _LANE, _LANE_GAP = 20.0, 5.0
-_BINS = 1500  # across the chart: finer than a pixel
-_CLEAR_CALLS, _ENLARGED_CALLS = 500, 120  # a core with more than the first gets a second chart, of the second
-_SEPARATE_CALLS = 1 / 200  # calls that take more of the chart's width have a line between them
+_BINS = 1500  # The chart is cut into this many, each narrower than a pixel.
+_CLEAR_CALLS = 500  # A core with more gets a second chart, which enlarges a part.
+_ENLARGED_CALLS = 120
+_SEPARATE_CALLS = 1 / 200  # Calls that take more of the chart's width have a line between them.
 _LABELLED_STALL = 24  # The least width, in points, of a stall that says what it waits on.
 _BASELINE = Stroke("", FAINT, 0.5)
 _CURSOR = Stroke("the chosen step", INK, 1.0, (0, (4, 2)))
@@ -169,7 +170,9 @@ def _draw_chart(sheet: Sheet, scene: _Scene, span: _Span, last_step: int) -> Box
         mark([finding.step], Stroke(f"{look.label} finding", look.colour, 1.6), f"finding-{number}")
         if span.first <= finding.step < span.end and all(abs(x - other) > 180 for other in taken):
             taken.append(x)
-            label = f"{look.glyph} {finding.kind}" + f" on {finding.core}" * (finding.core not in (None, scene.core))
+            label = f"{look.glyph} {finding.kind}" + (
+                f" on {finding.core}" if finding.core not in (None, scene.core) else ""
+            )
             sheet.text(x, top - 10, label, align="center", colour=severity_ink(finding.severity), room=170)
     return chart
 

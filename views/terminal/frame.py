@@ -18,7 +18,7 @@ def framed(
         return Row(left + across, style).join(text).add(across * (inner - 1 - text.width) + right, style)
 
     heading = Row(f" {label} ", scheme.accent if focused else scheme.dim).add(
-        f"{sheet.title} " * bool(sheet.title), scheme.bold
+        f"{sheet.title} " if sheet.title else "", scheme.bold
     )
     footer = sheet.footer[: max(height - 3, 0)]
     room, count = height - 2 - len(footer), len(sheet.rows)
@@ -30,5 +30,5 @@ def framed(
             Row(down, style).join(row.fitted(inner)).add(thumb if number in bar else down, style)
             for number, row in enumerate(body)
         ),
-        edge(bottom_left, Row(f" {sheet.caption} " * bool(sheet.caption), scheme.dim), bottom_right),
+        edge(bottom_left, Row(f" {sheet.caption} " if sheet.caption else "", scheme.dim), bottom_right),
     ]

@@ -19,7 +19,7 @@ class Row:
     def __init__(self, text: str = "", style: Style = PLAIN, pick: Any = None) -> None:
         self.segments: list[Segment] = []
         self.width = 0
-        self._pick = pick  # for a click anywhere else on the row
+        self._pick = pick  # A click on no other part of the row picks this.
         self._picks: list[tuple[int, int, Any]] = []
         self.add(text, style)
 
@@ -83,9 +83,9 @@ class Sheet:
     rows: list[Row] | LazyRows
     title: str = ""
     caption: str = ""
-    anchor: range = range(0)  # the rows to bring into view
-    footer: list[Row] = field(default_factory=list)  # stays in view while the rows scroll
-    choices: Sequence[Any] = ()  # what up and down pick among
+    anchor: range = range(0)  # The rows to bring into view.
+    footer: list[Row] = field(default_factory=list)  # It stays in view while the rows scroll
+    choices: Sequence[Any] = ()  # What up and down pick among.
     chosen: int = -1
 
 

@@ -12,7 +12,7 @@ from workbench.tui.keymap import hints_row
 from workbench.tui.widgets import Bar
 from workbench.tui.workspace import Workspace
 
-_LEAST_TITLE = 24  # columns
+_LEAST_TITLE = 24  # Columns.
 
 
 class Scrubber(Bar):
@@ -28,7 +28,7 @@ def heading_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     errors, warnings = len(recording.errors), len(recording.findings) - len(recording.errors)
     verdict = Row(pick="findings")
     for number, look in zip((errors, warnings), palette.SEVERITIES.values(), strict=True):
-        verdict.add(f"{look.glyph} {count(number, look.label)} " * bool(number), scheme.of(look.colour, True))
+        verdict.add(f"{look.glyph} {count(number, look.label)} " if number else "", scheme.of(look.colour, True))
     if not errors and (recording.failure or recording.status):
         verdict = Row("✗ failed ", scheme.error, "output").join(verdict)
     verdict = verdict if verdict.width else Row("✓ clean ", scheme.of(palette.GREEN), "findings")
@@ -80,9 +80,9 @@ def bottom_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     if controls.movement.is_playing:
         return Row(" ▶ Playing. Any key pauses.", scheme.accent)
     hints = [("n p" if pane.IS_GRID else "←→", "step")]
-    hints += [("t", "tour" if not debugger.note.heading else "next stop")] * bool(controls.tour.stops)
+    hints += [("t", "tour" if not debugger.note.heading else "next stop")] if controls.tour.stops else []
     own = [(keys, hint) for keys, hint, _ in pane.OWN_KEYS if hint]
-    shared = [("f", "finding")] * bool(debugger.scene.recording.findings) + [("w", "why")]
+    shared = ([("f", "finding")] if debugger.scene.recording.findings else []) + [("w", "why")]
     shared += [("v", "bug/fix")] if controls.runs.scenario else [("r", "rerun")]
     shared += [("[ ]", "op"), ("c", "continue")]
     hints += shared + own if pane.NAME == "kernels" else own + shared

@@ -54,7 +54,7 @@ class Prompt(Dialog):
     ) -> None:
         self.label, self._accept, self._examples, self._complete = label, accept, examples, complete
         self._text, self._caret, self._problem = text, len(text), ""
-        self._is_offered = bool(text)  # typing replaces it
+        self._is_offered = bool(text)  # Typing replaces it.
 
     def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         text, caret = self._text, self._caret
@@ -113,7 +113,7 @@ class Menu(Dialog):
     def press(self, key: str) -> bool:
         if key == "enter":
             self.pick(self._chosen)
-        direction = (key in ("down", "j")) - (key in ("up", "k"))
+        direction = {"down": 1, "j": 1, "up": -1, "k": -1}.get(key, 0)
         self._chosen = (self._chosen + direction) % len(self._entries)
         return bool(direction) or key == "enter"
 
@@ -140,7 +140,7 @@ class Palette(Prompt):
         for number, (keys, does, _) in enumerate(matches[first : first + _PALETTE_ROWS], first):
             row = Row("▸ " if number == chosen else "  ", scheme.accent, number).add(does).fitted(width - len(keys) - 1)
             rows.append(row.add(keys, scheme.accent).fitted(width, scheme.selected if number == chosen else None))
-        rows += [Row("  No command has those words.", scheme.dim)] * (not matches)
+        rows += [Row("  No command has those words.", scheme.dim)] if not matches else []
         return Sheet(rows, "", "type to search · ↑↓ choose · enter runs · esc cancels")
 
     def _edit(self, start: int, end: int, text: str = "") -> None:

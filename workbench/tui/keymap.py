@@ -14,7 +14,7 @@ _SHOWN = {"left": "←", "right": "→", "up": "↑", "down": "↓", "escape": "
 
 @dataclass(frozen=True)
 class Key(Generic[Owner]):
-    keys: str  # characters or Textual's names, between spaces
+    keys: str  # Characters or Textual's names, between spaces.
     does: str
     run: Callable[[Owner], object]
 
@@ -23,7 +23,7 @@ class Key(Generic[Owner]):
         return re.sub(r"[a-z]+", lambda word: _SHOWN.get(word[0], word[0]), self.keys)
 
 
-KeyTable = dict[str, Sequence[Key[Any]]]  # by heading
+KeyTable = dict[str, Sequence[Key[Any]]]  # The keys under each heading.
 
 
 def keys_in(table: KeyTable) -> list[Key[Any]]:

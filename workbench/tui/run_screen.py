@@ -74,7 +74,7 @@ class RunScreen(ModalScreen[Outcome]):
         )
         printed = [Row(f" {line}", scheme.dim) for line in terminal_lines(run.output, width - 2)[-_OUTPUT_ROWS:]]
         keys = "stopping · esc again kills it" if run.cancelled else "esc stops it and shows what has run · q quits"
-        title = run.request.source + f" ({run.request.variant})" * bool(run.request.variant)
+        title = run.request.source + (f" ({run.request.variant})" if run.request.variant else "")
         return Sheet([status.add(run.progress), Row(), *printed], title, keys)
 
     def action_cancel(self) -> None:

@@ -6,7 +6,7 @@ from textual.theme import Theme
 from views import palette
 from views.terminal.colour_scheme import DARK, LIGHT, ColourScheme, scheme_for
 
-COLOURLESS = "ansi-dark"  # it leaves the terminal its own background
+COLOURLESS = "ansi-dark"  # It leaves the terminal its own background.
 
 
 def _theme(name: str, accent: str, colours: tuple[str, str, str, str]) -> Theme:

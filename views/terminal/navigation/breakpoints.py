@@ -45,7 +45,7 @@ class LineBreak:
 @dataclass(frozen=True)
 class CbBreak:
     cb: int
-    event: str  # a key of CB_EVENTS
+    event: str  # A key of CB_EVENTS.
 
     def __str__(self) -> str:
         return f"{self.event} on CB {self.cb}"

@@ -8,7 +8,7 @@ from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot
 from views.data.choices import written_by
 
-SCRIPT = "script"  # in place of a kernel's role: the line that called the op
+SCRIPT = "script"  # It stands for the script, where a thread's label would.
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Tensor:
     snapshot: Snapshot
     side: Literal["input", "output", "intermediate", "other"]
     number: int = 0
-    final: bool = False  # as the op left it, whatever the step
+    final: bool = False  # It is shown as the op left it, whatever the step.
 
     def __str__(self) -> str:
         return "tensor" if self.side == "other" else f"{self.side} {self.number}"

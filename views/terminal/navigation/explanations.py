@@ -64,7 +64,7 @@ def why_chain(scene: Scene) -> Explanation:
             hops = why(scene.replay, writer, scene.step, element)
         else:
             hops = why_output(scene.replay, scene.op, target.snapshot, target.snapshot.spec.index_of(*scene.cell))
-            remark = "Not written yet at this step: this is the value that it will get." * bool(scene.step < first)
+            remark = "Not written yet at this step: this is the value that it will get." if scene.step < first else ""
     elif launch is not None and element is not None:
         hops = why(scene.replay, launch, scene.step, element)
     if len(hops) >= MOST_HOPS and hops[-1].kind != ORIGIN:
@@ -85,7 +85,7 @@ def cell_history(scene: Scene) -> Explanation:
         return Explanation(title, remark="It is on the host, so it has no address and no history.")
     ops = range(scene.op.index, scene.op.index + 1)
     if isinstance(scene.target, Tensor) and (buffer := scene.target.snapshot.buffer):
-        end = min(buffer.freed.op + (buffer.freed.launch > 0), len(scene.ops)) if buffer.freed else len(scene.ops)
+        end = min(buffer.freed.op + min(buffer.freed.launch, 1), len(scene.ops)) if buffer.freed else len(scene.ops)
         ops = range(max(buffer.allocated.op, 0), max(end, ops.stop))
     writes = list(writes_to(scene.replay, element.address, element.dtype.itemsize, ops))
     past = bisect_right(writes, (scene.op.index, scene.step), key=lambda write: (write.launch.op, write.step))

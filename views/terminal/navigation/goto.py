@@ -27,7 +27,9 @@ class NoSuchPlace(Exception):
 
 def _within(number: int, count: int, noun: str) -> int:
     if not -count <= number < count:
-        raise NoSuchPlace(f"There is no {noun} {number}" + f": they run from 0 to {count - 1:,}" * (count > 0) + ".")
+        raise NoSuchPlace(
+            f"There is no {noun} {number}" + (f": they run from 0 to {count - 1:,}" if count > 0 else "") + "."
+        )
     return number % count
 
 

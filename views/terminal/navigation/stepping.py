@@ -44,7 +44,7 @@ def next_moment(scene: Scene, scope: Scope, direction: int) -> tuple[int, int] |
     if step == (op.last_step if forwards else 0):
         number = op.index + direction
         return (number, 0 if forwards else scene.ops[number].last_step) if 0 <= number < len(scene.ops) else None
-    launch = op.launch_at(step + forwards)
+    launch = op.launch_at(step + 1 if forwards else step)
     if launch is None:
         return op.index, op.last_step if forwards else 0
     if scope is Scope.ALL or not launch.events.steps:

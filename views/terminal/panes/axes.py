@@ -13,8 +13,8 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class Axis:
     count: int
-    cell: int  # the size of a cell on the screen; a line takes 1
-    periods: dict[int, int]  # a weight of line → the cells between two such lines
+    cell: int  # The size of a cell on the screen; a line takes 1.
+    periods: dict[int, int]  # For each weight of line, the cells between two such lines.
 
     def _line_before(self, index: int) -> int:
         return max((weight for weight, period in self.periods.items() if index % period == 0), default=NO_LINE)
@@ -23,8 +23,8 @@ class Axis:
         entries: list[int | Line] = [start]
         room -= self.cell
         for index in range(start + direction, self.count if direction > 0 else -1, direction):
-            weight = self._line_before(index + (direction < 0))
-            room -= self.cell + bool(weight)
+            weight = self._line_before(index + 1 if direction < 0 else index)
+            room -= self.cell + 1 if weight else self.cell
             if room < 0:
                 break
             entries += [Line(weight), index] if weight else [index]

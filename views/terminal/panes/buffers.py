@@ -34,7 +34,7 @@ def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, sche
         row = Row("▸" if is_open else " ", scheme.accent, choices[-1]).add(
             "●" if cb.index in watched else " ", scheme.error
         )
-        row.add(f"{cb.index:>2} ", scheme.bold).join(Row(cb.name).fitted(names)).add(" " * bool(names))
+        row.add(f"{cb.index:>2} ", scheme.bold).join(Row(cb.name).fitted(names)).add(" " if names else "")
         entry = [_with_ring(row, scene, cb, width, scheme)]
         entry += _details(scene, cb, width, scheme, choices[-1]) if is_open or is_roomy else []
         if is_open:
@@ -57,15 +57,15 @@ def _with_ring(row: Row, scene: Scene, cb: CircularBuffer, width: int, scheme: C
     opened = scene.target.slot if isinstance(scene.target, CbSlot) and scene.target.cb == cb.index else None
     room = max(width - row.width - len(fill), 3)
     pitch = 2 if 2 * len(slots) <= room else 1
-    room -= 2 * (len(slots) > room)
+    room = room - 2 if len(slots) > room else room
     centre = opened if opened is not None else cb.slot_at(state.read_pointer)
     first = window_start(centre - room // 2, room, len(slots), range(0))
-    row.add("‹" * (first > 0), scheme.dim)
+    row.add("‹" if first > 0 else "", scheme.dim)
     for number, name in enumerate(slots[first : first + room], first):
         look, pick = palette.SLOT_STATES[name], CbSlot(cb.index, number)
         style = scheme.of(look.colour) + scheme.cursor if number == opened else scheme.of(look.colour)
         row.add(look.glyph, style, pick).add(" " * (pitch - 1), pick=pick)
-    row.add("›" * (first + room < len(slots)), scheme.dim)
+    row.add("›" if first + room < len(slots) else "", scheme.dim)
     return row.add(fill, scheme.dim if 0 <= state.received - state.acked <= cb.capacity else scheme.error)
 
 
@@ -81,7 +81,7 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, scheme: ColourScheme,
     texts = [
         f"{producers}→{consumers}" if any(users) else "no push or pop",
         cb.dtype.label,
-        *["on a tensor"] * cb.aliased,
+        *(["on a tensor"] if cb.aliased else []),
         f"wr@{writing} rd@{reading}",
     ]
     texts.append(f"pushed {state.received} popped {state.acked}")
@@ -98,7 +98,7 @@ def _dst(scene: Scene, state: CoreState, scheme: ColourScheme, pick: DstSlot) ->
         acquired = any(start <= slot < start + state.dst_capacity for start in dst.sections)
         style = scheme.of(look.colour) + scheme.cursor if slot == opened else scheme.of(look.colour)
         row.add(look.glyph if held or acquired else "·", style, DstSlot(slot))
-    phases = ["math"] * dst.computing + ["pack"] * dst.packing
+    phases = (["math"] if dst.computing else []) + (["pack"] if dst.packing else [])
     return row.add(f" {'+'.join(phases) or ('committed' if dst.sections else 'free')}", scheme.dim)
 
 

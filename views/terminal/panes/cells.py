@@ -113,7 +113,7 @@ def heat(cells: Cells, mode: Mode, width: int, scheme: ColourScheme) -> tuple[Pa
     legend = Row(f"-{short_number(scale, 7)} " if scheme.coloured else "0 ", scheme.dim)
     for level in range(0, HEAT_LEVELS, 2) if scheme.coloured else ():
         legend.add(" ", scheme.heat(level))
-    legend.add(f"{_SIZES * (not scheme.coloured)} {short_number(scale, 7)}", scheme.dim)
+    legend.add(f"{'' if scheme.coloured else _SIZES} {short_number(scale, 7)}", scheme.dim)
     return [[looks[key] for key in row] for row in keys], legend
 
 
@@ -158,4 +158,4 @@ def reading(cells: Cells, at: tuple[int, int], dtype: DataType, scheme: ColourSc
     exponent = None if cells.exponents is None else int(cells.exponents[at])
     if exponent is not None and has_number:
         row.add("shared exponent ", scheme.dim).add(f"2^{exponent - _EXPONENT_BIAS} ")
-    return row.add(f"0x{_bits_text(int(cells.bits[at]), None, dtype)}" * has_number, scheme.dim)
+    return row.add(f"0x{_bits_text(int(cells.bits[at]), None, dtype)}" if has_number else "", scheme.dim)

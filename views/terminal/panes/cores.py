@@ -72,22 +72,24 @@ def cores_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
             text, style, uneven = look.glyph, scheme.of(look.colour), False
             if owner := holders.get(node):
                 style, uneven = scheme.on(palette.owner_colour(owner.number)), is_sharded and owner.pages < owner.room
-                fits = len(str(owner.number)) + (uneven and core == scene.core) < pitch
+                fits = len(str(owner.number)) + (1 if uneven and core == scene.core else 0) < pitch
                 if look is not _FAULT and (is_sharded or look is _IDLE):
                     text = str(owner.number) if is_sharded and fits else "▪"
-            text = f"{'▸' * (core == scene.core)}{text}{'*' * uneven}"
-            text = text.rjust(max(pitch - 1, 2) + (uneven and pitch > 2)).ljust(pitch)[:pitch]
+            text = f"{'▸' if core == scene.core else ''}{text}{'*' if uneven else ''}"
+            text = text.rjust(pitch if uneven else max(pitch - 1, 2)).ljust(pitch)[:pitch]
             rows[-1].add(text, style + scheme.cursor if core == scene.core else style, node)
     banks = [Row("DRAM", scheme.dim)]
     for number, node in enumerate(chip.dram_nodes):
         owner = holders.get(node)
         style = scheme.on(palette.owner_colour(owner.number)) if owner else scheme.border
-        banks.append(Row(f"{'▸' * (node == here)}{number}", style + scheme.cursor if node == here else style, node))
+        banks.append(
+            Row(f"{'▸' if node == here else ''}{number}", style + scheme.cursor if node == here else style, node)
+        )
     rows += flowed(banks, width, " ")
     on_bank = here in chip.dram_nodes
     anchor = range(scene.core.y + 1, scene.core.y + 2)
     if (owner := holders.get(here if on_bank and here else chip.node_of[scene.core])) and scene.tensor:
-        shard = f"shard {owner.number}, " * is_sharded
+        shard = f"shard {owner.number}, " if is_sharded else ""
         share = f"{owner.pages:,} of {count(owner.room, 'page')}" if is_sharded else count(owner.pages, "page")
         rows += paragraph(f"{owner.name}: {shard}{share} of {scene.tensor}", width)
     legend = [scheme.key_to(look) for look in STATES if look is _IDLE or look in states.values()]

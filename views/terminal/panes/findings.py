@@ -20,9 +20,9 @@ def findings_sheet(scene: Scene, chosen: int, breakpoints: list[Breakpoint], wid
         look, is_chosen = palette.SEVERITIES[finding.severity], number == chosen
         row = Row("▸" if is_chosen else " ", scheme.accent, number)
         row.add(f"{look.glyph} {finding.kind} ", scheme.of(look.colour, True))
-        row.add("● " * (FindingBreak(finding.kind) in breakpoints), scheme.error)
+        row.add("● " if FindingBreak(finding.kind) in breakpoints else "", scheme.error)
         for part in () if finding.op is None else (f"op {finding.op}", f" step {finding.step}"):
-            row.add(part * (row.width + len(part) <= width), scheme.dim)
+            row.add(part if row.width + len(part) <= width else "", scheme.dim)
         entry = [row.fitted(width, scheme.selected) if is_chosen else row]
         entry += _in_full(scene, finding, number, width, scheme) if number == max(chosen, 0) else []
         anchor = range(len(rows), len(rows) + len(entry)) if is_chosen else anchor
@@ -46,6 +46,6 @@ def _in_full(scene: Scene, finding: Finding, pick: int, width: int, scheme: Colo
             rows += paragraph(wait_edge(launch, wait), width, scheme.error if wait.is_root else scheme.dim, 2, pick)
     rows += paragraph(finding.advice, width, scheme.of(palette.GREEN), 1, pick)
     place = [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]
-    place += [f"and in {count(finding.repeats - 1, 'later op')}"] * (finding.repeats > 1)
+    place += [f"and in {count(finding.repeats - 1, 'later op')}"] if finding.repeats > 1 else []
     rows += paragraph(", ".join(place), width, scheme.dim, 1, pick)
     return rows + paragraph(scene.recording.source_line(finding.file, finding.line), width, scheme.dim, 3, pick)

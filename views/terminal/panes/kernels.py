@@ -13,9 +13,9 @@ from views.terminal.navigation.cursor import SCRIPT
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, at_most, flowed, paragraph, window_start
 
-_COLUMN = 46  # the least width for a kernel beside the others
-_NARROW = 80  # columns
-_ROOMY = 12  # rows, for a line of status a kernel
+_COLUMN = 46  # The least width for a kernel beside the others.
+_NARROW = 80  # Columns.
+_ROOMY = 12  # Rows, for a line of status a kernel.
 _LIKELY_ADDRESS = 1 << 16
 
 
@@ -90,7 +90,7 @@ class KernelsView:
             bottom = self._call(role, each, height) + at_most(self._arguments(role, each), height // 8, each)
             column = top + self._source(role, each, height - len(top) - len(bottom)) + bottom
             for row, part in zip(rows, column, strict=False):
-                row.add("│" * bool(number), self._scheme.border).join(part.fitted(each))
+                row.add("│" if number else "", self._scheme.border).join(part.fitted(each))
         return rows
 
     def _statuses(self, width: int, height: int) -> list[Row]:
@@ -108,7 +108,7 @@ class KernelsView:
         )
         if state.blocked_on:
             resource = state.blocked_on.resource if brief else state.blocked_on
-            verb = ("stuck" if scene.is_deadlocked else "waits") + " on" * (not brief)
+            verb = ("stuck" if scene.is_deadlocked else "waits") + (" on" if not brief else "")
             return row.add(f"{verb} {resource}", scheme.error if scene.is_deadlocked else scheme.of(palette.ORANGE))
         if state.done:
             return row.add("done", scheme.dim)
@@ -148,7 +148,7 @@ class KernelsView:
             reason = "its steps were dropped to save memory"
         elif not self._threads:
             reason = f"core {scene.core} is idle" if scene.launch and scene.launch.events.cores else "no kernel runs"
-        rows = paragraph(f"{op.name}({op.arguments})" + f": {reason}" * bool(reason), width, scheme.dim)
+        rows = paragraph(f"{op.name}({op.arguments})" + (f": {reason}" if reason else ""), width, scheme.dim)
         return paragraph(" ".join((op.error or "").split()), width, scheme.error) + rows
 
     def _source(self, role: str, width: int, height: int) -> list[Row]:
@@ -165,7 +165,9 @@ class KernelsView:
         rows: list[Row] = []
         for number, pieces in enumerate(lines[top : top + height], top + 1):
             line = Line(file, number)
-            gutter = self._gutter(role, line, len(str(len(lines))), "▶" if line == current else "›" * (line == browsed))
+            gutter = self._gutter(
+                role, line, len(str(len(lines))), "▶" if line == current else ("›" if line == browsed else "")
+            )
             code, room = _code(pieces, width < _NARROW, scheme), width - gutter.width
             is_hot = line == current and role == self._role
             under = scheme.current if is_hot else scheme.selected if line in (current, browsed) else None

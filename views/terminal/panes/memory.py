@@ -11,7 +11,7 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 
 _MOST_LISTED = 200
-_NARROW = 48  # columns
+_NARROW = 48  # A pane of fewer columns shortens its sizes.
 
 
 def _bar(spans: list[Span], width: int, scheme: ColourScheme) -> Row:
@@ -71,7 +71,7 @@ def memory_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
                 anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices)
             choices += [span.holder] if span.holder else []
             rows += entry
-        rows += [Row(f"   and {len(listed) - _MOST_LISTED:,} more", scheme.dim)] * (len(listed) > _MOST_LISTED)
+        rows += [Row(f"   and {len(listed) - _MOST_LISTED:,} more", scheme.dim)] if len(listed) > _MOST_LISTED else []
     if op.refused_cbs and is_end:
         # They never existed, so they cannot be opened; what matters is where they would have lain.
         anchor, choices = range(1), []

@@ -6,7 +6,7 @@ from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import LazyRows, Row, Sheet, at_most, paragraph
 
-_ROOMY = 9  # rows
+_ROOMY = 9  # Rows.
 
 
 def severities(scene: Scene) -> dict[int, str]:

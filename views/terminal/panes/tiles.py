@@ -92,14 +92,18 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
                 )
         lines.append(line)
     footer = [looks.reading(here, (0, 0), spec.dtype, scheme), legend][:footer_rows]
-    shown = ("tiles" if spec.tiled else "sticks") if zoom is Zoom.PAGES else mode.value + " heat" * (zoom is Zoom.HEAT)
+    shown = (
+        ("tiles" if spec.tiled else "sticks")
+        if zoom is Zoom.PAGES
+        else mode.value + (" heat" if zoom is Zoom.HEAT else "")
+    )
     caption = " · ".join(filter(None, (shown, "" if has_golden else f"no {lens.mode.value} here", remark)))
     return Sheet(lines, _title(scene, spec), caption, footer=footer)
 
 
 def _title(scene: Scene, spec: TensorSpec) -> str:
     if isinstance(scene.target, Tensor):
-        return f"{scene.target}{' at the end' * scene.target.final} · {spec.describe()}"
+        return f"{scene.target}{' at the end' if scene.target.final else ''} · {spec.describe()}"
     name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
     return " · ".join(filter(None, (str(scene.target), name, spec.dtype.label)))
 
@@ -152,9 +156,11 @@ def _paint(
             painted, legend = looks.heat(found, mode, width, scheme)
         else:
             painted = looks.numbers(found, mode, spec.dtype, scheme)
-            legend.add("shared exponent:sign and digits" * (mode is Mode.BITS and spec.dtype.is_block), scheme.dim)
+            legend.add(
+                "shared exponent:sign and digits" if mode is Mode.BITS and spec.dtype.is_block else "", scheme.dim
+            )
     for state in np.unique(states[states != palette.DATA]).tolist():
-        legend.add("  " * bool(legend.width)).join(scheme.key_to(palette.CELL_STATES[state]))
+        legend.add("  " if legend.width else "").join(scheme.key_to(palette.CELL_STATES[state]))
     return painted, legend
 
 

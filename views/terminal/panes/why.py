@@ -29,5 +29,5 @@ def why_sheet(explanation: Explanation | None, width: int, scheme: ColourScheme)
             ]
             anchor = range(len(rows) if number else 0, len(rows) + len(part))
         rows += part
-    caption = f"{explanation.chosen + 1}/{len(entries)}" * bool(entries)
+    caption = f"{explanation.chosen + 1}/{len(entries)}" if entries else ""
     return Sheet(rows, explanation.title, caption, anchor, [], range(len(entries)), explanation.chosen)

@@ -73,7 +73,7 @@ class RunControl(Control):
             parts.append(f"The script ended with {recording.failure.strip().splitlines()[-1][:160]} (9 shows more).")
         elif not recording.ops:
             parts.append("The script ran no op, so there is nothing to step through. After an edit, r runs it again.")
-        parts += ["t starts a guided tour."] * bool(scenario and scenario.tour) + recording.notes
+        parts += (["t starts a guided tour."] if scenario and scenario.tour else []) + recording.notes
         self.debugger.show_note(" ".join(parts))
 
     def rerun(self) -> None:
@@ -82,7 +82,9 @@ class RunControl(Control):
 
     def _announce_rerun(self) -> None:
         self.greet()
-        self.debugger.say("Ran it again, and kept the place." + " V compares the two runs." * (not self.scenario))
+        self.debugger.say(
+            "Ran it again, and kept the place." + (" V compares the two runs." if not self.scenario else "")
+        )
 
     def switch_variant(self) -> None:
         if others := self._others():

@@ -49,7 +49,7 @@ def _at_difference(recording: Recording, op: int, step: int, index: tuple[int, .
     if (output := tensor_named(scene.op, "output", 0)) is None:
         return scene
     cell = (0, 0)
-    with contextlib.suppress(IndexError):  # the index is of a later output
+    with contextlib.suppress(IndexError):  # The index is of a later output.
         cell = output.snapshot.spec.cell_of(index or ())
     return scene.but(target=replace(output, final=True), cell=cell)
 

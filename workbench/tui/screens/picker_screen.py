@@ -21,7 +21,7 @@ from workbench.tui.keymap import Key, KeyTable, hints_row
 from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Bar, Card, RowsView
 
-_SIDE_BY_SIDE = 130  # columns
+_SIDE_BY_SIDE = 130  # With this many columns, the story goes beside the list.
 _ABOUT = (
     "Each scenario is a real fault, run on the engine with its historic kernel or check put back. "
     "Open one to step through it, or open a script of your own: there, `import ttnn` is the engine."
@@ -86,7 +86,7 @@ class PickerScreen(KeyedScreen):
 
     def _hint_rows(self, width: int, height: int) -> list[Row]:
         hints = [("↑↓", "choose"), ("enter", "debug it"), ("o", "open your own script")]
-        hints += [("esc", "back")] * self.covers_a_run
+        hints += [("esc", "back")] if self.covers_a_run else []
         return [hints_row(hints, [("?", "help"), ("q", "quit")], width, scheme_of(self.app))]
 
     def _list_sheet(self, width: int) -> Sheet:
@@ -107,7 +107,7 @@ class PickerScreen(KeyedScreen):
                 paragraph(text, width - 10, scheme.dim if heading == "Source" else scheme.text)
             ):
                 rows.append(Row(f" {'' if number else heading:<8}", scheme.accent).join(row))
-            rows += [Row()] * (self.story.size.height > 16)
+            rows += [Row()] if self.story.size.height > 16 else []
         return Sheet(rows, scenario.title, f"{scenario.origin} · variants: {', '.join(scenario.variants)}")
 
     def move(self, direction: int) -> None:
