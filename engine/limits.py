@@ -4,6 +4,7 @@ MAX_RANK = 8
 MAX_TENSOR_BYTES = 2 << 30
 MAX_DRAM_BYTES = 6 << 30  # of tensors at one time; the host needs about twice as much
 MAX_CALLS = 500_000  # by a user's kernel, on one core in one launch
+MAX_IDLE_LOADS = 200_000  # in a row by a launch's kernels, that find nothing new while nothing else happens
 MAX_SECONDS_WITHOUT_A_CALL = 5.0  # CPU time, in a user's kernel
 MAX_OUTPUT_CHARACTERS = 4 << 20  # of what a script prints, a recording keeps the last so many
 MAX_FILE_BYTES = 8 << 30  # of a saved recording's tensors, and of one launch's events, once unpacked

@@ -66,6 +66,7 @@ class Kernel:
     common_args: Sequence[int] = ()
     config: ComputeConfig = ComputeConfig()
     argument_addresses: Mapping[CoreCoord, ArgumentAddresses] = field(default_factory=dict)
+    noc: int | None = None  # By default a reader has NoC 0 and a writer NoC 1.
 
 
 @dataclass(frozen=True)

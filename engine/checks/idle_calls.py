@@ -1,5 +1,6 @@
 """Finds CB calls that a compute kernel confines to a thread on which they do nothing. They leave no event."""
 
+import inspect
 import linecache
 import re
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from engine.placement.allocator import Line
 
-_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/|#[^\n]*", re.DOTALL)
+_CPP_COMMENTS, _PYTHON_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL), re.compile(r"#[^\n]*")
 _GUARD = re.compile(r"\b(UNPACK|MATH|PACK)\s*\(")
 _CB_CALL = re.compile(r"\b(?:cb_)?(reserve_back|push_back|wait_front|pop_front)\b")
 _THREAD_OF = {"reserve_back": "PACK", "push_back": "PACK", "wait_front": "UNPACK", "pop_front": "UNPACK"}
@@ -20,13 +21,18 @@ class IdleCall(NamedTuple):
     line: Line
 
 
-def idle_calls(file: str) -> Iterator[IdleCall]:
-    text = _COMMENTS.sub(lambda comment: "\n" * comment[0].count("\n"), "".join(linecache.getlines(file)))
+def idle_calls(home: Line, is_cpp: bool) -> Iterator[IdleCall]:
+    """A C++ kernel is a whole file, and a Python one is a function."""
+    first = 1 if is_cpp else home.number
+    lines = linecache.getlines(home.file)[first - 1 :]
+    source = "".join(lines if is_cpp else inspect.getblock(lines))
+    comments = _CPP_COMMENTS if is_cpp else _PYTHON_COMMENTS
+    text = comments.sub(lambda comment: "\n" * comment[0].count("\n"), source)
     for guard in _GUARD.finditer(text):
         for call in _CB_CALL.finditer(text, guard.end(), _closing(text, guard.end())):
             if _THREAD_OF[call[1]] != guard[1]:
                 yield IdleCall(
-                    call[0], guard[1], _THREAD_OF[call[1]], Line(file, text.count("\n", 0, call.start()) + 1)
+                    call[0], guard[1], _THREAD_OF[call[1]], Line(home.file, first + text.count("\n", 0, call.start()))
                 )
 
 

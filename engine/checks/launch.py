@@ -7,6 +7,7 @@ from engine.checks.evidence import Evidence, cb_subject
 from engine.checks.loops.compiling import compiled, runner_for
 from engine.checks.loops.rows import Breach
 from engine.checks.scanning import scan
+from engine.errors import refusal
 from engine.placement.allocator import Buffer
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
@@ -69,3 +70,9 @@ def _check_hang(evidence: Evidence) -> None:
     if (hang := deadlock.diagnose(evidence)) and causes:
         evidence.findings.remove(hang)
         causes[0].what += f" The program then hangs: {hang.what[0].lower()}{hang.what[1:]}"
+
+
+def hang_error(launch: Launch, findings: Sequence[Finding]) -> RuntimeError:
+    """What to raise in the script, which on a chip would wait for ever."""
+    root = next(wait.ledger for wait in launch.waits if wait.is_root)
+    return refusal(f"deadlock: {next((f.message for f in findings if f.kind == 'deadlock'), root)}", "deadlock")

@@ -31,7 +31,7 @@ class Act(IntEnum):
     POP = 3
     # A transfer of `size` bytes from `source` to `target` starts on `noc`. A multicast has one row for each target.
     READ = 4
-    WRITE = 5  # An inline write has no source.
+    WRITE = 5  # An inline write has no source. A WRITE or STORE of one word has it as `value`, or else zero.
     INCREMENT = 6  # It adds `value` to the word at `target`.
     # These end the thread's transfers on `noc`: all of them, or those of one `transaction`.
     READ_BARRIER = 7
@@ -41,7 +41,8 @@ class Act(IntEnum):
     # The processor itself reads `size` bytes at `source`, or writes them at `target`.
     LOAD = 11
     STORE = 12
-    # The same for the unpacker and the packer. `cb` is the buffer that the call named, where that is known.
+    # The same for the unpacker and the packer. `cb` is the buffer that the call named, where that is known, and
+    # `value` is the position in DataType of the format used, or NONE.
     UNPACK = 13
     PACK = 14
     # A wait for the word at `source` to equal `value`, or to reach it.

@@ -197,6 +197,8 @@ def _kernel(descriptor: KernelDescriptor) -> Kernel:
         kernel.config = ComputeConfig(
             config.math_fidelity, config.fp32_dest_acc_en, config.dst_full_sync_en, config.bfp8_pack_precise, exact
         )
+    elif isinstance(config, DataMovementConfigDescriptor):
+        kernel.noc = NOC(config.noc).value
     return kernel
 
 

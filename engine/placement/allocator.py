@@ -114,6 +114,10 @@ class Allocator:
         position = self._position(offset)
         return self.buffers[position - 1] if position and offset < self.buffers[position - 1].end else None
 
+    def buffers_between(self, start: int, end: int) -> list[Buffer]:
+        candidates = self.buffers[max(self._position(start) - 1, 0) : self._position(end - 1)]
+        return [buffer for buffer in candidates if buffer.end > start]
+
     @property
     def free(self) -> int:
         return sum(end - start for start, end in self.holes)

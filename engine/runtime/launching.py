@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from engine.checks.launch import check_launch, hang_error
 from engine.effects import marks as marking
 from engine.effects.marks import DATA, SPOILED, UNSET
 from engine.errors import facts_of, refusal, require
@@ -13,6 +14,7 @@ from engine.machine.python import launcher
 from engine.machine.python.execution import Execution, Halt, pages_of
 from engine.machine.python.expansion import attach
 from engine.machine.python.trace import Trace
+from engine.placement.allocator import Buffer
 from engine.program import Program, lay_out_cbs, validate
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
@@ -20,8 +22,6 @@ from engine.recording.replay import Replay
 from engine.recording.snapshots import Snapshot, same_bits
 from engine.runtime.session import Session, current
 from engine.runtime.tensor import Tensor
-
-_LEADS_TO_DEADLOCK = ("cb-protocol", "dst-misuse")
 
 
 def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
@@ -58,7 +58,9 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
             if storage := device.storages.get(buffer):
                 written[buffer] = tensors.get(buffer) or Tensor.over(storage.contents.spec, storage)
         shadows = [_take_snapshot(execution, tensor) for tensor in written.values()]
-    _report(session, execution, halt)
+    # A user's kernels may have several outputs, of which generic_op knows only the last.
+    writable = {tensor.buffer for tensor in (tensors.values() if record.by_user else outputs)}
+    _report(session, execution, halt, writable)
     for snapshot, marks in zip(record.outputs, shadows, strict=True):
         if marks is not None and not op.faulty:
             session.report(_judge_marks(session, record, snapshot, marks, report_unset=not dirty))
@@ -108,17 +110,19 @@ def _judge_marks(
     return verdicts.from_marks(session.recording, session.op, output, elements, report_unset)
 
 
-def _report(session: Session, execution: Execution, halt: Halt | None) -> None:
-    findings = execution.findings
-    if halt is not None:
-        cause = next((finding for finding in findings if finding.kind in _LEADS_TO_DEADLOCK), None)
-        if cause and execution.launch.waits:
-            cause.what += f" The program then hangs: {halt.finding.what[0].lower()}{halt.finding.what[1:]}"
-        else:
-            findings.append(halt.finding)
+def _report(session: Session, execution: Execution, halt: Halt | None, writable: set[Buffer]) -> None:
+    record, hardware = execution.launch, execution.hardware
+    findings = [*execution.findings, *([halt.finding] if halt else [])]
+    if record.checked or not all(thread.finished for thread in execution.trace.threads):
+        buffers = [*hardware.dram.buffers, *hardware.l1.buffers]
+        findings = check_launch(session.recording, record, buffers, writable, findings, halted=halt is not None)
     for finding in findings:
         session.report(finding)
     if halt is not None:
         error = halt.cause or refusal(f"{halt.finding.kind}: {halt.finding.message}", halt.finding.kind)
-        facts_of(error).reported = True
-        raise error
+    elif record.waits:
+        error = hang_error(record, findings)
+    else:
+        return
+    facts_of(error).reported = True
+    raise error

@@ -158,7 +158,7 @@ def test_the_multicast_matmul_uses_semaphores(session, device):
     a, b = (ttnn.ones(shape, layout=TILE, device=device) for shape in ((256, 64), (64, 96)))
     config = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(compute_with_storage_grid_size=(4, 2), in0_block_w=1)
     assert (values_of(ttnn.matmul(a, b, program_config=config)) == 64).all()
-    calls = {call[0] for thread in session.recording.ops[2].launches[0].threads for call in thread.calls}
+    calls = {site.name for site in session.recording.ops[2].launches[0].events.sites}
     assert {"noc_async_write_multicast", "noc_semaphore_inc", "noc_semaphore_wait"} <= calls
 
 

@@ -51,8 +51,8 @@ def note_rivals(
             # Looking at a flag while another kernel sets it is how kernels wait for one another.
             write, read = (one, two) if first_writes else (two, one)
             is_signal = (WRITE <= write["act"] <= INCREMENT or write["act"] == STORE) and write["size"] <= SIGNAL_BYTES
-            most = POLL_BYTES if read["act"] == READ else SIGNAL_BYTES if read["act"] == LOAD or is_semaphore else 0
-            safe = safe or (is_signal and read["size"] <= most)
+            most = POLL_BYTES if read["act"] == READ else SIGNAL_BYTES if is_semaphore else 0
+            safe = safe or (is_signal and (read["act"] == LOAD or read["size"] <= most))
         return safe
 
     count, nearest_write = 0, np.empty(cells, np.int32)

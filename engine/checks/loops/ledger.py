@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from engine.checks.loops.rows import COMPUTE_ROLE, POP, PUSH, READ, RESERVE, ROLE_COUNT, STORE, WAIT, WRITE, Breach
+from engine.checks.loops.rows import COMPUTE_ROLE, POP, PUSH, READ, RESERVE, ROLE_COUNT, STORE, WRITE, Breach
 from engine.events.tables import NONE
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
@@ -148,7 +148,7 @@ def note_breaches(
                 producer["unread"] = 0 if act == STORE else row + 1
             elif producer["unread"]:
                 fresh = actions[producer["unread"] - 1]
-                if address < fresh["target"] + fresh["size"] and fresh["target"] < address + action["size"]:
+                if address < fresh["target"] + fresh["size"] and fresh["target"] < address + end - start:
                     producer["unread"] = 0
             if act == (READ if which == _PRODUCER else WRITE):
                 pointer = int(ring["address"] + own["offsets"][role])
@@ -169,8 +169,13 @@ def note_breaches(
                 if ring["index"] == action["cb"] and ring["end"]:
                     if act == PUSH or act == POP:
                         move(row, core, role, position, which)
-                    elif (act == RESERVE or act == WAIT) and action["call"] < steps:
+                    elif action["call"] < steps:
                         wait(row, core, role, position, which)
+                    else:
+                        # A wait that never ends may have lost its pages to another kernel.
+                        taker = int(sides[core, position, which]["latest"]) - 1
+                        if taker != NONE and notes[taker]["agent"] != note["agent"]:
+                            breach(taker, _TWO_POINTERS, int(ring["index"]), row)
                     break
             continue
         for which in (_CONSUMER, _PRODUCER):

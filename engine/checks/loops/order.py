@@ -28,8 +28,8 @@ CLOCK = ROLE_COUNT  # The column of a view that names its whole clock.
 _LARGEST_STEP = 1 << 31  # A greater increment is a decrement.
 
 # `earlier` links a write to its agent's last on the same route, and a short read to the last that is in flight.
-# An increment also has the write that it was added to, the sum since the word was set, and who last waited for it.
-TRAIL = np.dtype([("earlier", "i4"), ("under", "i4"), ("taken_by", "i4"), ("sum", "u4")])
+# A write to one word also has the write that it came on top of, and a lower bound of what the word then held.
+TRAIL = np.dtype([("earlier", "i4"), ("under", "i4"), ("taken_by", "i4"), ("word", "u4")])
 
 
 def note_views(
@@ -81,13 +81,15 @@ def note_views(
                 clocks[merged, their_first + role] = max(clocks[merged, their_first + role], known)
                 views[view, role] = max(views[view, role], clocks[merged, own_first + role])
 
-    def first_needed(action: np.void, write: int) -> int:
-        """A wait for a least value does not depend on the increments that came after it was reached."""
-        while action["act"] == AWAIT_AT_LEAST and write != NONE and actions[write]["act"] == INCREMENT:
-            trail = trails[write]
-            if trail["sum"] >= _LARGEST_STEP or trail["sum"] - actions[write]["value"] < action["value"]:
+    def first_needed(action: np.void, write: int, agent: int) -> int:
+        """A wait does not depend on the writes that came after the word had first reached its value."""
+        while write != NONE and trails[write]["under"] != NONE and trails[write]["taken_by"] != agent:
+            held = int(trails[trails[write]["under"]]["word"])
+            is_met = action["act"] == AWAIT_AT_LEAST and action["value"] <= held
+            is_met = is_met or (action["act"] == AWAIT_EQUAL and action["value"] == held == trails[write]["word"])
+            if not (is_met and 0 < held < _LARGEST_STEP):
                 break
-            write = int(trail["under"])
+            write = int(trails[write]["under"])
         return write
 
     givers = np.empty(len(actions) + 1, np.int32)
@@ -98,7 +100,7 @@ def note_views(
         awaits = (act == AWAIT_EQUAL or act == AWAIT_AT_LEAST) and action["call"] < steps
         if note["giver"] != NONE:
             givers[0], count = note["giver"], 1
-        elif awaits or (act == LOAD and action["size"] <= SIGNAL_BYTES):
+        elif awaits or act == LOAD:
             look = row
         elif act == READ_BARRIER:
             look, last_look[agent] = int(last_look[agent]), NONE
@@ -108,7 +110,7 @@ def note_views(
 
         while look != NONE:
             for cell in range(notes[look]["source_first"], notes[look]["source_end"]):
-                write = first_needed(action, int(last_write[cell]))
+                write = first_needed(action, int(last_write[cell]), agent)
                 while write != NONE and trails[write]["taken_by"] != agent:
                     kind = actions[write]["act"]
                     if kind != WRITE and kind != INCREMENT and kind != STORE:
@@ -122,7 +124,7 @@ def note_views(
                     while arrived != NONE and notes[arrived]["witness"] == NONE:
                         notes[arrived]["witness"] = row
                         arrived = int(trails[arrived]["earlier"])
-                    write = int(trails[write]["under"])
+                    write = int(trails[write]["under"]) if kind == INCREMENT else NONE
             look = NONE if look == row else int(trails[look]["earlier"])
 
         oldest_own_clock, view = int(used[1]), NONE
@@ -142,10 +144,11 @@ def note_views(
         if note["writes"]:
             trail = trails[row]
             trail["earlier"] = trail["under"] = trail["taken_by"] = NONE
-            if act == INCREMENT:
+            trail["word"] = 0
+            if action["size"] == 4 and (act == WRITE or act == INCREMENT or act == STORE):
                 under = trail["under"] = last_write[note["target_first"]]
-                before = int(trails[under]["sum"]) if under != NONE and actions[under]["act"] == INCREMENT else 0
-                trail["sum"] = min(before + (int(action["value"]) & 0xFFFFFFFF), _LARGEST_STEP)
+                before = int(trails[under]["word"]) if under != NONE and act == INCREMENT else 0
+                trail["word"] = min(before + (int(action["value"]) & 0xFFFFFFFF), _LARGEST_STEP)
             node = node_numbers[(action["target"] >> NODE_SHIFT) % len(node_numbers)]
             if (act == WRITE or act == INCREMENT) and 0 <= node < cores:
                 trail["earlier"] = last_on_route[agent, action["noc"] & 1, node] - 1

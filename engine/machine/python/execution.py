@@ -1,15 +1,16 @@
 """A launch in progress: its memory, its shadow of marks, and its findings."""
 
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.effects.effect import Effect, Region
 from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.effects.memory import Memory
-from engine.hardware.addresses import NODE_SHIFT, is_dram, split_address
+from engine.hardware.addresses import NODE_SHIFT, is_dram
 from engine.hardware.chips import Chip
 from engine.machine.python.trace import Trace
 from engine.placement.allocator import Allocator, Buffer, Line
@@ -30,6 +31,13 @@ class Halt(Exception):
 
     def __init__(self, finding: Finding, cause: Exception | None = None) -> None:
         self.finding, self.cause = finding, cause
+
+
+class Payload(NamedTuple):
+    """The bytes and marks of an effect's sources, where they were read before it happened."""
+
+    sources: Sequence[np.ndarray]
+    marks: Sequence[np.ndarray]
 
 
 class Shadow(Memory):
@@ -55,10 +63,6 @@ class Hardware:
     dram: Allocator
     l1: Allocator
 
-    def buffer_at(self, address: int) -> Buffer | None:
-        node, offset = split_address(address)
-        return (self.dram if is_dram(node) else self.l1).buffer_at(offset)
-
 
 class Execution:
     """One launch in progress."""
@@ -73,17 +77,49 @@ class Execution:
     ) -> None:
         self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
         self.launch, self.layout, self.script_line = launch, layout, script_line
-        self.trace = Trace()
-        self.shadow = Shadow(self.chip) if launch.checked else None
-        self.cores: list[Any] = []  # a processor.Cores for each gang
-        self.findings: list[Finding] = []
-        self.written: set[Buffer] = set()  # found by the checks
-        self._reported: set[Hashable] = set()
+        self.written: set[Buffer] = set()
         self._contents = contents
         self._known = {snapshot.buffer for snapshot in launch.inputs}
+        self._overwritten: dict[tuple[bytes, int], tuple[Region, np.ndarray]] | None = None
+        self._begin()
+
+    def _begin(self) -> None:
+        self.trace = Trace()
+        self.shadow = Shadow(self.chip) if self.launch.checked else None
+        self.cores: list[Any] = []  # A processor.Cores for each gang.
+        self.findings: list[Finding] = []
+        self.polled = 0  # The effects that only fetched a word for a kernel that spins on it.
+        self.idle_loads = 0
+        self._reported: set[Hashable] = set()
+        self._held_output: list[str] = []
+        self.launch.steps = 0
         self.reach_dram(self.memory.dram_reach)
-        for snapshot in launch.inputs:
+        for snapshot in self.launch.inputs:
             self._mark(snapshot)
+
+    @property
+    def changes(self) -> int:
+        return len(self.trace.effects) - self.polled
+
+    def keep_undo_log(self) -> None:
+        self._overwritten = {}
+
+    def undo(self) -> None:
+        """Go back to the start of the launch, for good."""
+        for region, raw in reversed((self._overwritten or {}).values()):
+            self.memory.write(region, raw)
+        self._overwritten = None
+        self._begin()
+
+    def commit(self) -> None:
+        self._overwritten = None
+        self.print("".join(self._held_output))
+
+    def print(self, text: str) -> None:
+        if self._overwritten is not None:
+            self._held_output.append(text)
+        elif text:
+            sys.stdout.write(text)
 
     def touch(self, buffer: Buffer, writes: bool) -> None:
         """A kernel may reach any tensor by its address. One that the host did not list joins the launch here."""
@@ -111,14 +147,25 @@ class Execution:
         if self.shadow:
             self.shadow.reach_dram(end)
 
-    def perform(self, effect: Effect) -> None:
+    def read_early(self, effect: Effect) -> Payload:
+        effect.read_after = (len(self.trace.effects),) * len(effect.sources)
+        return self._read(effect.sources)
+
+    def _read(self, regions: Sequence[Region]) -> Payload:
+        marks = [self.shadow.read(region) for region in regions] if self.shadow else []
+        return Payload([self.memory.read(region) for region in regions], marks)
+
+    def perform(self, effect: Effect, payload: Payload | None = None) -> None:
         effect.tick = len(self.trace.ticks)
+        if self._overwritten is not None:
+            key = (effect.target.addresses.tobytes(), effect.target.size)
+            if key not in self._overwritten:
+                self._overwritten[key] = effect.target, self.memory.read(effect.target)
         # A checked transfer may overlap itself, and must read everything before it writes.
-        whole = self.shadow is not None and effect.rule.output is None
+        whole = payload is not None or (self.shadow is not None and effect.rule.output is None)
         for target, regions, immediate in effect.in_parts(1 << 62 if whole else _BYTES_AT_A_TIME):
-            sources = [self.memory.read(region) for region in regions]
+            sources, marks = payload or self._read(regions)
             if self.shadow:
-                marks = [self.shadow.read(region) for region in regions]
                 self.shadow.write(target, effect.rule.mark(sources, marks, immediate))
             self.memory.write(target, effect.rule.run(sources, immediate))
         self.trace.effects.append(effect)

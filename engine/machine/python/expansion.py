@@ -37,6 +37,7 @@ def expand(trace: Trace, deferred: DeferredWrites, chip: Chip, by_user: bool) ->
     streams = [lockstep.Stream(len(trace.gangs[thread.gang].cores), thread.calls) for thread in trace.threads]
     lockstep.tabulate_calls(events, streams, trace.ticks, _declared)
     lockstep.tabulate_waits(events, chip)
+    trace.actions.add_to(events, trace.first_calls)
     lockstep.tabulate_changes(events, (c for gang in trace.gangs for c in gang.changes), trace.first_calls)
     deferred.tabulate(events, trace.first_calls)
     return events

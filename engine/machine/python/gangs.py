@@ -1,10 +1,12 @@
 """Sorts a program's cores into gangs that make the same calls, so that one numpy operation serves a whole gang."""
 
+import copy
+import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,8 +20,9 @@ from engine.machine.python.trace import Call
 from engine.machine.python.tracer import Tracer
 from engine.program import ROLES, Kernel, Layout, Program
 
-_RUN_AHEAD_CALLS = 3_000_000  # for a whole launch; cores past it are traced as they run
+_RUN_AHEAD_CALLS = 3_000_000  # For a whole launch. Cores past it are traced as they run.
 _WITHOUT_ARGUMENTS = itemgetter(0, 2)
+AWAITS = ("noc_semaphore_wait", "noc_semaphore_wait_min")
 Item = TypeVar("Item")
 
 
@@ -31,8 +34,18 @@ class Traced:
     cbs: dict[int, CircularBuffer]
     tracers: list[Tracer]
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether all its kernels have been traced to their ends."""
+        return all(tracer.finished and not tracer.error for tracer in self.tracers)
 
-def form_gangs(program: Program, layout: Layout, chip: Chip, merge: bool) -> list[Traced]:
+
+class Formation(NamedTuple):
+    gangs: list[Traced]
+    singles: list[Traced]  # The same cores one by one, if some that wait for a semaphore were joined; or else empty.
+
+
+def form_gangs(program: Program, layout: Layout, chip: Chip, chance: random.Random | None) -> Formation:
     kernels = sorted(program.kernels, key=lambda kernel: ROLES.index(kernel.role))
     cores = list(dict.fromkeys(core for kernel in kernels for core in kernel.runtime_args))
     members = {grid: set(grid.cores()) for grid in {grid for _, grid in layout}}
@@ -42,12 +55,36 @@ def form_gangs(program: Program, layout: Layout, chip: Chip, merge: bool) -> lis
     for alike in _grouped(cores, zip(*([core in group for core in cores] for group in groups), strict=True)):
         own_kernels = [kernel for kernel in kernels if alike[0] in kernel.runtime_args]
         cbs = {cb.index: cb for cb, grid in layout if alike[0] in members[grid]}
-        if program.lockstep:
-            gangs += former.in_lockstep(alike, own_kernels, cbs)
-        else:
-            gangs += former.core_by_core(alike, own_kernels, cbs, merge and not program.semaphores)
+        gangs += (former.in_lockstep if program.lockstep else former.core_by_core)(alike, own_kernels, cbs)
     position = {core: number for number, core in enumerate(cores)}
-    return sorted(gangs, key=lambda gang: position[gang.cores[0]])
+    formation = Formation(gangs, []) if program.lockstep else _join(gangs, chance)
+    for listed in formation:
+        listed.sort(key=lambda gang: position[gang.cores[0]])
+    return formation
+
+
+def _join(singles: list[Traced], chance: random.Random | None) -> Formation:
+    """Cores that wait for semaphores are joined only if the launch can be run again without, which loads rule out."""
+    whole = [single for single in singles if single.is_whole]
+    gangs = [single for single in singles if not single.is_whole]
+    can_run_again, may_have_to = not gangs, False
+    for group in _grouped(whole, map(_shape, whole)):
+        waits = len(group) > 1 and any(call[0] in AWAITS for tracer in group[0].tracers for call in tracer.calls)
+        if waits and not can_run_again:
+            gangs += group
+            continue
+        may_have_to |= waits
+        # Under a seed, two random halves keep the order between cores varied at twice the cost of one gang.
+        if chance is not None:
+            chance.shuffle(group)
+        for part in filter(None, [group] if chance is None else [group[::2], group[1::2]]):
+            gangs += _merged(part)
+    return Formation(gangs, singles if may_have_to else [])
+
+
+def _shape(single: Traced) -> Hashable:
+    kernels = tuple((tracer.kernel, tuple(map(_WITHOUT_ARGUMENTS, tracer.calls))) for tracer in single.tracers)
+    return id(single.cbs), kernels
 
 
 def _grouped(items: Sequence[Item], keys: Iterable[Hashable]) -> list[list[Item]]:
@@ -76,15 +113,12 @@ class _Former:
         return [gang]
 
     def core_by_core(
-        self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer], merge: bool
+        self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer]
     ) -> list[Traced]:
         singles = [self._gang([core], kernels, cbs) for core in cores]
-        whole: list[Traced] = []
-        rest: list[Traced] = []
         for single in singles:
-            (whole if self._run_ahead(single) and merge else rest).append(single)
-        shapes = (tuple(tuple(map(_WITHOUT_ARGUMENTS, tracer.calls)) for tracer in single.tracers) for single in whole)
-        return rest + [gang for group in _grouped(whole, shapes) for gang in _merged(group)]
+            self._run_ahead(single)
+        return singles
 
     def _gang(self, cores: list[CoreCoord], kernels: list[Kernel], cbs: dict[int, CircularBuffer]) -> Traced:
         tracers = [Tracer(kernel, self._chip, cores, cbs) for kernel in kernels]
@@ -92,31 +126,27 @@ class _Former:
             tracer.memo, tracer.accepted = self._memo, self._memo.setdefault((tracer.kernel, tuple(cbs)), {})
         return Traced(cores, cbs, tracers)
 
-    def _run_ahead(self, single: Traced) -> bool:
-        """Whether all of a core's kernels could be traced to their ends."""
+    def _run_ahead(self, single: Traced) -> None:
         for tracer in single.tracers:
             if self._budget <= 0:
-                return False
+                return
             tracer.resume(calls=limits.MAX_CALLS + 1)
             self._budget -= len(tracer.calls)
             if tracer.error or len(tracer.calls) > limits.MAX_CALLS:
                 self._budget = 0
-        return all(tracer.finished and not tracer.error for tracer in single.tracers)
 
 
 def _merged(singles: list[Traced]) -> list[Traced]:
     """Join cores that make the same calls, splitting them again wherever more than a Word differs."""
-    if len(singles) == 1:
-        return singles
     try:
         traces = zip(*([tracer.calls for tracer in single.tracers] for single in singles), strict=True)
         joined = [list(map(_merged_call, zip(*trace, strict=True))) for trace in traces]
     except Divergence as split:
         return [gang for group in _grouped(singles, split.keys) for gang in _merged(group)]
-    leader = singles[0]
-    for tracer, calls in zip(leader.tracers, joined, strict=True):
+    tracers = list(map(copy.copy, singles[0].tracers))
+    for tracer, calls in zip(tracers, joined, strict=True):
         tracer.calls = calls
-    return [Traced([single.cores[0] for single in singles], leader.cbs, leader.tracers)]
+    return [Traced([single.cores[0] for single in singles], singles[0].cbs, tracers)]
 
 
 def _merged_call(calls: tuple[Call, ...]) -> Call:

@@ -1,24 +1,21 @@
 """Runs one program from launch to end, and records it."""
 
+import random
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from engine.collecting import collecting_afterwards
 from engine.effects.effect import Effect, Region
-from engine.effects.marks import DATA
 from engine.effects.moves import STORE
-from engine.events.states import DST, CircularBuffer
+from engine.events.states import DST
 from engine.hardware.addresses import noc_address
-from engine.machine.python import deadlock, scheduler
-from engine.machine.python.calls.buffers import REPEATED_WAITS
+from engine.machine.python import scheduler
 from engine.machine.python.calls.dst import misuse
 from engine.machine.python.calls.local import little_endian
-from engine.machine.python.calls.noc import land
 from engine.machine.python.calls.semaphores import get_semaphore
-from engine.machine.python.execution import Execution, Halt
-from engine.machine.python.gangs import form_gangs
+from engine.machine.python.execution import Execution
+from engine.machine.python.gangs import AWAITS, Traced, form_gangs
 from engine.machine.python.processor import Cores, Processor
 from engine.machine.python.tracer import watchdog
 from engine.program import Program
@@ -26,73 +23,64 @@ from engine.program import Program
 
 @collecting_afterwards()
 def execute(execution: Execution, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
-    """Raises Halt at a deadlock or a fatal fault. Whatever happens, the launch is left whole."""
+    """Raises Halt at a fatal fault, and returns at a deadlock. Whatever happens, the launch is left whole."""
+    chance = None if seed is None else random.Random(f"{seed} {execution.launch.op}")
     try:
         with np.errstate(all="ignore"), watchdog(enabled=not program.lockstep):
-            _set_semaphores(execution, program)
-            for traced in form_gangs(program, execution.layout, execution.chip, merge=seed is None):
-                Cores(execution, traced)
-            scheduler.run_to_rest(execution, seed, progress)
-            if stuck := deadlock.diagnose(execution):
-                raise Halt(stuck)
-            for cores in execution.cores:
-                for processor in cores.processors:
-                    _finish(processor)
+            gangs, singles = form_gangs(program, execution.layout, execution.chip, chance)
+            if singles:
+                execution.keep_undo_log()
+            processors = _run(execution, program, gangs, chance, progress)
+            if singles and any(map(_may_wait_for_itself, processors)):
+                execution.undo()
+                processors = _run(execution, program, singles, chance, progress)
+            for processor in processors:
+                _check_ending(processor)
     finally:
         _close(execution)
 
 
+def _run(
+    execution: Execution,
+    program: Program,
+    gangs: list[Traced],
+    chance: random.Random | None,
+    progress: Callable[[], None],
+) -> list[Processor]:
+    _set_semaphores(execution, program)
+    processors = [processor for traced in gangs for processor in Cores(execution, traced).processors]
+    scheduler.run_to_rest(execution, chance, progress)
+    return processors
+
+
+def _may_wait_for_itself(processor: Processor) -> bool:
+    """A gang's wait ends only for all its cores at once, which is never if one of them waits for another."""
+    return not processor.record.finished and len(processor.cores.bases) > 1 and processor.call_name in AWAITS
+
+
 def _set_semaphores(execution: Execution, program: Program) -> None:
     for semaphore in program.semaphores:
-        nodes = np.array([[execution.chip.node_of[core] for core in semaphore.cores.cores()]])
-        words = Region(noc_address(nodes, get_semaphore(semaphore.id)), 4)
+        cores, address = semaphore.cores.cores(), get_semaphore(semaphore.id)
+        words = Region(noc_address(np.array([[execution.chip.node_of[core] for core in cores]]), address), 4)
         effect = Effect(STORE, words, immediate=little_endian(semaphore.initial_value, 4))
         execution.perform(effect)
         effect.tick = effect.issued = -1
+        for core in cores:
+            execution.trace.actions.semaphores.setdefault(core, {})[semaphore.id] = address
 
 
-def _finish(processor: Processor) -> None:
-    """Checks on what a kernel leaves behind, reported at its last call."""
-    execution, found = processor.execution, len(processor.execution.findings)
-    for transfers, kind in ((processor.reads, "read"), (processor.writes, "write")):
-        if transfers:
-            barrier = f"noc_async_{kind}_barrier()"
-            what = f"The {processor.noun} ends while its {processor.describe_tick(transfers[-1].issued)} is in flight."
-            processor.report("missing-barrier", what, f"Call {barrier} before the kernel ends.", topic=barrier)
-            late = list(transfers)
-            land(processor, transfers)
-            for transfer in late:
-                transfer.tick = _last_tick(processor)
-    if processor.tracer.is_compute and processor.cores[DST].sections:
+def _check_ending(processor: Processor) -> None:
+    execution, record = processor.execution, processor.record
+    if not record.finished and processor.call_name == "l1_load":
+        addresses = processor.cores.bases + processor.tracer.calls[processor.position][3][0]
+        for core, address in zip(processor.cores.record.cores, addresses[:, 0].tolist(), strict=True):
+            execution.trace.actions.spins[core, record.role] = address
+    if record.finished and processor.tracer.is_compute and processor.cores[DST].sections:
+        found = len(execution.findings)
         misuse(processor, "The compute kernel ends without releasing DST, so the next program hangs.")
-    for finding in execution.findings[found:]:
-        finding.step = execution.launch.step_of_call(execution.trace.first_calls[_last_tick(processor)])
-    for cb in processor.cores.cbs.values():
-        _check_leftovers(processor, cb)
-
-
-def _check_leftovers(processor: Processor, cb: CircularBuffer) -> None:
-    """Data that was pushed and never seen, by a consumer that waited again before it popped: a pop is missing."""
-    execution, state, repeated = (
-        processor.execution,
-        processor.cores[cb.index],
-        processor.notes.get((REPEATED_WAITS, cb.index)),
-    )
-    if not repeated or not execution.shadow or state.received - state.acked <= state.waited or cb.aliased:
-        return
-    unseen = processor.cores.region(cb.address + (state.received - 1) % cb.capacity * cb.page_size, cb.page_size)
-    if (execution.shadow.read(unseen) & DATA).any() and execution.is_news([("cb", cb.index)]):
-        what = (
-            f"The {processor.noun} waits on {cb} again without popping what it has used, so it sees the same pages "
-            f"twice: {state.received} were pushed and {state.acked} popped, and the last was never seen.{repeated.what}"
-        )
-        execution.findings.append(
-            replace(repeated, what=what, advice=f"Call cb_pop_front({cb.index}, …) after each use.")
-        )
-
-
-def _last_tick(processor: Processor) -> int:
-    return processor.execution.trace.last_ticks[processor.number]
+        for finding in execution.findings[found:]:
+            last_call = execution.trace.first_calls[execution.trace.last_ticks[processor.number]]
+            finding.step = execution.launch.step_of_call(last_call)
 
 
 def _close(execution: Execution) -> None:
@@ -105,3 +93,4 @@ def _close(execution: Execution) -> None:
             del processor.record.calls[processor.position + 1 :]
         cores.processors.clear()
     execution.cores.clear()
+    execution.commit()

@@ -1,33 +1,36 @@
 """A running gang of cores, and the processor that runs each of its kernels."""
 
 from collections.abc import Callable, Hashable
-from enum import Enum
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from engine import limits
 from engine.effects.effect import Effect, Region, Rule
+from engine.events.tables import Act
 from engine.hardware.addresses import NODE_SHIFT, Word
-from engine.machine.python.execution import Execution, Halt
+from engine.machine.python.actions import GangAction
+from engine.machine.python.execution import Execution, Halt, Payload
 from engine.machine.python.gangs import Traced
+from engine.machine.python.polling import Polls
+from engine.machine.python.polling import Stall as Stall
 from engine.machine.python.table import CALLS
 from engine.machine.python.trace import Gang, Thread
 from engine.machine.python.tracer import Tracer
 from engine.placement.allocator import Line
+from engine.program import WRITER
 from engine.recording.findings import ERROR, Finding
-from engine.sources import shown_name
 
 _CALLS_SHOWN = 2000  # of a kernel whose trace has already passed the limit
 
 
-class Stall(Enum):
-    """Why a call cannot finish yet. The scheduler ends the last three, in this order, when nothing else can run."""
+@dataclass(eq=False, slots=True)
+class Transfer:
+    """One in flight. A write that has been flushed carries its bytes."""
 
-    BLOCKED = 0
-    READ_BARRIER = 1
-    WRITE_BARRIER = 2
-    POLLING = 3
+    effect: Effect
+    payload: Payload | None = None
 
 
 class Cores:
@@ -39,7 +42,7 @@ class Cores:
         self.bases = np.array([execution.chip.node_of[core] for core in traced.cores], np.int64)[:, None] << NODE_SHIFT
         self.state: dict[Any, Any] = {}
         self.set_at: dict[Any, int] = {}
-        self.fresh: dict[int, list[Region]] = {}  # the writes into each CB since its last push
+        self.fresh: dict[int, list[Region]] = {}  # The writes into each CB since its last push.
         self.processors = [Processor(self, tracer) for tracer in traced.tracers]
         execution.trace.gangs.append(self.record)
         execution.cores.append(self)
@@ -69,15 +72,15 @@ class Processor:
         self.number = len(execution.trace.threads)
         self.position = 0
         self.stall: Stall | None = None
-        self.released = False  # the scheduler lets the current barrier or poll finish
+        self.released = False  # The scheduler lets the current barrier or poll finish.
         self.loaded: Any = None
         self.write_pointers = {index: cb.address for index, cb in cores.cbs.items()}
         self.read_pointers = dict(self.write_pointers)
-        self.reads: list[Effect] = []  # in flight
-        self.writes: list[Effect] = []
-        self.notes: dict[Any, Any] = {}  # what some calls keep between uses
-        self._cb_calls: set[tuple[str, int]] = set()
-        self._scanned = 0
+        self.noc = kernel.noc if kernel.noc is not None else 1 if kernel.role == WRITER else 0
+        self.reads: list[list[Transfer]] = [[], []]  # For each NoC.
+        self.writes: list[list[Transfer]] = [[], []]
+        self.polls = Polls()
+        self.notes: dict[Any, Any] = {}  # What some calls keep between uses.
         function = getattr(kernel.code, "func", kernel.code)
         code = getattr(function, "__code__", None)
         self.record = Thread(
@@ -141,18 +144,22 @@ class Processor:
         calls = self.tracer.calls
         return Line(*calls[min(self.position, len(calls) - 1)][1:3]) if calls else self.record.home
 
-    def uses(self, cb: int, name: str) -> bool:
-        """Whether the kernel makes this call on this CB, as far as it has been traced."""
-        calls = self.tracer.calls
-        self._cb_calls.update((call[0], call[3][0]) for call in calls[self._scanned :] if call[0].startswith("cb_"))
-        self._scanned = len(calls)
-        return (name, cb) in self._cb_calls
+    def noc_of(self, named: int | None) -> int:
+        if named not in (None, 0, 1):
+            raise ValueError(f"there is no NoC {named}")
+        return self.noc if named is None else named
 
-    def line_of(self, name: str, cb: int) -> Line:
-        """Of the latest such call that the kernel has made, or else of its first."""
-        matches = [n for n, call in enumerate(self.tracer.calls) if call[0] == name and call[3][0] == cb]
-        made = [n for n in matches if n <= self.position]
-        return Line(*self.tracer.calls[made[-1] if made else matches[0]][1:3])
+    def note(self, act: Act, source: Region, target: Region, **details: Any) -> None:
+        """Log an action of the current call, for the checks."""
+        if self.checked:
+            trace, sources, targets = self.execution.trace, source.addresses, target.addresses
+            if sources.shape != targets.shape:
+                sources = np.broadcast_to(sources, targets.shape)
+            trace.actions.entries.append(GangAction(len(trace.ticks), act, sources, targets, target.size, **details))
+
+    def note_barrier(self, act: Act, noc: int) -> None:
+        nowhere = Region(self.cores.bases, 0)
+        self.note(act, nowhere, nowhere, noc=noc)
 
     def describe_tick(self, tick: int) -> str:
         """A call that has been made, as "name at file:line"."""
@@ -169,14 +176,11 @@ class Processor:
 
     def finding(self, kind: str, what: str, advice: str, cb: int | None = None, lane: int = 0) -> Finding:
         """A finding at the current call."""
-        launch, line = self.execution.launch, self.line
+        launch, core = self.execution.launch, self.cores.record.cores[lane]
+        finding = Finding(kind, ERROR, what, advice, launch.op, launch.last_step + 1 + int(lane), *self.line, core, cb)
         if self.tracer.lockstep:
-            what, line = (
-                f"{what} (In {launch.name}'s {self.role}, {shown_name(line.file)}:{line.number}.)",
-                self.execution.script_line,
-            )
-        step = launch.last_step + 1 + int(lane)
-        return Finding(kind, ERROR, what, advice, launch.op, step, *line, self.cores.record.cores[lane], cb)
+            finding.move_to_script(self.execution.script_line, f"{launch.name}'s {self.noun}")
+        return finding
 
     def report(
         self,
@@ -186,6 +190,7 @@ class Processor:
         cb: int | None = None,
         lane: int = 0,
         topic: Hashable = None,
+        severity: str = ERROR,
     ) -> None:
         """`what` may be a function, when the words are costly and the fault may repeat."""
         subjects: list[Hashable] = [
@@ -194,7 +199,9 @@ class Processor:
             *([(self.role, topic)] if topic else []),
         ]
         if self.checked and self.execution.is_news(subjects):
-            self.execution.findings.append(self.finding(kind, what() if callable(what) else what, advice, cb, lane))
+            finding = self.finding(kind, what() if callable(what) else what, advice, cb, lane)
+            finding.severity = severity
+            self.execution.findings.append(finding)
 
     def halt(self, kind: str, what: str, advice: str, lane: int = 0, cause: Exception | None = None) -> NoReturn:
         finding = self.finding(kind, what, advice, lane=lane)

@@ -3,24 +3,32 @@
 import random
 from collections.abc import Callable
 
+from engine.machine.python.calls.noc import deliver
 from engine.machine.python.execution import Execution
+from engine.machine.python.overtaking import overtake
 from engine.machine.python.processor import Processor, Stall
 
 
-def run_to_rest(execution: Execution, seed: int | None, progress: Callable[[], None]) -> None:
+def run_to_rest(execution: Execution, chance: random.Random | None, progress: Callable[[], None]) -> None:
     """Run until every kernel has ended or is blocked for good."""
     processors = [processor for cores in execution.cores for processor in cores.processors]
-    if seed is not None:
-        _shuffled(processors, random.Random(f"{seed} {execution.launch.op}"), progress)
     while True:
-        moved = [_run_gang(cores.processors, progress) for cores in execution.cores]
-        if not any(moved) and not sum(_release(p) for p in processors if p.stall is Stall.POLLING):
+        if chance is None:
+            moved = any([_run_gang(cores.processors, progress) for cores in execution.cores])  # noqa: C419
+        else:
+            moved = _run_shuffled(processors, chance, progress)
+        # These come last, since waiting longest shows most of what a missing barrier or wait can do.
+        if not moved and not any(sum(map(resort, processors)) for resort in (overtake, deliver, _let_poll)):
             return
 
 
 def _release(processor: Processor) -> bool:
     processor.released = True
     return processor.advance()
+
+
+def _let_poll(processor: Processor) -> bool:
+    return processor.stall is Stall.POLLING and _release(processor)
 
 
 def _run_gang(processors: list[Processor], progress: Callable[[], None]) -> bool:
@@ -36,15 +44,13 @@ def _run_gang(processors: list[Processor], progress: Callable[[], None]) -> bool
         moved = True
 
 
-def _shuffled(processors: list[Processor], chance: random.Random, progress: Callable[[], None]) -> None:
-    """A few calls at a time from kernels picked at random, until no pick moves."""
-    while True:
-        progress()
-        alive = [processor for processor in processors if not processor.record.finished]
-        chance.shuffle(alive)
-        moved = False
-        for processor in alive:
-            processor.released = chance.random() < 0.5
-            moved |= processor.advance(chance.choice((1, 2, 3, 8, 32)))
-        if not moved and all(processor.stall in (None, Stall.BLOCKED, Stall.POLLING) for processor in alive):
-            return
+def _run_shuffled(processors: list[Processor], chance: random.Random, progress: Callable[[], None]) -> bool:
+    """One turn of a few calls for each kernel, in a random order. Says whether any can still move."""
+    progress()
+    alive = [processor for processor in processors if not processor.record.finished]
+    chance.shuffle(alive)
+    moved = False
+    for processor in alive:
+        processor.released = processor.stall in (Stall.READ_BARRIER, Stall.WRITE_BARRIER) and chance.random() < 0.5
+        moved |= processor.advance(chance.choice((1, 2, 3, 8, 32)))
+    return moved or any(processor.stall in (Stall.READ_BARRIER, Stall.WRITE_BARRIER) for processor in alive)

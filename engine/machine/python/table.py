@@ -12,8 +12,10 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from engine.errors import refusal
+from engine.errors import not_modelled, refusal
+from engine.machine.python.integers import Origin, Uint32, plain
 from engine.machine.python.lanes import Lanes
+from engine.machine.python.parts import parts_of
 from engine.machine.python.tracer import Tracer, current
 from engine.program import COMPUTE, READER, ROLES, WRITER
 
@@ -22,6 +24,7 @@ Word = Annotated[Any, "word"]  # may differ between cores, and between the calls
 Slot = Annotated[Any, "slot"]  # a DST slot: may differ within a burst
 CB = Annotated[int, "cb"]  # must be defined on the core
 OptionalCB = Annotated[Any, "optional cb"]
+Noc = Annotated[Any, "noc"]  # 0 or 1; by default the kernel's own
 Scalar = Annotated[Any, "scalar"]  # an int or a float, kept as it is
 
 # Metalium's own names for some template arguments.
@@ -30,7 +33,7 @@ _SYNONYMS = {"reduce_type": "pool", "pool_type": "pool", "reduce_dim": "dim", "b
 DATAFLOW = (READER, WRITER)
 ONLY_COMPUTE = (COMPUTE,)
 Function = TypeVar("Function", bound=Callable[..., Any])
-_INTEGERS = (int, Word, Slot, CB, OptionalCB)
+_INTEGERS = (int, Word, Slot, CB, OptionalCB, Noc)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class KernelCall:
     execute: Callable[..., Any]
     signature: inspect.Signature
     roles: tuple[str, ...]
-    on_trace: Callable[..., Any] | None  # what the kernel itself must know at once
+    on_trace: Callable[..., Any] | None  # What the kernel itself must know at once.
+    parts: frozenset[str]  # The threads of a compute kernel that make it.
 
     @property
     def parameters(self) -> list[inspect.Parameter]:
@@ -57,7 +61,8 @@ def define(
     signature = inspect.signature(execute)
     fixed = getattr(execute, "keywords", {})
     shown = [parameter for parameter in list(signature.parameters.values())[1:] if parameter.name not in fixed]
-    CALLS[name] = KernelCall(name, execute, signature.replace(parameters=shown), roles, on_trace)
+    parts = parts_of(name, getattr(execute, "func", execute).__module__)
+    CALLS[name] = KernelCall(name, execute, signature.replace(parameters=shown), roles, on_trace, parts)
 
 
 def call(
@@ -91,7 +96,7 @@ def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any
         if value is None and parameter.default is None:
             return None
         if kind in _INTEGERS:
-            return operator.index(value)
+            return operator.index(plain(value))
         if kind in (bool, float, str):
             return kind(value)
         if kind is Scalar:
@@ -106,19 +111,32 @@ def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any
     raise TypeError(f"{entry.name}: `{parameter.name}` must be {wanted}, not {value!r}")
 
 
+class _StoreOfLoads(tuple):
+    """A call whose value was worked out from loads."""
+
+    origins: tuple[Origin, ...]
+
+
+def _is_made_by(entry: KernelCall, part: str) -> bool:
+    if part in entry.parts and len(entry.parts) > 1 and COMPUTE in entry.roles:
+        raise not_modelled(f"{entry.name} on the {part} thread alone, when {len(entry.parts)} threads share its work,")
+    return part in entry.parts
+
+
 def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
     """What a kernel calls: it checks the arguments and appends the call to the kernel's trace."""
     name, parameters, roles, on_trace = entry.name, entry.parameters, entry.roles, entry.on_trace
     defaults = [parameter.default for parameter in parameters]
     required = defaults.count(inspect.Parameter.empty)
-    plain = tuple(int if p.annotation in (*_INTEGERS, Scalar) else p.annotation for p in parameters)
+    kinds = tuple(int if p.annotation in (*_INTEGERS, Scalar) else p.annotation for p in parameters)
     # For each way to call it with plain positional arguments, the defaults that complete them.
-    completions = {plain[:count]: tuple(defaults[count:]) for count in range(required, len(plain) + 1)}
+    completions = {kinds[:count]: tuple(defaults[count:]) for count in range(required, len(kinds) + 1)}
     cb_positions = [
         position for position, parameter in enumerate(parameters) if parameter.annotation in (CB, OptionalCB)
     ]
     # Most calls recur with the same arguments, which need checking only once.
     repeats = not any(p.annotation is Scalar or (p.annotation is Word and READER in roles) for p in parameters)
+    stored = list(entry.signature.parameters).index("value") if name in ("l1_store", "l1_fill") else None
     get_frame = sys._getframe
 
     def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
@@ -132,11 +150,14 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
         values = (*args, *defaults[len(args) :])
         return tuple(
             value if type(value) is kind else _checked(entry, parameter, value)
-            for parameter, kind, value in zip(parameters, plain, values, strict=True)
+            for parameter, kind, value in zip(parameters, kinds, values, strict=True)
         )
 
     def accept(tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        rest = None if kwargs else completions.get(tuple(map(type, args)))
+        if Uint32 in (types := tuple(map(type, args))):
+            args = tuple(map(plain, args))
+            types = tuple(map(type, args))
+        rest = None if kwargs else completions.get(types)
         args = complete(args, kwargs) if rest is None else args + rest
         if tracer.kernel.role not in roles:
             raise refusal(f"{name} cannot be called from a {tracer.kernel.role} kernel")
@@ -147,6 +168,8 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
 
     def traced(*given: Any, **kwargs: Any) -> Any:
         tracer = current.get(None) or running()
+        if tracer.part and not _is_made_by(entry, tracer.part):
+            return None
         frame, calls = get_frame(depth), tracer.calls
         as_made = (name, frame.f_code.co_filename, frame.f_lineno, given)
         remembered = repeats and not kwargs and not tracer.lockstep
@@ -158,6 +181,11 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
             record = (*as_made[:3], accept(tracer, given, kwargs))
             if remembered:
                 tracer.accepted[as_made] = record
+        if stored is not None and (
+            origins := getattr(kwargs.get("value") if "value" in kwargs else given[stored], "origins", None)
+        ):
+            record = _StoreOfLoads(record)
+            record.origins = origins
         calls.append(record)
         result = on_trace and on_trace(tracer, *record[3])
         if len(calls) >= tracer.pause_at:

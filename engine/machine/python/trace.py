@@ -12,6 +12,7 @@ from typing import Any
 from engine.effects.effect import Effect
 from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.cores import CoreCoord
+from engine.machine.python.actions import ActionLog
 from engine.placement.allocator import Line
 from engine.recording.lockstep import Call as Call
 
@@ -51,6 +52,7 @@ class Trace:
     threads: list[Thread] = field(default_factory=list)
     ticks: list[int] = field(default_factory=list)  # The thread of each.
     effects: list[Effect] = field(default_factory=list)
+    actions: ActionLog = field(default_factory=ActionLog)
 
     @cached_property
     def first_calls(self) -> list[int]:

@@ -1,12 +1,13 @@
 """Runs a kernel's Python to learn which calls it makes. It pauses only to read memory, or when far enough ahead."""
 
 import contextlib
+import inspect
 import io
 import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -35,10 +36,13 @@ class Tracer:
         self.calls: list[Call] = []
         self.write_pointers = {index: cb.address for index, cb in cbs.items()}
         self.read_pointers = dict(self.write_pointers)
-        self.memo: dict[Any, Any] = {}  # shared by the tracers of a launch
-        self.accepted: dict[Call, Call] = {}  # by those of the same kernel and CBs
+        self.memo: dict[Any, Any] = {}  # The tracers of a launch share it.
+        self.accepted: dict[Call, Call] = {}  # Those of one kernel with the same CBs share it.
         self.pause_at = 0
         self.error: Exception | None = None
+        self.part = ""  # The one compute thread that runs the code now, inside UNPACK, MATH or PACK.
+        self._noted: set[Line] = set()
+        self._output = _KernelOutput(self)
         self._greenlet = greenlet(self._main)
 
     @property
@@ -52,13 +56,30 @@ class Tracer:
         if self.lockstep:
             self._greenlet.switch(*arguments)
             return
-        with contextlib.redirect_stdout(_KernelOutput(self)) as output:
+        with contextlib.redirect_stdout(self._output):
             self._greenlet.switch(*arguments)
-        output.flush()
+        self._output.flush()
 
     def pause(self) -> Any:
         assert self._greenlet.parent is not None
         return self._greenlet.parent.switch()
+
+    def state(self) -> Hashable:
+        """Where the paused kernel is, and what its variables hold. A loop that comes back to a state never ends."""
+        frames = (frame for frame, _ in traceback.walk_stack(self._greenlet.gr_frame))
+        return tuple(
+            (frame.f_lasti, *(int(v) if isinstance(v, int) else repr(v) for v in frame.f_locals.values()))
+            for frame in frames
+            if not is_engine_file(frame.f_code.co_filename)
+        )
+
+    def note_once(self, name: str, *arguments: Any) -> None:
+        """Add a call at the line of the user's that is running, unless that line has had one."""
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        frame = next(frame for frame in frames if not is_engine_file(frame.f_code.co_filename))
+        if (line := Line(frame.f_code.co_filename, frame.f_lineno)) not in self._noted:
+            self._noted.add(line)
+            self.calls.append((name, *line, arguments))
 
     def cb(self, index: int) -> CircularBuffer:
         if index not in self.cbs:
@@ -70,7 +91,7 @@ class Tracer:
         token = current.set(self)
         try:
             assert callable(self.kernel.code)
-            self.kernel.code(**self.kernel.constants)
+            self._refuse_if_lazy(self.kernel.code(**self.kernel.constants))
         except Exception as error:
             # It is raised when the machine gets this far, so that everything before it is recorded.
             self.error = error
@@ -78,6 +99,16 @@ class Tracer:
             own = [line for line in frames if not is_engine_file(line.file)] or frames[1:2] or frames
             self.calls.append(("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
         current.reset(token)
+
+    def _refuse_if_lazy(self, result: Any) -> None:
+        """Calling a function that holds `yield`, or an `async` one, runs none of it."""
+        if inspect.isgenerator(result) or inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            code = next(getattr(result, name) for name in ("gi_code", "cr_code", "ag_code") if hasattr(result, name))
+            getattr(result, "close", tuple)()
+            word = "holds `yield`" if inspect.isgenerator(result) else "is `async`"
+            message = f"{code.co_name} {word}, so none of it runs. A kernel is a plain function, whose waits block"
+            self.error = refusal(message)
+            self.calls.append(("raise", code.co_filename, code.co_firstlineno, (f"RuntimeError: {message}",)))
 
 
 class _KernelOutput(io.TextIOBase):
@@ -91,6 +122,8 @@ class _KernelOutput(io.TextIOBase):
         self._text, self._line = self._text + text, Line(frame.f_code.co_filename, frame.f_lineno)
         if text.endswith("\n"):
             self.flush()
+            if len(self._tracer.calls) >= self._tracer.pause_at:
+                self._tracer.pause()
         return len(text)
 
     def flush(self) -> None:

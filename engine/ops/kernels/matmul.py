@@ -83,6 +83,7 @@ def send(multicast: Multicast, tiles: int) -> None:
     k.noc_async_write_multicast(block, everyone + block, tiles * k.get_tile_size(CB_B), multicast.receivers)
     k.noc_semaphore_set(sent, 1)
     k.noc_semaphore_set_multicast(sent, everyone + sent, multicast.receivers)
+    k.noc_async_write_barrier()
 
 
 def receive(multicast: Multicast, tiles: int) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from engine.errors import refusal
 from engine.hardware.addresses import NODE_SHIFT, Word, dram_node, noc_address, noc_node
 from engine.hardware.formats import DataType
+from engine.machine.python.integers import Uint32
 from engine.machine.python.lanes import Lanes, per_core
 from engine.machine.python.table import query, running
 from engine.placement.pages import Accessor, PageMap, page_map_from_words
@@ -19,7 +20,7 @@ MULTICAST_SHIFT = NODE_SHIFT + 12
 def _word(words: Sequence[int], index: int, what: str) -> int:
     if not 0 <= index < len(words):
         raise refusal(f"The {running().kernel.role} asks for {what} {index}, but was given {len(words)}")
-    return words[index]
+    return words[index] if running().lockstep else Uint32(words[index])
 
 
 @query
@@ -27,8 +28,8 @@ def get_arg_val(index: int) -> Word:
     """A runtime word of this core."""
     tracer = running()
     arguments = tracer.kernel.runtime_args
-    _word(arguments[tracer.cores[0]], index, "runtime argument")
-    return per_core([arguments[core][index] for core in tracer.cores])
+    word = _word(arguments[tracer.cores[0]], index, "runtime argument")
+    return per_core([arguments[core][index] for core in tracer.cores]) if tracer.lockstep else word
 
 
 @query
@@ -49,7 +50,7 @@ def get_named_compile_time_arg_val(name: str) -> int:
     named = running().kernel.named_args
     if name not in named:
         raise refusal(f"There is no compile-time argument named {name!r}; there are: {', '.join(named) or 'none'}")
-    return named[name]
+    return Uint32(named[name]) if type(named[name]) is int and named[name] >= 0 else named[name]
 
 
 @query
@@ -110,7 +111,9 @@ class TensorAccessorArgs:
         tracer = running()
         key = (tracer.kernel, self.offset)
         if key not in tracer.memo:
-            tracer.memo[key] = page_map_from_words(tracer.chip, lambda n: get_compile_time_arg_val(self.offset + n))
+            tracer.memo[key] = page_map_from_words(
+                tracer.chip, lambda n: int(get_compile_time_arg_val(self.offset + n))
+            )
         return tracer.memo[key]
 
     def next_compile_time_args_offset(self) -> int:

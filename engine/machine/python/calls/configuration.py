@@ -9,12 +9,11 @@ from engine.events.states import OPERATION, PACK, SRC_A, SRC_B, TILIZE
 from engine.hardware.codec import FULL_PRECISION
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import BFLOAT16_FRACTION, TF32_FRACTION
-from engine.machine.python import bounds
+from engine.machine.python import accesses
 from engine.machine.python.processor import Processor
 from engine.machine.python.table import CB, ONLY_COMPUTE, OptionalCB, Word, call
 
 _MODES = (states.TILIZE, states.UNTILIZE, states.REDUCE_MASK, states.L1_ACCUMULATION, states.FACE_STRIDE)
-_RECONFIG = {SRC_A: "reconfig_data_format_srca", SRC_B: "reconfig_data_format_srcb", PACK: "pack_reconfig_data_format"}
 
 
 def stale(processor: Processor, key: str, what: str, advice: str, cb: int | None = None) -> None:
@@ -33,20 +32,6 @@ def configured_format(processor: Processor, key: str, cb: int) -> DataType:
         what = f"{processor.call_name} runs before the {key} is set."
         processor.report("stale-config", what, "Begin with compute_kernel_hw_startup.", topic="startup")
         return actual
-    if configured is not actual:
-        result = (
-            f"written as {configured.label}, {configured.tile_bytes} B a tile"
-            if key == PACK
-            else f"read as {configured.label}"
-        )
-        stale(
-            processor,
-            key,
-            f"CB {cb} holds {actual.label}, but the {key} is {configured.label}, set by {{setter}}: its bytes are "
-            f"{result}.",
-            f"Call {_RECONFIG[key]}({cb}) before {processor.call_name}.",
-            cb,
-        )
     return configured
 
 
@@ -63,8 +48,7 @@ def unpacked(
         stale(processor, TILIZE, what, "Call tilize_uninit when the tilizing is done.")
         view = "tilize"
     region = processor.cores.region(processor.read_pointers[cb] + tile * ring.page_size, count * dtype.tile_bytes)
-    if processor.checked:
-        bounds.check_tiles(processor, ring, region, writes=False)
+    accesses.note_tiles(processor, ring, region, dtype, writes=False)
     return Operand(dtype, fraction, view), region
 
 

@@ -1,37 +1,35 @@
-"""What a dataflow kernel does with plain C++: loads and stores in its own L1, printing, and failing."""
+"""What a dataflow kernel does with plain C++: loads and stores in its own L1."""
 
-import sys
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from engine.effects.effect import Region
-from engine.effects.moves import STORE
-from engine.errors import facts_of, require
-from engine.machine.python import bounds
-from engine.machine.python.calls.noc import check_settled, copies
+from engine.effects.effect import Effect
+from engine.effects.moves import SCALAR_STORE, STORE
+from engine.errors import require
+from engine.events.tables import Act
+from engine.machine.python import accesses
+from engine.machine.python.calls.noc import copies
+from engine.machine.python.execution import Payload
+from engine.machine.python.integers import Origin, made_from, plain
 from engine.machine.python.lanes import Lanes
 from engine.machine.python.processor import Processor, Stall
-from engine.machine.python.table import CALLS, DATAFLOW, Word, call, define, query, stub
+from engine.machine.python.table import CALLS, DATAFLOW, Word, call, query, stub
 from engine.machine.python.tracer import Tracer
 
-_POLLS, _MOST_POLLS = "polls", 10_000
+_LAST_STORE = "last store"
 
 
 def little_endian(value: Word, width: int) -> np.ndarray:
+    if isinstance(value, int):
+        value &= 0xFFFFFFFF
     return np.atleast_2d(value).astype(f"<u{width}")[..., None].view(np.uint8)
 
 
 @lru_cache(maxsize=64)
 def _pattern(value: int, width: int, size: int) -> np.ndarray:
     return np.resize(little_endian(value, width), (1, 1, size))
-
-
-def _check(processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None) -> None:
-    if processor.checked:
-        bounds.check_access(processor, region, writes, lanes)
-        check_settled(processor, region, writes)
 
 
 def _await_value(tracer: Tracer, *_: Any) -> Any:
@@ -41,26 +39,60 @@ def _await_value(tracer: Tracer, *_: Any) -> Any:
 @call(DATAFLOW, on_trace=_await_value)
 def l1_load(processor: Processor, address: Word, width: int = 4) -> Stall | None:
     """The unsigned integer of `width` bytes at an address of this core's L1."""
-    region = processor.cores.region(address, width)
-    _check(processor, region, writes=False)
-    values = processor.execution.memory.read(region).view(f"<u{width}")[..., 0].astype(np.int64)
-    # A kernel that keeps reading an unchanged word is polling, so the others must get to run.
-    seen = (region.addresses.tobytes(), values.tobytes())
-    last, position, count = processor.notes.get(_POLLS, (None, 0, 0))
-    count = count + 1 if (last, position + 1) == (seen, processor.position) else 0
-    if count >= _MOST_POLLS or (count and not processor.released):
-        return Stall.POLLING if count < _MOST_POLLS else Stall.BLOCKED
-    processor.notes[_POLLS] = (seen, processor.position, count)
-    processor.loaded = values.view(Lanes) if values.size > 1 else values.item()
+    execution, region = processor.execution, processor.cores.region(address, width)
+    if processor.checked:
+        accesses.reach(processor, region, writes=False)
+    raw = execution.memory.read(region)
+    place, value = region.addresses.tobytes(), raw.tobytes()
+    if stall := processor.polls.stall(
+        execution, processor.tracer, processor.position, place, value, processor.released
+    ):
+        return stall
+    processor.note(Act.LOAD, region, region)
+    if processor.tracer.lockstep:
+        values = raw.view(f"<u{width}")[..., 0].astype(np.int64)
+        processor.loaded = values.view(Lanes) if values.size > 1 else values.item()
+    else:
+        assert execution.shadow is not None
+        marks = execution.shadow.read(region)
+        origin = Origin(region, len(execution.trace.effects), raw, marks, int(np.bitwise_or.reduce(marks, axis=None)))
+        processor.loaded = made_from(int.from_bytes(value, "little"), (origin,))
     return None
+
+
+def _store(processor: Processor, effect: Effect) -> None:
+    """A value that was worked out from loads keeps their marks, and has them as its sources."""
+    origins: tuple[Origin, ...] = getattr(processor.tracer.calls[processor.position], "origins", ())
+    payload = None
+    if origins:
+        effect.rule = SCALAR_STORE
+        effect.sources, effect.read_after, raws, marks, _ = zip(*origins, strict=True)
+        payload = Payload(raws, marks)
+    processor.execution.perform(effect, payload)
+
+
+def _join_stores(processor: Processor) -> None:
+    """Stores from one line to one word after another are one action, as in C++, which tells data from a flag."""
+    entries, calls = processor.execution.trace.actions.entries, processor.tracer.calls
+    number, position = processor.notes.get(_LAST_STORE, (0, None))
+    processor.notes[_LAST_STORE] = len(entries) - 1, processor.position
+    if position is None or calls[position][:3] != calls[processor.position][:3]:
+        return
+    earlier, latest = entries[number], entries[-1]
+    only_loads_between = all(call[0] == "l1_load" for call in calls[position + 1 : processor.position])
+    if only_loads_between and np.array_equal(earlier.targets + earlier.size, latest.targets):
+        entries[-1] = earlier._replace(tick=latest.tick, size=earlier.size + latest.size)
+        entries[number] = earlier._replace(size=0)
 
 
 @call(DATAFLOW)
 def l1_store(processor: Processor, address: Word, value: Word, width: int = 4) -> None:
     """Store an integer of `width` bytes in this core's L1."""
-    region = processor.cores.region(address + 0 * value, width)
-    _check(processor, region, writes=True)
-    processor.perform(STORE, region, immediate=little_endian(value, width))
+    region = processor.cores.region(address if isinstance(value, int) else address + 0 * value, width)
+    if processor.checked:
+        accesses.note_scalar(processor, region, writes=True, value=value)
+        _join_stores(processor)
+    _store(processor, processor.effect(STORE, region, immediate=little_endian(value, width)))
 
 
 @call(DATAFLOW)
@@ -68,21 +100,21 @@ def l1_fill(processor: Processor, address: Word, size: Word, value: int, width: 
     """A loop of stores: fill `size` bytes with an integer of `width` bytes."""
     place = processor.cores.bases + address
     for effect in copies(processor, place, place, size):
-        _check(processor, effect.target, True, effect.lanes)
+        accesses.note_scalar(processor, effect.target, True, effect.lanes)
         effect.rule, effect.sources, effect.immediate = STORE, (), _pattern(value, width, effect.target.size)
-        processor.execution.perform(effect)
+        _store(processor, effect)
 
 
 @call(DATAFLOW)
 def l1_memmove(processor: Processor, target: Word, source: Word, size: Word) -> None:
     """Copy bytes within this core's L1, with no rule of alignment."""
     for effect in copies(processor, processor.cores.bases + source, processor.cores.bases + target, size):
-        _check(processor, effect.sources[0], False, effect.lanes)
-        _check(processor, effect.target, True, effect.lanes)
+        accesses.note_scalar(processor, effect.sources[0], False, effect.lanes)
+        accesses.note_scalar(processor, effect.target, True, effect.lanes)
         processor.execution.perform(effect)
 
 
-_load, _store = (stub(CALLS[name], depth=2) for name in ("l1_load", "l1_store"))
+_load_call, _store_call = (stub(CALLS[name], depth=2) for name in ("l1_load", "l1_store"))
 
 
 @query
@@ -91,28 +123,13 @@ class l1_ptr:
 
     def __init__(self, address: Word, width: int = 4) -> None:
         require(width in (1, 2, 4), f"An L1 pointer's width is 1, 2 or 4 bytes, not {width}")
-        self._address, self._width = address, width
+        self._address, self._width = plain(address), width
 
     def __index__(self) -> int:
         return self._address
 
     def __getitem__(self, index: Word) -> Word:
-        return _load(self._address + index * self._width, self._width)
+        return _load_call(self._address + index * self._width, self._width)
 
     def __setitem__(self, index: Word, value: Word) -> None:
-        _store(self._address + index * self._width, value, self._width)
-
-
-def _print(processor: Processor, text: str) -> None:
-    sys.stdout.write(text * len(processor.cores.bases))
-
-
-def _raise(processor: Processor, message: str) -> None:
-    error = processor.tracer.error
-    kind = (error and facts_of(error).kind) or "invalid-program"
-    advice = "Check the condition that should end this loop." if kind == "deadlock" else ""
-    processor.halt(kind, f"The {processor.noun} stopped with {message.rstrip('.')}.", advice, cause=error)
-
-
-define("print", _print, roles=())
-define("raise", _raise, roles=())
+        _store_call(self._address + index * self._width, value, self._width)

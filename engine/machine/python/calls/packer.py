@@ -18,7 +18,7 @@ from engine.events.states import (
 )
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE
-from engine.machine.python import bounds
+from engine.machine.python import accesses
 from engine.machine.python.calls.buffers import PACK_CURSOR
 from engine.machine.python.calls.configuration import configured_format, current_operation, operation, stale, unpacked
 from engine.machine.python.calls.dst import Slots, misuse
@@ -67,8 +67,7 @@ def _pack(
         stale(processor, FACE_STRIDE, what, "Pass the output CB to pack_untilize_uninit.", cb)
         offsets = (np.atleast_2d(offsets)[:, :, None] + np.arange(_FACES) * stride).reshape(-1, count * _FACES)
     target = cores.region(processor.write_pointers[cb] + offsets, size)
-    if processor.checked:
-        bounds.check_tiles(processor, cores.cbs[cb], target, writes=True)
+    accesses.note_tiles(processor, cores.cbs[cb], target, dtype, writes=True)
     adds = bool(cores[L1_ACCUMULATION])
     rule = Pack(source[0], dtype, count, size, arrangement, cores[REDUCE_MASK], processor.config.precise_pack, adds)
     processor.perform(rule, target, source[1], *[target] * adds)

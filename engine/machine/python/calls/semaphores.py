@@ -5,12 +5,13 @@ import numpy as np
 from engine.effects.effect import Region
 from engine.effects.moves import INCREMENT, STORE
 from engine.errors import require
+from engine.events.tables import Act
 from engine.hardware.chips import SEMAPHORE_BASE, SEMAPHORE_PITCH, SEMAPHORES
-from engine.machine.python import bounds
+from engine.machine.python import accesses
 from engine.machine.python.calls.local import little_endian
-from engine.machine.python.calls.noc import land, multicast
+from engine.machine.python.calls.noc import land_before_signal
 from engine.machine.python.processor import Processor, Stall
-from engine.machine.python.table import DATAFLOW, Word, call, query
+from engine.machine.python.table import DATAFLOW, Noc, Word, call, query
 
 
 @query
@@ -20,9 +21,10 @@ def get_semaphore(id: int) -> int:
     return SEMAPHORE_BASE + id * SEMAPHORE_PITCH
 
 
-def semaphore_values(processor: Processor, address: Word) -> np.ndarray:
+def _values(processor: Processor, address: Word) -> np.ndarray:
     word = processor.cores.region(address, 4)
-    bounds.require_memory(processor, word)
+    if processor.checked:
+        accesses.reach(processor, word, writes=False)
     return processor.execution.memory.read(word).view(np.uint32)[..., 0]
 
 
@@ -30,56 +32,37 @@ def semaphore_values(processor: Processor, address: Word) -> np.ndarray:
 def noc_semaphore_set(processor: Processor, address: Word, value: Word) -> None:
     """Store into this core's semaphore."""
     word = processor.cores.region(address, 4)
-    bounds.require_memory(processor, word)
+    accesses.note_scalar(processor, word, writes=True, value=value)
     processor.perform(STORE, word, immediate=little_endian(value, 4))
 
 
 @call(DATAFLOW)
 def noc_semaphore_wait(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore equals the value."""
-    return None if (semaphore_values(processor, address) == value).all() else Stall.BLOCKED
+    return None if (_values(processor, address) == value).all() else Stall.BLOCKED
 
 
 @call(DATAFLOW)
 def noc_semaphore_wait_min(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore is at least the value."""
-    return None if (semaphore_values(processor, address) >= value).all() else Stall.BLOCKED
+    return None if (_values(processor, address) >= value).all() else Stall.BLOCKED
 
 
 @call(DATAFLOW)
-def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: int = 0) -> None:
-    """Add to a semaphore at a NoC address. It follows this kernel's earlier writes, as on one NoC."""
-    land(processor, processor.writes)
+def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: Noc = None) -> None:
+    """Add to a semaphore at a NoC address, behind this kernel's earlier writes to that core on that NoC."""
+    noc = processor.noc_of(noc)
     targets, amounts = (np.broadcast_to(word, processor.cores.bases.shape) for word in (target, amount))
-    bounds.require_memory(processor, Region(targets, 4))
+    if processor.checked:
+        accesses.reach(processor, Region(targets, 4), writes=True)
     if (targets % 4).any():
         processor.report("misaligned", "noc_semaphore_inc needs a 4-byte aligned address.", "Use get_semaphore(id).")
-    # One effect a core, since they may all add to the same word.
-    for lane in range(len(targets)):
-        word = Region(targets[lane : lane + 1], 4)
-        effect = processor.effect(INCREMENT, word, word, immediate=little_endian(amounts[lane : lane + 1], 4))
-        effect.lanes = np.array([lane])
+    land_before_signal(processor, noc, targets)
+    # Cores that add to the same word take turns.
+    together = isinstance(amount, int) and len(set(targets[:, 0].tolist())) == len(targets)
+    for lanes in [np.arange(len(targets))] if together else np.arange(len(targets))[:, None]:
+        words = Region(targets[lanes], 4)
+        effect = processor.effect(INCREMENT, words, words, immediate=little_endian(amounts[lanes], 4))
+        effect.lanes = lanes
+        processor.note(Act.INCREMENT, words, words, noc=noc, value=int(amounts[lanes[0], 0]), lanes=lanes)
         processor.execution.perform(effect)
-
-
-@call(DATAFLOW)
-def noc_async_atomic_barrier(processor: Processor, noc: int = 0) -> None:
-    """Wait until this kernel's increments have arrived."""
-
-
-@call(DATAFLOW)
-def noc_semaphore_set_multicast(
-    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False, noc: int = 0
-) -> None:
-    """Copy this core's semaphore to a rectangle of cores, after this kernel's earlier writes."""
-    multicast(processor, address, target, 4, num_dests, loopback=False)
-    land(processor, processor.writes)
-
-
-@call(DATAFLOW)
-def noc_semaphore_set_multicast_loopback_src(
-    processor: Processor, address: Word, target: Word, num_dests: Word, linked: bool = False, noc: int = 0
-) -> None:
-    """As noc_semaphore_set_multicast, but the sender is written and counted."""
-    multicast(processor, address, target, 4, num_dests, loopback=True)
-    land(processor, processor.writes)

@@ -28,7 +28,7 @@ _WITH_SCALAR = "binop_with_scalar"
 
 
 def _init(processor: Processor, fast_and_approx: bool = False, *, stem: str) -> None:
-    processor.cores[SFPU] = stem
+    processor.cores[SFPU] = processor.notes[SFPU, stem] = stem
 
 
 def _number(value: float, dtype: DataType, name: str = "") -> float:
@@ -56,11 +56,13 @@ def _apply(
 
 
 def _require_init(processor: Processor, stem: str) -> None:
-    current = processor.cores[SFPU]
-    if current != stem:
-        known = f"is still set up for {current} by {{setter}}" if current else "has had no init"
+    """Kernels often run several inits up front, so any earlier one counts."""
+    if (SFPU, stem) not in processor.notes:
+        known = (
+            f"was set up only for {processor.cores[SFPU]} by {{setter}}" if processor.cores[SFPU] else "has had no init"
+        )
         what = f"{processor.call_name} runs while the SFPU {known}: the result is undefined."
-        stale(processor, SFPU, what, f"Call {stem}_tile_init() whenever the operation changes.")
+        stale(processor, SFPU, what, f"Call {stem}_tile_init() first.")
 
 
 def _define(stem: str, execute: Callable[..., None]) -> None:
@@ -165,7 +167,7 @@ def typecast_tile(processor: Processor, dst: Slot, out_dtype: DataType) -> None:
 @call(ONLY_COMPUTE)
 def dropout_kernel_init(processor: Processor, seed: int = 0) -> None:
     """Seed the generator of dropout_tile."""
-    processor.cores[SFPU] = "dropout"
+    _init(processor, stem="dropout")
     processor.notes[_SEED] = seed
 
 

@@ -1,0 +1,89 @@
+"""What a checked launch does at each access: it stops at memory that does not exist, and notes the rest."""
+
+import numpy as np
+
+from engine.effects.effect import Region
+from engine.events.states import CBState, CircularBuffer
+from engine.events.tables import Act
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, Word, is_dram, split_address
+from engine.hardware.chips import L1_ALIGNMENT
+from engine.hardware.formats import DataType
+from engine.machine.python.processor import Processor
+
+_FORMAT_NUMBERS = {dtype: number for number, dtype in enumerate(DataType)}
+
+
+def first_row(bad: np.ndarray) -> tuple[int, int]:
+    return divmod(int(bad.argmax()), bad.shape[1])
+
+
+def reach(processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None) -> None:
+    """An access to an address that does not exist hangs the chip, so it ends the launch."""
+    execution, chip = processor.execution, processor.execution.chip
+    addresses = region.addresses.ravel().tolist()
+    offsets = [address & OFFSET_MASK for address in addresses]
+    in_dram, start, end = is_dram(addresses[0] >> NODE_SHIFT), min(offsets), max(offsets) + region.size
+    fits = region.size > 0 and end <= (chip.dram_size if in_dram else chip.l1_size)
+    if not (fits and {a >> NODE_SHIFT for a in addresses}.issubset(chip.dram_nodes if in_dram else chip.core_at)):
+        _halt_outside(processor, region, end, lanes)
+    if in_dram:
+        execution.reach_dram(end)
+    buffers = (execution.hardware.dram if in_dram else execution.hardware.l1).buffers_between(start, end)
+    for buffer in buffers:
+        if len(buffers) == 1 or any(buffer.address - region.size < offset < buffer.end for offset in offsets):
+            execution.touch(buffer, writes)
+
+
+def _halt_outside(processor: Processor, region: Region, end: int, lanes: np.ndarray | None) -> None:
+    chip = processor.execution.chip
+    nodes, offsets = split_address(region.addresses)
+    known = list(chip.dram_nodes if is_dram(nodes.item(0)) else chip.core_at)
+    unknown = ~np.isin(nodes, known)
+    row, item = first_row(unknown if unknown.any() else offsets + region.size == end)
+    node, offset = int(nodes[row, item]), int(offsets[row, item])
+    if node in known:
+        what = f"{region.size} B at {offset:#x} on {chip.node_name(node)}, which is not within its memory"
+        advice = "Check the address and the size."
+    else:
+        what = f"NoC coordinates ({node & 63},{node >> 6}), where this chip has no worker core or DRAM bank"
+        advice = "get_noc_addr takes NoC coordinates: convert with device.worker_core_from_logical_core."
+    lane = row if lanes is None else int(lanes[row])
+    processor.halt("out-of-bounds", f"{processor.call_name} addresses {what}.", advice, lane)
+
+
+def reach_own(processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None) -> None:
+    """An access to the processor's own L1. A write into reserved pages is kept for the push to look at."""
+    reach(processor, region, writes, lanes)
+    if writes:
+        offset = region.addresses.item(0) & OFFSET_MASK
+        for index, pointer in processor.write_pointers.items():
+            state: CBState = processor.cores[index]
+            cb = processor.cores.cbs[index]
+            if pointer <= offset < pointer + state.reserved * cb.page_size and not cb.aliased:
+                processor.cores.fresh.setdefault(index, []).append(region)
+
+
+def common_word(processor: Processor, region: Region) -> int:
+    """What a region of single words holds, if that is the same on all its cores; or else zero."""
+    words = set(processor.execution.memory.read(region).view(np.uint32).ravel().tolist()) if region.size == 4 else ()
+    return min(words) if len(words) == 1 else 0
+
+
+def note_scalar(
+    processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None, value: Word = 0
+) -> None:
+    if processor.checked:
+        reach_own(processor, region, writes, lanes)
+        word = value & 0xFFFFFFFF if isinstance(value, int) else 0
+        processor.note(Act.STORE if writes else Act.LOAD, region, region, value=word, lanes=lanes)
+
+
+def note_tiles(processor: Processor, cb: CircularBuffer, region: Region, dtype: DataType, writes: bool) -> None:
+    """An unpack or a pack, which names its CB and has a format."""
+    if not processor.checked:
+        return
+    reach_own(processor, region, writes)
+    if cb.page_size % L1_ALIGNMENT:
+        what = f"{cb} has pages of {cb.page_size} B, but compute kernels address L1 in units of {L1_ALIGNMENT} B."
+        processor.report("misaligned", what, f"Round the page size up to a multiple of {L1_ALIGNMENT}.", cb.index)
+    processor.note(Act.PACK if writes else Act.UNPACK, region, region, cb=cb.index, value=_FORMAT_NUMBERS[dtype])
