@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import types
+from numba import njit, types
 from numba.core import caching, ccallback
 from numba.extending import register_jitable
 
@@ -93,5 +93,13 @@ def entry_point(function: Callable[[int, int, int], int]) -> Any:
     return entry
 
 
-def is_cached(function: Callable[[int, int, int], int]) -> bool:
+@cache
+def with_arrays(function: Function) -> Function:
+    """A function that Python calls with arrays, and that may make more."""
+    dispatcher = njit(error_model="numpy")(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def is_cached(function: Callable[..., Any]) -> bool:
     return Path(_Cache(function)._cache_file._index_path).exists()

@@ -21,7 +21,6 @@ from engine import kernel as k
 from engine import limits, ttnn
 from engine.explain.why import why_output
 from engine.recording.replay import Replay
-from engine.runtime.session import Session
 
 BF16, U32 = ttnn.bfloat16, ttnn.uint32
 X = whole_numbers(32, 256)
@@ -116,9 +115,8 @@ def test_a_push_on_the_unpack_thread_does_nothing():
 
 
 def test_a_call_that_two_threads_share_is_refused_on_one():
-    with pytest.raises(NotImplementedError, match="copy_tile on the math thread alone"), Session().active():
-        x = put(X, ttnn.open_device())
-        launch([x], ttnn.empty_like(x), CBS, compute=lambda: k.MATH(lambda: k.copy_tile(0, 0, 0)))
+    recording, _ = run(compute=lambda: k.MATH(lambda: k.copy_tile(0, 0, 0)))
+    assert "not modelled on the math thread alone" in only_finding(recording, "invalid-program").message
 
 
 def test_what_shipped_kernels_do_is_no_fault():

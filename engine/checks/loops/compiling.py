@@ -1,21 +1,22 @@
-"""Runs a loop as machine code, or as plain Python while that is quicker than compiling it."""
+"""Runs a loop as machine code, or as plain Python while that is quicker than getting the machine code."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-# Interpreting this many actions takes about a second, and compiling all the loops takes several.
-_ACTIONS_WORTH_INTERPRETING = 12_000
+from engine.checks.loops.conflicts import note_rivals
+
+# Interpreting so many actions in one process takes about as long as loading the compiled loops, or as a third of
+# compiling them.
+_ACTIONS_BEFORE_LOADING, _ACTIONS_BEFORE_COMPILING = 4_000, 40_000
 _actions_seen = 0
 
 Runner = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-@cache
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    import numba
+    from engine.native.compiling import with_arrays  # It imports numba.
 
-    return numba.njit(cache=True, error_model="numpy")(loop)
+    return with_arrays(loop)
 
 
 def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,4 +26,12 @@ def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
 def runner_for(actions: int) -> Runner:
     global _actions_seen
     _actions_seen += actions
-    return interpreted if _actions_seen <= _ACTIONS_WORTH_INTERPRETING else compiled
+    if _actions_seen <= _ACTIONS_BEFORE_LOADING:
+        return interpreted
+    if _actions_seen <= _ACTIONS_BEFORE_COMPILING:
+        from engine.native.compiling import is_cached
+
+        if not is_cached(note_rivals):
+            return interpreted
+        _actions_seen += _ACTIONS_BEFORE_COMPILING
+    return compiled

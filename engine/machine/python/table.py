@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from engine.errors import not_modelled, refusal
+from engine.errors import refusal
 from engine.machine.python.integers import Origin, Uint32, plain
 from engine.machine.python.lanes import Lanes
 from engine.machine.python.parts import parts_of
@@ -119,7 +119,7 @@ class _StoreOfLoads(tuple):
 
 def _is_made_by(entry: KernelCall, part: str) -> bool:
     if part in entry.parts and len(entry.parts) > 1 and COMPUTE in entry.roles:
-        raise not_modelled(f"{entry.name} on the {part} thread alone, when {len(entry.parts)} threads share its work,")
+        raise refusal(f"{entry.name} is the work of several threads, and is not modelled on the {part} thread alone")
     return part in entry.parts
 
 
