@@ -9,6 +9,7 @@ from pathlib import Path
 from engine import ttnn
 from engine.hardware import sfpu
 from engine.machine.python.calls.sfpu import binary_stem, unary_stem
+from engine.machine.python.calls.sfpu_forms import OTHER_INITS, OTHER_NAMES
 from engine.machine.python.table import CALLS, QUERIES
 
 DOCS = Path(__file__).parent
@@ -48,6 +49,7 @@ CALL_FAMILIES = {
     "configuration": "Start-up and formats",
     "fpu": "From CBs into DST",
     "sfpu": "Within DST",
+    "sfpu_forms": "Within DST, with arguments of their own",
     "packer": "From DST into CBs",
 }
 
@@ -150,18 +152,20 @@ def kernel_calls():
         if entry.roles and inspect.isfunction(entry.execute) and entry.execute.__doc__:
             row = rows[entry.execute.__module__].setdefault(entry.execute, ([], entry.signature, entry.execute.__doc__))
             row[0].append(name)
-    unary = [f"{unary_stem(n)}_tile({', '.join(['dst', *f.parameters])})" for n, f in sfpu.UNARY.items()]
+    in_place = (CALLS[f"{unary_stem(name)}_tile"] for name in sfpu.UNARY)
+    unary = [f"{call.name}({', '.join(call.signature.parameters)})" for call in in_place if not call.execute.__doc__]
     more = {
         "fpu": "For OP in add, sub and mul: `OP_init(a, b, acc_to_dest=False)` (or `OP_tiles_init`), then "
         "`OP_tiles(a, b, i, j, dst)`; mul always adds to DST. For DIM in rows, cols and scalar: "
         "`OP_bcast_DIM_init(a, b)`, "
         "then `OP_tiles_bcast_DIM(a, b, i, j, dst)` or `OP_tiles_bcast(a, b, i, j, dst, bcast=BroadcastType.ROW)`.",
         "sfpu": "Each `NAME_tile` call needs its `NAME_tile_init()` first. A Python float is taken as a value, and an "
-        "integer as float32 bits, unless DST holds integers or it is an exponent or a count of decimals.\n\nIn "
+        "integer as float32 bits, unless DST holds integers or it is a count of decimals.\n\nIn "
         f"place: {code(unary)}."
         f"\n\nOn two slots, as `NAME_tile(a, b, dst)`: {code(map(binary_stem, sfpu.BINARY))}. Each also has a form "
         "with a "
         "scalar, such as `mul_unary_tile(dst, scalar)`, after `binop_with_scalar_tile_init()`.",
+        "sfpu_forms": f"These names of the headers work too: {code(sorted([*OTHER_NAMES, *OTHER_INITS]))}.",
     }
     lines = [
         "# Kernel calls",

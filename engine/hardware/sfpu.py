@@ -43,8 +43,23 @@ def _sigmoid(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
 
 
-def _softplus(x: np.ndarray, beta: float = 1, threshold: float = 20) -> np.ndarray:
-    return np.where(x * beta > threshold, x, np.log1p(np.exp(x * beta)) / beta)
+def _softplus(x: np.ndarray, beta: float = 1, threshold: float = 20, reciprocal: float | None = None) -> np.ndarray:
+    smooth = np.log1p(np.exp(x * beta))
+    return np.where(x * beta > threshold, x, smooth / beta if reciprocal is None else smooth * reciprocal)
+
+
+def _celu(x: np.ndarray, alpha: float, reciprocal: float | None = None) -> np.ndarray:
+    return np.where(x > 0, x, alpha * np.expm1(x / alpha if reciprocal is None else x * reciprocal))
+
+
+def _gelu(x: np.ndarray, approximate: bool = False) -> np.ndarray:
+    """The approximate form adds to x / 2 one of six straight lines in |x|."""
+    if not approximate:
+        return 0.5 * x * _erfc(x * -math.sqrt(0.5))
+    slopes = np.array([0.1928, 0.4939, 0.6188, 0.6099, 0.5402, 0.5], np.float16).astype(np.float32)
+    intercepts = np.array([-0.00010443, -0.1604, -0.2796, -0.2635, -0.1194, 0], np.float16).astype(np.float32)
+    piece = np.searchsorted([0.5, 1, 1.5, 2, 3], np.abs(x), side="right")
+    return 0.5 * x + (slopes[piece] * np.abs(x) + intercepts[piece])
 
 
 def _elu(x: np.ndarray, alpha: float) -> np.ndarray:
@@ -64,6 +79,7 @@ def _against_zero(compare: np.ufunc, name: str) -> Function:
 
 
 _F = "nn.functional."
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
 
 UNARY = {
@@ -112,9 +128,9 @@ UNARY = {
     "relu6": Function(lambda x: np.clip(x, 0, 6), _F + "relu6"),
     "leaky_relu": Function(lambda x, slope: np.where(x > 0, x, x * slope), _F + "leaky_relu", {"negative_slope": 0.01}),
     "elu": Function(_elu, _F + "elu", {"alpha": 1.0}),
-    "celu": Function(lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x / alpha)), _F + "celu", {"alpha": 1.0}),
-    "selu": Function(lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772), "selu"),
-    "gelu": Function(lambda x: 0.5 * x * _erfc(x * -math.sqrt(0.5)), _F + "gelu"),
+    "celu": Function(_celu, _F + "celu", {"alpha": 1.0}),
+    "selu": Function(lambda x, scale=SELU_SCALE, alpha=SELU_ALPHA: scale * _elu(x, alpha), "selu"),
+    "gelu": Function(_gelu, _F + "gelu"),
     "gelu_tanh": Function(_gelu_tanh, lambda torch, x: torch.nn.functional.gelu(x, approximate="tanh")),
     "sigmoid": Function(_sigmoid, "sigmoid"),
     "log_sigmoid": Function(lambda x: -_softplus(-x), _F + "logsigmoid"),

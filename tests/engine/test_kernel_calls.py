@@ -81,6 +81,19 @@ CASES = {
     ),
     "float bits": ([*COPY, ("binop_with_scalar_tile_init",), ("mul_unary_tile", 0, 0x40400000)], B, 3 * A),
     "in DST": ([*COPY, ("copy_tile", 1, 0, 1), ("sub_binary_tile_init",), ("sub_binary_tile", 0, 1, 0)], B, A - B),
+    "bits of an exponent": ([*COPY, ("power_tile_init",), ("power_tile", 0, 0x40000000)], B, A * A),
+    "a count": ([*COPY, ("power_iterative_tile_init",), ("power_iterative_tile", 0, 3)], B, A**3),
+    "mask": ([*COPY, ("copy_tile", 1, 0, 1), ("mask_tile_init",), ("mask_tile", 0, 1)], B, A * (B != 0)),
+    "never dropped": ([*COPY, ("dropout_kernel_init",), ("dropout_tile", 0, 0, 0x40000000)], B, 2 * A),
+    "always dropped": ([*COPY, ("dropout_kernel_init",), ("dropout_tile", 0, 2**31 - 1, 2.0)], B, 0 * A),
+    "selu": ([*COPY, ("selu_tile_init",), ("selu_tile", 0, 2.0, 0.0)], B, 2 * A.relu()),
+    "celu": ([*COPY, ("celu_tile_init",), ("celu_tile", 0, 1.0, 0.0)], B, A.relu()),
+    "softplus": ([*COPY, ("softplus_tile_init",), ("softplus_tile", 0, 1.0, 0.0, 2.0)], B, A * (A > 2)),
+    "header's maximum": (
+        [*COPY, ("copy_tile", 1, 0, 1), ("binary_max_tile_init",), ("binary_max_tile", 0, 1, 0)],
+        B,
+        A.maximum(B),
+    ),
     "cleared": ([], B, torch.zeros(32, 32)),
 }
 
@@ -90,6 +103,78 @@ def test_compute_calls(name):
     calls, b, wanted = CASES[name]
     result, recording = computed(*calls, b=b, fp32_dest_acc_en=True)
     assert recording.findings == [] and torch.equal(result, wanted)
+
+
+def test_gelu_is_approximate_unless_told_otherwise():
+    values = torch.linspace(-5, 5, 1024).reshape(32, 32).bfloat16().float()
+    errors = [
+        (
+            computed(*COPY, ("gelu_tile_init",), call, a=values, fp32_dest_acc_en=True)[0]
+            - torch.nn.functional.gelu(values)
+        )
+        for call in (("gelu_tile", 0), ("gelu_tile", 0, False))
+    ]
+    assert 0.01 < errors[0].abs().max() < 0.03 and errors[1].abs().max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    "calls, wanted",
+    [
+        ([("copy_tile", 1, 0, 1), ("mask_tile_init",), ("mask_tile", 0, 2)], A * (B != 0)),
+        ([("abs_tile_init",), ("abs_tile", 0), ("power_tile_init",), ("power_tile", 0, 2)], A.abs().sign()),
+    ],
+)
+def test_arguments_that_do_not_mean_what_they_seem_to(calls, wanted):
+    result, recording = computed(*COPY, *calls)
+    assert [finding.severity for finding in recording.findings] == ["warning"] and torch.equal(result, wanted)
+
+
+@pytest.mark.parametrize(
+    "reconfigure, kinds", [("reconfig_data_format_srcb", []), ("reconfig_data_format_srca", ["stale-config"])]
+)
+def test_unary_bcast_reads_src_b(reconfigure, kinds):
+    rows = k.BroadcastType.ROW
+    calls = [("reconfig_data_format", 16, 16), (reconfigure, 0), ("unary_bcast_init", 0, None, rows)]
+    result, recording = computed(*calls, ("unary_bcast", 0, 0, 0, rows))
+    assert [finding.kind for finding in recording.findings] == kinds
+    assert torch.equal(result, A[:1].expand(32, 32)) == (not kinds)
+
+
+def test_blocks_of_several_tile_rows():
+    """Two strips of rows are tilized in reverse order, and then untilized by one call."""
+
+    def reader():
+        k.cb_reserve_back(0, 64)
+        for row in range(64):
+            k.noc_async_read_page(row, accessor(0), k.get_write_ptr(0) + 64 * row)
+        k.noc_async_read_barrier()
+        k.cb_push_back(0, 64)
+
+    def compute():
+        k.compute_kernel_hw_startup(0, 24)
+        k.tilize_init(0, 1, 24)
+        k.cb_wait_front(0, 64)
+        k.cb_reserve_back(24, 2)
+        for strip in range(2):
+            k.tilize_block(0, 1, 24, strip, 1 - strip)
+        k.tilize_uninit(0, 24)
+        k.cb_push_back(24, 2)
+        k.cb_wait_front(24, 2)
+        k.copy_init(24)
+        k.pack_untilize_dest_init(16, block_ct_dim=1)
+        k.cb_reserve_back(16, 64)
+        k.acquire_dst()
+        for tile in range(2):
+            k.copy_tile(24, tile, tile)
+        k.pack_untilize_dest(16, 2)
+        k.release_dst()
+        k.cb_push_back(16, 64)
+
+    with recorded() as (recording, device):
+        x = put(torch.cat([A, B]), device, layout=ttnn.ROW_MAJOR_LAYOUT)
+        cbs = {0: (BF16, 64, 64), 24: (BF16, 2), 16: (BF16, 64, 64)}
+        result = ttnn.to_torch(launch([x], ttnn.empty_like(x), cbs, reader, compute, write_tiles()))
+    assert recording.findings == [] and torch.equal(result.float(), torch.cat([B, A]))
 
 
 def test_the_unpacker_truncates_float32():

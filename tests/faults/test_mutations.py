@@ -1,14 +1,17 @@
 """Remove or alter one synchronisation call of a correct program: the result is still right, or there is a finding."""
 
 import collections
+import itertools
 
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from programs import accessor, launch, my_pages, put, recorded, whole_numbers
+from programs import accessor, launch, my_pages, put, recorded, whole_numbers, write_tiles
 
 from engine import kernel as k
 from engine import ttnn
+from engine.hardware.addresses import noc_address, noc_node
 
 A, B = whole_numbers(64, 192, seed=1), whole_numbers(64, 192, seed=2)
 CB_CALLS = [
@@ -115,3 +118,52 @@ def test_the_program_itself_is_right_and_silent(block, depth, schedule):
 def test_never_silently_wrong(site, change, when, block, depth, schedule):
     recording, right = add(Mutant(site, change, when), block, depth, schedule)
     assert right or recording.errors
+
+
+def broadcast(m, depth, schedule):
+    """Core 0 multicasts three tiles with the vendor's handshake, and every core writes out its copy of each."""
+
+    def reader():
+        ready, sent = k.get_semaphore(0), k.get_semaphore(1)
+        for page in range(3):
+            m.cb_reserve_back(0, 1)
+            slot = k.get_write_ptr(0)
+            if k.get_arg_val(0) == 0:
+                k.noc_async_read_page(page, accessor(0), slot)
+                m.noc_async_read_barrier()
+                m.noc_semaphore_wait(ready, 2)
+                m.noc_semaphore_set(ready, 0)
+                k.noc_async_write_multicast(slot, k.get_noc_multicast_addr(19, 18, 20, 18, slot), 2048, 2)
+                m.noc_semaphore_set(sent, 1)
+                m.noc_semaphore_set_multicast(sent, k.get_noc_multicast_addr(19, 18, 20, 18, sent), 2)
+                m.noc_async_writes_flushed()
+            else:
+                m.noc_semaphore_set(sent, 0)
+                m.noc_semaphore_inc(k.get_noc_addr(18, 18, ready), 1)
+                m.noc_semaphore_wait(sent, 1)
+            m.cb_push_back(0, 1)
+
+    right = False
+    with recorded(schedule=schedule) as (recording, device):
+        output = ttnn.zeros((96, 96), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+        launch(
+            [put(A, device)], output, {0: (ttnn.bfloat16, depth)}, reader, None, write_tiles(0), 3, semaphores=[0, 0]
+        )
+        right = torch.equal(ttnn.to_torch(output).float(), A[:32, :96].repeat(3, 1))
+    return recording, right
+
+
+SIGNALS = [(f"noc_semaphore_{verb}", 0x8000 + 16 * number) for verb in ("wait", "set") for number in range(2)]
+SIGNALS += [("noc_semaphore_inc", noc_address(noc_node(18, 18), 0x8000)), ("noc_semaphore_set_multicast", 0x8010)]
+SIGNALS += [("noc_async_read_barrier", None), ("noc_async_writes_flushed", None), ("cb_reserve_back", 0)]
+
+
+@pytest.mark.parametrize("depth, schedule", [(1, None), (2, None), (2, 5)])
+def test_a_handshake_is_never_silently_wrong(depth, schedule):
+    recording, right = broadcast(k, depth, schedule)
+    assert right and recording.findings == []
+    for site, change, when in itertools.product(SIGNALS, ["remove", "twice"], [0, 2]):
+        recording, right = broadcast(Mutant(site, change, when), depth, schedule)
+        assert right or recording.errors, (site, change, when)
+        if (site[0], change, when) == ("noc_semaphore_wait", "remove", 0):
+            assert recording.errors[0].kind == "race" and "wait is missing" in recording.errors[0].message

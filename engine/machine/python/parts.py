@@ -15,7 +15,7 @@ _BY_NAME = {
     COMPUTE_PARTS: ("reduce_init", "reduce_uninit", "mm_init", "transpose_wh_init"),
     (): ("print", "integer_wraps"),
 }
-_BY_MODULE = {"sfpu": (MATH,), "fpu": (UNPACK, MATH)}
+_BY_MODULE = {"sfpu": (MATH,), "sfpu_forms": (MATH,), "fpu": (UNPACK, MATH)}
 
 
 def parts_of(name: str, module: str) -> frozenset[str]:

@@ -15,12 +15,13 @@ _PASSIVE = ("l1_load", "noc_async_read", "noc_async_read_one_packet", "noc_async
 
 
 class Stall(Enum):
-    """Why a call cannot finish yet. The scheduler ends the last three, in this order, when nothing else can run."""
+    """Why a call cannot finish yet. The scheduler ends all but the first in this order, when nothing else can run."""
 
     BLOCKED = 0
     READ_BARRIER = 1
     WRITE_BARRIER = 2
-    POLLING = 3
+    SIGNALLING = 3
+    POLLING = 4
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from functools import partial
 
 from engine.machine.python.calls.noc import deliver
 from engine.machine.python.execution import Execution
@@ -18,7 +19,7 @@ def run_to_rest(execution: Execution, chance: random.Random | None, progress: Ca
         else:
             moved = _run_shuffled(processors, chance, progress)
         # These come last, since waiting longest shows most of what a missing barrier or wait can do.
-        if not moved and not any(sum(map(resort, processors)) for resort in (overtake, deliver, _let_poll)):
+        if not moved and not any(sum(map(resort, processors)) for resort in _LAST_RESORTS):
             return
 
 
@@ -27,8 +28,11 @@ def _release(processor: Processor) -> bool:
     return processor.advance()
 
 
-def _let_poll(processor: Processor) -> bool:
-    return processor.stall is Stall.POLLING and _release(processor)
+def _end(stall: Stall, processor: Processor) -> bool:
+    return processor.stall is stall and _release(processor)
+
+
+_LAST_RESORTS = (partial(_end, Stall.SIGNALLING), overtake, deliver, partial(_end, Stall.POLLING))
 
 
 def _run_gang(processors: list[Processor], progress: Callable[[], None]) -> bool:

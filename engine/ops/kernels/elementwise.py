@@ -43,7 +43,16 @@ def apply(step: Step, count: int, slot: int = 0, spacing: int = 0) -> None:
         getattr(k, f"{stem}_tile_init")()
     for i in k.burst(count):
         slots = [slot + i, *(slot + other + i for other in others), slot + i] if others else [slot + i]
-        getattr(k, f"{stem}_tile")(*slots, *step.parameters)
+        getattr(k, f"{stem}_tile")(*slots, *_arguments(step))
+
+
+def _arguments(step: Step) -> tuple[Any, ...]:
+    """Where the kernel call's are not those of the function."""
+    if step.function == "gelu":
+        return (False,)
+    if step.function == "softplus":
+        return step.parameters[0], None, step.parameters[1]
+    return tuple(map(float, step.parameters)) if step.function in ("power", "dropout") else step.parameters
 
 
 def sfpu_compute(inputs: Sequence[Input], steps: Sequence[Step], block: int, seed: int | None = None) -> None:

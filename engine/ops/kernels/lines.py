@@ -66,7 +66,7 @@ def mask_padding(slot: int, count: int, value: float, spare_slot: int) -> None:
     load_tiles(CB_MASK, 0, 1, spare_slot)
     k.mask_tile_init()
     for i in k.burst(count):
-        k.mask_tile(slot + i, spare_slot, value)
+        k.mask_value_tile(slot + i, spare_slot, value)
 
 
 def mask_last_tile(position: int, neutral: float) -> None:

@@ -64,6 +64,7 @@ def load_tiles(
         for i in k.burst(count):
             k.copy_tile(cb, first + i * step, slot + i)
     else:
+        k.reconfig_data_format_srcb(cb)
         k.unary_bcast_init(cb, bcast=bcast)
         for i in k.burst(count):
             k.unary_bcast(cb, first + i * step if step else first, slot + i, bcast=bcast)

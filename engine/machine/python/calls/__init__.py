@@ -13,4 +13,5 @@ from engine.machine.python.calls import (  # noqa: F401
     packer,
     semaphores,
     sfpu,
+    sfpu_forms,
 )

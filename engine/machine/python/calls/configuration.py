@@ -36,9 +36,19 @@ def configured_format(processor: Processor, key: str, cb: int) -> DataType:
 
 
 def unpacked(
-    processor: Processor, key: str, cb: int, tile: Word, view: str | None = None, to_dst: bool = False, count: int = 1
+    processor: Processor,
+    key: str,
+    cb: int,
+    tile: Word,
+    view: str | None = None,
+    to_dst: bool = False,
+    count: int = 1,
+    skipped: int = 0,
 ) -> tuple[Operand, Region]:
-    """Tiles after a CB's read pointer, as the unpacker will read them. `count` tiles make one item."""
+    """Tiles after a CB's read pointer, as the unpacker will read them. `count` tiles make one item.
+
+    `skipped` counts tiles' worth of bytes, for a CB whose pages are rows.
+    """
     ring, dtype, config = processor.cores.cbs[cb], configured_format(processor, key, cb), processor.config
     fraction = TF32_FRACTION if config.fp32_dst else BFLOAT16_FRACTION
     if dtype is not FLOAT32 or (to_dst and config.fp32_dst and cb in config.exact_cbs):
@@ -47,7 +57,8 @@ def unpacked(
         what = "The unpacker is still in tilize mode, set by {setter}, so this tile is scrambled."
         stale(processor, TILIZE, what, "Call tilize_uninit when the tilizing is done.")
         view = "tilize"
-    region = processor.cores.region(processor.read_pointers[cb] + tile * ring.page_size, count * dtype.tile_bytes)
+    start = processor.read_pointers[cb] + skipped * dtype.tile_bytes
+    region = processor.cores.region(start + tile * ring.page_size, count * dtype.tile_bytes)
     accesses.note_tiles(processor, ring, region, dtype, writes=False)
     return Operand(dtype, fraction, view), region
 

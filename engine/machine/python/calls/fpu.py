@@ -93,9 +93,11 @@ def unary_bcast_init(
 
 @call(ONLY_COMPUTE)
 def unary_bcast(processor: Processor, a: CB, tile: Word, dst: Slot, bcast: BroadcastType = BroadcastType.NONE) -> None:
-    """DST = the first row, column or element of A, repeated."""
+    """DST = the first row, column or element of A, repeated. It is read as SrcB unless it keeps 32 bits."""
     operation(processor, ("broadcast", bcast.value), "unary_bcast_init")
-    _copy(processor, SRC_A, a, tile, dst, bcast.value)
+    dtype, config = processor.cores.cbs[a].dtype, processor.config
+    is_whole = dtype.bits == 32 and (dtype.is_integer or (config.fp32_dst and a in config.exact_cbs))
+    _copy(processor, SRC_A if is_whole or bcast is BroadcastType.NONE else SRC_B, a, tile, dst, bcast.value)
 
 
 def _binary_init(

@@ -143,12 +143,18 @@ def noc_async_read_page(
     noc_async_read(processor, _page_address(processor, page, accessor, offset), l1, accessor.page_size, noc)
 
 
-@call(DATAFLOW, "noc_async_write_tile")
+@call(DATAFLOW)
 def noc_async_write_page(
     processor: Processor, page: Word, accessor: Accessor, l1: Word, size: int = 0, offset: Word = 0, noc: Noc = None
 ) -> None:
     """Start a write of one page of a tensor; size 0 means the aligned page size."""
     noc_async_write(processor, l1, _page_address(processor, page, accessor, offset), size or accessor.page_size, noc)
+
+
+@call(DATAFLOW)
+def noc_async_write_tile(processor: Processor, page: Word, accessor: Accessor, l1: Word, noc: Noc = None) -> None:
+    """Deprecated: start a write of one whole page."""
+    noc_async_write_page(processor, page, accessor, l1, noc=noc)
 
 
 @call(DATAFLOW)

@@ -116,14 +116,21 @@ def tilize_uninit(processor: Processor, a: CB, out: OptionalCB = None) -> None:
 
 
 @call(ONLY_COMPUTE)
-def tilize_block(processor: Processor, a: CB, tiles: int, out: CB) -> None:
-    """32 rows of 32·tiles elements → tiles."""
+def tilize_block(
+    processor: Processor, a: CB, tiles: int, out: CB, input_tile_index: int = 0, output_tile_index: int = 0
+) -> None:
+    """32 rows of 32·tiles elements → tiles. The indices skip whole blocks of the input, and tiles of the output."""
     operation(processor, ("tilize", tiles), "tilize_init")
-    source = unpacked(processor, SRC_A, a, 0, to_dst=True, count=tiles)
+    if input_tile_index % tiles:
+        raise ValueError(f"input_tile_index {input_tile_index} is not a multiple of the block's {tiles} tiles")
+    source = unpacked(processor, SRC_A, a, 0, to_dst=True, count=tiles, skipped=input_tile_index)
     _check_dst_is_free(processor)
     _require_rows(processor, source[0].dtype)
-    size = configured_format(processor, PACK, out).tile_bytes
-    _pack(processor, source, tiles, out, np.arange(tiles) * size, size, "tilize")
+    size, start = (
+        configured_format(processor, PACK, out).tile_bytes,
+        output_tile_index * processor.cores.cbs[out].page_size,
+    )
+    _pack(processor, source, tiles, out, start + np.arange(tiles) * size, size, "tilize")
 
 
 def _pack_rows(processor: Processor, source: tuple[Operand, Region], out: int, full: int, first_tile: int) -> None:
@@ -150,13 +157,18 @@ def pack_untilize_dest_init(processor: Processor, out: CB, block_ct_dim: int = 8
 
 
 @call(ONLY_COMPUTE)
-def pack_untilize_dest(processor: Processor, out: CB, block_index: int = 0) -> None:
-    """The first DST tiles → 32 rows."""
+def pack_untilize_dest(
+    processor: Processor, out: CB, block_rt_dim: int = 1, block_c_index: int = 0, tile_dst_rt_offset: int = 0
+) -> None:
+    """DST tiles, from the slot tile_dst_rt_offset → block_rt_dim strips of 32 rows."""
+    if block_rt_dim < 1:
+        raise ValueError("its second argument is a count of tile rows, and the block's index is the third")
     if not processor.cores[UNTILIZE]:
         stale(processor, UNTILIZE, "The packer is not in untilize mode.", "Call pack_untilize_dest_init first.")
     tiles, full = processor.cores[UNTILIZE] or (1, 1)
-    region, held = Slots(processor, np.arange(tiles), packing=True).read()
-    _pack_rows(processor, (Operand(held), region), out, full, block_index * tiles)
+    for row in range(block_rt_dim):
+        region, held = Slots(processor, tile_dst_rt_offset + row * tiles + np.arange(tiles), packing=True).read()
+        _pack_rows(processor, (Operand(held), region), out, full, row * full + block_c_index * tiles)
 
 
 @call(ONLY_COMPUTE)

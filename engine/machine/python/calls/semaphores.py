@@ -13,6 +13,8 @@ from engine.machine.python.calls.noc import land_before_signal
 from engine.machine.python.processor import Processor, Stall
 from engine.machine.python.table import DATAFLOW, Noc, Word, call, query
 
+_UNANSWERED = "unanswered increment"
+
 
 @query
 def get_semaphore(id: int) -> int:
@@ -28,6 +30,13 @@ def _values(processor: Processor, address: Word) -> np.ndarray:
     return processor.execution.memory.read(word).view(np.uint32)[..., 0]
 
 
+def _wait(processor: Processor, is_met: np.ndarray) -> Stall | None:
+    if not is_met.all():
+        return Stall.BLOCKED
+    processor.notes.pop(_UNANSWERED, None)
+    return None
+
+
 @call(DATAFLOW)
 def noc_semaphore_set(processor: Processor, address: Word, value: Word) -> None:
     """Store into this core's semaphore."""
@@ -39,18 +48,22 @@ def noc_semaphore_set(processor: Processor, address: Word, value: Word) -> None:
 @call(DATAFLOW)
 def noc_semaphore_wait(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore equals the value."""
-    return None if (_values(processor, address) == value).all() else Stall.BLOCKED
+    return _wait(processor, _values(processor, address) == value)
 
 
 @call(DATAFLOW)
 def noc_semaphore_wait_min(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore is at least the value."""
-    return None if (_values(processor, address) >= value).all() else Stall.BLOCKED
+    return _wait(processor, _values(processor, address) >= value)
 
 
 @call(DATAFLOW)
-def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: Noc = None) -> None:
+def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: Noc = None) -> Stall | None:
     """Add to a semaphore at a NoC address, behind this kernel's earlier writes to that core on that NoC."""
+    # A kernel that waits for one value would see it on the chip, so it gets a turn before the count moves on.
+    if _UNANSWERED in processor.notes and not processor.released:
+        return Stall.SIGNALLING
+    processor.notes[_UNANSWERED] = True
     noc = processor.noc_of(noc)
     targets, amounts = (np.broadcast_to(word, processor.cores.bases.shape) for word in (target, amount))
     if processor.checked:
@@ -66,3 +79,4 @@ def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: Noc
         effect.lanes = lanes
         processor.note(Act.INCREMENT, words, words, noc=noc, value=int(amounts[lanes[0], 0]), lanes=lanes)
         processor.execution.perform(effect)
+    return None

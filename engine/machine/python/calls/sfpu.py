@@ -23,21 +23,22 @@ from engine.machine.python.processor import Processor
 from engine.machine.python.table import ONLY_COMPUTE, Scalar, Slot, call, define
 
 _SEED = "dropout seed"
-_COUNTS = ("exponent", "decimals")  # parameters that are plain integers; other integers are float32 bits
+_COUNTS = ("decimals",)  # These parameters are plain integers, and other integers are float32 bits.
+_LARGEST_INT32 = (1 << 31) - 1
 _WITH_SCALAR = "binop_with_scalar"
 
 
-def _init(processor: Processor, fast_and_approx: bool = False, *, stem: str) -> None:
+def init(processor: Processor, fast_and_approx: bool = False, *, stem: str) -> None:
     processor.cores[SFPU] = processor.notes[SFPU, stem] = stem
 
 
-def _number(value: float, dtype: DataType, name: str = "") -> float:
+def number_of(value: float, dtype: DataType, name: str = "") -> float:
     if isinstance(value, float) or dtype.is_integer or name in _COUNTS:
         return value
     return struct.unpack("<f", struct.pack("<I", value & 0xFFFFFFFF))[0]
 
 
-def _apply(
+def apply(
     processor: Processor,
     stem: str,
     function: str,
@@ -66,16 +67,16 @@ def _require_init(processor: Processor, stem: str) -> None:
 
 
 def _define(stem: str, execute: Callable[..., None]) -> None:
-    define(f"{stem}_tile_init", partial(_init, stem=stem), ONLY_COMPUTE)
+    define(f"{stem}_tile_init", partial(init, stem=stem), ONLY_COMPUTE)
     define(f"{stem}_tile", execute, ONLY_COMPUTE)
 
 
 def _unary(name: str, stem: str, function: sfpu.Function) -> Callable[..., None]:
     def execute(processor: Processor, dst: Slot, *given: Any) -> None:
         def parameters(dtype: DataType) -> tuple[float, ...]:
-            return tuple(_number(value, dtype, key) for key, value in zip(function.parameters, given, strict=True))
+            return tuple(number_of(value, dtype, key) for key, value in zip(function.parameters, given, strict=True))
 
-        _apply(processor, stem, name, [dst], dst, parameters)
+        apply(processor, stem, name, [dst], dst, parameters)
 
     kind, nothing = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
     extra = [
@@ -88,11 +89,11 @@ def _unary(name: str, stem: str, function: sfpu.Function) -> Callable[..., None]
 
 
 def _binary(processor: Processor, a: Slot, b: Slot, dst: Slot, *, name: str, stem: str) -> None:
-    _apply(processor, stem, name, [a, b], dst, truncates=sfpu.BINARY[name].truncates)
+    apply(processor, stem, name, [a, b], dst, truncates=sfpu.BINARY[name].truncates)
 
 
 def _with_scalar(processor: Processor, dst: Slot, scalar: Scalar, *, name: str) -> None:
-    _apply(processor, _WITH_SCALAR, name, [dst], dst, lambda dtype: (_number(scalar, dtype),), truncates=True)
+    apply(processor, _WITH_SCALAR, name, [dst], dst, lambda dtype: (number_of(scalar, dtype),), truncates=True)
 
 
 def unary_stem(name: str) -> str:
@@ -109,19 +110,19 @@ for _name, _function in sfpu.BINARY.items():
     _define(binary_stem(_name), partial(_binary, name=_name, stem=binary_stem(_name)))
     define(f"{_function.kernel_name or _name}_unary_tile", partial(_with_scalar, name=_name), ONLY_COMPUTE)
 for _stem in (_WITH_SCALAR, "where", "mask", "fill", "typecast", "sfpu_reduce"):
-    define(f"{_stem}_tile_init", partial(_init, stem=_stem), ONLY_COMPUTE)
+    define(f"{_stem}_tile_init", partial(init, stem=_stem), ONLY_COMPUTE)
 
 
 @call(ONLY_COMPUTE)
 def where_tile(processor: Processor, predicate: Slot, if_true: Slot, if_false: Slot, dst: Slot) -> None:
     """DST = one operand where the predicate is not zero, and the other elsewhere."""
-    _apply(processor, "where", "where", [predicate, if_true, if_false], dst)
+    apply(processor, "where", "where", [predicate, if_true, if_false], dst)
 
 
 @call(ONLY_COMPUTE)
-def mask_tile(processor: Processor, dst: Slot, mask: Slot, value: float = 0.0) -> None:
-    """Replace the elements at which the mask is zero."""
-    _apply(processor, "mask", "mask", [dst, mask], dst, lambda dtype: (value,))
+def mask_value_tile(processor: Processor, dst: Slot, mask: Slot, value: float) -> None:
+    """Set the elements at which the mask is zero to a value."""
+    apply(processor, "mask", "mask", [dst, mask], dst, lambda dtype: (value,))
 
 
 @call(ONLY_COMPUTE)
@@ -167,22 +168,23 @@ def typecast_tile(processor: Processor, dst: Slot, out_dtype: DataType) -> None:
 @call(ONLY_COMPUTE)
 def dropout_kernel_init(processor: Processor, seed: int = 0) -> None:
     """Seed the generator of dropout_tile."""
-    _init(processor, stem="dropout")
+    init(processor, stem="dropout")
     processor.notes[_SEED] = seed
 
 
 @call(ONLY_COMPUTE)
-def dropout_tile(processor: Processor, dst: Slot, probability: float, scale: float) -> None:
-    """Zero each element with that probability, and scale the others."""
+def dropout_tile(processor: Processor, dst: Slot, probability: Scalar, scale: Scalar) -> None:
+    """Zero each element with that probability, which as an integer is out of 2³¹ - 1, and scale the others."""
+    share = probability if isinstance(probability, float) else probability / _LARGEST_INT32
     draws = [processor.notes.get(_SEED, 0) & 0xFFFFFFFF, processor.position]
     nodes = (processor.cores.bases >> NODE_SHIFT).ravel().tolist()
     seeds = np.array([np.random.SeedSequence([*draws, node]).generate_state(np.size(dst)) for node in nodes])
-    _apply(
+    apply(
         processor,
         "dropout",
         "dropout",
         [dst],
         dst,
-        lambda _: (probability, scale),
+        lambda _: (share, number_of(scale, FLOAT32)),
         immediate=seeds[..., None].view(np.uint8),
     )
