@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# An environment of its own for the real ttnn, which has wheels only for Python 3.10 and 3.12, and needs numpy 1.
+REAL := .venv-real
+LEFT_OUT := from workbench.hosts import what_is_left_out; print(what_is_left_out(), end="")
 
-.PHONY: run test lint benchmark docs
+.PHONY: run test test-real lint benchmark docs
 
 run: $(INSTALLED)
+	@$(BIN)/python -c '$(LEFT_OUT)'
 	$(BIN)/tilescope
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+	@$(BIN)/python -c '$(LEFT_OUT)'
+
+test-real: $(REAL)/installed
+	TILESCOPE_TEST_INSTALLED=1 $(REAL)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -29,6 +37,14 @@ docs: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,real]'
 	$(BIN)/python -m compileall -q engine scenarios views workbench
+	touch $@
+
+$(REAL)/installed: pyproject.toml constraints.txt
+	rm -rf $(REAL)
+	micromamba create -q -y -p $(abspath $(REAL)) --override-channels -c conda-forge \
+		python=3.10 "pytorch=2.6.*=cpu*" "numpy<2" pip
+	$(REAL)/bin/pip install -q -e '.[real]' ttnn==0.81.1 hypothesis pytest-xdist
+	$(REAL)/bin/python -m compileall -q engine scenarios views workbench
 	touch $@

@@ -72,8 +72,10 @@ def ops_by_module():
 
 
 def refusals():
-    """The fixed texts that the engine gives to not_modelled."""
+    """The fixed texts that the built-in ttnn gives to not_modelled."""
     for path in sorted(Path(ttnn.__file__).parents[1].rglob("*.py")):
+        if path.parent.name == "installed":
+            continue
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "not_modelled":
                 parts = getattr(node.args[0], "values", [node.args[0]])

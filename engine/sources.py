@@ -37,7 +37,8 @@ def _op_caller() -> FrameType:
 def user_frame() -> tuple[str, int]:
     """The file and line of the caller of the op that is running."""
     frame = _op_caller()
-    return frame.f_code.co_filename, frame.f_lineno
+    # A frame that an exception is leaving may be at no line.
+    return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno
 
 
 def script_frames() -> list[FrameType]:

@@ -3,6 +3,8 @@ from typing import NamedTuple
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Only the tests under installed/ run on the installed ttnn, and they ask for it.
+os.environ["TILESCOPE_TTNN"] = "builtin"
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -57,13 +57,18 @@ def finding_text(recording: Recording, finding: Finding) -> str:
     return plain("\n".join(lines)) + "\n"
 
 
+def host_text(recording: Recording) -> str:
+    return "the built-in ttnn" if recording.ttnn == "builtin" else f"ttnn {recording.ttnn}"
+
+
 def findings_text(recording: Recording) -> str:
     """Empty for a clean run."""
     parts = [finding_text(recording, finding) for finding in recording.findings]
     parts += [plain(f"note: {note}\n") for note in recording.notes]
     if recording.findings:
         errors = len(recording.errors)
-        parts.append(f"tilescope: {count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}\n")
+        counts = f"{count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}"
+        parts.append(plain(f"tilescope: {counts}, on {host_text(recording)}\n"))
     return "\n".join(parts)
 
 
@@ -87,6 +92,7 @@ def run_summary(recording: Recording) -> dict[str, Any]:
         "ops": ops,
         "findings": [finding.as_json() for finding in recording.findings],
         "chip": recording.chip.name,
+        "ttnn": recording.ttnn,
         "status": recording.status,
         "notes": recording.notes,
     }

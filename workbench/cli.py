@@ -39,7 +39,9 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         if name == chosen:
             importlib.import_module(f"workbench.commands.{name}").add_arguments(command)
     if chosen is None:
-        importlib.import_module("workbench.options").add_device_options(parser)
+        options = importlib.import_module("workbench.options")
+        options.add_device_options(parser)
+        options.add_host_option(parser)
     return parser
 
 
@@ -48,6 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
     words, script_arguments = words[:cut], tuple(words[cut + 1 :])
+    while "-m" in words[:-1]:
+        at = words.index("-m")
+        words[at : at + 2] = [f"-m {words[at + 1]}"]
     chosen = next((word for word in words if word in COMMANDS), None)
     if chosen:
         # Device options may come before the command.

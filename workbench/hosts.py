@@ -3,37 +3,76 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
+    from engine.installed.attaching import Attachment
     from engine.runtime.session import Session
 
 INSTALLED, BUILTIN = HOSTS = ("installed", "builtin")
 
 
+def choose(asked: str | None) -> str:
+    """Raises UsageError if the host that is asked for cannot be had."""
+    from engine.installed import installation
+
+    asked = asked or os.environ.get("TILESCOPE_TTNN") or None
+    if asked not in (*HOSTS, None):
+        raise UsageError(f"The ttnn to run on is {INSTALLED} or {BUILTIN}, not {asked}.")
+    if asked == BUILTIN:
+        return BUILTIN
+    if asked is None:
+        return (
+            INSTALLED
+            if installation.package_folder() and installation.find() and installation.has_compiler()
+            else BUILTIN
+        )
+    if installation.find() is None:
+        raise UsageError(f"ttnn is not installed. {installation.HOW_TO_INSTALL}")
+    if not installation.has_compiler():
+        raise UsageError("ttnn is installed, but not what compiles its kernels: pip install 'tilescope[real]'")
+    return INSTALLED
+
+
+def what_is_left_out() -> str:
+    """Empty if the installed ttnn can be the host."""
+    try:
+        choose(INSTALLED)
+    except UsageError as reason:
+        return f"Left out: the real ttnn, C++ kernels, and the tests under tests/installed. {reason}\n"
+    return ""
+
+
+def can_attach() -> bool:
+    """Whether this process can still become the installed ttnn's device."""
+    from engine.installed.attaching import Attachment
+
+    return Attachment.is_possible()
+
+
 @contextlib.contextmanager
-def hosting(session: Session, host: str) -> Iterator[None]:
+def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
     """Within it, `import ttnn` gives that host."""
     if host == BUILTIN:
         import engine.ttnn  # noqa: F401
         from engine.ttnn.modules import as_ttnn
 
         with as_ttnn():
-            yield
+            yield None
         return
     from engine.installed import installation
+    from engine.installed.attaching import Attachment
 
     found = installation.find()
-    if found is None:
-        raise UsageError(f"ttnn is not installed. {installation.HOW_TO_INSTALL}")
-    from engine.installed.attaching import attach
-
+    assert found is not None
+    session.progress("preparing to be ttnn's device")
     try:
-        attach(found, session.chip)
+        attachment = Attachment(found, session.chip)
     except installation.Unusable as error:
         raise UsageError(str(error)) from None
-    session.recording.ttnn = found.version
-    yield
+    session.recording.ttnn, session.activity = found.version, ""
+    yield attachment

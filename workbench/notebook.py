@@ -22,9 +22,10 @@ def record(
     variant: str | None = None,
     chip: str = "wormhole",
     grid: tuple[int, int] | None = None,
+    ttnn: str | None = None,
 ) -> Recording:
     """Run a scenario or a script, or open a saved recording."""
-    return load_with_progress(Request(os.fspath(source), variant, chip, grid))
+    return load_with_progress(Request(os.fspath(source), variant, chip, grid, ttnn=ttnn))
 
 
 def figure(

@@ -78,15 +78,21 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_host_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--ttnn", type=str.lower, choices=HOSTS, help="default: installed, if there is one")
+
+
 def add_source_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", metavar="SOURCE", help="a scenario id, a script or a saved recording")
+    parser.add_argument(
+        "source", metavar="SOURCE", help="a scenario id, a script, -m MODULE, a notebook, an executable or a recording"
+    )
     parser.add_argument("--variant", type=str.lower, help="of a scenario: bug (the default), workaround or fix")
     parser.add_argument("--with-bug", metavar="ID", help="run a script on a scenario's old behaviour")
     add_device_options(parser)
-    parser.add_argument("--ttnn", type=str.lower, choices=HOSTS, help="which ttnn runs the script")
     parser.add_argument(
         "--keep", type=op_range, metavar="FIRST-LAST", help="in a run too large to record whole, the ops to keep"
     )
+    add_host_option(parser)
     parser.epilog = "Arguments after -- go to the script."
 
 

@@ -16,8 +16,9 @@ _DEVICE_OPTIONS = {
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("tilescope")
-    group.addoption("--tilescope", action="store_true", help="run ttnn tests on tilescope's engine, with no hardware")
+    group.addoption("--tilescope", action="store_true", help="run ttnn tests on tilescope, with no hardware")
     group.addoption("--with-bug", dest="tilescope_bug", metavar="ID", help="run on a scenario's old behaviour")
+    group.addoption("--tilescope-ttnn", metavar="HOST", help="installed (the default, if there is one) or builtin")
     for name, summary in _DEVICE_OPTIONS.items():
         group.addoption(f"--tilescope-{name}", metavar=name.upper(), help=summary)
 
@@ -27,7 +28,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     """This comes before any conftest.py, which may import ttnn."""
     if not early_config.known_args_namespace.tilescope:
         return
-    for name in _DEVICE_OPTIONS:
+    for name in (*_DEVICE_OPTIONS, "ttnn"):
         # The short spellings of `tilescope run` are claimed only when used, as a conftest.py may want them.
         if any(word.partition("=")[0] == f"--{name}" for word in args):
             parser.getgroup("tilescope").addoption(f"--{name}", dest=f"tilescope_{name}")

@@ -3,9 +3,12 @@
 import argparse
 import contextlib
 import hashlib
+import importlib
+import os
 import random
 import re
 import shlex
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -14,17 +17,14 @@ from typing import Any
 import numpy as np
 import pytest
 
-from engine import ttnn
 from engine.hardware.chips import CHIPS
 from engine.recording import archive
-from engine.runtime.device import Device
 from engine.runtime.session import Session, current
 from engine.torch_bridge import load_torch
-from views.report import findings_text, short_path
-from workbench import options, sources
+from views.report import findings_text, host_text, short_path
+from workbench import hosts, options, sources
 from workbench.errors import UsageError
 from workbench.helpers import standing_in
-from workbench.hosts import BUILTIN, hosting
 from workbench.namespace import clashes_in, yielding_to
 from workbench.runner import users_traceback
 
@@ -41,15 +41,19 @@ class Tilescope:
             self._chip = sources.chip_of(name, given.tilescope_grid and options.pair(given.tilescope_grid))
             self._schedule = given.tilescope_schedule and int(given.tilescope_schedule)
             swap = sources.old_behaviour(given.tilescope_bug)
+            if given.tilescope_bug and given.tilescope_ttnn == hosts.INSTALLED:
+                raise UsageError(f"{given.tilescope_bug} is old behaviour, which only the built-in ttnn has.")
+            host = hosts.BUILTIN if given.tilescope_bug else hosts.choose(given.tilescope_ttnn)
+            self._checked = given.tilescope_bug is not None
+            self._stack = contextlib.ExitStack()
+            # Code at the top of a module runs under this session, and each test under its own.
+            self._outer = Session(self._chip, self._schedule, self._checked)
+            self._attachment = self._stack.enter_context(hosts.hosting(self._outer, host))
         except (UsageError, ValueError, argparse.ArgumentTypeError) as error:
             raise pytest.UsageError(f"tilescope: {error}") from None
-        self._checked = given.tilescope_bug is not None
         self._reports: list[pytest.TestReport] = []
         self._yielded: set[str] = set()
-        self._stack = contextlib.ExitStack()
-        # Code at the top of a module runs under this session, and each test under its own.
-        outer = self._session()
-        for context in (hosting(outer, BUILTIN), standing_in(), outer.active(), swap()):
+        for context in (standing_in(), self._outer.active(), swap()):
             self._stack.enter_context(context)
         self._yield_to_modules_in(root)
 
@@ -57,7 +61,9 @@ class Tilescope:
         self._stack.close()
 
     def _session(self) -> Session:
-        return Session(self._chip, self._schedule, self._checked)
+        session = Session(self._chip, self._schedule, self._checked)
+        session.recording.ttnn = self._outer.recording.ttnn
+        return session
 
     def _yield_to_modules_in(self, folder: Path) -> None:
         if clashes := {name: path for name, path in clashes_in(folder).items() if name not in self._yielded}:
@@ -65,7 +71,8 @@ class Tilescope:
             self._stack.enter_context(yielding_to(clashes))
 
     def pytest_report_header(self) -> str:
-        return f"tilescope: ttnn is the engine, on a {self._chip.name} of {self._chip.grid.x}x{self._chip.grid.y} cores"
+        chip = f"a {self._chip.name} of {self._chip.grid.x}x{self._chip.grid.y} cores"
+        return f"tilescope: {host_text(self._outer.recording)}, on {chip}"
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module) and not collector.path.with_name("__init__.py").exists():
@@ -82,7 +89,8 @@ class Tilescope:
         __tracebackhide__ = True
         session, recording = current(), current().recording
         try:
-            yield
+            with self._watching(item, session):
+                yield
         except Exception as error:
             recording.status, recording.failure = 1, users_traceback(error)
             session.report_uncaught(error)
@@ -92,6 +100,17 @@ class Tilescope:
         if recording.errors:
             kinds = ", ".join(dict.fromkeys(finding.kind for finding in recording.errors))
             pytest.fail(f"tilescope found an error: {kinds}", pytrace=False)
+
+    def _watching(self, item: pytest.Item, session: Session) -> contextlib.AbstractContextManager[None]:
+        def give_up(crash: BaseException) -> None:
+            """No later test could use ttnn."""
+            self._attach(item, session)
+            if capture := item.config.pluginmanager.getplugin("capturemanager"):
+                capture.suspend_global_capture()
+            print(f"\n{item.nodeid}\n{dict(item.user_properties)[_SECTION]}", file=sys.__stderr__, flush=True)
+            os._exit(1)
+
+        return self._attachment.watching(session, give_up) if self._attachment else contextlib.nullcontext()
 
     def _attach(self, item: pytest.Item, session: Session) -> None:
         recording = session.recording
@@ -121,20 +140,24 @@ class Tilescope:
         return getattr(request, "param", {})
 
     @pytest.fixture
-    def device(self, device_params: dict[str, Any]) -> Iterator[Device]:
-        with ttnn.manage_device(**device_params) as opened:
-            ttnn.SetDefaultDevice(opened)
-            yield opened
+    def device(self, device_params: dict[str, Any]) -> Iterator[Any]:
+        ttnn = importlib.import_module("ttnn")
+        opened = ttnn.CreateDevice(**{"device_id": 0} | device_params)
+        ttnn.SetDefaultDevice(opened)
+        yield opened
+        if self._attachment:
+            ttnn.SetDefaultDevice(None)
+        ttnn.close_device(opened)
 
     @pytest.fixture
-    def mesh_device(self, request: pytest.FixtureRequest, device: Device) -> Device:
+    def mesh_device(self, request: pytest.FixtureRequest, device: Any) -> Any:
         shape = getattr(request, "param", 1)
         if np.prod(shape) != 1:
             pytest.skip(f"tilescope models one chip, not a mesh of {shape}")
         return device
 
     @pytest.fixture
-    def use_program_cache(self, device: Device) -> None:
+    def use_program_cache(self, device: Any) -> None:
         device.enable_program_cache()
 
     @pytest.fixture

@@ -3,18 +3,20 @@
 import contextlib
 import gc
 import os
+import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TextIO
 
 from engine import limits, ttnn
+from engine.placement.allocator import Line
 from engine.recording.model import Recording
 from engine.runtime.session import Session
 from engine.sources import is_engine_file
 from scenarios.model import Scenario
+from workbench import programs
 from workbench.helpers import standing_in
 from workbench.hosts import BUILTIN, hosting
 from workbench.namespace import clashes_in, yielding_to
@@ -44,19 +46,18 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-@contextlib.contextmanager
-def _recorded(session: Session, host: str, echo: Callable[[], bool]) -> Iterator[None]:
+def _record(session: Session, host: str, echo: Callable[[], bool], program: Callable[[], object]) -> None:
     recording, kept = session.recording, list[str]()
     streams = _Tee(sys.stdout, kept, echo), _Tee(sys.stderr, kept, echo)
     with (
         session.active(),
-        hosting(session, host),
+        hosting(session, host) as attachment,
         standing_in(),
         contextlib.redirect_stdout(streams[0]),
         contextlib.redirect_stderr(streams[1]),
     ):
         try:
-            yield
+            attachment.run(session, program) if attachment else program()
         except SystemExit as stop:
             recording.status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
             if stop.code is not None and not isinstance(stop.code, int):
@@ -74,7 +75,7 @@ def _recorded(session: Session, host: str, echo: Callable[[], bool]) -> Iterator
 def users_traceback(error: BaseException) -> str:
     """Without tilescope's frames, unless the fault is tilescope's own."""
     summary = traceback.TracebackException.from_exception(error)
-    outer = (__file__, contextlib.__file__)
+    outer = (__file__, programs.__file__, contextlib.__file__, runpy.__file__, "<frozen runpy>")
     pending = [summary]
     while pending:
         one = pending.pop()
@@ -94,20 +95,34 @@ def run_script(
     arguments: Sequence[str] = (),
     echo: Callable[[], bool] = lambda: True,
     host: str = BUILTIN,
+    form: str = "script",
 ) -> Recording:
-    """As `python script.py` would. `echo` is asked before each write to the real stdout or stderr."""
-    folder, recording = path.resolve().parent, session.recording
+    """As `python script.py` would. `echo` is asked before each write to the real stdout or stderr.
+
+    `form` may also be "notebook", "executable" or "module". A module's `path` is its name.
+    """
+    folder, file = Path.cwd() if form == "module" else path.resolve().parent, os.path.abspath(path)
+    recording = session.recording
     recording.title = path.name
     argv, search_path, directory = sys.argv, sys.path[:], os.getcwd()
     sys.argv = [str(path), *arguments]
     sys.path.insert(0, str(folder))
     clashes = clashes_in(folder)
+
+    def program() -> None:
+        with yielding_to(clashes):
+            if form == "executable":
+                session.outer_line = Line(file, 0)
+                programs.run_executable(file)
+            elif form == "module":
+                programs.run_module(str(path))
+            else:
+                (programs.run_notebook if form == "notebook" else programs.run_file)(session, file)
+
     # The collector need not walk the modules again and again while the recording grows.
     gc.freeze()
     try:
-        session.keep_source(os.path.abspath(path))
-        with _recorded(session, host, echo), yielding_to(clashes):
-            _run_as_main(os.path.abspath(path))
+        _record(session, host, echo, program)
     finally:
         gc.unfreeze()
         sys.argv, sys.path[:] = argv, search_path
@@ -118,17 +133,6 @@ def run_script(
             "To write kernels with engine.kernel, rename it."
         )
     return recording
-
-
-def _run_as_main(file: str) -> None:
-    module, previous = ModuleType("__main__"), sys.modules["__main__"]
-    module.__file__ = file
-    code = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
-    sys.modules["__main__"] = module
-    try:
-        exec(code, vars(module))
-    finally:
-        sys.modules["__main__"] = previous
 
 
 def run_scenario(
@@ -142,6 +146,10 @@ def run_scenario(
     recording, chosen = session.recording, scenario.variants[variant]
     recording.title, recording.scenario = f"{scenario.id} ({variant})", (scenario.id, variant)
     session.checked = True
-    with _recorded(session, BUILTIN, echo), chosen.swap():
-        on_result(chosen.script(ttnn.open_device()))
+
+    def program() -> None:
+        with chosen.swap():
+            on_result(chosen.script(ttnn.open_device()))
+
+    _record(session, BUILTIN, echo, program)
     return recording

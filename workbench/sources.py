@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +14,7 @@ from typing import TYPE_CHECKING, Literal
 
 from scenarios.catalog import all_scenarios
 from scenarios.model import Scenario
+from workbench import hosts
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from engine.runtime.session import Session
 
 RECORDING_SUFFIX = ".tsrec"
+MODULE_PREFIX = "-m "  # With a module's name, it is one SOURCE.
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
         "script arguments": request.arguments or None,
     }
     given_for_runs = {
+        "--ttnn": request.ttnn,
         "--schedule": request.schedule,
         "--grid": request.grid,
         "--keep": request.keep,
@@ -100,11 +106,39 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
         if value is not None and option not in allowed[kind]:
             raise UsageError(f"{option} cannot be used with {request.source}, which is a {kind}.")
     old_behaviour(request.with_bug)
+    if kind != "recording":
+        _host_for(request, kind)
     return kind
+
+
+def _host_for(request: Request, kind: str) -> str:
+    if kind == "scenario" or request.with_bug:
+        if request.ttnn == hosts.INSTALLED:
+            raise UsageError(
+                f"{request.with_bug or request.source} is old behaviour, which only the built-in ttnn has."
+            )
+        return hosts.BUILTIN
+    if _form(request) == "executable":
+        if request.ttnn == hosts.BUILTIN:
+            raise UsageError(f"{request.source} is an executable, which the built-in ttnn cannot host.")
+        return hosts.choose(hosts.INSTALLED)
+    return hosts.choose(request.ttnn)
+
+
+def _form(request: Request) -> str:
+    """Which kind of program a SOURCE that is run is."""
+    if request.source.startswith(MODULE_PREFIX):
+        return "module"
+    if request.path.suffix.lower() == ".ipynb":
+        return "notebook"
+    with request.path.open("rb") as stream:
+        return "executable" if stream.read(4) == b"\x7fELF" else "script"
 
 
 def _kind(request: Request) -> Literal["scenario", "script", "recording"]:
     path = request.path
+    if request.source.startswith(MODULE_PREFIX):
+        return "script"
     if not path.is_file():
         if _as_id(request.source) in all_scenarios():
             return "scenario"
@@ -117,9 +151,11 @@ def _kind(request: Request) -> Literal["scenario", "script", "recording"]:
         raise UsageError(f"Cannot read {request.source}: {error.strerror}") from None
     if start.startswith(b"PK\x03\x04") or path.suffix == RECORDING_SUFFIX:
         return "recording"
-    if path.suffix.lower() == ".py" or start.startswith(b"#!") or (not path.suffix and b"import " in start):
+    if path.suffix.lower() in (".py", ".ipynb") or start.startswith((b"#!", b"\x7fELF")):
         return "script"
-    raise UsageError(f"{request.source} is neither a Python script (.py) nor a tilescope recording.")
+    if not path.suffix and b"import " in start:
+        return "script"
+    raise UsageError(f"{request.source} is neither a Python script (.py), a notebook, an executable nor a recording.")
 
 
 def load(
@@ -137,13 +173,39 @@ def load(
         except archive.UnreadableRecording as error:
             raise UsageError(str(error)) from None
     from engine.runtime.session import Session
-    from workbench import runner
+    from workbench import programs, runner
 
+    host = _host_for(request, kind)
+    if host == hosts.INSTALLED and not hosts.can_attach():
+        return _load_from_fresh_process(request, echo)
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
     if request.keep:
         session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
+    form = _form(request)
+    if form == "notebook":
+        programs.code_cells(request.path)
+    path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
     with old_behaviour(request.with_bug)():
-        return runner.run_script(session, request.path, request.arguments, echo, request.ttnn or "builtin")
+        return runner.run_script(session, path, request.arguments, echo, host, form)
+
+
+def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:
+    """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
+    grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
+    given = {"chip": request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
+    given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
+    boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from workbench.cli import main; main()"
+    with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
+        saved = Path(folder, f"run{RECORDING_SUFFIX}")
+        options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        command = [sys.executable, "-c", boot, "run", request.source, *options, f"--save={saved}"]
+        ended = subprocess.run([*command, "--", *request.arguments], capture_output=True, text=True, errors="replace")
+        if not saved.exists():
+            raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())
+        recording = load(Request(str(saved)))
+    if echo():
+        sys.stdout.write(recording.output)
+    return recording

@@ -1,42 +1,78 @@
 """Making `import ttnn` give the installed ttnn, with tilescope as its device."""
 
+import atexit
+import ctypes
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from engine.hardware.chips import Chip
+from engine.installed import crashes, installation
+from engine.installed.children import Children
+from engine.installed.crashes import Crash
 from engine.installed.driver import Driver
 from engine.installed.host import Host
 from engine.installed.installation import Installation, Unusable
+from engine.installed.wrapping import wrap
+from engine.runtime.session import Session
 
-_hosts: list[Host] = []
 
+class Attachment:
+    """ttnn never lets go of its chip, so a process has only one of these, for as long as it lives."""
 
-def attach(installation: Installation, chip: Chip) -> Host:
-    """It lasts as long as the process, since ttnn never lets go of its chip."""
-    if not _hosts:
-        if "ttnn._ttnn" in sys.modules:
+    only: ClassVar["Attachment | None"] = None
+
+    def __init__(self, found: Installation, chip: Chip) -> None:
+        if not self.is_possible():
             raise Unusable("ttnn was imported before tilescope could become its device.")
-        host = Host(Driver(installation, chip))
-        host.driver.set_environment()
-        sys.meta_path.insert(0, _AtImport(host))
-        _hosts.append(host)
-    if _hosts[0].driver.chip != chip:
-        raise Unusable("The installed ttnn has booted another chip or grid in this process, and cannot change it.")
-    return _hosts[0]
+        space = installation.workspace(found, chip)
+        self.host = Host(Driver(found, chip, space))
+        self.children = Children(lambda: Driver(found, chip, space), self.host.lock)
+        self._variables = installation.environment(space, chip) | {"TILESCOPE_SOCKET": self.children.address}
+        os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
+        self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
+        self._hook = ctypes.CFUNCTYPE(None, ctypes.c_int)(self.host.driver.answer)
+        self.library.tilescope_set_hook(self._hook, self.host.driver.path.encode())
+        self._is_asking, self._originals = False, list[tuple[Any, str, Any]]()
+        sys.meta_path.insert(0, self)
+        atexit.register(self._let_go)
+        Attachment.only = self
 
+    @staticmethod
+    def is_possible() -> bool:
+        return Attachment.only is None and "ttnn._ttnn" not in sys.modules
 
-class _AtImport:
-    """The script imports ttnn when it likes, and may set ttnn's variables first."""
+    @contextmanager
+    def watching(self, session: Session, on_crash: Callable[[Crash], object]) -> Iterator[None]:
+        """At its end the recording is whole. `on_crash` must not return."""
+        with crashes.reporting(self.library, self.host, session, on_crash):
+            try:
+                yield
+                self.host.flush(session)
+            finally:
+                self.children.finish()
 
-    def __init__(self, host: Host) -> None:
-        self._host, self._is_asking = host, False
+    def run(self, session: Session, script: Callable[[], object]) -> None:
+        """Raises Crash if ttnn crashes."""
+        stack = crashes.OwnStack(script)
+        with self.watching(session, stack.abandon):
+            stack.run()
+
+    def _let_go(self) -> None:
+        """ttnn goes on using the chip after Python has ended, and complains of every object that is still held."""
+        self.library.tilescope_set_hook(None, b"")
+        self.host.python_kernels.forget()
+        while self._originals:
+            setattr(*self._originals.pop())
+        vars(self.host).clear()
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        """The script imports ttnn when it likes, and may set ttnn's variables first."""
         if name != "ttnn" or self._is_asking:
             return None
         self._is_asking = True
@@ -49,10 +85,10 @@ class _AtImport:
         execute = spec.loader.exec_module
 
         def execute_and_wrap(module: ModuleType) -> None:
-            self._host.driver.set_environment()
+            os.environ.update(self._variables)
             with _quiet_import():
                 execute(module)
-            self._host.wrap(module)
+            self._originals = wrap(module, self.host)
 
         spec.loader.exec_module = execute_and_wrap  # type: ignore[method-assign]
         return spec

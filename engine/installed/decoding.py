@@ -39,7 +39,6 @@ _PROCESSORS = {WRITER: (0,), READER: (1,), COMPUTE: (2, 3, 4)}
 class Decoded(NamedTuple):
     program: Program
     layout: Layout
-    runtime_id: int  # ttnn's number for the device operation that made it.
 
 
 class _Slot(NamedTuple):
@@ -93,7 +92,7 @@ class Decoder:
         program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
         program.lockstep, program.checked = False, True
         program.semaphore_bases = found.semaphore_bases
-        return Decoded(program, layout, int(np.frombuffer(raw, self._type)["host_assigned_id"][0]))
+        return Decoded(program, layout)
 
     def _read_core(self, found: _Found, node: int, message: _Message, sizes: dict[int, int]) -> None:
         mapping, l1, core = self._wiring.mapping, self._wiring.offsets[node], self._wiring.chip.core_at[node]
@@ -173,10 +172,13 @@ def _layout(found: _Found, is_tensor: Callable[[int], bool]) -> Layout:
 
 
 def _requests(layout: Layout) -> list[CBRequest]:
-    sharing: dict[tuple[int, int, CoreRangeSet], list[CBFormat]] = defaultdict(list)
+    sharing: dict[tuple[int, int, CoreRangeSet, bool], list[CBFormat]] = defaultdict(list)
     for cb, cores in layout:
-        sharing[cb.address, cb.size, cores].append(CBFormat(cb.index, cb.dtype, cb.page_size, cb.name))
-    return [CBRequest(size, cores, formats, address) for (address, size, cores), formats in sharing.items()]
+        sharing[cb.address, cb.size, cores, cb.aliased].append(CBFormat(cb.index, cb.dtype, cb.page_size, cb.name))
+    return [
+        CBRequest(size, cores, formats, address if aliased else None)
+        for (address, size, cores, aliased), formats in sorted(sharing.items(), key=lambda entry: entry[0][:2])
+    ]
 
 
 @lru_cache(maxsize=1024)

@@ -1,45 +1,43 @@
-"""Our side of the stand-in simulator. ttnn boots one chip in a process, so a process has one Driver."""
+"""Our side of the stand-in simulator. It is one chip, for one process of the host."""
 
-import atexit
-import ctypes
 import os
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from engine.hardware.chips import Chip
-from engine.installed import installation, mailbox
+from engine.installed import mailbox
 from engine.installed.decoding import Decoder
 from engine.installed.installation import Installation
 from engine.installed.wiring import Wiring
 from engine.machine.compiled.interface import Board
 
 _BANK_ENTRY_BYTES = 8  # A coordinate for each NoC, and an offset.
+SERVE = 0  # Of the reasons in standins/simulator.c.
+_KEPT_WRITES = 1 << 15
 _SIGNAL_BYTE, _DONE = 3, 0  # In the go message.
-_QUIET = {"TT_LOGGER_LEVEL": "fatal", "TT_METAL_LOGGER_LEVEL": "fatal", "TT_METAL_DISABLE_BACKTRACE": "1"}
+
+
+class Listener(Protocol):
+    def starting(self) -> None:
+        """The host is starting the first core of a launch."""
+
+    def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
+        """The host has made these writes, and has then started these cores, if any."""
 
 
 class Driver:
-    def __init__(self, ttnn: Installation, chip: Chip) -> None:
+    def __init__(self, ttnn: Installation, chip: Chip, space: Path) -> None:
         self.installation, self.chip = ttnn, chip
-        space = installation.workspace(ttnn, chip)
         self._mailbox = mailbox.read(ttnn, chip, space)
         self.wiring = Wiring(ttnn, chip, self._mailbox)
         self.decoder = Decoder(self.wiring, self._mailbox, space.parent / "root", ttnn.root)
-        self._variables = installation.environment(space, chip)
-        self._variables["TILESCOPE_DEVICE"] = f"/proc/{os.getpid()}/fd/{self.wiring.file}"
-        # It is given the host's writes since the last call, and then the nodes that the host has started, if any.
-        self.listener: Callable[[np.ndarray, list[int]], None] = lambda writes, nodes: None
+        self.path = f"/proc/{os.getpid()}/fd/{self.wiring.file}"  # The stand-in maps it.
+        self.listener: Listener
         self._error: BaseException | None = None
-        self._library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
-        self._hook = ctypes.CFUNCTYPE(None)(self.serve)
-        self._library.tilescope_set_hook(self._hook)
-        # ttnn goes on using the chip after Python has ended.
-        atexit.register(self._library.tilescope_set_hook, None)
-
-    def set_environment(self) -> None:
-        os.environ.update(_QUIET | dict(os.environ) | self._variables)
 
     @cached_property
     def board(self) -> Board:
@@ -48,26 +46,38 @@ class Driver:
         table = wiring.shared["bank_table"][: (chip.dram_banks + len(chip.cores)) * _BANK_ENTRY_BYTES].tobytes()
         return Board(chip, self.installation.root, wiring.memory, wiring.marks, wiring.kernel_endpoints, table)
 
-    def serve(self) -> None:
-        """Deal with all that the host has done. No exception may unwind through ttnn, so one is kept for later."""
+    def adopt(self, l1_base: int, dram_base: int) -> None:
+        """Where buffers start depends on ttnn's version, and on how the device was opened."""
+        self.chip = self.wiring.chip = self.board.chip = replace(self.chip, l1_base=l1_base, dram_base=dram_base)
+        self.wiring.shared["l1_base"] = l1_base
+
+    def answer(self, reason: int) -> None:
+        """No exception may unwind through ttnn, so the first is kept for later."""
+        try:
+            self._serve() if reason == SERVE else self.listener.starting()
+        except BaseException as error:
+            self._error = self._error or error
+
+    def _serve(self) -> None:
         shared = self.wiring.shared
         if not shared["write_count"] and not shared["started_count"]:
             return
         writes = shared["writes"][: shared["write_count"]].copy()
         nodes = shared["started"][: shared["started_count"]].tolist()
         shared["write_count"] = shared["started_count"] = 0
+        if len(writes) == len(shared["writes"]) and not nodes:
+            # The list is full, and its end may be the first arguments of a launch.
+            shared["writes"][:_KEPT_WRITES], shared["write_count"] = writes[-_KEPT_WRITES:], _KEPT_WRITES
         try:
             # After an error, the rest of the op would only run on damaged data.
-            self.listener(writes, [] if self._error else nodes)
-        except BaseException as error:
-            self._error = self._error or error
+            self.listener.serve(writes, [] if self._error else nodes)
         finally:
             for node in nodes:
                 self.wiring.mapping[self.wiring.offsets[node] + self._mailbox.go_address + _SIGNAL_BYTE] = _DONE
 
     def finish(self) -> None:
         """The host does not wait for an op's last launch, so this runs it. It raises what any launch raised."""
-        self.serve()
+        self.answer(SERVE)
         error, self._error = self._error, None
         if error is not None:
             raise error

@@ -1,52 +1,139 @@
-"""Runs the launches of the installed ttnn."""
+"""Makes each call of one of ttnn's ops an op of the recording."""
 
-import functools
-import importlib
-from collections.abc import Callable
-from functools import cached_property
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from engine.explain import verdicts
+from engine.installed import inner_ops, refusals
+from engine.installed.allocations import Ledger
 from engine.installed.driver import Driver
-from engine.runtime.session import current
+from engine.installed.judging import Call, Judge
+from engine.installed.python_kernels import PythonKernels
+from engine.installed.recorder import Recorder, record_unnamed
+from engine.installed.running import Runner, Started
+from engine.installed.tensors import Tensors
+from engine.installed.traces import Traces
+from engine.recording.model import Op
+from engine.runtime.running_op import RunningOp, arguments_text
+from engine.runtime.session import Session, current
+
+_READS_BACK = ("to_torch", "from_device", "cpu", "to_numpy", "to_list", "item", "to_torch_with_padded_shape")
 
 
 class Host:
     def __init__(self, driver: Driver) -> None:
         self.driver = driver
-        driver.listener = self._serve
+        self.ledger = Ledger(driver.wiring)
+        self.runner = driver.listener = Runner(driver, self.ledger)
+        self.python_kernels = PythonKernels(driver, self.ledger)
+        self.traces = Traces(driver, self.runner, self.ledger, self.python_kernels)
+        self.runner.postpones = lambda started, writes: self.traces.keep(started, writes) or started.is_python
+        self.lock = threading.RLock()
+        self._process, self._device_id = os.getpid(), -1
 
-    @cached_property
-    def _machine(self) -> Any:
-        try:
-            return importlib.import_module("engine.machine.compiled.machine").Machine(self.driver.board)
-        except ModuleNotFoundError as error:
-            if error.name != "engine.machine.compiled.machine":
-                raise
-            return None
+    def take(self, ttnn: ModuleType) -> None:
+        """ttnn has just been imported."""
+        self.ttnn, self._tensors = ttnn, Tensors(ttnn, self.ledger)
+        self._judge = Judge(ttnn, self._tensors, self.runner)
 
-    def wrap(self, ttnn: ModuleType) -> None:
-        for kind in (ttnn.decorators.FastOperation, ttnn.decorators.Operation):
-            kind.__call__ = self._finishing(kind.__call__)
-
-    def _finishing(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(call)
-        def finishing(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return call(*args, **kwargs)
-            finally:
-                self.driver.finish()
-
-        return finishing
-
-    def _serve(self, writes: np.ndarray, nodes: list[int]) -> None:
-        if not nodes:
-            return
+    def call(self, call: Call) -> Any:
+        """Ops that an op calls are part of it: only the outermost is recorded."""
+        if os.getpid() != self._process:
+            return call.run()
         session = current()
-        program, layout, _ = self.driver.decoder.decode(nodes, writes, lambda address: False)
-        if self._machine is not None:
-            outcome = self._machine.run(program, layout, session.schedule, session.progress)
-            if outcome.fault:
-                raise RuntimeError(f"{outcome.fault.kind} at {outcome.fault.line}: {outcome.fault.what}")
+        with self.lock:
+            if session.op is not None or self.runner.is_aside:
+                return call.run()
+            self.flush(session)
+            with RunningOp(session, call.name, arguments_text(call.args, call.kwargs, self._tensors.text)) as op:
+                try:
+                    return self._record(session, op, call)
+                finally:
+                    self.runner.ask_allocator, self.runner.steps = None, []
+
+    def flush(self, session: Session) -> None:
+        """Record what the host has done outside any op that we know."""
+        self.ledger.enter(session)
+        self.driver.finish()
+        record_unnamed(session, self.runner, self.ledger)
+
+    def close(self) -> None:
+        """The device is closing, which frees all its buffers."""
+        if os.getpid() == self._process:
+            self.flush(current())
+            self.ledger.update([], current().now())
+
+    def salvage(self, session: Session, cause: str) -> None:
+        """ttnn has crashed, and the running op will never return."""
+        if (op := session.op) is not None:
+            steps, self.runner.steps = self.runner.steps, []
+            Recorder(session, op, self.ledger).record(steps)
+            op.error, session.op = cause, None
+
+    def _record(self, session: Session, op: Op, call: Call) -> Any:
+        values = (*call.args, *call.kwargs.values())
+        recorder = Recorder(session, op, self.ledger, inputs=self._tensors.seen_in(values))
+        self._use_device(session, self._tensors.device_in(values, recorder.inputs))
+        for seen in recorder.inputs if call.name != "deallocate" else ():
+            op.inputs.append(snapshot := self._tensors.snapshot(seen, op.index))
+            if allocation := self._tensors.allocation_of(seen):
+                self.ledger.mark(allocation, snapshot)
+        try:
+            with self._graph_into(recorder), refusals.explained(self.ledger):
+                try:
+                    result = call.run()
+                finally:
+                    self.driver.finish()
+            recorder.outputs = self._tensors.seen_in(result)
+            if self.runner.ask_allocator is None:
+                self._use_device(session, self._tensors.device_in((), recorder.outputs))
+        finally:
+            steps = self.runner.steps
+            if steps:
+                self.runner.steps = []
+                recorder.record(steps)
+            self.traces.name(steps, recorder.graph, op)
+            recorder.raise_halt()
+        launches = [step for step in steps if isinstance(step, Started)]
+        for started in launches if not self.traces.is_capturing else ():
+            if started.is_python:
+                self.python_kernels.run(started, [self._tensors.allocation_of(seen) for seen in recorder.inputs])
+        self.runner.update_ledger()
+        source = op.inputs[0] if call.name in _READS_BACK and op.inputs else None
+        op.outputs += [self._tensors.snapshot(seen, op.index, like=source) for seen in recorder.outputs]
+        if source is not None and source.unset is not False:
+            session.report(verdicts.read_unset(session.recording, op, source))
+        if not self.traces.is_capturing:
+            self._judge.judge(session, call, recorder, launches, result)
+        return result
+
+    def _use_device(self, session: Session, device: Any) -> None:
+        if device is None:
+            return
+        reports = self.ttnn._ttnn.reports
+        if device.id() != self._device_id:
+            self._device_id = device.id()
+            dram_room = self.ttnn.get_memory_view(device, self.ttnn.BufferType.DRAM).total_bytes_per_bank
+            l1_base = reports.get_device_info(device).address_at_first_l1_cb_buffer
+            # A trace region is taken from the top of DRAM, so the room may overstate where buffers start.
+            self.driver.adopt(l1_base, min(self.driver.chip.dram_size - dram_room, self.driver.chip.dram_base))
+        session.recording.chip = self.driver.chip
+        self.runner.ask_allocator = lambda: reports.get_buffers([device])
+        self.runner.update_ledger()
+
+    @contextmanager
+    def _graph_into(self, recorder: Recorder) -> Iterator[None]:
+        graph = self.ttnn._ttnn.graph
+        # ttnn's slow mode, and a script that asks, capture the graph themselves.
+        if self.runner.ask_allocator is None or graph.is_graph_capture_active() or self.ttnn.CONFIG.enable_logging:
+            yield
+            return
+        graph.begin_graph_capture(graph.RunMode.NORMAL)
+        try:
+            yield
+        finally:
+            recorder.graph = inner_ops.read(graph.end_graph_capture())

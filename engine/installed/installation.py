@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.metadata
+import importlib.util
 import os
 import shutil
 import sys
@@ -11,7 +12,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from engine.cache import built_once, cache_folder, run_zig
-from engine.hardware.chips import CHIPS, Chip
+from engine.hardware.chips import Chip
 
 STANDINS = Path(__file__).with_name("standins")
 HOW_TO_INSTALL = (
@@ -19,6 +20,7 @@ HOW_TO_INSTALL = (
     "(ttnn has wheels for Linux x86-64 with Python 3.10 or 3.12)."
 )
 _SOC_DESCRIPTORS = {"wormhole": "wormhole_b0_80_arch.yaml", "blackhole": "blackhole_140_arch.yaml"}
+QUIET = {"TT_LOGGER_LEVEL": "off", "TT_METAL_DISABLE_BACKTRACE": "1"}  # Unless the user has set them.
 _SOURCE_BUILD_VARIABLES = ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")
 
 
@@ -45,6 +47,10 @@ def _is_editable(finder: object) -> bool:
     return getattr(finder, "__module__", "").startswith("__editable__")
 
 
+def has_compiler() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("ziglang", "elftools"))
+
+
 def find() -> Installation | None:
     package = package_folder()
     named = [Path(os.environ[name]).resolve() for name in _SOURCE_BUILD_VARIABLES if os.environ.get(name)]
@@ -69,7 +75,10 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     sources = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STANDINS.iterdir()))).hexdigest()[:12]
     built = cache_folder("standins", sources)
     compiler = built_once(built / "compiler", lambda path: _compile(path, "compiler.c"))
-    library = built_once(built / "simulator.so", lambda path: _compile(path, "simulator.c", "-shared", "-fPIC"))
+    library = built_once(
+        built / "simulator.so",
+        lambda path: _compile(path, "simulator.c", "-shared", "-fPIC", str(STANDINS / "crashes.c")),
+    )
     entries = sorted(path.name for path in installation.root.iterdir() if path.name not in ("runtime", "__pycache__"))
     # The library is left out of the key, so that a change to it does not cost every compiled kernel.
     identity = repr((installation, entries, (STANDINS / "compiler.c").read_bytes())).encode()
@@ -104,20 +113,19 @@ def _compile(output: Path, source: str, *flags: str) -> None:
 def environment(space: Path, chip: Chip) -> dict[str, str]:
     """The variables that make ttnn use the stand-ins, open no port, and write only in the cache."""
     folder = space.parent
-    variables = {
+    return {
         "TT_METAL_SIMULATOR": str(space / "libttsim.so"),
         "TT_METAL_RUNTIME_ROOT": str(folder / "root"),
         "TT_METAL_HOME": str(folder / "root"),
         "TT_METAL_CACHE": str(folder / "builds"),
         "TT_METAL_LOGS_PATH": str(folder),
+        "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{chip.grid.x - 1},{chip.grid.y - 1}",
         "TT_METAL_SLOW_DISPATCH_MODE": "1",
         "TT_METAL_DISABLE_SFPLOADMACRO": "1",
         "TT_METAL_DISABLE_PRECOMPILED_FW": "1",
         "TT_METAL_SIMULATOR_SERVE_OVER_SOCKETS": "0",
         "TT_METAL_INSPECTOR": "0",
         "TT_METAL_INSPECTOR_RPC": "0",
+        "OMPI_MCA_btl": "self",  # Otherwise the MPI that ttnn starts listens on every interface.
         "TT_METAL_SHM_TRACKING_DISABLED": "1",
     }
-    if chip.grid != CHIPS[chip.name].grid:
-        variables["TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE"] = f"{chip.grid.x - 1},{chip.grid.y - 1}"
-    return variables

@@ -16,7 +16,7 @@ from engine.installed.installation import STANDINS, Installation, Unusable
 # The fields that we read. Each is an unsigned integer, or an array of them.
 _FIELDS = (
     *("kernel_config_base", "sem_offset", "local_cb_offset", "local_cb_mask", "rta_offset"),
-    *("kernel_text_offset", "enables", "host_assigned_id"),
+    *("kernel_text_offset", "enables"),
 )
 
 

@@ -68,6 +68,11 @@ class Wiring:
         self._add_ethernet(soc, columns)
         self._add_manager(_place(soc["arc"][0]))
 
+    def discard(self) -> None:
+        """Give the memory back. Arrays may still refer to the mapping, which then reads as zeros."""
+        self.mapping.madvise(mmap.MADV_REMOVE)
+        os.close(self.file)
+
     def _add(self, kind: Kind, node: int, places: list[Place], size: int) -> None:
         if kind in (Kind.WORKER, Kind.DRAM) and node in self.memory.offsets:
             self.offsets[node] = self._start + self.memory.offsets[node]

@@ -167,7 +167,10 @@ def _arguments_by_core(given: Any) -> dict[CoreCoord, Sequence[int]]:
 
 def _kernel(descriptor: KernelDescriptor) -> Kernel:
     if not callable(descriptor.kernel_source):
-        raise not_modelled("a kernel given as C++ text or as a file (write it as a Python function)")
+        raise NotImplementedError(
+            "A C++ kernel is not modelled by the built-in ttnn. It runs on the installed one: "
+            "pip install 'tilescope[real]', and run with --ttnn installed."
+        )
     if descriptor.defines:
         raise not_modelled("KernelDescriptor(defines=...) (use named compile-time arguments)")
     config = descriptor.config

@@ -15,8 +15,8 @@ from engine.machine.python.execution import Hardware, pages_of
 from engine.placement.allocator import Allocator, Buffer
 from engine.placement.pages import place
 from engine.placement.spec import TensorSpec
-from engine.recording.launches import Launch, host_events
 from engine.recording.snapshots import Snapshot
+from engine.runtime.running_op import record_host_write
 from engine.runtime.session import Session, current
 
 
@@ -96,12 +96,8 @@ class Device:
         assert op is not None
         written = replace(contents, buffer=buffer, pages=contents.raw)
         if buffer.page_count:
-            pages = pages_of(buffer)
-            self.hardware.memory.write(pages, written.raw[None])
-            launch = Launch("host write", op.index, op.last_step, outputs=[written], steps=1)
-            launch.make_events = lambda: host_events(pages_of(buffer).addresses[0], buffer.page_bytes, written.raw)
-            op.launches.append(launch)
-            op.last_step += 1
+            self.hardware.memory.write(pages_of(buffer), written.raw[None])
+            record_host_write(op, written)
         return written
 
     def _out_of_memory(self, spec: TensorSpec, allocator: Allocator, size: int) -> RuntimeError:

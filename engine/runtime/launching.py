@@ -63,7 +63,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     _report(session, execution, halt, writable)
     for snapshot, marks in zip(record.outputs, shadows, strict=True):
         if marks is not None and not op.faulty:
-            session.report(_judge_marks(session, record, snapshot, marks, report_unset=not dirty))
+            session.report(judge_marks(session, record, snapshot, marks, report_unset=not dirty))
     if op.faulty:
         session.explained += [tensor.storage for tensor in written.values()]
 
@@ -97,7 +97,7 @@ def _take_snapshot(execution: Execution, tensor: Tensor) -> np.ndarray | None:
     return marks if seen & SPOILED else None
 
 
-def _judge_marks(
+def judge_marks(
     session: Session, record: Launch, output: Snapshot, marks: np.ndarray, report_unset: bool
 ) -> Finding | None:
     assert session.op is not None

@@ -7,7 +7,9 @@ from typing import Any
 
 from engine.errors import facts_of
 from engine.placement.allocator import Line
+from engine.recording.launches import Launch, host_events
 from engine.recording.model import Op
+from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
 _MOST_ITEMS = 8
@@ -43,6 +45,16 @@ class RunningOp:
                 storage.contents = replace(storage.contents, unset=False)
         session.op = session.expectation = None
         session.budget.add(op)
+
+
+def record_host_write(op: Op, written: Snapshot) -> None:
+    """The host has written a whole tensor, which is one step of the op."""
+    buffer = written.buffer
+    assert buffer is not None
+    launch = Launch("host write", op.index, op.last_step, outputs=[written], steps=1)
+    launch.make_events = lambda: host_events(buffer.page_addresses()[:, 0], buffer.page_bytes, written.raw)
+    op.launches.append(launch)
+    op.last_step += 1
 
 
 def arguments_text(args: Sequence[Any], kwargs: Mapping[str, Any], own_text: Callable[[Any], str | None]) -> str:

@@ -27,6 +27,7 @@ class Session:
     keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
     activity: str = ""  # What the run is busy with, when that is not running kernels.
+    outer_line: Line | None = None  # Where the ops of a program that is not Python are said to be.
     device: Any = None
     default_device: Any = None
     programs: int = 0

@@ -17,7 +17,7 @@ def execute(args: argparse.Namespace) -> int:
         request = options.request_from(args)
         sources.kind_of(request)
     else:
-        request = Request("", None, args.chip, args.grid, args.schedule, None, args.script_arguments)
+        request = Request("", None, args.chip, args.grid, args.schedule, None, args.script_arguments, args.ttnn)
     if request.grid:
         sources.chip_of(request.chip, request.grid)
     if not sys.stdin.isatty():

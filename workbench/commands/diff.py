@@ -8,6 +8,7 @@ from views.report import wrapped
 from views.text import plain
 from workbench import options, sources
 from workbench.errors import UsageError
+from workbench.hosts import BUILTIN
 from workbench.progress import load_with_progress
 
 
@@ -23,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     first = options.request_from(args)
+    if first.with_bug:
+        # The two runs should differ only in the bug.
+        first = replace(first, ttnn=first.ttnn or BUILTIN)
     if args.other is not None:
         second = replace(first, source=args.other, variant=None, with_bug=None, schedule=None)
     elif sources.kind_of(first) == "scenario":

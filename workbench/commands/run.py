@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from views.report import findings_text, run_summary
+from views.report import findings_text, host_text, run_summary
 from views.text import plain
 from workbench import options, sources
 from workbench.progress import load_with_progress
@@ -33,4 +33,6 @@ def execute(args: argparse.Namespace) -> int:
         sys.stdout.write(plain(recording.output))
     sys.stdout.flush()
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
+    if not recording.findings and sys.stderr.isatty():
+        print(plain(f"tilescope: no findings, on {host_text(recording)}"), file=sys.stderr)
     return recording.status or int(bool(recording.errors))

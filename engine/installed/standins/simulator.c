@@ -5,11 +5,15 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "shared.h"
@@ -20,38 +24,57 @@
 enum { PCI_NODE = COORDINATES - 1 };  // It holds the registers that are behind no window.
 enum { SIGNAL_GO = 0x80, SIGNAL_DONE = 0, MARK_CONSTANT = 0, MARK_DATA = 1 };
 enum Direction { READ, WRITE };
+enum Reason { SERVE, STARTING };  // To serve is to run the started cores, and to make room in the list of writes.
 
 static Shared *shared;
 static uint32_t windows[1024];  // The driver reaches the NoC through windows, which it aims with these words.
-static void (*hook)(void);
+static void (*hook)(enum Reason);
 static pid_t hooked_process;
+static int parent = -1, is_forked;
+static char chip_path[64];
 
 static void fail(const char *problem, uint64_t detail) {
     fprintf(stderr, "tilescope: %s (%#llx)\n", problem, (unsigned long long)detail);
     abort();
 }
 
-static int open_named(const char *variable, int flags) {
-    const char *path = getenv(variable);
-    int file = path ? open(path, flags | O_CLOEXEC) : -1;
-    if (file < 0) fail("the run that started this process has ended, or its device cannot be reached", errno);
-    return file;
+static void note_fork(void) { is_forked = 1; }
+
+// A child of the script gets a chip of its own from tilescope, and then calls it through the same socket.
+static void ask_for_chip(void) {
+    struct sockaddr_un address = {AF_UNIX};
+    const char *name = getenv("TILESCOPE_SOCKET");
+    size_t length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", name ? name : "");
+    memset(chip_path, 0, sizeof chip_path);
+    parent = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (connect(parent, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) ||
+        TEMP_FAILURE_RETRY(read(parent, chip_path, sizeof chip_path - 1)) <= 0)
+        fail("the run that started this process has ended", errno);
 }
 
 static void map_shared(void) {
     if (shared) return;
     struct stat status;
-    int file = open_named("TILESCOPE_DEVICE", O_RDWR);
-    if (fstat(file, &status)) fail("cannot measure the device's memory", errno);
+    if (hooked_process != getpid()) ask_for_chip();
+    pthread_atfork(NULL, NULL, note_fork);
+    int file = open(chip_path, O_RDWR | O_CLOEXEC);
+    if (file < 0 || fstat(file, &status)) fail("cannot open the device's memory", errno);
     shared = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
     if (shared == MAP_FAILED) fail("cannot map the device's memory", errno);
     close(file);
 }
 
-// tilescope empties both lists before it answers.
-static void call_tilescope(void) {
-    if (hooked_process != getpid()) fail("only the process that tilescope started can use the device", getpid());
-    if (hook) return hook();
+static void call_tilescope(enum Reason reason) {
+    if (parent >= 0) {
+        char message = reason;
+        if (send(parent, &message, 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(parent, &message, 1)) != 1) {
+            fputs("tilescope has stopped this process, after an error on its device\n", stderr);
+            fflush(NULL);
+            _exit(1);
+        }
+        return;
+    }
+    if (hook) return hook(reason);
     // Python has ended, and the driver is only closing.
     for (uint32_t i = 0; i < shared->started_count; i++)
         ((uint8_t *)shared)[shared->endpoints[shared->started[i]].offset + shared->go_address + 3] = SIGNAL_DONE;
@@ -100,7 +123,7 @@ static void access_registers(enum Direction direction, uint32_t kind, uint32_t n
 }
 
 static void list_write(uint32_t node, uint64_t address, uint32_t size) {
-    if (shared->write_count == MAX_WRITES) call_tilescope();
+    if (shared->write_count == MAX_WRITES) call_tilescope(SERVE);
     shared->writes[shared->write_count++] = (Write){address, size, node};
 }
 
@@ -119,9 +142,9 @@ static void read_memory(const Endpoint *endpoint, uint64_t address, uint8_t *byt
 static void write_memory(const Endpoint *endpoint, uint64_t address, const uint8_t *bytes, uint32_t size) {
     uint8_t *memory = (uint8_t *)shared + endpoint->offset;
     int is_worker = endpoint->kind == WORKER;
-    // A launch must run before the host changes what it may read.
-    if (shared->started_count && (is_worker ? memory[shared->go_address + 3] == SIGNAL_GO : endpoint->kind == DRAM))
-        call_tilescope();
+    // The host starts cores one after another. Any other write comes after the launch.
+    int may_start = is_worker && address <= shared->go_address && memory[shared->go_address + 3] != SIGNAL_GO;
+    if (shared->started_count && !may_start) call_tilescope(SERVE);
     int is_signal = size == 4 && (is_worker ? address == shared->go_address : endpoint->kind == ETHERNET);
     if (!is_signal && endpoint->kind != ETHERNET) {
         list_write(endpoint->node, address, size);
@@ -130,14 +153,19 @@ static void write_memory(const Endpoint *endpoint, uint64_t address, const uint8
     }
     memcpy(memory + address, bytes, size);
     if (!is_signal) return;
-    if (is_worker && bytes[3] == SIGNAL_GO) shared->started[shared->started_count++] = endpoint->node;
-    else if (!(bytes[3] & 0x1F)) memory[address + 3] = SIGNAL_DONE;  // The firmware's other orders are obeyed at once.
+    if (is_worker && bytes[3] == SIGNAL_GO) {
+        if (!shared->started_count) call_tilescope(STARTING);
+        shared->started[shared->started_count++] = endpoint->node;
+    } else if (!(bytes[3] & 0x1F)) {
+        memory[address + 3] = SIGNAL_DONE;  // The firmware's other orders are obeyed at once.
+    }
 }
 
 static void access_endpoint(enum Direction direction, uint32_t coordinate, uint64_t address, uint8_t *bytes,
                             uint32_t size) {
     const Endpoint *endpoint = &shared->endpoints[coordinate];
-    if (direction == READ && shared->started_count) call_tilescope();
+    if (is_forked) fail("a forked process cannot use the chip that its parent has opened: start it by spawn", 0);
+    if (direction == READ && shared->started_count) call_tilescope(SERVE);
     if (address + size > endpoint->size)
         access_registers(direction, endpoint->kind, endpoint->kind ? endpoint->node : coordinate, address, bytes, size);
     else if (direction == READ) read_memory(endpoint, address, bytes, size);
@@ -229,7 +257,8 @@ void libttsim_tile_wr_bytes(uint32_t x, uint32_t y, uint64_t address, void *byte
 
 // tilescope's interface.
 
-void tilescope_set_hook(void (*function)(void)) {
+void tilescope_set_hook(void (*function)(enum Reason), const char *path) {
     hook = function;
+    snprintf(chip_path, sizeof chip_path, "%s", path);
     hooked_process = getpid();
 }

@@ -56,6 +56,7 @@ class PickerScreen(KeyedScreen):
     def __init__(self, defaults: Request) -> None:
         super().__init__()
         self._defaults = Request("", None, defaults.chip, defaults.grid, defaults.schedule)
+        self._ttnn = defaults.ttnn
         self._arguments = () if defaults.source else defaults.arguments
         self._scenarios, self._chosen = list(all_scenarios().values()), 0
         self._list, self.story = Card("scenarios", self._list_sheet, self._clicked), Card("story", self._story_sheet)
@@ -138,6 +139,7 @@ class PickerScreen(KeyedScreen):
             if kind != "recording":
                 arguments = arguments or list(self._arguments if kind == "script" else ())
                 request = replace(self._defaults, source=source, arguments=tuple(arguments))
+                request = replace(request, ttnn=self._ttnn if kind == "script" else None)
             sources.kind_of(request)
         except (UsageError, ValueError, OSError, RuntimeError) as error:
             return str(error)

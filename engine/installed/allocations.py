@@ -1,0 +1,195 @@
+"""The buffers that ttnn's allocator holds, and what we know of the tensor in each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.effects.effect import Region
+from engine.effects.marks import DATA, UNWRITTEN
+from engine.installed import specs
+from engine.installed.inner_ops import Place
+from engine.installed.specs import Told
+from engine.installed.wiring import Wiring
+from engine.placement.allocator import Buffer, Event
+from engine.placement.pages import PageMap
+from engine.placement.spec import TensorSpec
+from engine.recording.snapshots import Snapshot
+from engine.runtime.session import Session
+
+MOST_ALIGNMENT = 64
+
+
+@dataclass(eq=False)
+class Allocation:
+    """ttnn reports a buffer's address at once. Its tensor may be known only when the op ends."""
+
+    in_dram: bool
+    address: int
+    reported_size: int  # In each bank. ttnn leaves out the gaps that align the pages.
+    size: int  # As far as it is known to reach.
+    allocated: Event
+    freed: Event | None = None
+    contents: Any = None  # A Snapshot, once its tensor is known.
+    marked: Snapshot | None = None  # What the marks in memory were last set from.
+    is_written: bool = False
+
+    @property
+    def place(self) -> Place:
+        return self.in_dram, self.address
+
+    @property
+    def end(self) -> int:
+        return self.address + self.size
+
+    @property
+    def bound(self) -> int:
+        """No byte of it lies at or past this address."""
+        return self.address + (self.size if self.contents else max(self.size, self.reported_size * MOST_ALIGNMENT))
+
+
+class Banks(NamedTuple):
+    """A copy of an allocation's bytes, with one row for each bank. `marks` is None if all are data or constants."""
+
+    raw: np.ndarray
+    marks: np.ndarray | None
+
+
+class Ledger:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self.live: dict[Place, Allocation] = {}
+        self.has_missed_writes = False  # Something was written while the allocator could not be asked.
+        self._session: Session | None = None
+
+    def enter(self, session: Session) -> None:
+        """Buffers that outlive a recording are part of the next."""
+        if session is self._session:
+            return
+        self._session = session
+        for allocation in self.live.values():
+            allocation.allocated = allocation.allocated._replace(op=-1)
+            if contents := allocation.contents:
+                buffer = replace(contents.buffer, allocated=allocation.allocated)
+                allocation.contents = replace(contents, buffer=buffer, data_op=-1, padding_op=-1)
+                session.recording.buffers.append(buffer)
+
+    def update(self, reports: Iterable[Any], now: Event) -> None:
+        """`reports` are ttnn's, of every buffer that it holds."""
+        sizes = {(one.buffer_type.name == "DRAM", one.address): one.max_size_per_bank for one in reports}
+        for place, allocation in list(self.live.items()):
+            if sizes.get(place) != allocation.reported_size:
+                self._free(allocation, now)
+        for place in sizes.keys() - self.live.keys():
+            if sizes[place]:
+                self.live[place] = Allocation(
+                    *place, sizes[place], sizes[place], now, is_written=self.has_missed_writes
+                )
+        self.has_missed_writes = False
+
+    def infer(self, runs: Iterable[tuple[bool, int, int]], now: Event) -> None:
+        """Where no allocator can be asked, each run of addresses that is in use is taken for a buffer."""
+        for in_dram, start, end in runs:
+            met = [
+                one for one in self.live.values() if one.in_dram == in_dram and start < one.end and one.address < end
+            ]
+            if len(met) == 1 and met[0].address <= start and end <= met[0].end:
+                continue
+            start, end = min(start, *(one.address for one in met), end), max(end, *(one.end for one in met), start)
+            for allocation in met:
+                self._free(allocation, now)
+            self.live[in_dram, start] = Allocation(in_dram, start, 0, end - start, now, is_written=True)
+
+    def _free(self, allocation: Allocation, now: Event) -> None:
+        del self.live[allocation.place]
+        allocation.freed = now
+        if allocation.contents:
+            allocation.contents.buffer.freed = now
+
+    def mark_new(self) -> None:
+        """Just before a launch: what nothing has written since it was allocated holds no value."""
+        for allocation in self.live.values():
+            if not allocation.is_written and allocation.marked is None:
+                self._rows(self._wiring.marks, allocation)[:] = UNWRITTEN
+
+    def mark(self, allocation: Allocation, snapshot: Snapshot) -> None:
+        """An op sees its inputs as data and padding, whatever they were made from."""
+        buffer = snapshot.buffer
+        if allocation.marked is snapshot or buffer is None:
+            return
+        allocation.marked = snapshot
+        is_plain = snapshot.unset is False and not snapshot.spec.has_padding
+        if is_plain and buffer.pages.shard is None:
+            self._rows(self._wiring.marks, allocation)[:] = DATA
+        else:
+            marks = snapshot.marks(np.arange(1 if is_plain else buffer.page_count))
+            self._wiring.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), marks[None])
+
+    def copy(self, allocation: Allocation, with_marks: bool = False) -> Banks:
+        marks = self._rows(self._wiring.marks, allocation)
+        is_spoiled = with_marks and marks.max() > DATA
+        return Banks(self._rows(self._wiring.memory, allocation).copy(), marks.copy() if is_spoiled else None)
+
+    def _rows(self, memory: Any, allocation: Allocation) -> np.ndarray:
+        return memory.rows(allocation.in_dram)[:, allocation.address : allocation.end]
+
+    def renew(self, allocation: Allocation, now: Event) -> None:
+        """It was freed, and another buffer of the same size took its place."""
+        if allocation.contents:
+            allocation.contents.buffer.freed = allocation.allocated = now
+            allocation.contents = None
+
+    def describe(self, allocation: Allocation, told: Told | None) -> Snapshot:
+        """The allocation's contents as this tensor, or as they were last seen."""
+        assert self._session is not None
+        old: Snapshot | None = allocation.contents
+        if told is None and old is not None:
+            return old
+        spec, pages = self._shape(allocation, told)
+        if old and old.buffer and (old.buffer.pages, *_cut(old.spec)) == (pages, *_cut(spec)):
+            return old if old.spec == spec else replace(old, spec=spec)
+        now, recording = self._session.now(), self._session.recording
+        self.renew(allocation, now)
+        label = f"the {told.describe()} tensor" if told else "a buffer"
+        if 0 <= allocation.allocated.op < len(recording.ops):
+            label += f" of {recording.ops[allocation.allocated.op].name}"
+        allocation.size = pages.bank_bytes(spec.page_count)
+        buffer = Buffer(label, pages, *_cut(spec), allocation.address, allocation.size, allocation.allocated)
+        buffer.freed = allocation.freed
+        recording.buffers.append(buffer)
+        allocation.contents = Snapshot(spec, buffer, None, now.op, now.op, unset=True)
+        if old and old.buffer and old.pages is not None:
+            # A view has cut the same bytes into other pages.
+            rows = np.zeros((len(self._nodes(buffer)), old.buffer.size), np.uint8)
+            rows.reshape(len(rows), -1, old.buffer.pages.pitch)[self._page_positions(old.buffer)] = old.pages
+            allocation.contents = replace(old, spec=spec, buffer=buffer, pages=self.pages_in(rows, buffer), unset=False)
+        return allocation.contents
+
+    def _shape(self, allocation: Allocation, told: Told | None) -> tuple[TensorSpec, PageMap]:
+        chip = self._wiring.chip
+        if told and (found := specs.placed(told, chip)):
+            spec, pages = found
+            # The graph does not tell a tensor's tiles or its padded shape, so its pages must add up.
+            adds_up = pages.bank_bytes(spec.page_count) // pages.pitch * spec.page_bytes == allocation.reported_size
+            if spec.page_count and (adds_up or told.padded_shape is not None):
+                return found
+        return specs.as_banks(allocation.in_dram, allocation.size, told.dtype if told else "", chip)
+
+    def pages_in(self, rows: np.ndarray, buffer: Buffer, fill: int = 0) -> np.ndarray:
+        """A copy of a buffer's banks → one row for each page."""
+        if rows.shape[1] < buffer.size:
+            rows = np.pad(rows, ((0, 0), (0, buffer.size - rows.shape[1])), constant_values=fill)
+        return rows[:, : buffer.size].reshape(len(rows), -1, buffer.pages.pitch)[self._page_positions(buffer)]
+
+    def _page_positions(self, buffer: Buffer) -> tuple[np.ndarray, np.ndarray, slice]:
+        row_of = {node: row for row, node in enumerate(self._nodes(buffer))}
+        owners, slots = buffer.pages.owner_and_slot(np.arange(buffer.page_count))
+        return np.array([row_of[node] for node in buffer.pages.nodes])[owners], slots, slice(buffer.page_bytes)
+
+    def _nodes(self, buffer: Buffer) -> tuple[int, ...]:
+        return self._wiring.chip.dram_nodes if buffer.pages.in_dram else self._wiring.chip.l1_nodes
+
+
+def _cut(spec: TensorSpec) -> tuple[int, int]:
+    return spec.page_count, spec.page_bytes

@@ -1,0 +1,163 @@
+"""Holds an op's outputs against its reference, and tells lost precision from a fault of logic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from engine.explain import verdicts
+from engine.explain.golden import Comparison, Expectation, compare
+from engine.explain.places import index_text, number_text
+from engine.explain.why import FAN_IN, MATH, why_output
+from engine.hardware.fpu import MathFidelity
+from engine.installed import references
+from engine.installed.recorder import Recorder
+from engine.installed.running import Runner, Started
+from engine.installed.tensors import Seen, Tensors, is_faithful
+from engine.installed.tolerance import Tolerance
+from engine.program import COMPUTE
+from engine.recording.findings import WARNING, Finding
+from engine.recording.model import Op
+from engine.recording.replay import Replay
+from engine.recording.snapshots import Snapshot
+from engine.runtime.session import Session
+from engine.torch_bridge import as_torch
+
+_CONFIG_KEYWORDS = ("compute_kernel_config", "compute_config")
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    operation: Any = None  # ttnn's object for a registered op, which holds its golden function.
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+
+class Judge:
+    def __init__(self, ttnn: ModuleType, tensors: Tensors, runner: Runner) -> None:
+        self._ttnn, self._tensors, self._runner = ttnn, tensors, runner
+
+    def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started], result: Any) -> None:
+        op = recorder.op
+        converts = call.name == "from_torch" and any(output.spec.dtype.is_block for output in op.outputs)
+        if not (launches or converts) or any(snapshot.unset is not False for snapshot in (*op.inputs, *op.outputs)):
+            return
+        with self._runner.aside():
+            stand_ins = self._as_they_were(recorder)
+            reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
+            if reference is None:
+                return
+            for position, seen in reference.paired_with(recorder.outputs, result):
+                output = self._readable(seen, op, op.outputs[recorder.outputs.index(seen)])
+                tolerance = Tolerance(reference, position, output.spec, launches)
+                comparison = _compare(tolerance, output, tolerance.of_rounding)
+                finding = None
+                if comparison.golden.wrong is not None and comparison.golden.wrong is not comparison.crushed:
+                    if not op.faulty and not stand_ins:
+                        finding = self._lost_precision(session, call, recorder, launches, seen, tolerance, comparison)
+                    if finding is None:
+                        comparison = _compare(tolerance, output, tolerance.of_approximation)
+                if output is op.outputs[0]:
+                    op.golden = comparison.golden
+                if finding is None and not op.faulty:
+                    finding = verdicts.from_comparison(session.recording, op, output, comparison)
+                session.report(finding and _blaming_inner_op(op, finding))
+
+    def _as_they_were(self, recorder: Recorder) -> dict[int, Any]:
+        """For each input that the op has changed or freed, by its id, a copy on the host."""
+        written = {snapshot.buffer for launch in recorder.op.launches for snapshot in launch.outputs}
+        return {
+            id(seen.tensor): self._tensors.to_host(snapshot, seen.told) if is_faithful(snapshot, seen.told) else None
+            for seen, snapshot in zip(recorder.inputs, recorder.op.inputs, strict=True)
+            if seen.place and (snapshot.buffer in written or not seen.tensor.is_allocated())
+        }
+
+    def _readable(self, seen: Seen, op: Op, snapshot: Snapshot) -> Snapshot:
+        return snapshot if is_faithful(snapshot, seen.told) else self._tensors.values_of(seen, op.index)
+
+    def _lost_precision(
+        self,
+        session: Session,
+        call: Call,
+        recorder: Recorder,
+        launches: list[Started],
+        seen: Seen,
+        tolerance: Tolerance,
+        comparison: Comparison,
+    ) -> Finding | None:
+        """If a setting cures the op when it is run again, then its logic is sound."""
+        configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
+        signature = call.operation.function.__doc__ or "" if call.operation else ""
+        keyword = next((name for name in _CONFIG_KEYWORDS if name in call.kwargs or f"{name}:" in signature), None)
+        if not configs or keyword is None:
+            return None
+        fidelity = min((config.fidelity for config in configs), key=lambda fidelity: fidelity.value)
+        cures = {} if all(config.fp32_dst for config in configs) else {"fp32_dest_acc_en=True": fidelity}
+        if fidelity is not MathFidelity.HiFi4:
+            cures[" and ".join([*cures, "math_fidelity=HiFi4"])] = MathFidelity.HiFi4
+        for cure, new_fidelity in cures.items():
+            given = call.kwargs.get(keyword)
+            kept = {name: getattr(given, name) for name in ("math_approx_mode", "packer_l1_acc") if given is not None}
+            config = self._ttnn.WormholeComputeKernelConfig(
+                math_fidelity=getattr(self._ttnn.MathFidelity, new_fidelity.name), fp32_dest_acc_en=True, **kept
+            )
+            try:
+                outputs = self._tensors.seen_in(replace(call, kwargs=call.kwargs | {keyword: config}).run())
+                again = self._tensors.values_of(outputs[recorder.outputs.index(seen)], recorder.op.index)
+            except (RuntimeError, TypeError, ValueError):
+                return None
+            if tolerance.accepts(again.values()):
+                output = recorder.op.outputs[recorder.outputs.index(seen)]
+                return _precision_finding(session, recorder.op, output, comparison, f"{cure} in its {keyword}")
+        return None
+
+
+def _compare(tolerance: Tolerance, output: Snapshot, slack: Callable[[np.ndarray], np.ndarray]) -> Comparison:
+    return compare(
+        Expectation(
+            lambda torch: tolerance.wanted,
+            [],
+            slack=lambda torch: as_torch(slack(output.values())),
+            peaked=True,
+        ),
+        output,
+    )
+
+
+def _precision_finding(session: Session, op: Op, output: Snapshot, comparison: Comparison, cure: str) -> Finding:
+    golden, spec = comparison.golden, output.spec
+    assert golden.wrong is not None and golden.values is not None
+    finding = verdicts.at_op(op, "precision-loss", "", f"Set {cure}: with that, the op agrees with torch.", WARNING)
+    finding.what = f"{op.name}'s arithmetic loses far more than the rounding of {spec.dtype.label}"
+    if golden.wrong.shape != (spec.page_count, spec.page_elements):
+        finding.what += "."
+        return finding
+    index = finding.index = spec.first_index(golden.wrong)
+    hops = why_output(Replay(session.recording), op, output, index, one_op=True)
+    wanted = golden.values[spec.page_of(*spec.cell_of(index))].item()
+    finding.what += (
+        f" in {int(golden.wrong.sum()):,} of {spec.volume:,} output elements: {index_text(index)} is "
+        f"{number_text(hops[0].value)}, where torch gives {number_text(wanted)}."
+    )
+    calls = [hop for kind in (FAN_IN, MATH) for hop in hops if hop.kind == kind and hop.core and hop.op == op.index]
+    if calls and (launch := op.launch_at(calls[0].step)):
+        hop = calls[0]
+        finding.what += f" The digits go in {launch.events.site_of(launch.call_of(hop.step)).name} at {hop.line}."
+        finding.step, finding.core = hop.step, hop.core
+        finding.kernel_file, finding.kernel_line = hop.line
+    return finding
+
+
+def _blaming_inner_op(op: Op, finding: Finding) -> Finding:
+    ran = [launch for launch in op.launches if launch.events.threads]
+    launch = op.launch_at(finding.step)
+    if len(ran) > 1 and launch in ran and finding.core is not None:
+        finding.what += f" It happens in the inner op {launch.name}, launch {ran.index(launch) + 1} of {len(ran)}."
+    return finding

@@ -1,0 +1,188 @@
+"""Puts an op's launches and host writes in the recording, with snapshots of their tensors, and checks them."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from engine.checks.launch import check_launch, hang_error
+from engine.effects.marks import DATA, UNSET
+from engine.errors import facts_of, refusal
+from engine.explain import verdicts
+from engine.installed.allocations import Allocation, Banks, Ledger
+from engine.installed.inner_ops import Graph, InnerOp, Place
+from engine.installed.running import HostWrite, Runner, Started
+from engine.installed.specs import Told
+from engine.installed.tensors import Seen
+from engine.machine.compiled.interface import Fault
+from engine.placement.allocator import Buffer
+from engine.program import CppSource
+from engine.recording.findings import ERROR, Finding
+from engine.recording.launches import Launch
+from engine.recording.model import Op
+from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.launching import judge_marks
+from engine.runtime.running_op import RunningOp, record_host_write
+from engine.runtime.session import Session
+
+# These ops are meant to change tensors that they do not return.
+_WORKS_IN_PLACE = re.compile(r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace")
+_ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
+
+
+@dataclass
+class Recorder:
+    session: Session
+    op: Op
+    ledger: Ledger
+    graph: Graph = field(default_factory=Graph)
+    inputs: list[Seen] = field(default_factory=list)
+    outputs: list[Seen] = field(default_factory=list)
+    halt: Exception | None = None  # What ended a launch early.
+    _launches: int = 0  # So far.
+    _renewed: int = -1  # The launch up to which reused addresses have been dealt with.
+
+    def record(self, steps: list[HostWrite | Started]) -> None:
+        ran = [step for step in steps if isinstance(step, Started)]
+        if len(ran) > len(self.graph.launched) or (len(ran) < len(self.graph.launched) and not self._has_halt(ran)):
+            self.graph.launched = []
+        for step in steps:
+            self._renew()
+            if isinstance(step, HostWrite):
+                record_host_write(self.op, self._written(step.allocation, step.banks))
+            else:
+                self._record_launch(step)
+                self._launches += 1
+
+    def raise_halt(self) -> None:
+        if self.halt is not None:
+            facts_of(self.halt).reported = True
+            raise self.halt
+
+    @staticmethod
+    def _has_halt(ran: list[Started]) -> bool:
+        return any(step.has_halted for step in ran)
+
+    @property
+    def _inner(self) -> InnerOp:
+        """That of the launch that is being recorded, or that comes next."""
+        return next(iter(self.graph.launched[self._launches :]), InnerOp())
+
+    def _renew(self) -> None:
+        if self._renewed < self._launches:
+            self._renewed = self._launches
+            for place in self._inner.allocated & self.ledger.live.keys():
+                self.ledger.renew(self.ledger.live[place], self.session.now())
+
+    def _told(self, allocation: Allocation) -> Told | None:
+        place = allocation.place
+        told = (self._inner.inputs | self._inner.outputs).get(place)
+        exact = [seen.told for seen in (*self.outputs, *self.inputs) if seen.place == place]
+        if told is not None:
+            # A tensor that Python can see also tells its padded shape and its tiles.
+            return next((one for one in exact if replace(one, padded_shape=None, has_plain_tiles=True) == told), told)
+        if allocation.contents is not None:
+            return None
+        return exact[0] if exact and allocation.freed is None else self.graph.tensors.get(place)
+
+    def _record_launch(self, step: Started) -> None:
+        session, op, program, outcome = self.session, self.op, step.program, step.outcome
+        if outcome is None:
+            for allocation in step.allocations:
+                if allocation.place in self._inner.inputs | self._inner.outputs:
+                    self.ledger.describe(allocation, self._told(allocation))
+            return
+        sources = [kernel.code for kernel in program.kernels if isinstance(kernel.code, CppSource)]
+        by_user = any(source.by_user for source in sources)
+        name = step.name or self._inner.name or program.name
+        launch = Launch(name, op.index, op.last_step, steps=outcome.events.steps, by_user=by_user, checked=True)
+        launch.events = outcome.events
+        operands = dict.fromkeys([*step.written, *step.read])
+        before = {allocation: self.ledger.describe(allocation, self._told(allocation)) for allocation in operands}
+        launch.inputs = list(before.values())
+        is_dirty = any(before[allocation].unset is not False for allocation in step.read if self._is_older(allocation))
+        launch.outputs = [self._written(allocation, banks, launch.inputs) for allocation, banks in step.written.items()]
+        op.launches.append(launch)
+        op.last_step = launch.last_step
+        for source in sources:
+            session.keep_source(str(source.file))
+        self._check(step, launch)
+        for (allocation, banks), output in zip(step.written.items(), launch.outputs, strict=True):
+            if banks.marks is not None and output.buffer is not None:
+                marks = self.ledger.pages_in(banks.marks, output.buffer, DATA)
+                # A library's kernels mask garbage in ways that marks cannot follow, so there only a reference decides.
+                if by_user or is_dirty or (self._is_older(allocation) and before[allocation].unset is not False):
+                    _keep_unset(output, marks)
+                if by_user and not op.faulty:
+                    session.report(judge_marks(session, launch, output, marks, report_unset=not is_dirty))
+        if op.faulty:
+            session.explained += step.written
+
+    def _is_older(self, allocation: Allocation) -> bool:
+        return allocation.allocated.op < self.op.index
+
+    def _written(self, allocation: Allocation, banks: Banks, sources: list[Snapshot] | None = None) -> Snapshot:
+        described = self.ledger.describe(allocation, self._told(allocation))
+        assert described.buffer is not None
+        pages = self.ledger.pages_in(banks.raw, described.buffer)
+        # A copy shares its source's array.
+        others = (one.pages for one in sources or () if one.buffer is not described.buffer and one.pages is not None)
+        pages = next((other for other in others if same_bits(other, pages)), pages)
+        allocation.contents = Snapshot(described.spec, described.buffer, pages, self.op.index, self.op.index)
+        return allocation.contents
+
+    def _check(self, step: Started, launch: Launch) -> None:
+        assert step.outcome is not None
+        fault = step.outcome.fault
+        known = [self._finding(fault, launch)] if fault else []
+        buffers = [allocation.contents.buffer for allocation in step.allocations if allocation.contents]
+        findings = check_launch(self.session.recording, launch, buffers, self._writable(step), known, bool(fault))
+        for finding in findings:
+            self.session.report(finding)
+        if fault is not None:
+            self.halt = refusal(f"{fault.kind}: {known[0].message}", fault.kind)
+        elif step.has_halted:
+            self.halt = hang_error(launch, findings)
+
+    def _writable(self, step: Started) -> list[Buffer]:
+        places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()
+        if _WORKS_IN_PLACE.search(self.op.name):
+            places |= {seen.place for seen in self.inputs}
+        if self._inner.name == _ONLY_PADS:
+            return []
+        # With no tensor in sight, as under a C++ program, nothing says what a launch is meant to write.
+        is_blind = not self.inputs
+        return [
+            allocation.contents.buffer
+            for allocation in step.written
+            if is_blind or allocation.place in places or not self._is_older(allocation)
+        ]
+
+    def _finding(self, fault: Fault, launch: Launch) -> Finding:
+        thread = None if fault.thread is None else launch.events.threads[fault.thread]
+        finding = Finding(fault.kind, ERROR, fault.what, fault.advice, launch.op, launch.last_step, *fault.line)
+        finding.core = thread.core if thread else None
+        self.session.keep_source(fault.line.file)
+        if not fault.by_user:
+            finding.move_to_script(self.op.line, f"{launch.name}'s {thread.noun if thread else 'kernel'}")
+        return finding
+
+
+def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
+    """Each launch or write of the host that belongs to no op that we know is an op of its own."""
+    steps, runner.steps = runner.steps, []
+    for step in steps:
+        name = step.program.name if isinstance(step, Started) else "host write"
+        with RunningOp(session, name, "", runner.line) as op:
+            recorder = Recorder(session, op, ledger)
+            recorder.record([step])
+            for launch in op.launches:
+                op.inputs, op.outputs = [one for one in launch.inputs if one.pages is not None], list(launch.outputs)
+            recorder.raise_halt()
+
+
+def _keep_unset(snapshot: Snapshot, marks: np.ndarray) -> None:
+    snapshot.unset = marks & UNSET != 0
+    if not verdicts.unset_elements(snapshot).any():
+        # Padding that nothing wrote is only padding.
+        snapshot.unset = False

@@ -1,0 +1,111 @@
+"""What torch gives for an op: by ttnn's own golden function, or by ours where it has none that serves."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from engine.installed.own_references import OWN, UNJUDGED
+from engine.installed.tensors import Seen
+from engine.torch_bridge import load_torch
+
+
+@dataclass
+class Reference:
+    golden: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    needs_gradients: bool
+    wanted: list[Any]  # One tensor or None for each output.
+
+    def evaluate(self, change: Callable[[Any], Any]) -> list[Any] | None:
+        """`change` makes a fresh tensor from each floating-point input. None if the golden function cannot say."""
+        torch = load_torch()
+
+        def prepared(tensor: Any) -> Any:
+            if not (tensor.is_floating_point() or tensor.is_complex()):
+                return tensor.clone()
+            return change(tensor.detach()).requires_grad_(self.needs_gradients)
+
+        state = torch.get_rng_state()
+        try:
+            with warnings.catch_warnings(), torch.set_grad_enabled(self.needs_gradients):
+                warnings.simplefilter("ignore")
+                args, kwargs = _mapped((self.args, self.kwargs), torch.Tensor, prepared)
+                outputs = list(_leaves(self.golden(*args, **kwargs)))
+            # The chip draws other random numbers than torch.
+            return outputs if torch.equal(state, torch.get_rng_state()) else None
+        except Exception:
+            # Golden functions take only some of their ops' arguments, and fail on the others in any way.
+            return None
+        finally:
+            torch.set_rng_state(state)
+
+    def paired_with(self, outputs: list[Seen], result: Any) -> Iterator[tuple[int, Seen]]:
+        """Each output that can be judged, with its position among the reference's."""
+        wanted = [(position, tensor) for position, tensor in enumerate(self.wanted) if tensor is not None]
+        if len(wanted) != len(outputs) and len(outputs) > 1:
+            return
+        for (position, tensor), seen in zip(wanted, outputs, strict=False):
+            # Equal values may come in any order, so the indices that follow them are free.
+            is_indices = position > 0 and not tensor.is_floating_point()
+            if tensor.numel() and _same_elements(tuple(tensor.shape), seen.told.shape) and not is_indices:
+                yield position, seen
+
+
+def widened(tensor: Any) -> Any:
+    return tensor.clone() if tensor.element_size() >= 4 else tensor.float()
+
+
+def of(
+    ttnn: ModuleType,
+    name: str,
+    operation: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    stand_ins: dict[int, Any],
+) -> Reference | None:
+    """`stand_ins` take the place of some tensors, by their id. With None among them, there is no reference."""
+    if operation is None or UNJUDGED.fullmatch(name) or any(copy is None for copy in stand_ins.values()):
+        return None
+    golden, preprocess = operation.golden_function, operation.preprocess_golden_function_inputs
+    if name in OWN or preprocess is None:
+        golden, preprocess = OWN.get(name, golden), ttnn.decorators.default_preprocess_golden_function_inputs
+    if golden is None:
+        return None
+    try:
+        args, kwargs = preprocess(*_mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one)))
+    except Exception:
+        return None
+    reference = Reference(golden, tuple(args), kwargs, name.endswith("_bw"), [])
+    reference.wanted = reference.evaluate(widened) or []
+    return reference if reference.wanted else None
+
+
+def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, kind):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(_mapped(item, kind, change) for item in value)
+    return {key: _mapped(item, kind, change) for key, item in value.items()} if type(value) is dict else value
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item)
+    elif not isinstance(value, load_torch().Tensor):
+        yield None
+    elif value.is_complex():
+        yield from (value.detach().real, value.detach().imag)
+    else:
+        # ttnn marks an output that it does not expect to be matched.
+        policy = getattr(value, "_ttnn_comparison_config", None)
+        is_exempt = policy is not None and (policy.mask is not None or (policy.method, policy.scope) == ("skip", "all"))
+        yield None if is_exempt else value.detach()
+
+
+def _same_elements(wanted: tuple[int, ...], got: tuple[int, ...]) -> bool:
+    """Where the shapes differ by more than dimensions of one, the golden function has some other layout in mind."""
+    return [size for size in wanted if size != 1] == [size for size in got if size != 1]

@@ -1,0 +1,171 @@
+"""Runs launches as the host starts them. They are recorded when the op returns and its tensors are known."""
+
+import importlib.util
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from engine.events.log import Events
+from engine.hardware.addresses import is_dram, noc_address
+from engine.installed import accesses
+from engine.installed.accesses import Accesses
+from engine.installed.allocations import Allocation, Banks, Ledger
+from engine.installed.driver import Driver
+from engine.machine.compiled.interface import Outcome
+from engine.placement.allocator import Event, Line
+from engine.program import CppSource, Layout, Program
+from engine.runtime.session import current
+
+PYTHON_KERNEL = "// This stands for Python kernel "
+
+
+@cache
+def _is_python(source: CppSource) -> bool:
+    return source.file.parent == source.builds[0].folder.parent and PYTHON_KERNEL.encode() in source.file.read_bytes()
+
+
+@dataclass
+class HostWrite:
+    allocation: Allocation
+    banks: Banks
+
+
+@dataclass
+class Started:
+    """A launch. It has no outcome if it is left for later, as one of Python kernels or of a trace is."""
+
+    program: Program
+    layout: Layout
+    allocations: list[Allocation]  # All that were alive.
+    outcome: Outcome | None = None
+    name: str = ""  # Of its inner op, if the running op cannot tell it.
+    read: list[Allocation] = field(default_factory=list)
+    written: dict[Allocation, Banks] = field(default_factory=dict)
+
+    @property
+    def is_python(self) -> bool:
+        return any(isinstance(kernel.code, CppSource) and _is_python(kernel.code) for kernel in self.program.kernels)
+
+    @property
+    def has_halted(self) -> bool:
+        outcome = self.outcome
+        return outcome is not None and bool(outcome.fault or not all(one.finished for one in outcome.events.threads))
+
+
+class _Idle:
+    def run(self, *_: Any) -> Outcome:
+        return Outcome(Events())
+
+
+class Runner:
+    def __init__(self, driver: Driver, ledger: Ledger) -> None:
+        self._driver, self._ledger = driver, ledger
+        self.steps: list[HostWrite | Started] = []
+        self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
+        self.line: Line | None = None  # If the host is another process, where the script waits for it.
+        self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
+        self.is_aside = False
+
+    @property
+    def infers_buffers(self) -> bool:
+        """The allocator of another process cannot be asked."""
+        return self.line is not None
+
+    @cached_property
+    def _machine(self) -> Any:
+        if importlib.util.find_spec("engine.machine.compiled.machine") is None:
+            return _Idle()
+        return importlib.import_module("engine.machine.compiled.machine").Machine(self._driver.board)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What tilescope itself asks of ttnn is run, and left out of the recording."""
+        self.is_aside = True
+        try:
+            yield
+        finally:
+            try:
+                self._driver.finish()
+            finally:
+                self.is_aside = False
+
+    def update_ledger(self) -> None:
+        if self.ask_allocator is not None and not self.is_aside:
+            self._ledger.update(self.ask_allocator(), self._now())
+
+    def starting(self) -> None:
+        self.update_ledger()
+
+    def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
+        self._note_host_writes(writes, is_up_to_date=bool(nodes))
+        if not nodes or any(isinstance(step, Started) and step.has_halted for step in self.steps):
+            return
+        in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
+        program, layout = self._driver.decoder.decode(
+            nodes, writes, lambda address: any(one.address <= address < one.end for one in in_l1)
+        )
+        if self.is_aside:
+            self._machine.run(program, layout, current().schedule, current().progress)
+            return
+        started = Started(program, layout, list(self._ledger.live.values()))
+        if not self.postpones(started, writes):
+            self.run(started)
+        self.steps.append(started)
+
+    def run(self, started: Started) -> None:
+        session = current()
+        self._ledger.mark_new()
+        try:
+            started.outcome = self._machine.run(started.program, started.layout, session.schedule, session.progress)
+        finally:
+            session.activity = ""
+        events = started.outcome.events
+        cb_end = max((cb.end for cb, _ in started.layout if not cb.aliased), default=self._driver.chip.l1_base)
+        lowest = cb_end if self.infers_buffers else self._lowest_in_l1(started.allocations)
+        read = accesses.of(events.sources["address"], events.sources["size"], self._driver.chip, lowest)
+        written = accesses.of(events.writes["target"], events.writes["size"], self._driver.chip, lowest)
+        if self.infers_buffers:
+            self._ledger.infer(accesses.runs(written), self._now())
+            started.allocations = list(self._ledger.live.values())
+        elif self.ask_allocator is None:
+            self._ledger.has_missed_writes = True
+        started.read = accesses.touched(started.allocations, read)
+        self.keep_written(started, started.allocations, written)
+
+    def keep_written(self, started: Started, allocations: list[Allocation], written: Accesses) -> None:
+        for allocation in accesses.touched(allocations, written):
+            allocation.is_written, allocation.marked = True, None
+            started.written[allocation] = self._ledger.copy(allocation, with_marks=True)
+
+    def _note_host_writes(self, writes: np.ndarray, is_up_to_date: bool) -> None:
+        chip = self._driver.chip
+        # The host names a DRAM channel, which may hold two banks.
+        offsets = writes["address"] % chip.dram_size
+        # Below the buffers lie the launch's settings, and the words that the driver uses as barriers.
+        is_data = offsets >= np.where(is_dram(writes["node"]), chip.dram_alignment, chip.l1_base)
+        addresses = noc_address(writes["node"][is_data].astype(np.int64), offsets[is_data])
+        written = accesses.of(addresses, writes["size"][is_data], chip, chip.l1_base)
+        if not len(written.starts):
+            return
+        if self.infers_buffers:
+            self._ledger.infer(accesses.runs(written), self._now())
+        elif self.is_aside or self.ask_allocator is None:
+            self._ledger.has_missed_writes = True
+        elif not is_up_to_date:
+            self.update_ledger()
+        for allocation in accesses.touched(self._ledger.live.values(), written) if not self.is_aside else ():
+            allocation.is_written, allocation.marked = True, None
+            if self.steps and isinstance(self.steps[-1], HostWrite) and self.steps[-1].allocation is allocation:
+                self.steps.pop()
+            self.steps.append(HostWrite(allocation, self._ledger.copy(allocation)))
+
+    def _lowest_in_l1(self, allocations: list[Allocation]) -> int:
+        return min((one.address for one in allocations if not one.in_dram), default=self._driver.chip.l1_size)
+
+    def _now(self) -> Event:
+        now = current().now()
+        return now._replace(launch=now.launch + len(self.steps), line=self.line or now.line)
