@@ -14,7 +14,6 @@ from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.recording import archive
 from workbench import sources
 from workbench.errors import UsageError
 from workbench.sources import Request
@@ -74,6 +73,8 @@ class ChildRun:
             self._folder, saved = Path(folder), Path(folder, child.RECORDING)
             status = self._run_child(folder, meanwhile)
             if saved.exists():
+                from engine.recording import archive
+
                 return archive.load(saved, lazily=True)
         if self.cancelled:
             return None

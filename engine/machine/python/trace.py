@@ -16,7 +16,7 @@ from engine.machine.python.actions import ActionLog
 from engine.placement.allocator import Line
 from engine.recording.lockstep import Call as Call
 
-_BYTES_A_CALL, _BYTES_AN_EFFECT, _BYTES_AN_ADDRESS = 300, 900, 32
+_BYTES_A_CALL, _BYTES_AN_ENTRY, _BYTES_AN_ADDRESS = 300, 900, 32
 
 
 @dataclass(eq=False)
@@ -73,5 +73,8 @@ class Trace:
     @property
     def nbytes(self) -> int:
         """About how much memory it holds."""
+        entries = len(self.effects) + len(self.actions.entries)
         addresses = sum(effect.target.addresses.size for effect in self.effects)
-        return len(self.ticks) * _BYTES_A_CALL + len(self.effects) * _BYTES_AN_EFFECT + addresses * _BYTES_AN_ADDRESS
+        given = {id(e.immediate): e.immediate.nbytes for e in self.effects if e.immediate is not None}
+        overhead = len(self.ticks) * _BYTES_A_CALL + entries * _BYTES_AN_ENTRY + addresses * _BYTES_AN_ADDRESS
+        return overhead + sum(given.values())

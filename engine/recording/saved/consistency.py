@@ -15,6 +15,7 @@ from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, dst_offset, split_a
 from engine.hardware.chips import CHIPS, Chip
 from engine.hardware.tiles import TILE
 from engine.placement.allocator import Buffer
+from engine.placement.pages import place
 from engine.placement.spec import TensorSpec
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
@@ -32,7 +33,7 @@ def check_recording(recording: Recording) -> None:
     for buffer in {*recording.buffers, *(snapshot.buffer for snapshot in snapshots if snapshot.buffer)}:
         _check_buffer(buffer, chip, len(ops))
     for snapshot in snapshots:
-        _check_snapshot(snapshot, len(ops))
+        _check_snapshot(snapshot, chip, len(ops))
     for number, op in enumerate(ops):
         check(op.index == number, f"op {number} has another number")
         _check_op(op)
@@ -52,7 +53,9 @@ def check_chip(chip: Chip) -> None:
 def _check_spec(spec: TensorSpec) -> None:
     check(spec.memory.interleaved or spec.memory.shard_spec, "a sharded tensor has no shards")
     padded, logical = spec.padded_2d, spec.shape_2d
-    check(len(padded) == len(logical) and len(spec.padded_shape) in (len(spec.shape), len(padded)), "a tensor's rank")
+    check(
+        len(spec.shape) <= len(spec.padded_shape) <= len(padded) == len(logical), "a tensor is padded to another rank"
+    )
     check(all(whole >= part for whole, part in zip(padded, logical, strict=True)), "a tensor's padding is negative")
     check(padded[-1] % spec.page_shape[1] == padded[-2] % spec.page_shape[0] == 0, "a tensor ends within a page")
     check(np.prod([max(size, 1) for size in padded], dtype=float) < 1 << 48, "an empty tensor is too large")
@@ -70,15 +73,18 @@ def _check_buffer(buffer: Buffer, chip: Chip, ops: int) -> None:
         check(pages.bank_bytes(buffer.page_count) <= buffer.size, "a buffer is smaller than its pages")
         check(pages.owner_and_slot(buffer.page_count - 1)[0] < len(pages.nodes), "a buffer has too few shards")
         check(pages.shard is None or buffer.page_count % pages.columns == 0, "a buffer's shards do not fit its pages")
-    check(all(at is None or at.op <= ops for at in (buffer.allocated, buffer.freed)), "a buffer outlives the run")
+    check(buffer.allocated.op <= ops, "a buffer was allocated by an op that is not there")
 
 
-def _check_snapshot(snapshot: Snapshot, ops: int) -> None:
+def _check_snapshot(snapshot: Snapshot, chip: Chip, ops: int) -> None:
     spec, buffer = snapshot.spec, snapshot.buffer
     shape = (spec.page_count, spec.page_bytes)
     arrays = (array for array in (snapshot.pages, snapshot.unset) if isinstance(array, np.ndarray))
     check(all(array.shape == shape for array in arrays), "a tensor's bytes do not match its shape")
     check(buffer is None or (buffer.page_count, buffer.page_bytes) == shape, "a tensor does not match its buffer")
+    if buffer is not None:
+        wanted, pages = place(spec, chip), buffer.pages
+        check((wanted.in_dram, len(wanted.nodes)) == (pages.in_dram, len(pages.nodes)), "a tensor is not in its place")
     check(max(snapshot.data_op, snapshot.padding_op) < ops, "a tensor was made by an op that is not there")
 
 

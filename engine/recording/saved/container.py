@@ -1,5 +1,6 @@
 """The zip file around a recording: its JSON members, and one long run of bytes that is stored in blocks."""
 
+import errno
 import json
 import zipfile
 import zlib
@@ -43,9 +44,13 @@ def refusing(name: object) -> Iterator[None]:
         yield
     except (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError) as error:
         raise UnreadableRecording(f"{name} is not a whole recording: it is truncated or damaged ({error})") from None
-    except MemoryError:
+    except UnreadableRecording:
+        raise
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.ENOMEM:
+            raise
         raise UnreadableRecording(f"{name} needs more memory than there is") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RuntimeError, ArithmeticError, AssertionError) as error:
+    except Exception as error:
         cause = str(error) if isinstance(error, Damage) else f"{type(error).__name__}: {error}"
         raise UnreadableRecording(f"{name} is a damaged recording ({cause[:300]})") from None
 
