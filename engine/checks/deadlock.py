@@ -12,7 +12,6 @@ from engine.events.tables import NONE, Act
 from engine.explain.stalls import resource_of
 from engine.recording.findings import Finding
 from engine.recording.launches import Wait
-from engine.recording.replay import Moment, Replay
 
 _MOST_PARTNERS = 8
 
@@ -42,11 +41,11 @@ class _Stuck:
 
 def diagnose(evidence: Evidence) -> Finding | None:
     """Records the wait-for graph in the launch, and gives the finding for its root."""
-    events, launch, replay = evidence.events, evidence.launch, Replay(evidence.recording)
+    events, launch = evidence.events, evidence.launch
     stuck = []
     for number, thread in enumerate(events.threads):
         if thread.unfinished_call != NONE and len(rows := events.actions_of(thread.unfinished_call)):
-            stuck.append(_explain(evidence, replay, evidence.action(rows[-1])))
+            stuck.append(_explain(evidence, evidence.action(rows[-1])))
             stuck[-1].number = number
     if not stuck:
         return None
@@ -86,11 +85,11 @@ def _demote_those_behind(stuck: list[_Stuck]) -> None:
             wait.rank = Rank.BEHIND
 
 
-def _explain(evidence: Evidence, replay: Replay, action: Action) -> _Stuck:
+def _explain(evidence: Evidence, action: Action) -> _Stuck:
     if action.act in (Act.RESERVE, Act.WAIT):
         return _on_cb(evidence, action)
     if action.act in (Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST, Act.AWAIT_CHANGE):
-        return _on_word(evidence, replay, action)
+        return _on_word(evidence, action)
     return _on_compute(evidence, action)
 
 
@@ -116,9 +115,8 @@ def _on_compute(evidence: Evidence, action: Action) -> _Stuck:
     return _Stuck(action, f"{ledger}, and the others have exited.", advice, [], Rank.ABANDONED)
 
 
-def _on_word(evidence: Evidence, replay: Replay, action: Action) -> _Stuck:
-    events, launch, actions = evidence.events, evidence.launch, evidence.events.actions
-    held = replay.read(Moment(launch, step=launch.last_step), action.source, 4).raw.view(np.uint32)[0]
+def _on_word(evidence: Evidence, action: Action) -> _Stuck:
+    events, actions, held = evidence.events, evidence.events.actions, evidence.word_at_the_end(action.source)
     word = evidence.semaphore_at(action.source) or f"the word at {evidence.chip.address_name(action.source)}"
     goals = {Act.AWAIT_EQUAL: f"equal {action.value}", Act.AWAIT_AT_LEAST: f"reach {action.value}"}
     signals = np.flatnonzero(actions["target"] == action.source)

@@ -17,6 +17,7 @@ from engine.placement.allocator import Buffer, Line
 from engine.recording.findings import ERROR, Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
+from engine.recording.replay import Moment, Replay
 
 
 def pages_text(count: int, adjective: str = "") -> str:
@@ -127,6 +128,13 @@ class Evidence:
         if cb := self.cb_at(address):
             return f"page {cb.slot_at(offset)} of {cb}"
         return self.semaphore_at(address) or f"unallocated {'DRAM' if is_dram(node) else 'L1'}"
+
+    def word_at_the_end(self, address: int) -> int:
+        return int(self._replay.read(Moment(self.launch, step=self.launch.last_step), address, 4).raw.view("u4")[0])
+
+    @cached_property
+    def _replay(self) -> Replay:
+        return Replay(self.recording)
 
     @cached_property
     def script_line(self) -> Line:

@@ -66,6 +66,7 @@ def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
 
 
 def _check_hang(evidence: Evidence) -> None:
+    races.check_missed_values(evidence)
     causes = [finding for finding in evidence.findings if finding.kind in _LEAD_TO_DEADLOCK and finding.is_error]
     if (hang := deadlock.diagnose(evidence)) and causes:
         evidence.findings.remove(hang)

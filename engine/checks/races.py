@@ -127,3 +127,27 @@ def _unheeded_signal(evidence: Evidence, first: Action, second: Action) -> Actio
                 row = int(later[0] if len(later) else own[-1])
                 candidates.append((is_heeded, not len(later), sender is second, row))
     return evidence.action(min(candidates)[-1]) if candidates else None
+
+
+def check_missed_values(evidence: Evidence) -> None:
+    """After a hang: a count ran past the value that a kernel waits for, as a signaller never waited in its turn."""
+    events, actions = evidence.events, evidence.events.actions
+    for row in np.flatnonzero((actions["act"] == Act.AWAIT_EQUAL) & (actions["call"] >= events.steps))[:_MOST_PAIRS]:
+        wait = evidence.action(row)
+        added = np.flatnonzero((actions["act"] == Act.INCREMENT) & (actions["target"] == wait.source))
+        if not len(added) or evidence.word_at_the_end(wait.source) <= wait.value:
+            continue
+        last = evidence.action(added[-1])
+        own = np.intersect1d(added, evidence.rows_on(last.thread.core, Act.INCREMENT))
+        waits = evidence.rows_on(last.thread.core, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST)
+        if len(own) < 2 or ((own[-2] < waits) & (waits < own[-1])).any():
+            continue
+        if not evidence.findings:
+            resets = actions["target"][evidence.rows_on(last.thread.core, Act.STORE)].tolist()
+            answer = next(filter(None, map(evidence.semaphore_at, resets)), "the semaphore that answers it")
+            what = (
+                f"{last.who} signals again in {last} without waiting for an answer, and nothing orders that with "
+                f"{wait} on core {wait.thread.core}, which misses the value {wait.value}."
+            )
+            advice = f"A wait is missing on core {last.thread.core}: call noc_semaphore_wait on {answer} in between."
+            evidence.report(last, "race", what, advice)

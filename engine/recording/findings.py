@@ -5,7 +5,6 @@ from typing import Any
 
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
-from engine.sources import shown_name
 
 ERROR, WARNING = "error", "warning"
 
@@ -42,7 +41,7 @@ class Finding:
 
     def move_to_script(self, script_line: Line, kernel: str) -> None:
         """For a finding at a line of a library's kernel, which is described as in "add's reader"."""
-        self.kernel_file, self.kernel_line = shown_name(self.file), self.line
+        self.kernel_file, self.kernel_line = self.file, self.line
         self.what += f" (In {kernel}, {self.kernel_place}.)"
         self.file, self.line = script_line
 

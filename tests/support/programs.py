@@ -35,14 +35,27 @@ def whole_numbers(*shape, seed=0):
     return torch.randint(-64, 64, shape, generator=torch.Generator().manual_seed(seed)).float()
 
 
-def launch(inputs, output, cbs, reader=None, compute=None, writer=None, cores=1, units=None, semaphores=(), **config):
-    """`cbs` maps an index to (dtype, pages[, page size]). Each kernel gets the runtime arguments (first, count), and
-    finds the n-th tensor with `accessor(n)`."""
+def launch(
+    inputs,
+    output,
+    cbs,
+    reader=None,
+    compute=None,
+    writer=None,
+    cores=1,
+    units=None,
+    semaphores=(),
+    choices=(),
+    ttnn=ttnn,
+    **config,
+):
+    """`cbs` maps an index to (dtype, pages[, page size]). Each kernel gets the runtime arguments (first, count) and
+    then `choices`, and finds the n-th tensor with `accessor(n)`. `ttnn` may be the installed one."""
     grid = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(cores - 1, 0))])
     tensors, each = [*inputs, output], (units or output.buffer_num_pages()) // cores
     arguments = ttnn.RuntimeArgs()
     for x in range(cores):
-        arguments[x][0] = [x * each, each]
+        arguments[x][0] = [x * each, each, *choices]
     kinds = (ttnn.ReaderConfigDescriptor(), ttnn.ComputeConfigDescriptor(**config), ttnn.WriterConfigDescriptor())
     kernels = [
         ttnn.KernelDescriptor(
@@ -59,7 +72,7 @@ def launch(inputs, output, cbs, reader=None, compute=None, writer=None, cores=1,
     descriptors = []
     for index, cb in cbs.items():
         if not isinstance(cb, ttnn.CBDescriptor):
-            dtype, pages, size = (*cb, cb[0].tile_bytes)[:3]
+            dtype, pages, size = cb if len(cb) == 3 else (*cb, cb[0].tile_bytes)
             cb = ttnn.CBDescriptor(pages * size, grid, [ttnn.CBFormatDescriptor(index, dtype, size)])
         descriptors.append(cb)
     signals = [ttnn.SemaphoreDescriptor(id=n, core_ranges=grid, initial_value=v) for n, v in enumerate(semaphores)]

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import io
+import reprlib
 import signal
 import sys
 import threading
@@ -68,7 +69,7 @@ class Tracer:
         """Where the paused kernel is, and what its variables hold. A loop that comes back to a state never ends."""
         frames = (frame for frame, _ in traceback.walk_stack(self._greenlet.gr_frame))
         return tuple(
-            (frame.f_lasti, *(int(v) if isinstance(v, int) else repr(v) for v in frame.f_locals.values()))
+            (frame.f_lasti, *(int(v) if isinstance(v, int) else reprlib.repr(v) for v in frame.f_locals.values()))
             for frame in frames
             if not is_engine_file(frame.f_code.co_filename)
         )
