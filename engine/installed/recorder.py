@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -106,6 +107,7 @@ class Recorder:
         op.last_step = launch.last_step
         for source in sources:
             session.keep_source(str(source.file))
+        session.recording.gather_sources = partial(_gather_sources, session)
         self._check(step, launch)
         for (allocation, banks), output in zip(step.written.items(), launch.outputs, strict=True):
             if banks.marks is not None and output.buffer is not None:
@@ -179,6 +181,13 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
             for launch in op.launches:
                 op.inputs, op.outputs = [one for one in launch.inputs if one.pages is not None], list(launch.outputs)
             recorder.raise_halt()
+
+
+def _gather_sources(session: Session) -> None:
+    launches = (launch for op in session.recording.ops for launch in op.launches if launch.make_events is None)
+    for events in (launch.events for launch in launches):
+        for file in {place.line.file for places in (events.sites, events.scopes) for place in places}:
+            session.keep_source(file)
 
 
 def _keep_unset(snapshot: Snapshot, marks: np.ndarray) -> None:

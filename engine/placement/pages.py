@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from engine.errors import refusal, require
-from engine.hardware.addresses import NODE_SHIFT, Word, ceil_div, dram_node, round_up
+from engine.errors import not_modelled, refusal, require
+from engine.hardware.addresses import NODE_SHIFT, Word, ceil_div, dram_node, noc_node, round_up
 from engine.hardware.chips import L1_ALIGNMENT, Chip
 from engine.hardware.cores import CoreCoord
 from engine.hardware.tiles import TILE
@@ -76,7 +76,11 @@ class PageMap:
         flags = _DRAM_FLAG * self.in_dram
         if self.shard is None:
             return [flags, self.pitch]
-        return [flags | _SHARDED_FLAG, self.pitch, self.columns, *self.shard, len(self.nodes), *self.nodes]
+        shape = [ceil_div(len(self.nodes), self.shards_across) * self.shard[0], self.columns]
+        # As ttnn has it, a bank is its x and y in a byte each, and two banks share a word.
+        banks = [(node & 63) << 8 | (0 if self.in_dram else node >> 6) for node in self.nodes]
+        packed = [low | high << 16 for low, high in zip(banks[::2], [*banks[1::2], 0], strict=False)]
+        return [flags | _SHARDED_FLAG, self.pitch, len(shape), len(banks), *shape, *self.shard, *packed]
 
 
 @dataclass(frozen=True)
@@ -101,11 +105,19 @@ def interleaved(chip: Chip, in_dram: bool, pitch: int) -> PageMap:
     return PageMap(in_dram, pitch, chip.dram_nodes if in_dram else chip.l1_nodes)
 
 
-def page_map_from_words(chip: Chip, word: Callable[[int], int]) -> PageMap:
+def page_map_from_words(chip: Chip, word: Callable[[int], int]) -> tuple[PageMap, int]:
+    """Also the number of words that describe it."""
     in_dram = bool(word(0) & _DRAM_FLAG)
     if not word(0) & _SHARDED_FLAG:
-        return interleaved(chip, in_dram, word(1))
-    return PageMap(in_dram, word(1), tuple(word(6 + n) for n in range(word(5))), (word(3), word(4)), word(2))
+        return interleaved(chip, in_dram, word(1)), 2
+    rank, count = word(2), word(3)
+    (rows, columns, *_), (height, width, *_) = ([*(word(at + n) for n in range(rank)), 1] for at in (4, 4 + rank))
+    if rank > 2 or ceil_div(rows, height) * ceil_div(columns, width) > count:
+        raise not_modelled("a Python kernel's accessor for an ND-sharded tensor")
+    first = 4 + 2 * rank
+    banks = (divmod(word(first + n // 2) >> 16 * (n % 2) & 0xFFFF, 256) for n in range(count))
+    nodes = tuple(dram_node(x) if in_dram else noc_node(x, y) for x, y in banks)
+    return PageMap(in_dram, word(1), nodes, (height, width), columns), first + ceil_div(count, 2)
 
 
 @lru_cache(maxsize=256)

@@ -19,6 +19,7 @@ _MOST_MANIFEST_BYTES = 1 << 20
 
 @collecting_afterwards()
 def save(recording: Recording, path: str | os.PathLike[str]) -> None:
+    recording.gather_sources()
     with atomic_write(Path(path)) as stream:
         files.write(recording, stream)
 

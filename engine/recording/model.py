@@ -1,6 +1,7 @@
 """The recording: the ops that a script called, each with its tensors and launches."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -76,6 +77,8 @@ class Recording:
     failure: str | None = None  # the traceback that ended the script
     status: int = 0  # the script's own exit status
     notes: list[str] = field(default_factory=list)  # what the user should know about the recording itself
+    # Adds the files that C++ kernels include to `sources`. It is slow, so it waits until the recording is saved.
+    gather_sources: Callable[[], None] = lambda: None
 
     @property
     def knows_every_tensor(self) -> bool:

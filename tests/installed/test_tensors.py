@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from engine.placement.pages import page_map_from_words
 from engine.torch_bridge import as_numpy
 
 
@@ -86,3 +87,12 @@ def test_running_out_of_l1_names_the_occupants(ttnn, session, put):
     assert finding.kind == "l1-overflow" and finding.what.startswith("Out of Memory")
     assert "819,200 B a bank for the [2304, 12800] bfloat16 tensor" in finding.what
     assert finding.advice.startswith("Free 73,056 B a bank")
+
+
+@pytest.mark.parametrize("memory", ["l1", "height", "width", "block", "dram width"])
+def test_a_python_kernel_finds_the_pages_that_ttnn_describes(ttnn, session, put, memory):
+    tensor = put(torch.ones(2, 64, 96).bfloat16(), memory_config=memory_config(ttnn, memory))
+    words, pages = list(ttnn.TensorAccessorArgs(tensor).get_compile_time_args()), np.arange(12)
+    found, count = page_map_from_words(session.chip, words.__getitem__)
+    assert count == len(words)
+    assert np.array_equal(found.locate(pages), session.recording.buffers[-1].pages.locate(pages))

@@ -108,6 +108,9 @@ class TensorAccessorArgs:
 
     @property
     def pages(self) -> PageMap:
+        return self._parsed()[0]
+
+    def _parsed(self) -> tuple[PageMap, int]:
         tracer = running()
         key = (tracer.kernel, self.offset)
         if key not in tracer.memo:
@@ -117,7 +120,7 @@ class TensorAccessorArgs:
         return tracer.memo[key]
 
     def next_compile_time_args_offset(self) -> int:
-        return self.offset + len(self.pages.words())
+        return self.offset + self._parsed()[1]
 
 
 @query
