@@ -8,6 +8,12 @@ from typing import Any
 
 from engine.sources import user_frame
 
+HOW_TO_INSTALL = (
+    "Install it, with what compiles its kernels, by `pip install 'tilescope[real]'` "
+    "(ttnn has wheels for Linux x86-64 with Python 3.10 or 3.12)."
+)
+_TYPO_LIKENESS = 0.8
+
 
 @dataclass
 class Facts:
@@ -51,8 +57,9 @@ def unknown_name(owner: str, name: str, known: Iterable[str]) -> AttributeError:
     if name.startswith("__"):
         return AttributeError(name)
     public = [candidate for candidate in known if not candidate.startswith("_")]
-    closest = difflib.get_close_matches(name, public, n=1, cutoff=0)
-    hint = f"; the closest name that is: {owner}.{closest[0]}" if closest else ""
+    close = difflib.get_close_matches(name, public, n=1, cutoff=_TYPO_LIKENESS)
+    typo = close and abs(len(close[0]) - len(name)) <= 2
+    hint = f". Did you mean {owner}.{close[0]}?" if typo else ""
     return NameNotModelled(f"{owner}.{name} is not modelled by tilescope{hint}")
 
 

@@ -89,3 +89,15 @@ def test_links_lead_somewhere_and_every_page_and_command_is_listed():
 def test_the_transformer_block_agrees_with_torch(capsys):
     assert main(["run", str(ROOT / "examples" / "transformer_block.py")]) == 0
     assert capsys.readouterr().err == ""
+
+
+def test_the_fidelity_page_names_every_op():
+    from engine import ttnn
+
+    page = (ROOT / "docs" / "fidelity.md").read_text(encoding="utf-8")
+    modules = {"": ttnn, "transformer.": ttnn.transformer, "experimental.": ttnn.experimental}
+    for prefix, module in modules.items():
+        for name, member in vars(module).items():
+            home = member.__module__ if hasattr(member, "__wrapped__") else ""
+            if home.startswith("engine.ops.") and home != "engine.ops.elementwise":
+                assert f"`{prefix}{name}`" in page or f"`{name}`" in page

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from engine.errors import HOW_TO_INSTALL
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def choose(asked: str | None) -> str:
             else BUILTIN
         )
     if installation.find() is None:
-        raise UsageError(f"ttnn is not installed. {installation.HOW_TO_INSTALL}")
+        raise UsageError(f"ttnn is not installed. {HOW_TO_INSTALL}")
     if not installation.has_compiler():
         raise UsageError("ttnn is installed, but not what compiles its kernels: pip install 'tilescope[real]'")
     return INSTALLED

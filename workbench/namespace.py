@@ -18,12 +18,23 @@ def clashes_in(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in candidates if path.is_file() or (path.is_dir() and any(path.glob("*.py")))}
 
 
+def _numba_packages(theirs: Path) -> tuple[str, ...]:
+    """numba finds compiled code by its module's name, so these are loaded now, and stay where the user has none."""
+    from engine.hardware import fpu
+
+    fpu.load()
+    return tuple(f"engine.{name}." for name in ("native", "hardware", "checks") if not any(theirs.glob(f"{name}*")))
+
+
 @contextmanager
 def yielding_to(clashes: dict[str, Path]) -> Iterator[None]:
     """Those names import the user's modules. tilescope's own are already loaded, and keep their references."""
 
+    kept = _numba_packages(clashes["engine"]) if "engine" in clashes else ()
+
     def take_out() -> dict[str, object]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in clashes}
+        names = [name for name in sys.modules if name.partition(".")[0] in clashes and not f"{name}.".startswith(kept)]
+        return {name: sys.modules.pop(name) for name in names}
 
     ours, finder = take_out(), _Theirs(clashes)
     sys.meta_path.insert(0, finder)

@@ -10,7 +10,7 @@ from engine.effects import marks as marking
 from engine.effects.effect import Arrays, Rule
 from engine.effects.marks import CRUSHED, DATA, LEAK, PAD, STALE, UNSET, UNWRITTEN
 from engine.effects.operands import Operand, into_dst
-from engine.hardware import fpu, tiles
+from engine.hardware import codec, fpu, tiles
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.tiles import COLUMN_OF, FACE, INDEX, ROW_OF, TILE, TILE_ELEMENTS
 
@@ -62,12 +62,44 @@ class Reduce(Contraction):
     pool: PoolType
     dim: ReduceDim
     count: int
+    fidelity: fpu.MathFidelity = fpu.MathFidelity.HiFi4
+    wormhole: bool = False
 
     @property
     def verb(self) -> str:
         return "sum" if self.pool is PoolType.AVG else self.pool.name.lower()
 
     def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
+        if self.pool in (PoolType.MAX, PoolType.MIN):
+            return self._folded(sources)
+        data, scaler, *earlier = self._values(sources)
+        before = earlier[0][:, 0, RESULT_AT[self.dim]] if earlier else None
+        return self._placed(self._summed(self._faces(data), self._faces(scaler)[:, 0], before)).view(np.uint8)
+
+    def _summed(self, faces: np.ndarray, scaler: np.ndarray, before: np.ndarray | None) -> np.ndarray:
+        """A sum is a product with the first row of each face of the scaler, in the matrix unit's own order."""
+        cores, weights = len(faces), scaler[..., 0, :]
+        mode = fpu.Mode(self.fidelity, self.rounding is None, self.wormhole)
+        if self.dim is ReduceDim.REDUCE_ROW:
+            column = np.zeros((cores, self.count, 2, 2, FACE, FACE), np.float32)
+            column[:, :, :, 0, :, 0] = weights[:, None, 0]
+            left, right = (side.reshape(cores, self.count, TILE_ELEMENTS) for side in (faces, column))
+            sums = fpu.matmul(left, right, None if before is None else self._placed(before), self.count, mode, 1)
+            return sums[:, 0, RESULT_AT[self.dim]]
+        if self.dim is ReduceDim.REDUCE_COL:
+            sides = faces.transpose(0, 3, 1, 2, 4, 5).reshape(2 * cores, -1, FACE, FACE)
+            weights = np.tile(weights.swapaxes(1, 2).reshape(2 * cores, 2, FACE), (1, self.count, 1))
+            return fpu.pool(sides, weights, None if before is None else before.reshape(-1, FACE), mode).reshape(
+                cores, -1
+            )
+        # Each tile is folded into a row, which goes back to SrcA as a column and is folded again.
+        each = weights.reshape(cores, 4, FACE).repeat(self.count, axis=0)
+        rows = fpu.pool(faces.reshape(-1, 4, FACE, FACE), each, None, mode)
+        columns = np.zeros((cores, self.count, FACE, FACE), np.float32)
+        columns[..., 0] = codec.truncate(rows, fpu.TF32_FRACTION).reshape(cores, self.count, FACE)
+        return fpu.pool(columns, weights[:, 1, 1:], before, mode)[:, :1]
+
+    def _folded(self, sources: Arrays) -> np.ndarray:
         data, scaler, *earlier = self._values(sources)
         combine = {PoolType.MAX: np.maximum, PoolType.MIN: np.minimum}.get(self.pool, np.add)
         weights = self._weights(scaler)
@@ -138,6 +170,9 @@ class DstReduce(Reduce):
     def output(self) -> DataType:
         return self.operands[0].dtype
 
+    def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
+        return self._folded(sources)
+
     def _values(self, sources: Arrays) -> list[np.ndarray]:
         tile = self.operands[0].values(sources[0])
         return [tile, np.ones_like(tile[:1])]
@@ -155,6 +190,7 @@ class Matmul(Contraction):
     depth: int
     columns: int
     fidelity: fpu.MathFidelity
+    wormhole: bool = False
 
     @property
     def verb(self) -> str:
@@ -162,8 +198,8 @@ class Matmul(Contraction):
 
     def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
         a, b, *earlier = self._values(sources)
-        result = fpu.multiply(b, a, self.fidelity, lambda right, left: self._product(left, right))
-        return into_dst(result + earlier[0] if earlier else result, FLOAT32, self.rounding)
+        mode = fpu.Mode(self.fidelity, self.rounding is None, self.wormhole)
+        return fpu.matmul(a, b, earlier[0] if earlier else None, self.depth, mode).view(np.uint8)
 
     def mark(self, sources: Arrays, marks: Arrays, immediate: Any) -> np.ndarray:
         if (mark := marking.common(*marks)) is not None:
@@ -180,9 +216,7 @@ class Matmul(Contraction):
             a_has, b_has = a_marks & bit != 0, b_marks & bit != 0
             if a_has.any() or b_has.any():
                 hit = meet(a_has & a_live, b_live) | meet(a_live, b_has & b_live)
-                counted |= (hit | ~np.isfinite(self._product(a * a_has, b * b_has)) & meet(a_has, b_has)) * np.uint8(
-                    bit
-                )
+                counted |= hit * np.uint8(bit)
         everything = np.where(real, np.uint8(DATA), PAD | counted)
         if earlier:
             everything = everything | earlier_marks[0]

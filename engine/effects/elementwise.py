@@ -35,12 +35,6 @@ class Elementwise(Rule):
     def verb(self) -> str:
         return self.function
 
-    def compute(self, values: Arrays, immediate: Any) -> np.ndarray:
-        raise NotImplementedError
-
-    def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
-        return into_dst(self.compute(self._values(sources), immediate), self.result, self.rounding)
-
     def mark(self, sources: Arrays, marks: Arrays, immediate: Any) -> np.ndarray:
         if (mark := marking.common(*marks)) is not None:
             return np.full((1, 1, 1), mark, np.uint8)
@@ -68,7 +62,10 @@ class Elementwise(Rule):
             return (a <= b, b < a) if self.function == "maximum" else (a >= b, b > a)
         sides = ((a, marks[0], b, marks[1]), (b, marks[1], a, marks[0]))
         if self.function == "multiply":
-            return [np.isfinite(own) & (other == 0) & (theirs & SPOILED == 0) for own, _, other, theirs in sides]
+            absorbs = isinstance(self, Fpu) or self.rounding is not None
+            return [
+                (absorbs | np.isfinite(own)) & (other == 0) & (theirs & SPOILED == 0) for own, _, other, theirs in sides
+            ]
         if self.function == "add" and not any(operand.view for operand in self.operands):
             return [(own == 0) & (mark == PAD) & (theirs == DATA) for own, mark, _, theirs in sides]
         return ()
@@ -79,21 +76,22 @@ class Fpu(Elementwise):
     """Copy, add, subtract or multiply. A third operand is DST, which the result is added to."""
 
     fidelity: fpu.MathFidelity = fpu.MathFidelity.HiFi4
+    wormhole: bool = False
 
-    def compute(self, values: Arrays, immediate: Any) -> np.ndarray:
+    def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
         if self.function == "copy":
-            return values[0]
-        a, b, *earlier = (operand.view(np.float32) for operand in np.broadcast_arrays(*values))
-        if self.function == "multiply":
-            result = fpu.multiply(a, b, self.fidelity)
-        else:
-            result = fpu.add(a, b if self.function == "add" else -b)
-        return result + earlier[0] if earlier else result
+            return into_dst(self._values(sources)[0], self.result, self.rounding)
+        a, b, *earlier = (operand.view(np.float32) for operand in self._values(sources))
+        mode = fpu.Mode(self.fidelity, self.rounding is None, self.wormhole)
+        return fpu.elementwise(self.function, a, b, earlier[0] if earlier else None, mode).view(np.uint8)
 
 
 @dataclass(frozen=True)
 class Sfpu(Elementwise):
     parameters: tuple[float, ...] = ()
+
+    def run(self, sources: Arrays, immediate: Any) -> np.ndarray:
+        return into_dst(self.compute(self._values(sources), immediate), self.result, self.rounding)
 
     def compute(self, values: Arrays, immediate: Any) -> np.ndarray:
         if self.function == "typecast":
@@ -104,9 +102,15 @@ class Sfpu(Elementwise):
             )
         if self.function == "mask":
             return np.where(values[1] == 0, values[0].dtype.type(self.parameters[0]), values[0])
+        if self.function == "rand":
+            low, span = map(np.float32, self.parameters)
+            return low + span * ((_random(immediate) >> 8).astype(np.float32) * np.float32(2.0**-24))
         if self.function == "dropout":
             probability, scale = self.parameters
             return np.where(_random(immediate) < probability * 2.0**32, np.float32(0), values[0] * np.float32(scale))
+        if self.function == "multiply" and self.rounding and len(values) == 2 and not self.result.is_integer:
+            # With a 16-bit DST the vendor's product follows the FPU, where 0 × inf is 0.
+            return np.where((values[0] == 0) | (values[1] == 0), np.float32(0), values[0] * values[1])
         if self.result.is_integer:
             values = [operand.astype(np.float64 if self._needs_floats else np.int64) for operand in values]
         number = int if self.result.is_integer and not self._needs_floats else float

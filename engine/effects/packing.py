@@ -80,6 +80,9 @@ class Pack(Rule):
         values = self._arranged(self.source.values(self._tiles(sources[0])))
         if self.accumulates:
             earlier = codec.unpack(self._tiles(sources[1]), self.result)
+            if self.result is BFLOAT16:
+                # The packer rounds what it adds, and then rounds the sum to even.
+                return codec.round_ties_even(codec.unpack(codec.pack(values, BFLOAT16), BFLOAT16) + earlier)
             return values + earlier.view(values.dtype)
         return values
 

@@ -19,12 +19,26 @@ _CHUNK_ELEMENTS = 1 << 16  # small enough to stay in the cache
 _KEPT_ELEMENTS = 1 << 19
 _BEST_PRECISION = 18  # two sound float32 routines agree to about this many bits
 _FLOOR = 4e-6
+_ROUNDS_TO_INF = 3.3e38
+_OUTLIER = 32  # times the ordinary values beside it, which then keep at most two of the seven bits of bfloat8_b
+
+
+@dataclass
+class Loss:
+    """Errors beyond the tolerance that the chip's arithmetic explains. They are lost precision, not a fault."""
+
+    bound: Callable[..., Any]  # The largest such error of each element. Where it is inf, even an overflow is explained.
+    cause: str
+    advice: str
 
 
 @dataclass
 class Expectation:
-    """`reference` takes torch and one torch tensor for each input. So does `slack`, which gives the absolute error
-    that the op's arithmetic may add to each element; it is called only if the output's own precision is not enough."""
+    """`reference` takes torch and one torch tensor for each input. So do `slack` and the bound of `loss`.
+
+    `slack` is the error that the op's arithmetic usually adds to each element, and it must stay small beside the
+    result. It is called only if the output's own precision is not enough.
+    """
 
     reference: Callable[..., Any] | None  # None: the output has the input's values
     inputs: list[Snapshot]
@@ -32,6 +46,7 @@ class Expectation:
     moves: bool = False  # values are only rearranged, so the reference may take them in their own format
     pointwise: bool = False
     slack: Callable[..., Any] | None = None
+    loss: Loss | None = None
     peaked: bool = False  # one value is meant to dwarf its neighbours
 
 
@@ -42,6 +57,8 @@ class Comparison:
     surplus: tuple[int, ...] | None = None  # an element that torch's result does not have
     crushed: np.ndarray | None = None  # elements lost to padding that shares their exponent
     outvoted: np.ndarray | None = None  # elements lost to a far larger value that shares it
+    lost: np.ndarray | None = None  # elements whose error is explained by `loss`
+    loss: Loss | None = None
 
 
 def compare(expectation: Expectation, output: Snapshot) -> Comparison:
@@ -71,21 +88,23 @@ def compare(expectation: Expectation, output: Snapshot) -> Comparison:
     return result
 
 
+@np.errstate(all="ignore")
 def exponent_losses(
     values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray | None, dtype: DataType
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of values meant for block-float tiles: those lost to padding, and those lost to one far larger neighbour."""
     crushed, outvoted = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
-    vanished = (stored == 0) & (values != 0)
+    damaged = np.abs(stored - values) * 8 > np.abs(values)
     if is_padding is not None:
         crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
-        vanished &= ~crushed & ~is_padding
-    groups, counts = np.unique(np.flatnonzero(vanished) // FACE, return_counts=True)
-    groups = groups[counts >= 3]
-    # Only a lone outlier counts: the small values of an ordinary spread are what a block float gives up.
+        damaged &= ~crushed & ~is_padding
+    counts = np.count_nonzero(damaged.reshape(-1, FACE), axis=-1)
+    groups = np.flatnonzero(counts >= 3)
+    # Only one or two outliers count: the small values of an ordinary spread are what a block float gives up.
     sizes = np.sort(np.abs(values.reshape(-1, FACE)[groups]), axis=-1)
-    groups = groups[~(sizes[:, -2] * 256 >= sizes[:, -1])]
-    outvoted.reshape(-1, FACE)[groups] = vanished.reshape(-1, FACE)[groups]
+    lone, paired = (~(sizes[:, -1 - outliers] * _OUTLIER >= sizes[:, -outliers]) for outliers in (1, 2))
+    groups = groups[lone | (paired & (sizes[:, -3] > 0))]
+    outvoted.reshape(-1, FACE)[groups] = damaged.reshape(-1, FACE)[groups]
     return crushed, outvoted
 
 
@@ -161,7 +180,7 @@ def _all_close(got: np.ndarray, wanted: np.ndarray, expectation: Expectation, dt
 class _Judge:
     def __init__(self, expectation: Expectation, output: Snapshot) -> None:
         self._expectation, self._output, self._spec = expectation, output, output.spec
-        self._slack: np.ndarray | None = None
+        self._bounds: dict[Callable[..., Any], np.ndarray] = {}
         self._flags: dict[str, np.ndarray] = {}
 
     def judge(self, wanted_in: Callable[[slice], np.ndarray], keep: bool) -> Comparison:
@@ -171,16 +190,17 @@ class _Judge:
             self._flag("wrong", pages, self._wrong(got, wanted, pages))
             if spec.dtype.is_block:
                 is_padding = ~spec.logical_elements(np.arange(pages.start, pages.stop)) if spec.has_padding else None
-                crushed, outvoted = exponent_losses(wanted, got, is_padding, spec.dtype)
-                self._flag("crushed", pages, crushed)
-                self._flag("outvoted", pages, None if self._expectation.peaked else outvoted)
+                by_padding, by_data = exponent_losses(wanted, got, is_padding, spec.dtype)
+                self._flag("crushed", pages, by_padding)
+                self._flag("outvoted", pages, None if self._expectation.peaked else by_data)
             kept += [wanted] * keep
         if self._flags and not keep:
             kept = list(map(wanted_in, _page_chunks(spec)))
         golden = Golden(
             False, np.concatenate(kept) if kept else None, self._flags.get("wrong", self._flags.get("crushed"))
         )
-        return Comparison(golden, "", None, self._flags.get("crushed"), self._flags.get("outvoted"))
+        crushed, outvoted, lost = map(self._flags.get, ("crushed", "outvoted", "lost"))
+        return Comparison(golden, "", None, crushed, outvoted, lost, self._expectation.loss)
 
     def _flag(self, name: str, pages: slice, flags: np.ndarray | None) -> None:
         if flags is not None and flags.any():
@@ -194,9 +214,7 @@ class _Judge:
             return None
         fine = error <= allowed
         if not dtype.is_integer:
-            # The packer turns NaN into inf, and the largest floats round to it.
-            huge_got, huge_wanted = (~(np.abs(side) < 3.3e38) for side in (got, wanted))
-            fine = np.where(huge_got | huge_wanted, huge_got & huge_wanted, fine)
+            fine = np.where(np.abs(wanted) < _ROUNDS_TO_INF, fine, _same_overflow(got, wanted))
         if dtype.is_block:
             exponents = self._output.raw[pages, : dtype.header_bytes].astype(np.float64)
             allowed = allowed + (2.0 ** (exponents - 125 - dtype.precision)).repeat(FACE, axis=-1)
@@ -204,8 +222,22 @@ class _Judge:
         if self._spec.has_padding:
             fine |= ~self._spec.logical_elements(np.arange(pages.start, pages.stop))
         if not fine.all() and expectation.slack is not None:
-            if self._slack is None:
-                slack = np.broadcast_to(_evaluate(expectation.slack, expectation), self._spec.shape)
-                self._slack = self._spec.paged(slack.astype(np.float32))
-            fine |= (error <= allowed + self._slack[pages]) | ~np.isfinite(self._slack[pages])
+            slack = self._bound(expectation.slack, pages)
+            fine |= np.isfinite(slack) & np.isfinite(error) & (error <= allowed + slack)
+        if not fine.all() and expectation.loss is not None:
+            bound = self._bound(expectation.loss.bound, pages)
+            lost = ~fine & ((error <= allowed + bound) & np.isfinite(error) | np.isinf(bound))
+            self._flag("lost", pages, lost)
+            fine |= lost
         return ~fine
+
+    def _bound(self, function: Callable[..., Any], pages: slice) -> np.ndarray:
+        if function not in self._bounds:
+            bound = np.broadcast_to(_evaluate(function, self._expectation), self._spec.shape)
+            self._bounds[function] = self._spec.paged(bound.astype(np.float32))
+        return self._bounds[function][pages]
+
+
+def _same_overflow(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where torch gives NaN any value passes: the chip makes it inf, and gives 0 for 0 × inf and for inf − inf."""
+    return np.isnan(wanted) | (~(np.abs(got) < _ROUNDS_TO_INF) & (np.isnan(got) | (np.sign(got) == np.sign(wanted))))

@@ -143,6 +143,15 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
         return at_op(
             op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "", index=comparison.surplus
         )
+    if golden.wrong is None and comparison.lost is not None and comparison.loss and golden.values is not None:
+        index = spec.first_index(comparison.lost)
+        page, number = spec.page_of(*spec.cell_of(index))
+        what = (
+            f"{_extent(recording, op, output, comparison.lost)} are far from torch on the same inputs: "
+            f"{index_text(index)} is {number_text(spec.element_value(output.raw[page], number))}, where torch gives "
+            f"{number_text(golden.values[page, number].item())}. {comparison.loss.cause}"
+        )
+        return at_op(op, "precision-loss", what, comparison.loss.advice, WARNING, index)
     if golden.wrong is None or golden.wrong is comparison.crushed:
         flags = comparison.outvoted if comparison.crushed is None else comparison.crushed
         return (

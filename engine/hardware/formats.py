@@ -50,3 +50,4 @@ class DataType(PartialEnum):
 
 
 BFLOAT16, FLOAT32, INT32, UINT32 = DataType.BFLOAT16, DataType.FLOAT32, DataType.INT32, DataType.UINT32
+USUAL_FLOATS = (FLOAT32, BFLOAT16, DataType.BFLOAT8_B)

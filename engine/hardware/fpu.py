@@ -1,16 +1,18 @@
-"""The matrix unit's arithmetic, on operands that the unpacker has already cut to at most 10 fraction bits."""
+"""The matrix unit's arithmetic on arrays of float32, bit for bit. The unpacker has cut them to 10 fraction bits.
 
-from collections.abc import Callable
+Each function gives what DST holds afterwards. numba is loaded only when one is first needed.
+"""
+
 from enum import Enum
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.hardware.codec import truncate
+from engine.hardware.tiles import FACE, TILE_ELEMENTS
 
 TF32_FRACTION = 10
 BFLOAT16_FRACTION = 7
-_EXPONENT = 0x7F800000
-_LARGEST_SCALE = np.float32(2.0**113)
 
 
 class MathFidelity(Enum):
@@ -22,36 +24,67 @@ class MathFidelity(Enum):
     HiFi4 = 4
 
 
-def add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Both operands are rounded, ties away, to multiples of 2^(larger exponent − 10), and then summed."""
-    scale = np.maximum(a.view(np.uint32) & _EXPONENT, b.view(np.uint32) & _EXPONENT).view(np.float32)
-    # Adding 1.5·2^(exponent + 13) makes float32 itself round at that place; the nudge breaks ties away from zero.
-    magic = scale * np.float32(12288)
-    nudge = np.float32(1 + 2.0**-23)
-    total = a * nudge
-    total += magic
-    total += b * nudge
-    total -= magic
-    if scale.max() > _LARGEST_SCALE:
-        return np.where(scale > _LARGEST_SCALE, a + b, total)
-    return total
+class Mode(NamedTuple):
+    fidelity: MathFidelity
+    wide: bool  # DST has 32 bits.
+    wormhole: bool
 
 
-def multiply(
-    src_a: np.ndarray,
-    src_b: np.ndarray,
-    fidelity: MathFidelity,
-    product: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.multiply,
+@cache
+def _native() -> tuple[Any, Any]:
+    from engine.hardware import fpu_loops
+    from engine.native import compiling
+
+    return fpu_loops, compiling
+
+
+@cache
+def load() -> None:
+    """Loading takes far longer than a small op, so it belongs with opening a device. Compiling can wait for a need."""
+    loops, compiling = _native()
+    for loop in (loops.elementwise, loops.products):
+        if compiling.is_cached(loop):
+            compiling.entry_point(loop)
+
+
+def _run(loop: Any, src_a: np.ndarray, src_b: np.ndarray, dst: np.ndarray, mode: Mode, **sizes: int) -> np.ndarray:
+    loops, compiling = _native()
+    job, (src_a, src_b) = np.zeros((), loops.JOB), map(np.ascontiguousarray, (src_a, src_b))
+    addresses = {"src_a": src_a.ctypes.data, "src_b": src_b.ctypes.data, "dst": dst.ctypes.data}
+    for name, value in {**addresses, **sizes, "phases": mode.fidelity.value, "wide": mode.wide}.items():
+        job[name] = value
+    job["wormhole"] = mode.wormhole
+    compiling.entry_point(loop).ctypes(job.ctypes.data, 0, 0)
+    return dst
+
+
+def _start(earlier: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    return np.zeros(shape, np.float32) if earlier is None else np.array(np.broadcast_to(earlier, shape), order="C")
+
+
+def elementwise(function: str, a: np.ndarray, b: np.ndarray, earlier: np.ndarray | None, mode: Mode) -> np.ndarray:
+    """`function` is add, subtract or multiply. The last axis is a multiple of 16."""
+    loops = _native()[0]
+    a, b = np.broadcast_arrays(a, b, *([] if earlier is None else [earlier]))[:2]
+    code = getattr(loops, function.upper())
+    return _run(loops.elementwise, a, b, _start(earlier, a.shape), mode, count=a.size // FACE, function=code)
+
+
+def matmul(
+    left: np.ndarray, right: np.ndarray, earlier: np.ndarray | None, depth: int, mode: Mode, face_columns: int = 2
 ) -> np.ndarray:
-    """The partial products of this fidelity. `product` may be any bilinear map, such as a matrix product."""
-    whole_a = truncate(src_a, 9)
-    if fidelity is MathFidelity.HiFi4:
-        return product(whole_a, src_b)
-    high_b = truncate(src_b, 6)
-    if fidelity is MathFidelity.LoFi:
-        return product(truncate(src_a, 4), high_b)
-    total = product(whole_a, high_b)
-    if fidelity is MathFidelity.HiFi3:
-        low_b = np.where(np.isfinite(src_b), src_b - high_b, np.float32(0))
-        return np.where(np.isfinite(total), total + product(truncate(src_a, 4), low_b), total)
-    return total
+    """Blocks of tiles, as (blocks, tiles, elements). With one column of faces, only the left half of each is made."""
+    count, rows, columns = len(left), left.shape[1] // depth, right.shape[1] // depth
+    right, dst = (
+        np.broadcast_to(right, (count, *right.shape[1:])),
+        _start(earlier, (count, rows * columns, TILE_ELEMENTS)),
+    )
+    sizes = {"count": count, "rows": rows, "depth": depth, "columns": columns, "face_columns": face_columns}
+    return _run(_native()[0].products, right, left, dst, mode, **sizes)
+
+
+def pool(faces: np.ndarray, weights: np.ndarray, earlier: np.ndarray | None, mode: Mode) -> np.ndarray:
+    """Faces as (blocks, faces, 16, 16) → one row a block: the sum of all their rows, each times its weight."""
+    count, depth = faces.shape[:2]
+    weights, dst = np.broadcast_to(weights, (count, depth, FACE)), _start(earlier, (count, FACE))
+    return _run(_native()[0].products, faces, weights, dst, mode, count=count, depth=depth, face_columns=0)

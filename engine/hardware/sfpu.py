@@ -78,6 +78,11 @@ def _against_zero(compare: np.ufunc, name: str) -> Function:
     return Function(lambda x: compare(x, 0), lambda torch, x: getattr(torch, name)(x, 0), integers=True)
 
 
+def _by_nonzero(name: str) -> Callable[..., Any]:
+    """torch raises where an integer is divided by zero, as padding is. The result there is 0."""
+    return lambda torch, a, b: getattr(torch, name)(a, b if b.is_floating_point() else b.where(b != 0, 1))
+
+
 _F = "nn.functional."
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
@@ -125,7 +130,7 @@ UNARY = {
     "deg2rad": Function(np.deg2rad, "deg2rad"),
     "rad2deg": Function(np.rad2deg, "rad2deg"),
     "relu": Function(lambda x: np.maximum(x, 0), "relu", integers=True),
-    "relu6": Function(lambda x: np.clip(x, 0, 6), _F + "relu6"),
+    "relu6": Function(lambda x: np.clip(x, 0, 6), _F + "relu6", integers=True),
     "leaky_relu": Function(lambda x, slope: np.where(x > 0, x, x * slope), _F + "leaky_relu", {"negative_slope": 0.01}),
     "elu": Function(_elu, _F + "elu", {"alpha": 1.0}),
     "celu": Function(_celu, _F + "celu", {"alpha": 1.0}),
@@ -174,8 +179,8 @@ BINARY = {
     "multiply": Function(np.multiply, "mul", integers=True, kernel_name="mul"),
     "divide": Function(np.divide, "div", kernel_name="div"),
     "pow": Function(np.power, "pow", kernel_name="power"),
-    "remainder": Function(np.remainder, "remainder", integers=True),
-    "fmod": Function(np.fmod, "fmod", integers=True),
+    "remainder": Function(np.remainder, _by_nonzero("remainder"), integers=True),
+    "fmod": Function(np.fmod, _by_nonzero("fmod"), integers=True),
     "maximum": Function(np.maximum, "maximum", integers=True, kernel_name="max"),
     "minimum": Function(np.minimum, "minimum", integers=True, kernel_name="min"),
     "atan2": Function(np.arctan2, "atan2"),

@@ -15,10 +15,6 @@ from engine.cache import built_once, cache_folder, run_zig
 from engine.hardware.chips import Chip
 
 STANDINS = Path(__file__).with_name("standins")
-HOW_TO_INSTALL = (
-    "Install it, with what compiles its kernels, by `pip install 'tilescope[real]'` "
-    "(ttnn has wheels for Linux x86-64 with Python 3.10 or 3.12)."
-)
 _SOC_DESCRIPTORS = {"wormhole": "wormhole_b0_80_arch.yaml", "blackhole": "blackhole_140_arch.yaml"}
 QUIET = {"TT_LOGGER_LEVEL": "off", "TT_METAL_DISABLE_BACKTRACE": "1"}  # Unless the user has set them.
 _SOURCE_BUILD_VARIABLES = ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")

@@ -1,26 +1,42 @@
 """Splitting work over cores, and putting a built-in program together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
-from engine.hardware.addresses import ceil_div
+from engine.errors import facts_of
+from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreRangeSet, covering, shares
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
-from engine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore
+from engine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore, lay_out_cbs
 from engine.runtime.device import Device
 from engine.runtime.launching import launch
+from engine.runtime.session import current
 from engine.runtime.tensor import Tensor
 
 # For each core, the runtime arguments that kernels.walks.my_share reads.
 Work = dict[CoreCoord, list[int]]
 DST_TILES = 8
+_OWN_SIZES = "These CB sizes are those of tilescope's built-in kernels, and ttnn's differ."
+_chosen_cores: ContextVar[Sequence[CoreCoord]] = ContextVar("chosen_cores", default=())
+
+
+@contextmanager
+def only_on(cores: Sequence[CoreCoord]) -> Iterator[None]:
+    """Work is split over these cores alone."""
+    token = _chosen_cores.set(cores)
+    try:
+        yield
+    finally:
+        _chosen_cores.reset(token)
 
 
 def split(device: Device, units: int, cores: Sequence[CoreCoord] | None = None) -> Work:
     """Consecutive units for each core, as split_work_to_cores gives them."""
-    cores = cores or device.chip.cores_by_column
+    cores = cores or _chosen_cores.get() or device.chip.cores_by_column
     work, first = {}, 0
     for core, count in zip(cores, shares(units, len(cores)), strict=False):
         work[core] = [first, count, 1, 1]
@@ -31,7 +47,7 @@ def split(device: Device, units: int, cores: Sequence[CoreCoord] | None = None) 
 def split_pages(tensor: Tensor) -> Work:
     """The pages of a tensor; where it is sharded in L1, each core takes its own shard."""
     pages, (rows, columns) = tensor.buffer.pages, tensor.spec.page_grid
-    if pages.shard is None or pages.in_dram or not rows * columns:
+    if pages.shard is None or pages.in_dram or not rows * columns or _chosen_cores.get():
         return split(tensor.home, rows * columns)
     work = {}
     for shard, node in enumerate(pages.nodes):
@@ -50,6 +66,12 @@ def busiest(work: Work) -> int:
 def even_block(total: int, most: int) -> int:
     """The smallest block size that needs no more blocks than `most` does."""
     return ceil_div(total, ceil_div(total, most)) if total else 1
+
+
+def room_for_cbs(device: Device) -> int:
+    """The bytes from the base of L1 to its lowest tensor."""
+    device.settle()
+    return (device.l1.buffers[0].address if device.l1.buffers else device.chip.l1_size) - device.chip.l1_base
 
 
 @lru_cache(maxsize=256)
@@ -100,9 +122,37 @@ class Builder:
         config = ComputeConfig(fidelity, fp32_dst=fp32, full_sync=fp32, precise_pack=self.precise_pack, exact_cbs=exact)
         self.program.kernels.append(Kernel(function, COMPUTE, self.work, constants, config=config))
 
-    def launch(self, inputs: Sequence[Tensor], output: Tensor) -> Tensor:
+    def fits(self, device: Device) -> bool:
+        sizes = (round_up(cb.size, device.chip.dram_alignment) for cb in self.program.cbs if cb.address is None)
+        return sum(sizes) <= room_for_cbs(device)
+
+    def require_room(self, device: Device, caveat: str = "") -> None:
+        """Refuse as a launch does, if the CBs do not fit in L1. A program with no kernels can stand for ttnn's own."""
+        if self.fits(device):
+            return
+        try:
+            lay_out_cbs(self.program, current().programs + 1, device.chip, device.l1)
+        except RuntimeError as error:
+            if caveat:
+                error.args = (f"{error} {caveat}",)
+                facts_of(error).advice += f" {caveat}"
+            raise
+
+    def launch(self, inputs: Sequence[Tensor], output: Tensor, *other_outputs: Tensor) -> Tensor:
         if self.work:
-            launch(self.program, inputs, [output])
+            self.require_room(output.home, _OWN_SIZES)
+            launch(self.program, inputs, [output, *other_outputs])
         else:
             output.storage.contents.unset = False
         return output
+
+
+def require_room(
+    device: Device, cores: Sequence[CoreCoord], cbs: dict[str, tuple[DataType, int]], caveat: str = ""
+) -> None:
+    """Refuse an op whose CBs in ttnn would not fit in L1. Each is named, with its format and its size in tiles."""
+    builder = Builder("ttnn", {core: [] for core in cores})
+    for index, (name, (dtype, tiles)) in enumerate(cbs.items()):
+        if tiles:
+            builder.cb(index, name, dtype, tiles)
+    builder.require_room(device, caveat)

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from engine.errors import require
+from engine.errors import not_modelled, require
 from engine.hardware.cores import GridLike, as_range_set
 from engine.hardware.formats import DataType
 from engine.ops import host, mover, pointwise
 from engine.ops import layout as layouts
 from engine.ops.builder import DST_TILES, Builder, busiest, split
 from engine.ops.kernels import tilizing
-from engine.ops.outputs import make_output, output_spec, scratch
+from engine.ops.keywords import on_chosen_cores, only_at_default
+from engine.ops.outputs import make_output, output_spec, require_shard_spec, scratch
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     BufferType,
@@ -42,6 +42,7 @@ def converted(
 ) -> Tensor:
     """A new tensor, always."""
     dtype = given.dtype if given is not None else dtype
+    require_shard_spec(tensor, memory_config)
     _expect_cast(tensor, dtype)
     spec = output_spec(tensor, memory_config, dtype=dtype)
     if spec.dtype is not tensor.dtype:
@@ -50,6 +51,7 @@ def converted(
 
 
 @operation
+@on_chosen_cores
 def to_layout(
     tensor: Tensor,
     layout: Layout,
@@ -57,7 +59,6 @@ def to_layout(
     memory_config: MemoryConfig | None = None,
     *,
     pad_value: float = 0.0,
-    device: Any = None,
 ) -> Tensor:
     if tensor.layout is layout:
         return tensor
@@ -65,6 +66,11 @@ def to_layout(
         dtype = layouts.row_dtype(dtype or tensor.dtype)
     if tensor.device() is None:
         return host.convert_on_host(tensor, dtype, layout, pad_value)
+    require(
+        layout is Layout.TILE or dtype is layouts.row_dtype(tensor.dtype),
+        "dtype cannot be different from tensor dtype when converting to ROW_MAJOR_LAYOUT on device. Use ttnn.typecast.",
+    )
+    require_shard_spec(tensor, memory_config)
     _expect_cast(tensor, dtype)
     spec = output_spec(tensor, memory_config, dtype=dtype, layout=layout)
     if pointwise.conversion(tensor.dtype, spec.dtype):
@@ -73,18 +79,25 @@ def to_layout(
 
 
 @operation
+@on_chosen_cores
 def typecast(
     input_tensor: Tensor,
-    dtype: DataType,
+    dtype: DataType | None = None,
     output_dtype: DataType | None = None,
     *,
+    input_dtype: DataType | None = None,
     memory_config: MemoryConfig | None = None,
     output_tensor: Tensor | None = None,
 ) -> Tensor:
     """(tensor, dtype), or (tensor, input dtype, output dtype)."""
+    if output_dtype is not None:
+        input_dtype, dtype = input_dtype or dtype, output_dtype
+    if dtype is None:
+        raise TypeError("ttnn.typecast needs a dtype")
+    require(input_dtype in (None, input_tensor.dtype), "input dtype and input tensor's dtype provided should match")
     if input_tensor.device() is None:
-        return host.convert_on_host(input_tensor, output_dtype or dtype)
-    return converted(input_tensor, memory_config, output_dtype or dtype, output_tensor)
+        return host.convert_on_host(input_tensor, dtype)
+    return converted(input_tensor, memory_config, dtype, output_tensor)
 
 
 @operation
@@ -94,13 +107,32 @@ def to_dtype(tensor: Tensor, dtype: DataType) -> Tensor:
 
 
 @operation
-def clone(
+@only_at_default(compute_kernel_config=None)
+def clone(input: Tensor, dtype: DataType | None = None, memory_config: MemoryConfig | None = None) -> Tensor:
+    require(
+        input.spec.tiled or dtype in (None, input.dtype),
+        "Clone: data type conversion is only supported with tile layout",
+    )
+    require(
+        memory_config is None or memory_config.is_sharded() == input.is_sharded(),
+        "Clone: mixed sharded/interleaved layout not currently supported. Use ttnn.to_memory_config.",
+    )
+    return converted(input, memory_config, dtype)
+
+
+@operation
+def assign(
     input_tensor: Tensor,
-    dtype: DataType | None = None,
+    input_b: Tensor | None = None,
+    *,
     memory_config: MemoryConfig | None = None,
-    compute_kernel_config: Any = None,
+    dtype: DataType | None = None,
+    output_tensor: Tensor | None = None,
 ) -> Tensor:
-    return converted(input_tensor, memory_config, dtype)
+    """(source, target), or (source, memory_config=…) for a new tensor."""
+    return (
+        converted(input_tensor, memory_config, dtype, output_tensor) if input_b is None else copy(input_tensor, input_b)
+    )
 
 
 @operation
@@ -112,16 +144,14 @@ def copy(input_a: Tensor, input_b: Tensor) -> Tensor:
 def to_memory_config(
     tensor: Tensor, memory_config: MemoryConfig, dtype: DataType | None = None, *, output_tensor: Tensor | None = None
 ) -> Tensor:
-    if tensor.buffer and (tensor.memory_config(), tensor.dtype, None) == (
-        memory_config,
-        dtype or tensor.dtype,
-        output_tensor,
-    ):
+    """As in ttnn, a tensor that is already there comes back as it is, even if `dtype` is another."""
+    if tensor.buffer and tensor.memory_config() == memory_config and output_tensor is None:
         return tensor
     return converted(tensor, memory_config, dtype, output_tensor)
 
 
 @operation
+@only_at_default(keep_l1_aligned=False)
 def interleaved_to_sharded(
     input_tensor: Tensor,
     grid: GridLike | MemoryConfig | None = None,
@@ -131,7 +161,7 @@ def interleaved_to_sharded(
     output_dtype: DataType | None = None,
     *,
     sharded_memory_config: MemoryConfig | None = None,
-    keep_l1_aligned: bool = False,
+    preallocated_output: Tensor | None = None,
 ) -> Tensor:
     """(tensor, memory config[, dtype]), or (tensor, grid, shard shape, scheme, orientation[, dtype])."""
     memory = grid if isinstance(grid, MemoryConfig) else sharded_memory_config
@@ -142,7 +172,12 @@ def interleaved_to_sharded(
             shard_scheme, BufferType.L1, ShardSpec(as_range_set(grid), shard_shape, shard_orientation)
         )
     require(memory.is_sharded(), "Output memory config must be sharded")
-    return converted(input_tensor, memory, shard_shape if isinstance(shard_shape, DataType) else output_dtype)
+    require(
+        not input_tensor.is_sharded(),
+        "Input tensor memory layout must be INTERLEAVED, but it is sharded. Use ttnn.reshard or ttnn.to_memory_config.",
+    )
+    dtype = shard_shape if isinstance(shard_shape, DataType) else output_dtype
+    return converted(input_tensor, memory, dtype, preallocated_output)
 
 
 @operation
@@ -150,8 +185,6 @@ def sharded_to_interleaved(
     input_tensor: Tensor,
     memory_config: MemoryConfig | None = None,
     output_dtype: DataType | None = None,
-    *,
-    is_l1_aligned: bool = False,
 ) -> Tensor:
     memory = memory_config or DRAM_MEMORY_CONFIG
     require(memory.interleaved, "Output memory config must be interleaved")
@@ -183,9 +216,7 @@ def fill_padding(tensor: Tensor, value: float) -> Tensor:
     if not spec.tiled or not spec.has_padding or not spec.volume:
         return tensor
     if spec.dtype.is_block:
-        return pointwise.cast(
-            fill_padding(pointwise.as_dtype(tensor, layouts.row_dtype(spec.dtype)), value), spec, tensor
-        )
+        return pointwise.cast(with_padding(tensor, value), spec, tensor)
     rows, columns = spec.pages_by_dimension[-2:]
     edges = tilizing.Edges(rows, columns, *spec.shape_2d[-2:])
     builder = Builder("fill_padding", split(tensor.home, spec.page_count // (rows * columns) * edges.in_a_plane))
@@ -224,5 +255,9 @@ def fill_implicit_tile_padding(
     input_tensor: Tensor, fill_value: float, *, memory_config: MemoryConfig | None = None
 ) -> Tensor:
     require(input_tensor.buffer and input_tensor.spec.tiled, "FillPad should only be used for tile layout")
+    if memory_config not in (None, input_tensor.memory_config()):
+        raise not_modelled("ttnn.fill_implicit_tile_padding(memory_config=...)")
     expect(None, input_tensor, moves=True)
+    if input_tensor.dtype.is_block and input_tensor.spec.has_padding:
+        return pointwise.cast(with_padding(input_tensor, fill_value), input_tensor.spec)
     return fill_padding(input_tensor, fill_value)

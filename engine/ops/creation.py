@@ -9,7 +9,7 @@ import numpy as np
 from engine.errors import require
 from engine.hardware import codec
 from engine.hardware.formats import BFLOAT16, DataType
-from engine.ops.host import from_values, placed_spec
+from engine.ops.host import copy_host_to_device_tensor, from_values, placed_spec
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
 from engine.runtime.device import Device
@@ -31,7 +31,11 @@ def full(
     layout: Layout | None = None,
     device: Device | None = None,
     memory_config: MemoryConfig | None = None,
+    optional_tensor: Tensor | None = None,
 ) -> Tensor:
+    if optional_tensor is not None:
+        filled = full(shape, fill_value, dtype or optional_tensor.dtype, layout or optional_tensor.layout)
+        return copy_host_to_device_tensor(filled, optional_tensor)
     return _filled(placed_spec(shape, dtype or BFLOAT16, layout, device, memory_config), fill_value, device)
 
 
@@ -43,8 +47,11 @@ def full_like(
     layout: Layout | None = None,
     device: Device | None = None,
     memory_config: MemoryConfig | None = None,
+    optional_tensor: Tensor | None = None,
 ) -> Tensor:
     """As in ttnn, the padding of a tiled tensor on the device is filled too."""
+    if optional_tensor is not None:
+        return full(tensor.shape, fill_value, dtype, layout, optional_tensor=optional_tensor)
     device = device or tensor.device()
     spec = placed_spec(
         tensor.shape, dtype or tensor.dtype, layout or tensor.layout, device, memory_config or tensor.memory_config()

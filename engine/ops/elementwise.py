@@ -1,12 +1,16 @@
 """The unary and binary ops, made from the function tables of engine.hardware.sfpu."""
 
+import math
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
-from engine.errors import not_modelled, refusal, require
+from engine.errors import require
+from engine.explain.golden import Loss
 from engine.hardware import sfpu
 from engine.hardware.formats import FLOAT32, DataType
-from engine.ops import pointwise
+from engine.ops import dtypes, pointwise
+from engine.ops.configs import NARROW_DST
 from engine.ops.functions import (
     activation_steps,
     chained,
@@ -17,13 +21,18 @@ from engine.ops.functions import (
     without_approximations,
 )
 from engine.ops.kernels.elementwise import Step
+from engine.ops.keywords import on_chosen_cores, only_at_default
 from engine.ops.pointwise import Value, conversion
 from engine.placement.config import MemoryConfig
-from engine.runtime.operation import IGNORED_KEYWORDS, expect, operation, warn
+from engine.runtime.operation import expect, operation, warn
 from engine.runtime.tensor import Tensor
 
-_COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le", "logical_and", "logical_or", "logical_xor")
-_ONE_DTYPE = ("maximum", "minimum")
+GeluVariant = Enum("GeluVariant", ["Accurate", "FastLut", "Tanh"])
+SigmoidMode = Enum("SigmoidMode", ["Accurate", "AccurateWithFastExp", "FastApproximate"])
+_FIXED_KEYWORDS: dict[str, dict[str, Any]] = {
+    "sigmoid": {"vector_mode": 4, "mode": SigmoidMode.Accurate},
+    "selu": {"scale": 1.0507, "alpha": 1.67326},
+}
 
 
 def unary_steps(
@@ -35,16 +44,15 @@ def unary_steps(
 ) -> Tensor:
     dtype = given.dtype if given is not None else dtype or tensor.dtype
     for step in steps:
-        require(
-            not tensor.dtype.is_integer or sfpu.UNARY[step.function].integers,
-            f"Unsupported data type {tensor.dtype.name} for {step.function}. Use ttnn.typecast first.",
-        )
+        dtypes.check_unary(step.function, tensor.dtype)
     expect(lambda torch, x: chained(torch, x, steps), tensor, pointwise=True)
     spec = pointwise.result_spec([tensor], dtype, memory_config)
     return pointwise.run(steps[0].function, [tensor], [*steps, *conversion(tensor.dtype, dtype)], spec, given)
 
 
 def _unary(name: str) -> Callable[..., Tensor]:
+    @on_chosen_cores
+    @only_at_default(**_FIXED_KEYWORDS.get(name, {}))
     def op(
         input_tensor: Tensor,
         *args: Any,
@@ -52,13 +60,21 @@ def _unary(name: str) -> Callable[..., Tensor]:
         output_tensor: Tensor | None = None,
         **kwargs: Any,
     ) -> Tensor:
-        if name == "leaky_relu" and "slope" in kwargs:
-            kwargs["negative_slope"] = kwargs.pop("slope")
-        return unary_steps(
-            input_tensor, [step_for(name, args, without_approximations(kwargs))], memory_config, output_tensor
-        )
+        function = name
+        if name == "gelu" and (variant := kwargs.pop("variant", None)):
+            function = "gelu_tanh" if variant is GeluVariant.Tanh else name
+            kwargs["fast_and_approximate_mode"] = variant is GeluVariant.FastLut
+        step = step_for(function, args, without_approximations(kwargs))
+        return unary_steps(input_tensor, [step], memory_config, output_tensor)
 
     return operation(op, name)
+
+
+def _on_fpu(name: str, operands: Sequence[DataType], fast: bool | None) -> bool:
+    """As in ttnn, sums go to the FPU unless told otherwise, and products only for block floats. Float32 never does."""
+    if name not in ("add", "subtract", "multiply") or all(dtype is FLOAT32 or dtype.is_integer for dtype in operands):
+        return False
+    return any(dtype.is_block for dtype in operands) or (name != "multiply" if fast is None else fast)
 
 
 def binary(
@@ -73,100 +89,102 @@ def binary(
     input_tensor_a_activations: Any = None,
     input_tensor_b_activations: Any = None,
     fast_and_approximate_mode: bool | None = None,
-    use_legacy: bool = False,
 ) -> Tensor:
     tensors = [value for value in (a, b) if isinstance(value, Tensor)]
     if not tensors:
         raise TypeError(f"ttnn.{name} takes at least one ttnn.Tensor, not {type(a).__name__} and {type(b).__name__}")
     first, last = tensors[0].dtype, tensors[-1].dtype
-    if first is not last and name in _ONE_DTYPE:
-        raise mixed_dtypes(name, first, last)
-    function = sfpu.BINARY[name]
-    floats = not (first.is_integer and last.is_integer and function.integers)
-    require(
-        not (floats and name.startswith("bitwise")), f"Unsupported data type {first.name} for {name}: it takes integers"
-    )
+    natural = dtypes.binary_result(name, first, last, [value for value in (a, b) if not isinstance(value, Tensor)])
+    if output_tensor is not None:
+        require(
+            dtype in (None, output_tensor.dtype),
+            "If both output dtype and output tensor are provided, their dtypes should match",
+        )
+        require(
+            any(tensor.spec.tiled for tensor in tensors),
+            "Optional output tensor with Row Major input is not supported right now for Elementwise operations",
+        )
+    floats = not natural.is_integer
     working = FLOAT32 if floats else first
-    values = [
-        value if isinstance(value, Tensor) else scalar_for(value, FLOAT32 if floats and first.is_integer else first)
-        for value in (a, b)
-    ]
-    natural = FLOAT32 if first.is_integer and not function.integers else first
+    values = [value if isinstance(value, Tensor) else scalar_for(value, natural) for value in (a, b)]
     result = output_tensor.dtype if output_tensor is not None else dtype or natural
-    if dtype is output_tensor is None and name not in _COMPARISONS and _narrower(result, last):
+    if dtype is output_tensor is None and name not in dtypes.COMPARISONS and _narrower(result, last):
         warn(
             "precision-loss",
             f"{name} of {first.label} and {last.label} gives {result.label}, the first operand's dtype, so the "
             f"{last.label} values are narrowed. With the operands swapped, it would give {last.label}.",
             f"Pass dtype=ttnn.{last.label}, or typecast the first operand.",
         )
-    if not floats and any(not isinstance(v, Tensor) and v % 1 for v in (a, b)):
-        warn(
-            "precision-loss",
-            f"{name} of an {first.label} tensor cuts its scalar to a whole number.",
-            "Typecast the tensor first.",
-        )
     own = [activation_steps(input_tensor_a_activations), activation_steps(input_tensor_b_activations)]
     after = activation_steps(activations)
+    on_fpu = _on_fpu(name, (first, last), fast_and_approximate_mode) and not result.is_integer
 
-    def reference(torch: Any, *given: Any) -> Any:
-        operands = [
+    def reference(torch: Any, *given: Any, nudge: float = 0) -> Any:
+        x, y = (
             chained(torch, operand, steps)
             for operand, steps in zip(torch_operands(torch, values, given, floats), own, strict=True)
-        ]
-        return chained(torch, golden_of(Step(name))(torch, *operands), after)
+        )
+        exact = golden_of(Step(name))(torch, x, y)
+        if nudge:
+            exact = exact + nudge * (exact.abs() if name not in ("add", "subtract") else x.abs() + y.abs())
+        return chained(torch, exact, after)
 
     def slack(torch: Any, *given: Any) -> Any:
-        # An activation may magnify the FPU's rounding of the sum or product.
-        sizes = [operand.abs() for operand in torch_operands(torch, values, given, floats)]
-        return (sizes[0] + sizes[1] + sizes[0] * sizes[1]) * (1 + reference(torch, *given).abs()) / 256
+        # The FPU's rounding goes with the larger operand, and an activation may magnify it.
+        step = 2.0**-7 if after or any(own) else 2.0**-9
+        return (reference(torch, *given, nudge=step) - reference(torch, *given, nudge=-step)).abs()
 
-    expect(reference, *tensors, pointwise=True, slack=slack if after and floats else None)
+    def overflows(torch: Any, *given: Any) -> Any:
+        x, y = torch_operands(torch, values, given, floats)
+        return torch.where(x.isfinite() & y.isfinite(), 0, math.inf)
+
+    tolerance: dict[str, Any] = {"slack": slack} if floats and (on_fpu or after or any(own)) else {}
+    if on_fpu:
+        tolerance["loss"] = Loss(overflows, "The FPU takes inf for 2 to the 128th.", "Use a large finite value.")
+    expect(reference, *tensors, pointwise=True, **tolerance)
     before = [
         conversion(v.dtype, working) + steps if isinstance(v, Tensor) else []
         for v, steps in zip(values, own, strict=True)
     ]
     steps = [Step(name), *after, *conversion(working, result)]
     spec = pointwise.result_spec(values, result, memory_config)
-    # As in ttnn, sums go to the FPU unless told otherwise, and products to the SFPU.
-    fast = name != "multiply" if fast_and_approximate_mode is None else fast_and_approximate_mode
-    return pointwise.run(name, values, steps, spec, output_tensor, before, working, fast=fast)
+    return pointwise.run(name, values, steps, spec, output_tensor, before, working, fpu=NARROW_DST if on_fpu else None)
 
 
 def _narrower(result: DataType, operand: DataType) -> bool:
     return not operand.is_integer and (result.is_integer or result.precision < operand.precision)
 
 
-def mixed_dtypes(name: str, first: DataType, second: DataType) -> RuntimeError:
-    return refusal(
-        f"Mixed dtype is not supported for binary operation BinaryOpType::{name.upper()}, dtype A: "
-        f"DataType::{first.name}, dtype B: DataType::{second.name}. Use ttnn.typecast to make them equal."
-    )
-
-
 def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
-    def op(input_tensor_a: Value, input_tensor_b: Value, **kwargs: Any) -> Tensor:
-        kwargs = {key: value for key, value in kwargs.items() if value is not None and key not in IGNORED_KEYWORDS}
-        rounding = (kwargs.pop("rounding_mode", None) or kwargs.pop("round_mode", None)) if name == "divide" else None
-        if rounding is not None:
+    @on_chosen_cores
+    @only_at_default(sub_device_id=None)
+    def op(*operands: Value, **kwargs: Any) -> Tensor:
+        named = ("input_tensor_a", "input_a", "input_tensor_b", "input_b", "value", "scalar")
+        operands = (*operands, *(kwargs.pop(keyword) for keyword in named if keyword in kwargs))
+        if len(operands) != 2:
+            raise TypeError(f"ttnn.{name} takes two operands, not {len(operands)}")
+        if name == "divide" and (rounding := kwargs.pop("rounding_mode", None)) is not None:
             require(
                 rounding in ("trunc", "floor"),
                 f"Incorrect rounding mode {rounding!r} (expected None, 'trunc', or 'floor')",
             )
-            kwargs["activations"] = [rounding, *kwargs.get("activations", [])]
-            kwargs.setdefault("dtype", getattr(input_tensor_a, "dtype", None))
+            kwargs["activations"] = [rounding, *(kwargs.get("activations") or [])]
+            if kwargs.get("output_tensor") is None:
+                kwargs["dtype"] = kwargs.get("dtype") or getattr(operands[0], "dtype", None)
         if unknown := kwargs.keys() - binary.__kwdefaults__.keys():  # type: ignore[union-attr]
-            raise not_modelled(f"ttnn.{name}({min(unknown)}=...)")
+            raise TypeError(f"ttnn.{name} has no argument `{min(unknown)}`")
         if in_place:
-            kwargs["output_tensor"] = input_tensor_a
-        return binary(name, input_tensor_a, input_tensor_b, **kwargs)
+            kwargs["output_tensor"] = operands[0]
+        return binary(name, *operands, **kwargs)
 
-    return operation(op, name + "_" * in_place)
+    return operation(op, f"{name}_" if in_place else name)
 
 
 OPS = {name: _unary(name) for name in sfpu.UNARY if name not in ("clamp", "power")}
 OPS |= {name: _binary(name) for name in sfpu.BINARY if name != "pow"}
-OPS |= {f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *_COMPARISONS)}
+OPS |= {
+    f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *dtypes.COMPARISONS)
+}
 
 
 @operation
@@ -174,10 +192,10 @@ def pow(
     input_tensor: Value,
     exponent: Value,
     *,
-    dtype: DataType | None = None,
     memory_config: MemoryConfig | None = None,
     output_tensor: Tensor | None = None,
+    **kwargs: Any,
 ) -> Tensor:
-    if isinstance(input_tensor, Tensor) and not isinstance(exponent, Tensor):
-        return unary_steps(input_tensor, [step_for("power", [exponent], {})], memory_config, output_tensor, dtype)
-    return binary("pow", input_tensor, exponent, dtype=dtype, memory_config=memory_config, output_tensor=output_tensor)
+    if isinstance(input_tensor, Tensor) and not isinstance(exponent, Tensor) and not any(kwargs.values()):
+        return unary_steps(input_tensor, [step_for("power", [exponent], {})], memory_config, output_tensor)
+    return binary("pow", input_tensor, exponent, memory_config=memory_config, output_tensor=output_tensor, **kwargs)

@@ -1,15 +1,15 @@
 """embedding."""
 
 from enum import Enum
-from typing import Any
 
-from engine.errors import require
-from engine.hardware.formats import UINT32, DataType
+from engine.errors import not_modelled, require
+from engine.hardware.formats import BFLOAT16, UINT32, DataType
 from engine.ops import layout as layouts
 from engine.ops import mover, pointwise
 from engine.ops.builder import Builder, busiest, split
 from engine.ops.kernels import lookup
 from engine.ops.kernels.moves import READ_ALIGNMENT
+from engine.ops.keywords import only_at_default
 from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig
 from engine.program import READER, WRITER
@@ -23,40 +23,60 @@ class EmbeddingsType(Enum):
     BINARY = 2
 
 
+def _check(indices: Tensor, weight: Tensor, kind: EmbeddingsType, padding_idx: int | None) -> None:
+    *outer, vocabulary, _ = weight.spec.shape_2d
+    require(all(size == 1 for size in outer), f"The weight must be one matrix, not {list(weight.shape)}")
+    require(indices.dtype in (UINT32, BFLOAT16), f"Input must be UINT32 or BFLOAT16, not {indices.dtype.name}")
+    require(
+        layouts.row_dtype(weight.dtype) is BFLOAT16, f"Weights tensor must have BFLOAT16 dtype, not {weight.dtype.name}"
+    )
+    require(
+        kind is not EmbeddingsType.PADDED or padding_idx is not None,
+        "Pad token must be specified when PADDED Embeddings Type is specified",
+    )
+    require(
+        kind is not EmbeddingsType.BINARY or vocabulary == 2,
+        "Weight tensor must have 2 embeddings for BINARY Embeddings Type",
+    )
+    if any(size != 1 for size in indices.shape[1:-1]):
+        raise not_modelled(f"ttnn.embedding of indices of shape {list(indices.shape)}, for which ttnn drops rows,")
+    if not indices.home.capture:
+        chosen = indices.read().values().astype("int64")
+        require(
+            not chosen.size or 0 <= chosen.min() <= chosen.max() < vocabulary,
+            f"The indices run from {chosen.min(initial=0)} to {chosen.max(initial=0)}, but the weight has "
+            f"{vocabulary} rows",
+        )
+
+
 @operation
+@only_at_default(output_tensor=None)
 def embedding(
     input_tensor: Tensor,
     weight: Tensor,
     *,
     padding_idx: int | None = None,
     layout: Layout | None = None,
-    embeddings_type: Any = None,
+    embeddings_type: EmbeddingsType = EmbeddingsType.GENERIC,
     dtype: DataType | None = None,
     memory_config: MemoryConfig | None = None,
 ) -> Tensor:
     """As in torch's forward pass, the row at padding_idx is looked up like any other."""
-    *outer, vocabulary, width = weight.spec.shape_2d
-    require(all(size == 1 for size in outer), f"The weight must be one matrix, not {list(weight.shape)}")
-    chosen = input_tensor.read().values().astype("int64")
+    _check(input_tensor, weight, embeddings_type, padding_idx)
+    (vocabulary, width), tokens = weight.spec.shape_2d[-2:], input_tensor.spec.shape
+    shape = (tokens[0], tokens[-1], width) if len(tokens) > 2 else (*tokens, width)
     require(
-        not chosen.size or 0 <= chosen.min() <= chosen.max() < vocabulary,
-        f"The indices run from {chosen.min(initial=0)} to {chosen.max(initial=0)}, but the weight has {vocabulary} "
-        "rows",
+        dtype in (None, BFLOAT16) or (layout or weight.layout) is Layout.TILE,
+        "Can only typecast output embeddings when producing TILE_LAYOUT output",
     )
-    tokens = input_tensor.spec.shape
-    shape = (tokens[0], tokens[-1], width) if len(tokens) == 4 and tokens[1:3] == (1, 1) else (*tokens, width)
     expect(
         lambda torch, ids, table: table.reshape(vocabulary, width)[ids.long()].reshape(shape),
         input_tensor,
         weight,
         moves=True,
     )
-    spec = output_spec(input_tensor, memory_config, shape, dtype or weight.dtype, layout or weight.layout)
-    indices = (
-        input_tensor
-        if input_tensor.dtype.is_integer and input_tensor.dtype.bits == 32
-        else pointwise.as_dtype(input_tensor, UINT32)
-    )
+    spec = output_spec(input_tensor, memory_config, shape, dtype or BFLOAT16, layout or weight.layout)
+    indices = pointwise.as_dtype(input_tensor, UINT32)
     indices, table = (layouts.whole_rows(layouts.as_rows(tensor)) for tensor in (indices, weight))
     direct = not spec.tiled and spec.page_grid[1] == 1 and spec.dtype is table.dtype
     rows = allocate(spec if direct else scratch(table, shape), table.home)

@@ -14,12 +14,25 @@ from engine.hardware import codec, sfpu
 from engine.hardware.formats import DataType
 from engine.ops.kernels.elementwise import Step
 from engine.ops.pointwise import Value
-from engine.runtime.operation import IGNORED_KEYWORDS
 from engine.runtime.session import current
 from engine.runtime.tensor import Tensor
-from engine.torch_bridge import load_torch
 
-UnaryOpType = Enum("UnaryOpType", {name.upper(): name for name in sfpu.UNARY} | {"RECIP": "reciprocal"})  # type: ignore[misc]
+_OTHER_NAMES = {
+    "RECIP": "reciprocal",
+    "LOGSIGMOID": "log_sigmoid",
+    "LOGICAL_NOT_UNARY": "logical_not",
+    "CLAMP_TSS": "clamp",
+}
+# ttnn has these too. A package may name them as it loads, but an op refuses them.
+_NOT_MODELLED = """
+ABS_INT32 RELU_MAX RELU_MIN POWER_ITERATIVE SIGNBIT ERFINV I0 I1 RSUB RDIV ADD_UNARY_SFPU SUB_UNARY_SFPU
+MUL_UNARY_SFPU DIV_UNARY_SFPU UNARY_NE UNARY_EQ UNARY_GT UNARY_LT UNARY_GE UNARY_LE TILED_PROD TYPECAST BITCAST
+BITWISE_XOR BITWISE_NOT BITWISE_AND BITWISE_OR RIGHT_SHIFT LEFT_SHIFT REMAINDER FMOD DROPOUT FILL PRELU_SFPU
+ZERO_POINT HARDMISH MAXIMUM ALT_COMPLEX_ROTATE90 MINIMUM WHERE_TSS MAC_TSS RPOW LOGIT XIELU LGAMMA DIGAMMA POLYGAMMA
+SOFTCAP
+"""
+_MEMBERS = {name.upper(): name for name in (*sfpu.UNARY, *_NOT_MODELLED.lower().split())} | _OTHER_NAMES
+UnaryOpType = Enum("UnaryOpType", _MEMBERS)  # type: ignore[misc]
 # Keywords that trade accuracy for speed on the chip. Here each function has one, accurate, form.
 _APPROXIMATIONS = ("fast_and_approximate_mode", "approximate_mode")
 
@@ -56,7 +69,7 @@ def step_for(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Step:
     values = defaults | dict(zip(defaults, args, strict=False)) | kwargs
     for key, value in values.items():
         if key not in defaults:
-            raise not_modelled(f"ttnn.{name}({key}=...)")
+            raise TypeError(f"ttnn.{name} has no argument `{key}`")
         if not isinstance(value, numbers.Real):
             raise TypeError(f"ttnn.{name} needs a number for `{key}`, not {value!r}")
     return Step(name, tuple(map(float, values.values())))  # type: ignore[arg-type]
@@ -90,11 +103,7 @@ def without_approximations(kwargs: dict[str, Any]) -> dict[str, Any]:
                 f"{key} is set, but tilescope has only the accurate form of each function; the chip's fast form is "
                 "less exact."
             )
-    return {
-        key: value
-        for key, value in kwargs.items()
-        if key not in _APPROXIMATIONS + IGNORED_KEYWORDS and value is not None
-    }
+    return {key: value for key, value in kwargs.items() if key not in _APPROXIMATIONS}
 
 
 def scalar_for(value: Any, dtype: DataType) -> float:
@@ -114,18 +123,3 @@ def torch_operands(torch: Any, values: Sequence[Value], tensors: Sequence[Any], 
         next(remaining) if isinstance(value, Tensor) else torch.tensor(value, dtype=torch.float64) for value in values
     ]
     return [operand.to(torch.float32 if floats else torch.int64) for operand in operands]
-
-
-def get_golden_function(op: Callable[..., Tensor]) -> Callable[..., Any]:
-    """The torch form of an elementwise op, which ttnn's own tests ask for."""
-    name = op.__name__.rstrip("_")
-    if name not in sfpu.UNARY | sfpu.BINARY:
-        raise not_modelled(f"get_golden_function(ttnn.{name})")
-
-    def golden(x: Any, *args: Any, device: Any = None, **kwargs: Any) -> Any:
-        torch = load_torch()
-        if name in sfpu.UNARY:
-            return golden_of(step_for(name, args, without_approximations(kwargs)))(torch, x)
-        return golden_of(Step(name))(torch, x, torch.as_tensor(*args, **kwargs)).to(x.dtype)
-
-    return golden

@@ -12,7 +12,8 @@ from engine.explain import verdicts
 from engine.explain.golden import exponent_losses
 from engine.hardware import codec
 from engine.hardware.formats import BFLOAT16, FLOAT32, UINT32, DataType
-from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
+from engine.ops.keywords import only_at_default
+from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
 from engine.runtime.device import Device
@@ -64,6 +65,7 @@ def placed_spec(
 
 
 @operation
+@only_at_default(preserve_nan_values=False, col_tilize=False, enable_bfloat_opt=False)
 def from_torch(
     tensor: Any,
     dtype: DataType | None = None,
@@ -73,14 +75,21 @@ def from_torch(
     device: Device | None = None,
     memory_config: MemoryConfig | None = None,
     mesh_mapper: Any = None,
-    tile: Any = None,
+    tile: Tile | None = None,
+    spec: TensorSpec | None = None,
 ) -> Tensor:
     if tensor is None:
         return None  # type: ignore[return-value]
     if not isinstance(tensor, np.ndarray | load_torch().Tensor):
         raise TypeError(f"ttnn.from_torch takes a torch.Tensor, not {type(tensor).__name__}")
-    if tile is not None and list(tile.tile_shape) != [32, 32]:
-        raise not_modelled(f"a tile of {list(tile.tile_shape)}")
+    if tile not in (None, Tile()):
+        raise not_modelled(f"a {'transposed ' if tile.transpose_tile else ''}tile of {tile.tile_shape}")
+    if spec is not None:
+        require(
+            dtype is layout is memory_config is None, "ttnn.from_torch: pass a spec, or dtype, layout and memory_config"
+        )
+        require(spec.shape == tuple(tensor.shape), f"ttnn.from_torch: the spec's shape is not {list(tensor.shape)}")
+        dtype, layout, memory_config = spec.dtype, spec.layout, spec.memory
     kind = str(tensor.dtype).removeprefix("torch.")
     if "complex" in kind or (dtype is None and kind not in _DEFAULT_DTYPES):
         raise refusal(f"Unsupported DataType: {kind}. Convert it in torch first, or pass dtype=.")
@@ -100,7 +109,7 @@ def as_tensor(
     preprocess: Any = None,
     mesh_mapper: Any = None,
 ) -> Tensor:
-    """No cache file is read or written."""
+    """A cache file only saves converting the tensor again, so none is read or written."""
     return from_torch(
         preprocess(tensor) if preprocess else tensor, dtype, layout=layout, device=device, memory_config=memory_config
     )
@@ -109,6 +118,10 @@ def as_tensor(
 def _read_back(tensor: Tensor) -> Snapshot:
     """Reading what nothing wrote is a finding."""
     session, snapshot = current(), tensor.read()
+    require(
+        tensor.device() is None or not tensor.home.capture or session.depth > 1,
+        "Reads are not supported during trace capture. Read the tensor after the trace has run.",
+    )
     if snapshot.unset is not False and session.op:
         session.report(verdicts.read_unset(session.recording, session.op, snapshot))
     return snapshot

@@ -15,8 +15,9 @@ from engine.ops.kernels import tilizing
 from engine.ops.kernels.tiles import CB_OUT
 from engine.ops.kernels.tilizing import CB_IN, Strips
 from engine.ops.kernels.walks import Walk, strides_of
+from engine.ops.keywords import on_chosen_cores, only_at_default
 from engine.ops.outputs import output_spec, scratch
-from engine.placement.config import Layout, MemoryConfig
+from engine.placement.config import Layout, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation, warn
@@ -116,6 +117,8 @@ def _require_layout(tensor: Tensor, layout: Layout, op: str) -> None:
 
 
 @operation
+@on_chosen_cores
+@only_at_default(use_low_perf=False, tile=Tile())
 def tilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, dtype: DataType | None = None) -> Tensor:
     require(
         not input_tensor.spec.derive(layout=Layout.TILE).has_padding,
@@ -123,19 +126,21 @@ def tilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, d
         f"{list(input_tensor.shape)}. Use ttnn.to_layout or ttnn.tilize_with_val_padding.",
     )
     expect(None, input_tensor, moves=True)
-    return tilize_with_zero_padding(input_tensor, memory_config=memory_config, dtype=dtype)
+    return tilize_with_zero_padding(input_tensor, memory_config=memory_config, output_dtype=dtype)
 
 
 @operation
+@on_chosen_cores
 def tilize_with_zero_padding(
-    input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, dtype: DataType | None = None
+    input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, output_dtype: DataType | None = None
 ) -> Tensor:
     _require_layout(input_tensor, Layout.ROW_MAJOR, "tilize")
     expect(None, input_tensor, moves=True)
-    return tilized(input_tensor, output_spec(input_tensor, memory_config, dtype=dtype, layout=Layout.TILE))
+    return tilized(input_tensor, output_spec(input_tensor, memory_config, dtype=output_dtype, layout=Layout.TILE))
 
 
 @operation
+@on_chosen_cores
 def tilize_with_val_padding(
     input_tensor: Tensor,
     output_tensor_shape: Sequence[int],
@@ -168,6 +173,7 @@ def tilize_with_val_padding(
 
 
 @operation
+@on_chosen_cores
 def untilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None) -> Tensor:
     _require_layout(input_tensor, Layout.TILE, "untilize")
     expect(None, input_tensor, moves=True)
@@ -176,6 +182,7 @@ def untilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None)
 
 
 @operation
+@on_chosen_cores
 def untilize_with_unpadding(
     input_tensor: Tensor, output_tensor_end: Sequence[int], *, memory_config: MemoryConfig | None = None
 ) -> Tensor:

@@ -1,123 +1,132 @@
 """matmul and linear."""
 
+import functools
 import math
 from collections.abc import Sequence
-from types import SimpleNamespace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from engine.errors import refusal, require
-from engine.hardware.addresses import ceil_div, round_up
-from engine.hardware.cores import CoreCoord, GridLike, as_range_set
+from engine.errors import not_modelled, refusal, require
+from engine.hardware.cores import CoreCoord, CoreGrid, as_range_set
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
-from engine.hardware.tiles import TILE
-from engine.ops import conversions, functions, host, permuting, pointwise, reductions, reshaping
-from engine.ops.builder import DST_TILES, Builder, even_block, split
-from engine.ops.kernels import matmul as kernels
+from engine.ops import (
+    functions,
+    host,
+    matmul_checks,
+    matmul_choice,
+    permuting,
+    pointwise,
+    reducer,
+    reshaping,
+    tolerances,
+)
+from engine.ops.builder import require_room, room_for_cbs
+from engine.ops.configs import NARROW_DST, ComputeKernelConfig, wide_default
 from engine.ops.kernels.elementwise import Step
-from engine.ops.kernels.tiles import CB_OUT
-from engine.ops.kernels.walks import Walk
-from engine.ops.outputs import make_output, output_spec, scratch
-from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
+from engine.ops.keywords import only_at_default, refuse_changed
+from engine.ops.matmul_configs import FIXED_FIELDS, MatmulProgramConfig, Multicasting, Problem, Reuse
+from engine.ops.outputs import make_output, output_spec, require_tiled, scratch
+from engine.ops.products import Accumulation, product
+from engine.placement.config import DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
-from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor
 
-_DEPTH_STEP = 8
+
+@dataclass(frozen=True)
+class _Call:
+    a: Tensor
+    b: Tensor
+    bias: Tensor | None
+    flips: tuple[bool, bool]  # Whether each operand is transposed first.
 
 
-class MatmulMultiCoreReuseProgramConfig(SimpleNamespace):
-    """Of a program config, the grid and the fused activation count; block sizes cannot change the result."""
-
-
-class MatmulMultiCoreReuseMultiCastProgramConfig(MatmulMultiCoreReuseProgramConfig):
-    pass
-
-
-class MatmulMultiCoreReuseMultiCast1DProgramConfig(MatmulMultiCoreReuseMultiCastProgramConfig):
-    pass
-
-
-def _multicast_cores(device_grid: CoreCoord, grid: GridLike, row_blocks: int) -> list[CoreCoord]:
-    """A rectangle from (0,0), no larger than the rows of A need."""
-    x, y = as_range_set(grid).bounding_box().grid_size()
-    require(
-        x <= device_grid.x and y <= device_grid.y,
-        f"The matmul's {x}×{y} grid must fit in the device's {device_grid.x}×{device_grid.y}",
-    )
-    return as_range_set((min(x, row_blocks), min(y, ceil_div(row_blocks, x)))).cores()
-
-
-def product(
-    a: Tensor, b: Tensor, output: Tensor, fidelity: MathFidelity, steps: Sequence[Step], grid: GridLike | None
-) -> Tensor:
-    """With a grid, the cores share each block of B by multicast."""
-    chip, (*batch, m, n), depth = a.home.chip, output.spec.pages_by_dimension, a.spec.page_grid[1]
-    rows = min(m, 1 if grid else 2 if n > 2 else DST_TILES // max(n, 1)) or 1
-    columns, row_blocks = even_block(n, DST_TILES // rows), ceil_div(m, rows)
-    cores = _multicast_cores(chip.grid, grid, row_blocks) if grid and row_blocks else []
-    tiling = kernels.Blocking(
-        m, depth, n, rows, even_block(depth, _DEPTH_STEP), columns, round_up(row_blocks, len(cores) or 1)
-    )
-    units, multicast = math.prod(batch) * tiling.row_blocks * ceil_div(n, columns), None
-    if len(cores) > 1 and units:
-        builder = Builder(
-            "matmul", {core: [first, units // len(cores), 1, len(cores)] for first, core in enumerate(cores)}
-        )
-        multicast = kernels.Multicast(chip.noc_coordinates(cores[0]), chip.noc_coordinates(cores[-1]), len(cores) - 1)
-        builder.semaphore(kernels.READY)
-        builder.semaphore(kernels.SENT)
-    else:
-        builder = Builder("matmul", split(a.home, units))
-    builder.cb(kernels.CB_A, "a", a.dtype, rows * tiling.step)
-    builder.cb(kernels.CB_B, "b", b.dtype, tiling.step * columns)
-    builder.cb(CB_OUT, "out", output.dtype, rows * columns)
-    a_matrix, b_matrix = (Walk.broadcasting(side.spec.shape_2d[:-2], batch) for side in (a, b))
-    builder.dataflow(
-        READER,
-        kernels.read_operands,
-        a=a.accessor,
-        b=b.accessor,
-        a_matrix=a_matrix,
-        b_matrix=b_matrix,
-        tiling=tiling,
-        multicast=multicast,
-    )
-    builder.compute(kernels.multiply, fidelity=fidelity, tiling=tiling, steps=steps)
-    builder.dataflow(WRITER, kernels.write_blocks, output=output.accessor, tiling=tiling)
-    return builder.launch([a, b], output)
+def default_config(a: Tensor, b: Tensor, dtype: DataType, tuned: bool) -> ComputeKernelConfig:
+    """As in ttnn, a core grid or a program config, which is `tuned`, lowers the fidelity. So do two block floats."""
+    fidelity = MathFidelity.LoFi if tuned or (a.dtype.is_block and b.dtype.is_block) else MathFidelity.HiFi2
+    if a.dtype is b.dtype is FLOAT32:
+        fidelity = wide_default(a.home.chip).math_fidelity
+    wide = dtype is FLOAT32
+    return ComputeKernelConfig(math_fidelity=fidelity, fp32_dest_acc_en=wide, packer_l1_acc=not wide)
 
 
 def _matrix(tensor: Tensor, transposed: bool) -> Tensor:
-    tiles = reductions.plain_tiles(tensor)
+    tiles = reducer.plain_tiles(tensor)
     if len(tiles.shape) == 1:
         tiles = Tensor.over(tiles.spec.derive(shape=tiles.spec.shape_2d), tiles.storage)
-    return permuting.transpose(tiles, -2, -1, memory_config=DRAM_MEMORY_CONFIG) if transposed else tiles
+    if not transposed:
+        return tiles
+    return permuting.transpose(tiles, -2, -1, memory_config=None if tiles.is_sharded() else DRAM_MEMORY_CONFIG)
 
 
-def _shapes(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def _shapes(call: _Call) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Of the product of matrices, and of the result, which lacks the dimensions that a vector was given."""
+    a, b = call.a.spec, call.b.spec
     (m, width), (height, n) = (
-        t.spec.shape_2d[-2:][:: -1 if flip else 1] for t, flip in ((a, transpose_a), (b, transpose_b))
+        s.shape_2d[-2:][:: -1 if flip else 1] for s, flip in zip((a, b), call.flips, strict=True)
     )
     require(
         width == height,
         f"The width of the first tensor must be equal to the height of the second tensor. Mismatch: width={width} "
         f"height={height}",
     )
+    a_batch, b_batch = a.shape[:-2], b.shape[:-2]
+    require(
+        math.prod(b_batch) == 1 or a_batch == b_batch or (len(a_batch) == len(b_batch) and math.prod(a_batch) == 1),
+        f"bmm (non-bcast matmul) expects input tensors of shapes BCMK*BCKN=BCMN, not {list(a.shape)} and "
+        f"{list(b.shape)}. Only one matrix can be broadcast; use ttnn.repeat for the rest.",
+    )
+    batch = np.broadcast_shapes(a_batch, b_batch)
+    return (*batch, m, n), (*batch, *([m] if len(a.shape) > 1 else []), *([n] if len(b.shape) > 1 else []))
+
+
+def _biased_shape(shape: Sequence[int], bias: Tensor | None) -> tuple[int, ...]:
     try:
-        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return np.broadcast_shapes(shape, () if bias is None else bias.shape)
     except ValueError:
-        raise refusal(
-            f"bmm (non-bcast matmul) expects input tensors of shapes BCMK*BCKN=BCMN, not {list(a.shape)} and "
-            f"{list(b.shape)}"
-        ) from None
-    return (*batch, m, n), (*batch, *[m] * (len(a.shape) > 1), *[n] * (len(b.shape) > 1))
+        raise refusal(f"The bias does not broadcast to the output, {list(shape)}") from None
 
 
+def _expect(call: _Call, shape: Sequence[int], steps: Sequence[Step], how: Accumulation, depth: int) -> None:
+    def linear(torch: Any, x: Any, y: Any, *bias: Any) -> Any:
+        x, y = (side.mT if flip and side.dim() > 1 else side for side, flip in zip((x, y), call.flips, strict=True))
+        total = (x @ y).reshape(shape)
+        return total + bias[0] if bias else total
+
+    roundings = how.roundings(depth) + (0 if call.bias is None and not steps else 1)
+    expect(
+        lambda torch, *tensors: functions.chained(torch, linear(torch, *tensors), steps),
+        *(tensor for tensor in (call.a, call.b, call.bias) if tensor is not None),
+        **tolerances.of_sums(linear, tolerances.DROPPED[how.config.math_fidelity], roundings, steps=steps),
+    )
+
+
+def plan(
+    problem: Problem, given: MatmulProgramConfig | None, grid: CoreCoord | None, room: int
+) -> tuple[MatmulProgramConfig | None, Accumulation]:
+    """The program config that ttnn would run, once checked, and how it sums."""
+    if given is not None:
+        refuse_changed(type(given).__name__, FIXED_FIELDS, {f.name: getattr(given, f.name) for f in fields(given)})
+    config = given or matmul_choice.choose(problem, grid, room)
+    matmul_checks.check(config, problem)
+    if config is None:
+        return None, Accumulation(problem.compute)
+    partial, in_l1 = problem.partial_dtype(config), problem.adds_in_l1(config)
+    return config, Accumulation(problem.compute, config.in0_block_w, partial, in_l1)
+
+
+def _fuses_bias(call: _Call, width: int, tuned: bool, memory: MemoryConfig) -> bool:
+    """ttnn adds one row of bias in the same program, if B is one matrix and no memory config was its only hint."""
+    bias, one_matrix = call.bias, len(call.b.shape) > 1 and math.prod(call.b.shape[:-2]) == 1
+    is_row = bias is not None and bias.spec.tiled and bias.spec.volume == bias.spec.shape_2d[-1] == width
+    plain = memory == DRAM_MEMORY_CONFIG and call.a.memory_config() != L1_MEMORY_CONFIG
+    return is_row and one_matrix and len(call.a.shape) > 1 and (tuned or plain)
+
+
+@only_at_default(output_tile=Tile(), global_cb=None, sub_device_id=None, prefetcher_pipes=[], in0_column_offset=None)
 def _linear(
     input_tensor_a: Tensor,
     input_tensor_b: Tensor,
@@ -127,91 +136,73 @@ def _linear(
     transpose_b: bool = False,
     memory_config: MemoryConfig | None = None,
     dtype: DataType | None = None,
-    program_config: Any = None,
+    program_config: MatmulProgramConfig | None = None,
     activation: Any = None,
-    compute_kernel_config: Any = None,
-    core_grid: GridLike | None = None,
+    compute_kernel_config: ComputeKernelConfig | None = None,
+    core_grid: CoreGrid | None = None,
     optional_output_tensor: Tensor | None = None,
 ) -> Tensor:
     a, b, given = input_tensor_a, input_tensor_b, optional_output_tensor
-    for operand in (a, b):
-        require(
-            isinstance(operand, Tensor) and operand.spec.tiled and operand.shape,
-            "Inputs to matmul must be tilized, and of rank 1 or more",
-        )
-        require(not operand.dtype.is_integer, f"Unsupported data format {operand.dtype.name} for matmul")
-    flips = (transpose_a and len(a.shape) > 1, transpose_b or len(b.shape) == 1)
-    full_shape, shape = _shapes(a, b, *flips)
-    if bias is not None:
-        wanted = (1,) * len(bias.shape) + full_shape
-        fits = all(size in (1, whole) for size, whole in zip(bias.shape[::-1], wanted[::-1], strict=False))
-        require(fits, f"The bias of shape {list(bias.shape)} does not broadcast to the output, {list(full_shape)}")
-    fidelity = getattr(compute_kernel_config, "math_fidelity", None) or (
-        MathFidelity.HiFi4 if FLOAT32 in (a.dtype, b.dtype) else MathFidelity.HiFi2
+    require(a.shape and b.shape, "ttnn.matmul: Both arguments to matmul need to be at least 1D")
+    require_tiled("matmul", a, b)
+    require(not a.dtype.is_integer and not b.dtype.is_integer, "Unsupported data format: matmul takes no integers")
+    require(
+        core_grid is None or program_config is None, "Cannot use both user core grid/coordinates and a program config"
     )
-    steps = functions.activation_steps(activation) + functions.activation_steps(
-        getattr(program_config, "fused_activation", None)
-    )
-    spec = output_spec(
-        a, memory_config or DRAM_MEMORY_CONFIG, shape, given.dtype if given is not None else dtype, Layout.TILE
-    )
-
-    def plain(torch: Any, x: Any, y: Any, shift: Any = 0) -> Any:
-        x, y = (
-            side.transpose(-2, -1) if flip and side.dim() > 1 else side
-            for side, flip in zip((x, y), flips, strict=True)
-        )
-        return ((x @ y).reshape(full_shape) + shift).reshape(shape)
-
-    def slack(torch: Any, *tensors: Any) -> Any:
-        error = plain(torch, *(tensor.abs() for tensor in tensors)) / {
-            MathFidelity.LoFi: 10,
-            MathFidelity.HiFi2: 48,
-        }.get(fidelity, 200)
-        if not steps:
-            return error
-        near = torch.stack(
-            [functions.chained(torch, plain(torch, *tensors) + side * error, steps) for side in (-1, 0, 1)]
-        )
-        return near.amax(0) - near.amin(0) + error
-
-    expect(
-        lambda torch, *tensors: functions.chained(torch, plain(torch, *tensors), steps),
-        a,
-        b,
-        *([] if bias is None else [bias]),
-        slack=slack,
-    )
-    a, b = map(_matrix, (a, b), flips)
-    if a.shape[-1] % TILE:
-        # Zeros on both sides, since padding may hold inf, and inf times 0 is NaN.
-        a, b = (conversions.with_padding(side, 0) for side in (a, b))
-    multicasts = isinstance(program_config, MatmulMultiCoreReuseMultiCastProgramConfig)
-    grid = getattr(program_config, "compute_with_storage_grid_size", a.home.chip.grid) if multicasts else core_grid
-    # A block float's exponents are chosen last, once the padding cannot dwarf the data.
-    crushable = spec.dtype.is_block and full_shape[-1] % 16 != 0
-    direct = bias is None and shape == full_shape and not crushable and a.shape[-1] > 0
-    if direct:
-        return product(a, b, make_output(a, spec, given), fidelity, steps, grid)
-    wide = scratch(a, full_shape, FLOAT32)
-    result = (
-        product(a, b, make_output(a, wide), fidelity, (), grid)
-        if a.shape[-1]
-        else host.from_values(np.zeros(full_shape), wide, a.home)
-    )
-    return _finish(result, bias, steps, spec, given, crushable)
+    dtype = dtype or a.dtype if given is None else given.dtype
+    if dtype.is_integer:
+        raise not_modelled(f"ttnn.matmul(dtype={dtype.label}), which gives the bits of floats,")
+    memory = memory_config or DRAM_MEMORY_CONFIG if given is None else given.memory_config()
+    call = _Call(a, b, bias, (transpose_a and len(a.shape) > 1, transpose_b or len(b.shape) == 1))
+    full_shape, shape = _shapes(call)
+    biased_shape, grid = _biased_shape(shape, bias), CoreCoord(core_grid.x, core_grid.y) if core_grid else None
+    tuned, chip = bool(grid or program_config), a.home.chip
+    config = compute_kernel_config or default_config(a, b, dtype, tuned)
+    fused = functions.activation_steps(getattr(program_config, "fused_activation", None))
+    asked = functions.activation_steps(activation)
+    steps, room = fused + asked, room_for_cbs(a.home)
+    a, b = map(_matrix, (a, b), call.flips)
+    if not a.spec.volume or not b.spec.volume:
+        zeros = host.from_values(np.zeros(shape), scratch(a, shape, dtype), a.home)
+        return _finish(zeros, bias, steps, output_spec(a, memory, biased_shape, dtype), given)
+    fuses = not isinstance(program_config, Reuse) and _fuses_bias(call, full_shape[-1], tuned, memory)
+    problem = Problem(a.spec, b.spec, bias.dtype if bias is not None and fuses else None, dtype, memory, config, chip)
+    chosen, how = plan(problem, program_config, grid, room)
+    _expect(call, shape, steps, how, problem.k)
+    inner_bias, outer_bias = (bias, None) if fuses and chosen else (None, bias)
+    # ttnn fuses the activation that it is asked for only when it is given a core grid.
+    inner, outer = ([], steps) if outer_bias is not None else (steps, []) if grid else (fused, asked)
+    shards = matmul_checks.output_memory(chosen, problem)
+    spec = TensorSpec(full_shape if inner_bias is None else biased_shape, dtype, a.layout, shards)
+    last = outer_bias is None and not outer and spec.shape == biased_shape
+    output = make_output(a, spec, given if last else None)
+    cores = getattr(chosen, "compute_with_storage_grid_size", chip.grid)
+    if program_config is not None:
+        require_room(a.home, as_range_set(cores).cores(), matmul_checks.cbs_of(program_config, problem))
+    product(a, b, output, how, inner_bias, inner, cores if tuned and isinstance(chosen, Multicasting) else None)
+    if last:
+        return output
+    if shape != full_shape:
+        output = reshaping.reshaped(output, scratch(output, shape))
+    final = spec if spec.shape == biased_shape else output_spec(output, memory, biased_shape)
+    return _finish(output, outer_bias, outer, final, given)
 
 
 def _finish(
-    result: Tensor, bias: Tensor | None, steps: Sequence[Step], spec: TensorSpec, given: Tensor | None, crushable: bool
+    result: Tensor, bias: Tensor | None, steps: Sequence[Step], spec: TensorSpec, given: Tensor | None
 ) -> Tensor:
-    values, steps = ([result], steps) if bias is None else ([result, bias], [Step("add"), *steps])
-    shape = np.broadcast_shapes(*(value.shape for value in values))
-    if shape == spec.shape and not crushable:
-        return pointwise.run("bias", values, steps, spec, given)
-    if steps:
-        result = pointwise.run("bias", values, steps, scratch(result, shape))
-    return conversions.narrowed(reshaping.reshaped(result, scratch(result, spec.shape)), spec, given)
+    """The bias and the activation that were not fused."""
+    if bias is not None:
+        fpu = None if result.dtype is bias.dtype is FLOAT32 else NARROW_DST
+        return pointwise.run("bias", [result, bias], [Step("add"), *steps], spec, given, fpu=fpu)
+    return pointwise.run("activation", [result], steps, spec, given)
 
 
-linear, matmul = operation(_linear, "linear"), operation(_linear, "matmul")
+@functools.wraps(_linear)
+def _matmul(*operands: Tensor, **options: Any) -> Tensor:
+    if "bias" in options:
+        raise TypeError("ttnn.matmul has no argument `bias`. Use ttnn.linear.")
+    return _linear(*operands, **options)
+
+
+linear, matmul = operation(_linear, "linear"), operation(_matmul, "matmul")

@@ -83,6 +83,16 @@ def runs(sizes: Sequence[int], source: Box | float, target: Box) -> Runs | None:
     )
 
 
+def in_order(source: Tensor, target: Tensor, volume: int) -> list[Runs | None]:
+    """The first elements of one row-major tensor become those of another, whose rows may have another length."""
+    widths = [side.spec.shape_2d[-1] or 1 for side in (source, target)]
+    period = math.lcm(*widths)
+    groups, rest = divmod(volume, period)
+    strides = [(side, period // width) for side, width in zip((source, target), widths, strict=True)]
+    whole, last = ([Box(side, [rows], first * rows) for side, rows in strides] for first in (0, groups))
+    return [runs((groups, period), *whole), runs((1, rest), *last)]
+
+
 def _page_starts(part: Box, length: int) -> np.ndarray:
     spec = part.tensor.spec
     width, end = spec.shape_2d[-1], part.first_column + length

@@ -9,8 +9,10 @@ from engine.errors import require
 from engine.ops import conversions, host, mover, pointwise
 from engine.ops.builder import Builder, split_pages
 from engine.ops.kernels import padding as kernels
+from engine.ops.keywords import on_chosen_cores
 from engine.ops.outputs import output_spec, scratch
-from engine.placement.config import BufferType, MemoryConfig, TensorMemoryLayout
+from engine.ops.reshaping import same_or_moved
+from engine.placement.config import BufferType, MemoryConfig, ShardSpec, TensorMemoryLayout
 from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
@@ -81,7 +83,26 @@ def _only_widens_shards(own: TensorSpec, spec: TensorSpec) -> bool:
     return alike and own.shape[:-1] == spec.shape[:-1] and own.volume > 0
 
 
+def stays_in_its_tiles(own: TensorSpec, shape: Sequence[int]) -> bool:
+    """Then ttnn fills the input's own padding and gives a view of it, whatever the memory config."""
+    return own.tiled and not own.dtype.is_block and own.derive(shape=shape).padded_shape == own.padded_shape
+
+
+def _same_shards(own: TensorSpec, shape: Sequence[int]) -> MemoryConfig:
+    """Shards keep their size along each side that they cut, so a grid with no spare core is refused."""
+    memory, shard = own.memory, own.memory.shard_spec
+    if shard is None or memory.interleaved:
+        return memory
+    height, width = TensorSpec(tuple(shape), own.dtype, own.layout).matrix_shape
+    extent = {
+        TensorMemoryLayout.HEIGHT_SHARDED: (shard.extent[0], width),
+        TensorMemoryLayout.WIDTH_SHARDED: (height, shard.extent[1]),
+    }.get(memory.memory_layout, shard.extent)
+    return MemoryConfig(memory.memory_layout, memory.buffer_type, ShardSpec(shard.grid, extent, shard.orientation))
+
+
 @operation
+@on_chosen_cores
 def pad(
     input_tensor: Tensor,
     padding: Any = None,
@@ -132,7 +153,11 @@ def pad(
         input_tensor,
         moves=True,
     )
-    spec = output_spec(input_tensor, memory_config, shape)
+    if tuple(shape) == own.shape:
+        return same_or_moved(input_tensor, own.shape, memory_config)
+    if stays_in_its_tiles(own, shape):
+        return Tensor.over(own.derive(shape=shape), conversions.fill_padding(input_tensor, fill).storage)
+    spec = output_spec(input_tensor, memory_config or _same_shards(own, shape), shape)
     if own.tiled:
         return pad_tiles(input_tensor, spec, fill)
     if _only_widens_shards(own, spec):

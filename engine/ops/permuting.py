@@ -12,12 +12,14 @@ from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split, s
 from engine.ops.kernels import permuting, tiles
 from engine.ops.kernels.permuting import CB_ROWS, CB_TILE, CB_TURNED, BlockRows
 from engine.ops.kernels.walks import Walk, strides_of
-from engine.ops.outputs import output_spec, scratch
+from engine.ops.outputs import output_spec, rescaled, scratch, spread
 from engine.placement.config import MemoryConfig, ShardSpec, TensorMemoryLayout
 from engine.placement.spec import TensorSpec, normalize_dim
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
+
+_HEIGHT, _WIDTH = TensorMemoryLayout.HEIGHT_SHARDED, TensorMemoryLayout.WIDTH_SHARDED
 
 
 def copy_pages(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
@@ -29,14 +31,22 @@ def copy_pages(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
 
 def transpose_tiles(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
     """The last two dimensions swap, so each tile is transposed whole."""
-    output, strides = allocate(spec, tensor.home), strides_of(tensor.spec.pages_by_dimension)
-    builder = Builder("transpose", split_pages(output))
-    block = even_block(busiest(builder.work), DST_TILES)
-    builder.cb(0, "in", tensor.dtype, 2 * block)
-    builder.cb(tiles.CB_OUT, "out", spec.dtype, 2 * block)
+    strides = strides_of(tensor.spec.pages_by_dimension)
     page_for = Walk.over(spec.pages_by_dimension, [strides[dim] for dim in dims])
-    builder.dataflow(READER, tiles.read_tiles, streams=[tiles.Stream(0, tensor.accessor, page_for)], block=block)
-    builder.compute(tiles.transpose_tiles, block=block)
+    return gather_tiles("transpose", tensor, page_for, spec, transposed=True)
+
+
+def gather_tiles(name: str, tensor: Tensor, page_for: Walk, spec: TensorSpec, transposed: bool = False) -> Tensor:
+    """Each tile of the output is the input's tile that `page_for` names."""
+    output = allocate(spec, tensor.home)
+    builder = Builder(name, split_pages(output))
+    block, cb = even_block(busiest(builder.work), DST_TILES), 0 if transposed else tiles.CB_OUT
+    if transposed:
+        builder.cb(cb, "in", tensor.dtype, 2 * block)
+    builder.cb(tiles.CB_OUT, "out", spec.dtype, 2 * block)
+    builder.dataflow(READER, tiles.read_tiles, streams=[tiles.Stream(cb, tensor.accessor, page_for)], block=block)
+    if transposed:
+        builder.compute(tiles.transpose_tiles, block=block)
     builder.dataflow(WRITER, tiles.write_tiles, output=output.accessor, block=block)
     return builder.launch([tensor], output)
 
@@ -75,8 +85,9 @@ def permute_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
 
 def permuted(tensor: Tensor, dims: Sequence[int], spec: TensorSpec, pad_value: float) -> Tensor:
     rank = len(dims)
-    if list(dims) == sorted(dims):
-        return reshaping.reshaped(tensor, spec)
+    moved = [dim for place, dim in enumerate(dims) if dim != place]
+    if all(tensor.shape[dim] == 1 and dim < rank - 2 for dim in moved):
+        return reshaping.reshaped(tensor, spec, pad_value)
     if spec.tiled and list(dims[-2:]) == [rank - 2, rank - 1]:
         return copy_pages(tensor, dims, spec)
     if spec.tiled and list(dims[-2:]) == [rank - 1, rank - 2]:
@@ -84,21 +95,26 @@ def permuted(tensor: Tensor, dims: Sequence[int], spec: TensorSpec, pad_value: f
     return layout.in_layout(permute_rows(layout.as_rows(tensor), dims, layout.rows_spec(tensor, spec)), spec, pad_value)
 
 
-def transposed_shards(spec: TensorSpec) -> MemoryConfig | None:
-    """Where the last two dimensions of a height- or width-sharded tensor go when each core transposes its own shard."""
-    memory, shard, (height, width) = spec.memory, spec.memory.shard_spec, spec.padded_2d[-2:]
-    if shard is None or not spec.tiled:
-        return None
-    one_plane, kind = spec.matrix_shape[0] == height, TensorMemoryLayout.HEIGHT_SHARDED
-    if memory.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and one_plane:
-        kind, extent = TensorMemoryLayout.WIDTH_SHARDED, (width, shard.extent[0])
-    elif memory.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and shard.extent[0] % height == 0:
-        extent = (shard.extent[0] // height * width, height)
-    elif memory.memory_layout is TensorMemoryLayout.WIDTH_SHARDED and one_plane:
-        extent = (shard.extent[1], height)
-    else:
-        return None
-    return MemoryConfig(kind, memory.buffer_type, ShardSpec(shard.grid, extent, shard.orientation))
+def _permuted_spec(tensor: Tensor, dims: Sequence[int]) -> TensorSpec:
+    """Where ttnn puts the result when it is not told."""
+    own, rank = tensor.spec, len(dims)
+    memory, shard, spec = own.memory, own.memory.shard_spec, output_spec(tensor, None, [own.shape[d] for d in dims])
+    if shard is None or memory.interleaved or not own.volume:
+        return spec
+    transposes, (height, width) = list(dims) == [*range(rank - 2), rank - 1, rank - 2], own.padded_2d[-2:]
+    # In one plane, each core can transpose its own shard.
+    if transposes and own.matrix_shape[0] == height and (own.tiled or not memory.splits_rows):
+        turned = {_HEIGHT: (_WIDTH, (width, shard.extent[0])), _WIDTH: (_HEIGHT, (shard.extent[1], height))}
+        if memory.memory_layout in turned:
+            kind, extent = turned[memory.memory_layout]
+            return spec.derive(
+                memory=MemoryConfig(kind, memory.buffer_type, ShardSpec(shard.grid, extent, shard.orientation))
+            )
+    if scaled := rescaled(tensor, spec):
+        return scaled
+    if memory.memory_layout is TensorMemoryLayout.BLOCK_SHARDED:
+        return spread(tensor, spec, memory)
+    return spec.derive(memory=MemoryConfig(buffer_type=memory.buffer_type)) if transposes else spec
 
 
 def _permute(
@@ -113,20 +129,18 @@ def _permute(
     dims = [normalize_dim(dim, rank) for dim in order]
     require(sorted(dims) == list(range(rank)), f"Invalid permute dims {list(order)}: each dimension must appear once")
     expect(lambda torch, x: x.permute(dims), tensor, moves=True)
-    if memory_config is None and dims == [*range(rank - 2), rank - 1, rank - 2]:
-        memory_config = transposed_shards(tensor.spec)
-    return permuted(
-        tensor, dims, output_spec(tensor, memory_config, [tensor.shape[dim] for dim in dims]), pad_value or 0
-    )
+    shape = [tensor.shape[dim] for dim in dims]
+    spec = _permuted_spec(tensor, dims) if memory_config is None else output_spec(tensor, memory_config, shape)
+    return permuted(tensor, dims, spec, pad_value or 0)
 
 
 @operation
 def permute(
     input_tensor: Tensor,
     dims: Sequence[int],
+    pad_value: float | None = 0.0,
     *,
     memory_config: MemoryConfig | None = None,
-    pad_value: float | None = 0.0,
 ) -> Tensor:
     return _permute(input_tensor, dims, memory_config, pad_value)
 
@@ -136,9 +150,9 @@ def transpose(
     input_tensor: Tensor,
     dim1: int,
     dim2: int,
+    pad_value: float | None = 0.0,
     *,
     memory_config: MemoryConfig | None = None,
-    pad_value: float | None = 0.0,
 ) -> Tensor:
     dims = list(range(len(input_tensor.shape)))
     first, second = (normalize_dim(dim, len(dims)) for dim in (dim1, dim2))

@@ -1,32 +1,30 @@
 """The program behind every elementwise op: broadcasting, mixed formats, and the choice of FPU or SFPU."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from engine.effects.operands import BroadcastType
 from engine.errors import refusal
-from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.addresses import ceil_div
+from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.sfpu import FUNCTIONS
-from engine.hardware.tiles import TILE
-from engine.ops import layout
+from engine.hardware.tiles import TILE, TILE_ELEMENTS
+from engine.ops import layout, mover
 from engine.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
+from engine.ops.configs import ComputeKernelConfig
 from engine.ops.kernels import elementwise, tiles
 from engine.ops.kernels.elementwise import Input, Step
 from engine.ops.kernels.tiles import CB_OUT, Stream
 from engine.ops.kernels.walks import Walk
-from engine.ops.mover import copy
 from engine.ops.outputs import make_output, output_spec, scratch
-from engine.ops.reshaping import reshaped
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, allocate
 
 Value = Tensor | float
 _BLOCK = 4  # tiles; larger blocks only touch more of L1
-_NARROW = 8  # elements a row
 _FPU = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BROADCASTS = {(True, False): BroadcastType.ROW, (False, True): BroadcastType.COL, (True, True): BroadcastType.SCALAR}
 
@@ -57,82 +55,108 @@ def run(
     before: Sequence[Sequence[Step]] = (),
     working: DataType | None = None,
     seed: int | None = None,
-    fast: bool = False,
+    fpu: ComputeKernelConfig | None = None,
 ) -> Tensor:
     """The first step takes all the values; `before` has steps for each of them alone.
 
-    `working` is their common format. With `fast`, 16-bit sums and products may use the FPU.
+    `working` is their common format. With `fpu`, a first step that is a sum or a product runs there if it can.
     """
-    if given is None and (flat := _flattened(values, spec)):
-        wide = scratch(flat[0], flat[0].shape, spec.dtype)
-        parts = iter(flat)
-        values = [next(parts) if isinstance(value, Tensor) else value for value in values]
-        return reshaped(run(name, values, steps, wide, None, before, working, seed, fast), spec)
-    operands = [layout.as_tiles(value) if isinstance(value, Tensor) else value for value in values]
-    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    direct = given is None or (given.spec.tiled and spec.tiled)
-    output = make_output(tensors[0], layout.tiles_spec(tensors[0], spec), given if direct else None)
+    tensors = [value for value in values if isinstance(value, Tensor)]
+    flat = not spec.tiled and spec.volume > 0 and all(not t.spec.tiled and t.spec.shape == spec.shape for t in tensors)
+    operands = [(_as_runs if flat else layout.as_tiles)(v) if isinstance(v, Tensor) else v for v in values]
+    like = next(operand for operand in operands if isinstance(operand, Tensor))
+    direct = spec.tiled and (given is None or given.spec.tiled)
+    if direct:
+        output = make_output(like, spec, given)
+    else:
+        output = allocate(scratch(like, like.shape if flat else spec.shape, spec.dtype), like.home)
+    _launch(name, operands, steps, output, before, working, seed, fpu)
+    if direct:
+        return output
+    if flat:
+        rows = Tensor.over(_rows_of_runs(output.spec), output.storage)
+        return _recut(rows, make_output(like, spec, given), spec.volume)
+    if given is None:
+        return layout.in_layout(output, spec)
+    result = layout.in_layout(output, scratch(output, layout=given.layout))
+    return mover.copy(result, make_output(output, spec.derive(layout=given.layout), given))
+
+
+def _launch(
+    name: str,
+    operands: Sequence[Value],
+    steps: Sequence[Step],
+    output: Tensor,
+    before: Sequence[Sequence[Step]],
+    working: DataType | None,
+    seed: int | None,
+    fpu: ComputeKernelConfig | None,
+) -> None:
     builder = Builder(name, split_pages(output))
     builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # as ttnn's typecast
-    block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(values)))
+    block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(operands)))
+    depth = block * (1 + (busiest(builder.work) > block))
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    if fpu and _broadcast(operands[0], output) and steps[0].function != "subtract" and not any(before):
+        operands = operands[::-1]
+    if any(before) or _broadcast(operands[0], output):
+        fpu = None
     inputs, streams = [], []
     for cb, operand in enumerate(operands):
         if isinstance(operand, Tensor):
             own_steps = tuple(before[cb]) if cb < len(before) else ()
-            inputs.append(Input(cb, _broadcast(operand.spec, output.spec), own_steps))
+            inputs.append(Input(cb, _broadcast(operand, output) or BroadcastType.NONE, own_steps))
             streams.append(Stream(cb, operand.accessor, _pages_for(operand.spec, output.spec)))
+            builder.cb(cb, "in" if len(tensors) == 1 else f"in{cb}", operand.dtype, depth)
         else:
             inputs.append(Input(None, constant=operand, dtype=working))
-    formats = [tensor.dtype for tensor in (*tensors, output)]
-    narrow = all(dtype.precision <= 8 and not dtype.is_integer for dtype in formats)
-    on_fpu = fast and narrow and len(streams) == 2 == len(values) and steps[0].function in _FPU
-    on_fpu = on_fpu and inputs[0].bcast is BroadcastType.NONE and not any(before)
-    depth = block * (1 + (busiest(builder.work) > block))
-    for stream, tensor in zip(streams, tensors, strict=True):
-        builder.cb(stream.cb, "in" if len(streams) == 1 else f"in{stream.cb}", tensor.dtype, depth)
     builder.cb(CB_OUT, "out", output.dtype, depth)
-    builder.dataflow(READER, tiles.read_tiles, streams=streams, block=block)
-    # A chain keeps its intermediate results in 32 bits, and so does a sum that a 16-bit DST would truncate.
-    truncates = not on_fpu and any(FUNCTIONS[step.function].truncates for step in steps if step.function in FUNCTIONS)
-    fp32 = not narrow or len(steps) > 1 or any(before) or truncates
-    if on_fpu:
-        builder.compute(
-            elementwise.fpu_compute,
-            fp32,
-            op=_FPU[steps[0].function],
-            bcast=inputs[1].bcast,
-            steps=steps[1:],
-            block=block,
-        )
+    if fpu and len(streams) == 1:
+        cb, dtype = 1 - streams[0].cb, layout.row_dtype(tensors[0].dtype)
+        builder.cb(cb, "scalar", dtype, 1)
+        constant = {"cb": cb, "pattern": mover.bit_pattern(inputs[cb].constant, dtype), "itemsize": dtype.itemsize}
+        builder.dataflow(READER, elementwise.read_with_constant, streams=streams, block=block, **constant)
     else:
+        builder.dataflow(READER, tiles.read_tiles, streams=streams, block=block)
+    wide = any(tensor.dtype.precision > 8 or tensor.dtype.is_integer for tensor in (*tensors, output))
+    if fpu:
+        shared = {"op": _FPU[steps[0].function], "inputs": inputs, "steps": steps[1:], "block": block}
+        builder.compute(elementwise.fpu_compute, fpu.fp32_dest_acc_en or wide, fpu.math_fidelity, **shared)
+    else:
+        # A 16-bit DST would cut a sum short, where ttnn rounds it to even. A chain keeps 32 bits between its steps.
+        truncates = any(FUNCTIONS[step.function].truncates for step in steps if step.function in FUNCTIONS)
+        fp32 = wide or len(steps) > 1 or truncates
+        if fp32 and not wide and output.dtype is BFLOAT16:
+            steps = [*steps, Step("typecast", (BFLOAT16,))]
         builder.compute(elementwise.sfpu_compute, fp32, inputs=inputs, steps=steps, block=block, seed=seed)
     builder.dataflow(WRITER, tiles.write_tiles, output=output.accessor, block=block)
     builder.launch(tensors, output)
-    if direct:
-        return layout.in_layout(output, spec)
-    assert given is not None
-    return copy(
-        layout.in_layout(output, scratch(output, layout=given.layout)),
-        make_output(output, spec.derive(layout=given.layout), given),
-    )
 
 
-def _flattened(values: Sequence[Value], spec: TensorSpec) -> list[Tensor]:
-    """Many short rows, such as an image's channels, would be mostly padding as tiles; so they are joined first."""
-    tensors = [value for value in values if isinstance(value, Tensor)]
-    *outer, height, width = spec.shape_2d
-    if spec.tiled or width > _NARROW or height < TILE or any(tensor.spec.shape != spec.shape for tensor in tensors):
-        return []
-    return (
-        [reshaped(tensor, scratch(tensor, (math.prod(outer), height * width))) for tensor in tensors]
-        if math.prod(outer) >= TILE
-        else []
-    )
+def _rows_of_runs(tiled: TensorSpec) -> TensorSpec:
+    return tiled.derive(shape=(tiled.page_count, TILE_ELEMENTS), layout=Layout.ROW_MAJOR)
 
 
-def _broadcast(own: TensorSpec, whole: TensorSpec) -> BroadcastType:
-    repeated = tuple(mine == 1 < size for mine, size in zip(own.shape_2d[-2:], whole.shape_2d[-2:], strict=True))
-    return _BROADCASTS.get(repeated, BroadcastType.NONE)  # type: ignore[arg-type]
+def _as_runs(rows: Tensor) -> Tensor:
+    """Each run of 1,024 elements stands for a tile. Their order does not matter to an elementwise op, so as in ttnn
+    nothing is tilized, which would flush denormals and leave short rows mostly padding."""
+    tiled = scratch(rows, (ceil_div(rows.spec.volume, TILE_ELEMENTS) * TILE, TILE), layout=Layout.TILE)
+    runs = _recut(rows, allocate(_rows_of_runs(tiled), rows.home), rows.spec.volume)
+    return Tensor.over(tiled, runs.storage)
+
+
+def _recut(source: Tensor, target: Tensor, volume: int) -> Tensor:
+    """The first elements of one row-major tensor, in the rows of another. The rest of its last row is zeroed."""
+    width = target.spec.shape_2d[-1]
+    rest = mover.runs((-volume % width,), 0, mover.Box(target, [], volume // width, volume % width))
+    return mover.move("reshape", [*mover.in_order(source, target, volume), rest], [source], target)
+
+
+def _broadcast(operand: Value, output: Tensor) -> BroadcastType | None:
+    if not isinstance(operand, Tensor):
+        return None
+    sizes = zip(operand.spec.shape_2d[-2:], output.spec.shape_2d[-2:], strict=True)
+    return _BROADCASTS.get(tuple(own == 1 < whole for own, whole in sizes))  # type: ignore[arg-type]
 
 
 def _pages_for(own: TensorSpec, whole: TensorSpec) -> Walk:

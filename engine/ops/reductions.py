@@ -1,4 +1,4 @@
-"""sum, mean, max, min, var, std and argmax. Padding never takes part: the last tile of each line is masked."""
+"""sum, mean, max, min, var, std and cumsum, and the norm of a vector."""
 
 import math
 import operator
@@ -7,139 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from engine.effects.contractions import PoolType, ReduceDim
-from engine.errors import require
-from engine.hardware.formats import BFLOAT16, FLOAT32, INT32, UINT32, DataType
-from engine.ops import host, layout, mover, pointwise, reshaping
-from engine.ops.builder import Builder, busiest, even_block, split
-from engine.ops.kernels import lines as line_kernels
-from engine.ops.kernels import reducing
+from engine.effects.contractions import PoolType
+from engine.errors import not_modelled, require
+from engine.explain.golden import Loss
+from engine.hardware.formats import FLOAT32, INT32, UINT32, USUAL_FLOATS, DataType
+from engine.hardware.tiles import FACE
+from engine.ops import conversions, host, layout, mover, pointwise, tolerances
+from engine.ops.configs import FULL_PRECISION, ComputeKernelConfig, wide_default
 from engine.ops.kernels.elementwise import Step
-from engine.ops.kernels.lines import CB_IN, CB_MASK, CB_MASKED, CB_SCALER, Lines
-from engine.ops.kernels.tiles import CB_OUT
-from engine.ops.outputs import output_spec, scratch
-from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
-from engine.placement.spec import TensorSpec
-from engine.program import READER, WRITER
+from engine.ops.keywords import on_chosen_cores, only_at_default
+from engine.ops.outputs import output_spec, require_dtype, require_shard_spec, require_tiled, scratch
+from engine.ops.reducer import Reduction, kept, plain_tiles, reduced
+from engine.placement.config import Layout, MemoryConfig, TensorMemoryLayout
+from engine.placement.fitting import without_idle_cores
+from engine.placement.spec import TensorSpec, normalize_dim
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 
 Dims = int | Sequence[int] | None
-_FPU_BLOCK, _SFPU_BLOCK = 32, 3
 
 
-def lines_along(spec: TensorSpec, dim: int) -> tuple[Lines, int]:
-    """The lines along a dimension, counted from the end, and how many there are."""
-    pages = spec.pages_by_dimension
-    stride = math.prod(pages[dim:][1:])
-    kind = {-1: ReduceDim.REDUCE_ROW, -2: ReduceDim.REDUCE_COL}.get(dim)
-    lines = Lines(spec.derive().pages_by_dimension[dim], stride, pages[dim] * stride, spec.shape_2d[dim], kind)
-    return lines, spec.page_count // max(pages[dim], 1)
-
-
-def plain_tiles(tensor: Tensor) -> Tensor:
-    """Tiled, with no tile that is wholly padding."""
-    return (
-        layout.as_tiles(tensor)
-        if tensor.spec.padded_to is None
-        else mover.copy(tensor, allocate(scratch(tensor), tensor.home))
-    )
-
-
-def _neutral(pool: PoolType, dtype: DataType) -> float:
-    low, high = (np.iinfo(dtype.native).min, np.iinfo(dtype.native).max) if dtype.is_integer else (-math.inf, math.inf)
-    return float({PoolType.MAX: low, PoolType.MIN: high}.get(pool, 0))
-
-
-def reduce_dim(
-    tiles: Tensor,
-    dim: int,
-    pool: PoolType,
-    spec: TensorSpec,
-    factor: float = 1,
-    divisor: int = 1,
-    steps: Sequence[Step] = (),
-) -> Tensor:
-    """One launch. `dim` counts from the end, and `spec` keeps it with size 1."""
-    output, (lines, count) = allocate(spec, tiles.home), lines_along(tiles.spec, dim)
-    # The FPU cuts float32 to 10 bits, which a sum can bear and a maximum cannot.
-    on_fpu = (
-        lines.dim
-        and not tiles.dtype.is_integer
-        and (pool is PoolType.SUM or (pool is PoolType.MAX and tiles.dtype is not FLOAT32))
-    )
-    builder = Builder(pool.name.lower(), split(tiles.home, count))
-    block = even_block(lines.length, _FPU_BLOCK) if on_fpu else even_block(busiest(builder.work), _SFPU_BLOCK)
-    builder.cb(CB_IN, "in", tiles.dtype, block * (1 if on_fpu else 2))
-    if on_fpu:
-        builder.cb(CB_SCALER, "scaler", BFLOAT16, 1)
-    if lines.is_ragged:
-        builder.cb(CB_MASK, "mask", BFLOAT16, 1)
-    if lines.is_ragged and on_fpu:
-        builder.cb(CB_MASKED, "masked", layout.row_dtype(tiles.dtype), 1)
-    builder.cb(CB_OUT, "out", spec.dtype, 2 if on_fpu else block)
-    builder.dataflow(
-        READER,
-        line_kernels.read_lines if on_fpu else reducing.read_across,
-        tensor=tiles.accessor,
-        lines=lines,
-        block=block,
-    )
-    kernel = reducing.reduce_on_fpu if on_fpu else reducing.reduce_on_sfpu
-    builder.compute(
-        kernel,
-        lines=lines,
-        block=block,
-        pool=pool,
-        neutral=_neutral(pool, tiles.dtype),
-        factor=factor,
-        divisor=divisor,
-        steps=steps,
-    )
-    builder.dataflow(WRITER, reducing.write_results, output=output.accessor, lines=lines, block=1 if on_fpu else block)
-    return builder.launch([tiles], output)
-
-
-def _kept(shape: Sequence[int], dims: Sequence[int]) -> list[int]:
-    return [1 if dim - len(shape) in dims else size for dim, size in enumerate(shape)]
-
-
-def reduced(
-    tiles: Tensor,
-    dims: Sequence[int],
-    pool: PoolType,
-    spec: TensorSpec | None = None,
-    factor: float = 1,
-    divisor: int = 1,
-    steps: Sequence[Step] = (),
-) -> Tensor:
-    """Over several dimensions, the last first. Without `spec`, the result keeps them and is 32 bits wide."""
-    wide = tiles.dtype if tiles.dtype.is_integer else FLOAT32
-    *first, last = sorted(dims, reverse=True)
-    for dim in first:
-        if tiles.spec.shape_2d[dim] > 1:
-            tiles = reduce_dim(
-                tiles,
-                dim,
-                pool,
-                scratch(
-                    tiles, _kept(tiles.shape, [dim]), wide if pool is PoolType.SUM else layout.row_dtype(tiles.dtype)
-                ),
-            )
-    shape = _kept(tiles.shape, dims)
-    if spec is not None and spec.tiled and spec.shape == tuple(shape):
-        return reduce_dim(tiles, last, pool, spec, factor, divisor, steps)
-    result = reduce_dim(
-        tiles, last, pool, scratch(tiles, shape, layout.row_dtype(spec.dtype) if spec else wide), factor, divisor, steps
-    )
-    if spec is None:
-        return result
-    if spec.dtype.is_block and (view := reshaping.viewed(result, spec.shape)):
-        return pointwise.cast(view, spec)
-    return reshaping.reshaped(result, spec)
-
-
-def _dims(tensor: Tensor, dim: Dims) -> list[int]:
+def reduced_dims(tensor: Tensor, dim: Dims) -> list[int]:
     """Counted from the end."""
     rank = len(tensor.shape)
     given = list(dim) if isinstance(dim, Sequence) else [] if dim is None else [dim]
@@ -149,73 +37,103 @@ def _dims(tensor: Tensor, dim: Dims) -> list[int]:
             f"Unsupported dim {one} at index {position}. After possible adjustment, needs to be at least 0 and less "
             f"than rank {rank}, or exactly 0 for a rank 0 tensor.",
         )
-    return sorted({int(one) % rank - rank for one in given or range(rank)}) if rank else [-1]
+    dims = sorted(int(one) % rank - rank for one in given or range(rank)) if rank else [-1]
+    require(len(set(dims)) == len(dims), f"reduce dim list contains a duplicate axis: {given}")
+    return dims
+
+
+def reduced_shape(tensor: Tensor, dims: Sequence[int], keepdim: bool) -> list[int]:
+    rank = len(tensor.shape)
+    return kept(tensor.shape, dims) if keepdim else [n for d, n in enumerate(tensor.shape) if d - rank not in dims]
 
 
 def _result_spec(
-    tensor: Tensor,
-    dims: Sequence[int],
-    keepdim: bool,
-    memory: MemoryConfig | None,
-    dtype: DataType | None = None,
-    layout: Layout = Layout.TILE,
+    tensor: Tensor, dims: Sequence[int], keepdim: bool, memory: MemoryConfig | None, wanted: Layout
 ) -> TensorSpec:
-    shape = (
-        _kept(tensor.shape, dims)
-        if keepdim
-        else [size for d, size in enumerate(tensor.shape) if d - len(tensor.shape) not in dims]
-    )
-    return output_spec(tensor, memory, shape, dtype, layout)
+    require_shard_spec(tensor, memory)
+    own = tensor.spec.memory
+    dtype = tensor.dtype if wanted is Layout.TILE else layout.row_dtype(tensor.dtype)
+    spec = output_spec(tensor, memory, reduced_shape(tensor, dims, keepdim), dtype, wanted)
+    one_shard = spec.memory.shard_spec and spec.matrix_shape == spec.memory.shard_spec.extent
+    if memory is None and own.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and list(dims) == [-2] and one_shard:
+        spec = spec.derive(
+            memory=MemoryConfig(TensorMemoryLayout.WIDTH_SHARDED, own.buffer_type, spec.memory.shard_spec)
+        )
+    return spec if keepdim or memory else without_idle_cores(spec)
 
 
-def _centred_squares(tiles: Tensor, dims: Sequence[int], count: int) -> Tensor:
-    mean = reduced(tiles, dims, PoolType.SUM, divisor=count)
-    return pointwise.run(
-        "squared_difference", [tiles, mean], [Step("squared_difference")], scratch(tiles, dtype=FLOAT32)
-    )
+def _expect(name: str, tensor: Tensor, dims: Sequence[int], keepdim: bool, how: Reduction, correction: bool) -> None:
+    count, config = math.prod(tensor.spec.shape_2d[dim] for dim in dims), how.config
+    tolerance: dict[str, Any] = {}
+
+    def reference(torch: Any, x: Any) -> Any:
+        x = x if how.factor == 1 else x * how.factor
+        if name not in ("var", "std"):
+            return getattr(torch, {"max": "amax", "min": "amin"}.get(name, name))(x, dims, keepdim=keepdim)
+        if count <= correction:
+            return x.new_full(reduced_shape(tensor, dims, keepdim), math.nan)
+        return getattr(torch, name)(x.double(), dims, keepdim=keepdim, correction=int(correction))
+
+    def mean_size(torch: Any, x: Any) -> Any:
+        # An error in the mean adds its square to the variance.
+        error = (x.abs() * abs(how.factor)).mean(dims, keepdim=keepdim) * (
+            2.0**-20 if config.fp32_dest_acc_en else 2.0**-5
+        )
+        return (error if name == "std" else error.square()) + (0 if config.fp32_dest_acc_en else reference(torch, x))
+
+    if name in ("var", "std"):
+        tolerance["slack"] = lambda torch, x: reference(torch, x) * tolerances.share_lost(config)
+        advice = "Subtract the mean first." if config.fp32_dest_acc_en else tolerances.WIDER_DST
+        tolerance["loss"] = Loss(mean_size, "The sums are rounded, and the values differ by less than that.", advice)
+    elif how.pool is PoolType.SUM and not tensor.dtype.is_integer:
+        dropped = tolerances.DROPPED[config.math_fidelity] if how.on_fpu(tensor.dtype) else 2.0**-18
+        along = [tensor.spec.shape_2d[dim] // (FACE // config.math_fidelity.value if dim >= -2 else 1) for dim in dims]
+        roundings = 0 if config.fp32_dest_acc_en else sum(along) + 1
+        tolerance = tolerances.of_sums(
+            lambda torch, x: x.sum(dims, keepdim=keepdim), dropped, roundings, how.factor / how.divisor
+        )
+    elif not tensor.dtype.is_integer and (how.cuts_float32 or not config.fp32_dest_acc_en):
+        tolerance["slack"] = lambda torch, x: reference(torch, x).abs() / 64
+    expect(reference, tensor, **tolerance)
 
 
 def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
+    @on_chosen_cores
     def op(
         input_tensor: Tensor,
         dim: Dims = None,
         keepdim: bool = False,
         *,
         memory_config: MemoryConfig | None = None,
-        compute_kernel_config: Any = None,
+        compute_kernel_config: ComputeKernelConfig | None = None,
         scalar: float = 1.0,
-        correction: bool = True,
+        correction: bool | None = True,
+        fast_and_approximate_mode: bool = False,
+        output_layout: Layout | None = None,
     ) -> Tensor:
-        dims = _dims(input_tensor, dim)
-        count = math.prod(input_tensor.spec.shape_2d[d] for d in dims)
-        spec = _result_spec(input_tensor, dims, keepdim, memory_config)
-        spread = name in ("var", "std")
-        require(
-            not input_tensor.dtype.is_integer or name in ("sum", "max", "min"),
-            f"Unsupported data type {input_tensor.dtype.name} for {name}. Use ttnn.typecast first.",
+        dims, own, corrects = reduced_dims(input_tensor, dim), input_tensor.spec, correction is None or bool(correction)
+        count, spread = math.prod(own.shape_2d[d] for d in dims), name in ("var", "std")
+        integers = (UINT32, INT32) if name in ("sum", "max", "min") else ()
+        require_dtype(input_tensor, (*USUAL_FLOATS, *integers), f"The input of {name}")
+        keeps_rows = name in ("sum", "mean") and not own.dtype.is_integer and own.memory.interleaved
+        spec = _result_spec(
+            input_tensor, dims, keepdim, memory_config, output_layout or (own.layout if keeps_rows else Layout.TILE)
         )
-        if not input_tensor.spec.volume:
+        if not own.volume:
             require(count or pool is PoolType.SUM, f"Expected reduction dim to have non-zero size for {name}")
             return host.from_values(np.full(spec.shape, 0 if name == "sum" else math.nan), spec, input_tensor.home)
-
-        def reference(torch: Any, x: Any) -> Any:
-            options = {"correction": int(correction)} if spread else {}
-            x = x if scalar == 1 else x * scalar
-            if spread and count <= correction:
-                return x.new_full(spec.shape, math.nan)
-            return getattr(torch, {"max": "amax", "min": "amin"}.get(name, name))(x, dims, keepdim=keepdim, **options)
-
-        def slack(torch: Any, x: Any) -> Any:
-            size = (x.abs() * abs(scalar)).sum(dims, keepdim=keepdim) / (1 if name == "sum" else count) / 256
-            return reference(torch, x).abs() / 128 + size * (size if name == "var" else 1) if spread else size
-
-        expect(reference, input_tensor, slack=slack if pool is PoolType.SUM and not spec.dtype.is_integer else None)
-        tiles = plain_tiles(input_tensor)
-        if spread:
-            squares, steps = _centred_squares(tiles, dims, count), [Step("sqrt")] * (name == "std")
-            return reduced(squares, dims, pool, spec, scalar * scalar, count - correction, steps)
+        config = compute_kernel_config or (FULL_PRECISION if spread else wide_default(input_tensor.home.chip))
         mirrored = {PoolType.MAX: PoolType.MIN, PoolType.MIN: PoolType.MAX}.get(pool, pool) if scalar < 0 else pool
-        return reduced(tiles, dims, mirrored, spec, scalar, count if name == "mean" else 1)
+        cuts = fast_and_approximate_mode or own.dtype is not FLOAT32
+        how = Reduction(mirrored, config, cuts, scalar, count if name == "mean" else 1)
+        _expect(name, input_tensor, dims, keepdim, how, corrects)
+        if not spread:
+            return reduced(input_tensor, dims, how, spec)
+        tiles = plain_tiles(input_tensor)
+        mean = reduced(tiles, dims, Reduction(pool, config, divisor=count))
+        squares = pointwise.run(name, [tiles, mean], [Step("squared_difference")], scratch(tiles, dtype=config.held))
+        root = [Step("sqrt")] if name == "std" else []
+        return reduced(squares, dims, Reduction(pool, config, False, scalar * scalar, count - corrects, root), spec)
 
     return operation(op, name)
 
@@ -225,23 +143,76 @@ OPS |= {"max": _reduction("max", PoolType.MAX), "min": _reduction("min", PoolTyp
 
 
 @operation
-def argmax(
-    input_tensor: Tensor, dim: int | None = None, keepdim: bool = False, *, memory_config: MemoryConfig | None = None
+@only_at_default(output=None)
+def moreh_norm(
+    input: Tensor,
+    p: float,
+    *,
+    dim: Dims = None,
+    keepdim: bool = False,
+    memory_config: MemoryConfig | None = None,
+    compute_kernel_config: ComputeKernelConfig | None = None,
 ) -> Tensor:
-    """The least index at which the maximum stands."""
-    dims = _dims(input_tensor, dim)
-    require(input_tensor.spec.volume, "Expected reduction dim to have non-zero size for argmax")
-    spec = _result_spec(input_tensor, dims, keepdim, memory_config, dtype=UINT32, layout=Layout.ROW_MAJOR)
-    expect(lambda torch, x: x.argmax(dim).reshape(spec.shape), input_tensor)
-    tiles = plain_tiles(input_tensor)
-    sizes = [size if d - len(tiles.shape) in dims else 1 for d, size in enumerate(tiles.shape)]
-    numbers = TensorSpec(tuple(sizes), INT32, Layout.TILE, DRAM_MEMORY_CONFIG)
-    positions = host.from_values(np.arange(numbers.volume).reshape(sizes), numbers, tiles.home)
-    # As in torch, a NaN is the maximum: nothing but a NaN or an inf then fails to be below it.
-    ceiling = [] if tiles.dtype.is_integer else [Step("nan_to_num", (math.inf, math.inf, -math.inf))]
-    flags = scratch(tiles, dtype=layout.row_dtype(tiles.dtype))
-    below = pointwise.run("lt", [tiles, reduced(tiles, dims, PoolType.MAX)], [Step("lt")], flags, before=[[], ceiling])
-    candidates = pointwise.run(
-        "where", [below, numbers.volume, positions], [Step("where")], scratch(tiles, dtype=UINT32), working=INT32
+    """As in ttnn, the last two dimensions stay even without keepdim."""
+    require_tiled("moreh_norm", input)
+    require_dtype(input, USUAL_FLOATS[:2], "The input of moreh_norm")
+    if not 0 < p < math.inf:
+        raise not_modelled(f"ttnn.moreh_norm(p={p})")
+    dims, config, tiles = reduced_dims(input, dim), compute_kernel_config or FULL_PRECISION, plain_tiles(input)
+    sizes = enumerate(kept(input.shape, dims), start=-len(input.shape))
+    spec = output_spec(input, memory_config, [size for d, size in sizes if keepdim or d >= -2 or d not in dims])
+
+    def reference(torch: Any, x: Any) -> Any:
+        return torch.linalg.vector_norm(x, p, dims).reshape(spec.shape)
+
+    expect(reference, input, slack=lambda torch, x: reference(torch, x) * tolerances.share_lost(config))
+    powers = pointwise.run(
+        "power", [tiles], [Step("abs"), Step("power", (float(p),))], scratch(tiles, dtype=config.held)
     )
-    return reduced(candidates, dims, PoolType.MIN, spec)
+    return reduced(powers, dims, Reduction(PoolType.SUM, config, steps=[Step("power", (1 / p,))]), spec)
+
+
+def _shifted(rows: Tensor, dim: int, distance: int) -> Tensor:
+    """The values moved along a dimension, with zeros in the places that they leave."""
+    output, shape = allocate(scratch(rows), rows.home), rows.spec.shape_2d
+
+    def along(size: int, others: Sequence[int]) -> list[int]:
+        return [*others[:dim], size, *others[dim:][1:]]
+
+    origin, gap = [0] * len(shape), abs(distance)
+    source, target, empty = (0, gap, 0) if distance > 0 else (gap, 0, shape[dim] - gap)
+    boxes = mover.box(rows, along(source, origin)), mover.box(output, along(target, origin))
+    zeros = mover.runs(along(gap, shape), 0, mover.box(output, along(empty, origin)))
+    return mover.move("shift", [mover.runs(along(shape[dim] - gap, shape), *boxes), zeros], [rows], output)
+
+
+@operation
+@only_at_default(disable_compensated_sum=False)
+def cumsum(
+    input: Tensor,
+    dim: int,
+    *,
+    dtype: DataType | None = None,
+    reverse_order: bool = False,
+    out: Tensor | None = None,
+    memory_config: MemoryConfig | None = None,
+) -> Tensor:
+    """Each round adds the sums so far to themselves, moved twice as far as in the round before."""
+    require(input.spec.tiled, "The provided input tensor has a non-tile layout: ROW_MAJOR.")
+    require(
+        not input.is_sharded(), "ttnn accumulation operations (cumprod, cumsum) do not support sharded input tensors."
+    )
+    dim = normalize_dim(dim, len(input.shape)) - max(len(input.shape), 1)
+    spec = output_spec(input, memory_config, dtype=dtype if out is None else out.dtype)
+    wide = spec.dtype if spec.dtype.is_integer else FLOAT32
+
+    def sums(torch: Any, x: Any) -> Any:
+        x = x.long() if wide.is_integer else x.double()
+        return x.flip(dim).cumsum(dim).flip(dim) if reverse_order else x.cumsum(dim)
+
+    expect(sums, input, **({} if wide.is_integer else tolerances.of_sums(sums, 2.0**-18, 0)))
+    rows = layout.as_rows(pointwise.as_dtype(input, wide))
+    for level in range(max(spec.shape_2d[dim] - 1, 0).bit_length() if spec.volume else 0):
+        moved = _shifted(rows, dim, -(1 << level) if reverse_order else 1 << level)
+        rows = pointwise.run("add", [rows, moved], [Step("add")], rows.spec)
+    return conversions.narrowed(layout.as_tiles(rows), spec, out)

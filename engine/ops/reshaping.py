@@ -3,15 +3,20 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 from engine.errors import require
 from engine.ops import host, layout, mover
+from engine.ops.keywords import on_chosen_cores, only_at_default
 from engine.ops.outputs import output_spec
-from engine.placement.config import MemoryConfig
+from engine.placement.config import MemoryConfig, TensorMemoryLayout
+from engine.placement.fitting import without_idle_cores
 from engine.placement.spec import TensorSpec, normalize_dim
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
+
+TileReshapeMapMode = Enum("TileReshapeMapMode", ["CACHE", "RECREATE"])
 
 
 def _resolved(shape: Any, volume: int) -> tuple[int, ...]:
@@ -37,29 +42,36 @@ def viewed(tensor: Tensor, shape: Sequence[int]) -> Tensor | None:
     return None
 
 
+def same_or_moved(tensor: Tensor, shape: Sequence[int], memory: MemoryConfig | None) -> Tensor:
+    """The result of an op that changes nothing. As in ttnn it shares its input's memory, unless it must move."""
+    return reshaped(tensor, output_spec(tensor, memory, shape))
+
+
 def reshaped(tensor: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
     if tensor.layout is spec.layout and (view := viewed(tensor, spec.shape)):
         return view if view.spec.memory == spec.memory else mover.copy(view, allocate(spec, tensor.home))
     rows, target = layout.as_rows(tensor), layout.rows_spec(tensor, spec)
     if not (spec.tiled and (view := viewed(rows, spec.shape))):
         view = allocate(target, tensor.home)
-        widths = [side.spec.shape_2d[-1] or 1 for side in (rows, view)]
-        period = math.lcm(*widths)
-        boxes = (mover.Box(side, [period // width]) for side, width in zip((rows, view), widths, strict=True))
-        mover.move("reshape", [mover.runs((spec.volume // period, period), *boxes)], [rows], view)
+        mover.move("reshape", mover.in_order(rows, view, spec.volume), [rows], view)
     return layout.in_layout(view, spec, pad_value)
 
 
 @operation
+@on_chosen_cores
+@only_at_default(reshape_tile_mode=TileReshapeMapMode.CACHE, skip_padding_fill=False)
 def reshape(
     input_tensor: Tensor,
-    shape: Any,
+    shape: Any = None,
     padded_shape: Any = None,
     *,
+    logical_shape: Any = None,
     memory_config: MemoryConfig | None = None,
     pad_value: float | None = None,
 ) -> Tensor:
-    if padded_shape is not None:
+    """With the same number of elements, a padded shape changes nothing. With another, the pages get a new shape."""
+    shape = logical_shape if shape is None else shape
+    if padded_shape is not None and math.prod(shape) != input_tensor.spec.volume:
         return _relabelled(input_tensor, tuple(shape), tuple(padded_shape))
     sizes = _resolved(shape, input_tensor.spec.volume)
     expect(lambda torch, x: x.reshape(sizes), input_tensor, moves=True)
@@ -69,7 +81,9 @@ def reshape(
         return host.from_values(
             input_tensor.snapshot.values().reshape(sizes), input_tensor.spec.derive(shape=sizes), None
         )
-    return reshaped(input_tensor, output_spec(input_tensor, memory_config, sizes), pad_value or 0)
+    spec = output_spec(input_tensor, memory_config, sizes)
+    trims = memory_config is None and spec.memory.memory_layout is TensorMemoryLayout.BLOCK_SHARDED
+    return reshaped(input_tensor, without_idle_cores(spec) if trims else spec, pad_value or 0)
 
 
 def _relabelled(tensor: Tensor, shape: tuple[int, ...], padded: tuple[int, ...]) -> Tensor:

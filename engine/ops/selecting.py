@@ -7,13 +7,15 @@ from typing import Any
 from engine.errors import require
 from engine.hardware.formats import DataType
 from engine.ops import pointwise
-from engine.ops.elementwise import OPS, mixed_dtypes, unary_steps
+from engine.ops.dtypes import mixed_dtypes
+from engine.ops.elementwise import OPS, unary_steps
 from engine.ops.functions import (
     scalar_for,
     step_for,
     torch_operands,
 )
 from engine.ops.kernels.elementwise import Step
+from engine.ops.keywords import on_chosen_cores
 from engine.ops.pointwise import Value, conversion
 from engine.placement.config import MemoryConfig
 from engine.runtime.operation import expect, operation
@@ -51,6 +53,14 @@ def clamp(
     return input_tensor
 
 
+def require_tiles(*operands: Tensor) -> None:
+    require(
+        all(operand.spec.tiled or operand.is_sharded() for operand in operands),
+        "Ternary operation requires tensor to be in Tile layout when working with non-sharded input tensor. "
+        "Use ttnn.to_layout.",
+    )
+
+
 def select(
     predicate: Tensor,
     values: Sequence[Value],
@@ -72,6 +82,7 @@ def select(
 
 
 @operation
+@on_chosen_cores
 def where(
     predicate: Tensor,
     true_value: Value,
@@ -81,6 +92,8 @@ def where(
     output_tensor: Tensor | None = None,
 ) -> Tensor:
     tensors = [value for value in (true_value, false_value) if isinstance(value, Tensor)]
+    if len(tensors) == 2:
+        require_tiles(predicate, *tensors)
     dtype = next(tensor for tensor in (output_tensor, *tensors, predicate) if tensor is not None).dtype
     values = [value if isinstance(value, Tensor) else scalar_for(value, dtype) for value in (true_value, false_value)]
 
@@ -102,7 +115,7 @@ def dropout(
     memory_config: MemoryConfig | None = None,
     output_tensor: Tensor | None = None,
 ) -> Tensor:
-    """The same seed gives the same pattern, but not the chip's own."""
+    """The same seed gives the same pattern, but not the chip's own. On one device, a seed for each is that seed."""
     require(0 <= probability <= 1, f"Dropout probability must be between 0 and 1, not {probability}")
     require(not input_tensor.dtype.is_integer, f"Unsupported data type {input_tensor.dtype.name} for dropout")
     spec = pointwise.result_spec([input_tensor], input_tensor.dtype, memory_config)

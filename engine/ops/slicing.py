@@ -1,15 +1,16 @@
-"""Taking tensors apart and putting them together: slice, indexing, split, concat and repeat."""
+"""Taking tensors apart: slice, indexing, split and chunk."""
 
 import builtins
 import operator
 from collections.abc import Sequence
 from typing import Any
 
-from engine.errors import not_modelled, refusal, require
+from engine.errors import not_modelled, require
 from engine.hardware.addresses import ceil_div
 from engine.hardware.tiles import TILE
 from engine.ops import host, layout, mover, reshaping
-from engine.ops.outputs import output_spec
+from engine.ops.keywords import on_chosen_cores, only_at_default
+from engine.ops.outputs import make_output, output_spec
 from engine.placement.config import DRAM_MEMORY_CONFIG, MemoryConfig, ShardSpec, TensorMemoryLayout
 from engine.placement.spec import TensorSpec, normalize_dim
 from engine.runtime.operation import expect, operation
@@ -81,6 +82,8 @@ def sliced(
 
 
 @operation
+@on_chosen_cores
+@only_at_default(slice_dim=None, num_devices=None)
 def slice(
     input_tensor: Tensor,
     slice_start: Sequence[int] = (),
@@ -91,12 +94,16 @@ def slice(
     ends: Sequence[int] | None = None,
     steps: Sequence[int] | None = None,
     memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
     pad_value: float | None = None,
 ) -> Tensor:
     """The bounds go by either of ttnn's two sets of names."""
+    if any(isinstance(bound, Tensor) for bound in (slice_start, starts)):
+        raise not_modelled("ttnn.slice with its bounds in tensors")
     starts, ends = starts or slice_start, ends or slice_end
     ranges = _ranges(input_tensor, starts, ends, steps or slice_step or [1] * len(starts))
-    return sliced(input_tensor, ranges, memory_config, pad_value or 0)
+    result = sliced(input_tensor, ranges, memory_config, pad_value or 0)
+    return result if output_tensor is None else mover.copy(result, make_output(result, result.spec, output_tensor))
 
 
 def _index(tensor: Tensor, key: Any) -> Tensor:
@@ -175,71 +182,3 @@ def chunk(input_tensor: Tensor, chunks: int, dim: int = 0) -> list[Tensor]:
     return split(
         input_tensor, max(ceil_div(input_tensor.shape[normalize_dim(dim, len(input_tensor.shape))], chunks), 1), dim
     )
-
-
-@operation
-def concat(
-    tensors: Sequence[Tensor], dim: int = 0, *, memory_config: MemoryConfig | None = None, groups: int = 1
-) -> Tensor:
-    if groups != 1:
-        raise not_modelled("ttnn.concat(groups=...)")
-    require(len(tensors) > 0, "ttnn.concat: expected a non-empty list of Tensors!")
-    first = tensors[0]
-    require(first.shape, "concat needs tensors of rank 1 or more")
-    dim, rank = normalize_dim(dim, len(first.shape)), len(first.shape)
-    for tensor in tensors:
-        if len(tensor.shape) != rank or any(
-            a != b for d, (a, b) in enumerate(zip(first.shape, tensor.shape, strict=True)) if d != dim
-        ):
-            raise refusal(
-                "All dimensions must be the same size except for the dimension along which the contenation is taking "
-                f"place. {list(first.shape)} and {list(tensor.shape)} differ outside dimension {dim}."
-            )
-        require(
-            (tensor.dtype, tensor.layout) == (first.dtype, first.layout),
-            f"All Tensors should have same dtypes and layouts: {first.spec.describe()} and {tensor.spec.describe()}",
-        )
-    expect(lambda torch, *parts: torch.cat(parts, dim), *tensors, moves=True)
-    shape = [sum(tensor.shape[dim] for tensor in tensors) if d == dim else size for d, size in enumerate(first.shape)]
-    spec = output_spec(
-        first, memory_config or (first.memory_config() if len(tensors) == 1 else DRAM_MEMORY_CONFIG), shape
-    )
-    by_tiles = spec.tiled and (dim < rank - 2 or all(tensor.shape[dim] % TILE == 0 for tensor in tensors[:-1]))
-    sources = list(tensors) if by_tiles else [layout.as_rows(tensor) for tensor in tensors]
-    output = allocate(spec if by_tiles else layout.rows_spec(first, spec), first.home)
-    parts, start = [], 0
-    for source in sources:
-        sizes = mover.cells(source, logical=True)
-        parts.append(mover.runs(sizes, mover.box(source), mover.box(output, [start] + [0] * (rank - 1 - dim))))
-        start += sizes[dim - rank]
-    return layout.in_layout(mover.move("concat", parts, sources, output), spec)
-
-
-@operation
-def repeat(input_tensor: Tensor, repeat_dims: Sequence[int], *, memory_config: MemoryConfig | None = None) -> Tensor:
-    repeats, own = [int(count) for count in repeat_dims], input_tensor.spec.shape
-    require(min(repeats, default=0) >= 0, f"Repeat counts must not be negative: {repeats}")
-    repeats = [1] * (len(own) - len(repeats)) + repeats
-    padded = (1,) * (len(repeats) - len(own)) + own
-    expect(lambda torch, x: x.repeat(repeats), input_tensor, moves=True)
-    spec = output_spec(input_tensor, memory_config, [size * count for size, count in zip(padded, repeats, strict=True)])
-    by_tiles = spec.tiled and all(
-        count == 1 or size % TILE == 0 for size, count in zip(padded[-2:], repeats[-2:], strict=True)
-    )
-    source = input_tensor if by_tiles else layout.as_rows(input_tensor)
-    output = allocate(spec if by_tiles else layout.rows_spec(source, spec), source.home)
-    rank = len(mover.cells(output))
-    sizes, counts = ((1,) * (rank - len(part)) + tuple(part) for part in (mover.cells(source, logical=True), repeats))
-    source_strides = (0,) * (rank - len(mover.cells(source))) + tuple(mover.box(source).row_strides)
-    # Each dimension becomes two loops: over the copies, and within one.
-    loops = [size for pair in zip(counts[:-1], sizes, strict=False) for size in pair]
-    reads = [stride for own_stride in source_strides for stride in (0, own_stride)]
-    writes = [
-        stride * factor
-        for stride, size in zip(mover.box(output).row_strides, sizes, strict=False)
-        for factor in (size, 1)
-    ]
-    parts = mover.runs(
-        (*loops, sizes[-1] * counts[-1]), mover.Box(source, reads, cycles=True), mover.Box(output, writes)
-    )
-    return layout.in_layout(mover.move("repeat", [parts], [source], output), spec)

@@ -37,6 +37,17 @@ class ShardStrategy(Enum):
     BLOCK = 3
 
 
+@dataclass
+class Tile:
+    """Only the whole tile is modelled: an op refuses any other."""
+
+    tile_shape: Sequence[int] = (32, 32)
+    transpose_tile: bool = False
+
+    def __post_init__(self) -> None:
+        self.tile_shape = list(self.tile_shape)
+
+
 @dataclass(frozen=True, init=False)
 class ShardSpec:
     grid: CoreRangeSet

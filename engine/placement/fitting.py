@@ -2,7 +2,7 @@
 
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.chips import L1_ALIGNMENT
-from engine.hardware.cores import CoreRangeSet
+from engine.hardware.cores import CoreRange, CoreRangeSet, covering
 from engine.hardware.tiles import TILE
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
@@ -12,6 +12,7 @@ from engine.placement.config import (
     ShardSpec,
     TensorMemoryLayout,
 )
+from engine.placement.pages import shard_cores
 from engine.placement.spec import TensorSpec
 
 
@@ -33,3 +34,17 @@ def fit_shards(
     shard_width = round_up(ceil_div(width, across), step_across) if across > 1 else width
     extent = (round_up(ceil_div(height, down), step_down), shard_width)
     return MemoryConfig(kind, buffer_type, ShardSpec(grid, extent, orientation))
+
+
+def without_idle_cores(spec: TensorSpec) -> TensorSpec:
+    """The same shards, on a grid of only the cores that hold one."""
+    memory, shard = spec.memory, spec.memory.shard_spec
+    if shard is None or memory.interleaved or not spec.volume:
+        return spec
+    cores = shard_cores(spec)
+    if memory.memory_layout is TensorMemoryLayout.BLOCK_SHARDED:
+        grid = CoreRangeSet(CoreRange(cores[0], cores[-1]))
+    else:
+        grid = covering(cores, shard.row_wise)
+    used = ShardSpec(grid, shard.extent, shard.orientation)
+    return spec.derive(memory=MemoryConfig(memory.memory_layout, memory.buffer_type, used))

@@ -76,7 +76,7 @@ class TensorSpec:
             return TILE, TILE
         if self.memory.splits_rows and self.memory.shard_spec is not None:
             return 1, self.memory.shard_spec.extent[1]
-        return 1, max(self.shape_2d[-1], 1)
+        return 1, max((self.padded_to or self.shape_2d)[-1], 1)
 
     @cached_property
     def page_grid(self) -> tuple[int, int]:

@@ -39,6 +39,8 @@ class Device:
         self.program_cache: set[object] = set()
         self.caches_programs = True
         self.is_open = True
+        self.traces: list[Any] = []  # By their ids. One that has been released is None.
+        self.capture: Any = None  # The trace that is being captured. Until it ends, no program runs.
         self._session = session
         self._released: list[Buffer] = []
 

@@ -33,6 +33,8 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     session.programs += 1
     validate(program, device.chip)
     layout = lay_out_cbs(program, session.programs, device.chip, device.l1)
+    if device.capture:
+        return
     if device.caches_programs:
         device.program_cache.add((program.name, *(tensor.spec for tensor in (*inputs, *outputs))))
     tensors = {tensor.storage.buffer: tensor for tensor in (*outputs, *inputs)}

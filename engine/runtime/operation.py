@@ -1,48 +1,39 @@
 """What makes a function an op: it is recorded, its tensors are checked, and its output is compared with torch."""
 
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from engine.errors import not_modelled
 from engine.explain import verdicts
 from engine.explain.golden import Expectation, compare
 from engine.hardware.formats import DataType
 from engine.placement.config import MemoryConfig
 from engine.recording.findings import WARNING
 from engine.recording.model import Op
+from engine.runtime.arguments import Parameters
 from engine.runtime.running_op import RunningOp, arguments_text
 from engine.runtime.session import Session, current
 from engine.runtime.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-# Keywords of many ttnn ops that choose how or where the work is done, and cannot change its result.
-IGNORED_KEYWORDS = ("queue_id", "cq_id", "use_multicore", "use_pack_untilize", "sub_core_grids", "sub_device_id")
 
 
 def operation(function: Function, name: str | None = None) -> Function:
     """Ops that an op calls are part of it: only the outermost is recorded."""
     label = name or function.__name__.rstrip("_")
-    parameters = inspect.signature(function).parameters
-    keywords, first = set(parameters), next(iter(parameters.values()))
+    parameters = Parameters(function, label)
 
     def run(session: Session, op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        for keyword in kwargs.keys() - keywords if "kwargs" not in keywords else ():
-            if kwargs.pop(keyword) is not None and keyword not in IGNORED_KEYWORDS:
-                raise not_modelled(f"ttnn.{label}({keyword}=...)")
-        given = args[0] if args else kwargs.get(first.name)
-        if first.annotation is Tensor and not isinstance(given, Tensor):
-            kind = type(given)
-            raise TypeError(
-                f"ttnn.{label} takes a ttnn.Tensor as `{first.name}`, not {kind.__module__}.{kind.__name__}"
-            )
+        parameters.check(args, kwargs)
         for tensor in _tensors((*args, *kwargs.values())) if label != "deallocate" else ():
             tensor.require_allocated()
             op.inputs.append(tensor.snapshot)
         result = function(*args, **kwargs)
         op.outputs = [tensor.snapshot for tensor in _tensors([result])]
-        _judge(session, op)
+        if capture := getattr(session.device, "capture", None):
+            capture.add(recorded, args, kwargs, result)
+        else:
+            _judge(session, op)
         return result
 
     @functools.wraps(function)

@@ -94,6 +94,7 @@ def _continue_from(last: list[_Level], levels: list[_Level]) -> None:
     """From the outside in, frames go on with the last op's calls and rounds, up to the first that has moved."""
     for depth, (old, new) in enumerate(zip(last, levels, strict=False)):
         if old.identity != new.identity:
+            _begin_again(levels[:depth], new.first_op)
             return
         shared = _shared_rounds(old, new)
         changed = next((n for n in range(shared) if old.rounds[n].marks != new.rounds[n].marks), None)

@@ -2,7 +2,6 @@
 
 from typing import Any as _Any
 
-from engine.errors import unknown_name as _unknown_name
 from engine.hardware.cores import (
     CoreCoord,
     CoreGrid,
@@ -14,9 +13,17 @@ from engine.hardware.cores import (
 )
 from engine.hardware.formats import DataType
 from engine.hardware.fpu import MathFidelity
+from engine.ops import attention as _attention
+from engine.ops import configs as _configs
 from engine.ops import elementwise as _elementwise
+from engine.ops import heads as _heads
+from engine.ops import masking as _masking
 from engine.ops import reductions as _reductions
+from engine.ops.attention import SDPAProgramConfig
+from engine.ops.caches import fill_cache, update_cache
+from engine.ops.configs import ThrottleLevel, init_device_compute_kernel_config
 from engine.ops.conversions import (
+    assign,
     clone,
     copy,
     fill_implicit_tile_padding,
@@ -29,6 +36,7 @@ from engine.ops.conversions import (
     to_memory_config,
     typecast,
 )
+from engine.ops.convolution import Conv2dConfig, PaddingMode, conv2d, prepare_conv_bias, prepare_conv_weights
 from engine.ops.creation import (
     allocate_tensor_on_device,
     arange,
@@ -42,9 +50,10 @@ from engine.ops.creation import (
     zeros,
     zeros_like,
 )
-from engine.ops.elementwise import pow
+from engine.ops.elementwise import GeluVariant, SigmoidMode, pow
 from engine.ops.embedding import EmbeddingsType, embedding
-from engine.ops.functions import UnaryOpType, UnaryWithParam, get_golden_function
+from engine.ops.fallbacks import get_fallback_function, get_golden_function
+from engine.ops.functions import UnaryOpType, UnaryWithParam
 from engine.ops.generic import (
     NOC,
     NOC_MODE,
@@ -66,6 +75,7 @@ from engine.ops.generic import (
     generic_op,
 )
 from engine.ops.host import as_tensor, copy_host_to_device_tensor, from_device, from_torch, to_device, to_torch
+from engine.ops.joining import concat, repeat, stack
 from engine.ops.layout import (
     tilize,
     tilize_with_val_padding,
@@ -73,26 +83,38 @@ from engine.ops.layout import (
     untilize,
     untilize_with_unpadding,
 )
-from engine.ops.matmul import (
+from engine.ops.masking import scale_mask_softmax, scale_mask_softmax_in_place, tril, triu
+from engine.ops.matmul import linear, matmul
+from engine.ops.matmul_configs import (
     MatmulMultiCoreReuseMultiCast1DProgramConfig,
+    MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig,
     MatmulMultiCoreReuseMultiCastProgramConfig,
     MatmulMultiCoreReuseProgramConfig,
-    linear,
-    matmul,
+    MatmulProgramConfig,
 )
-from engine.ops.norms import LayerNormProgramConfig, layer_norm, rms_norm
+from engine.ops.norm_configs import (
+    LayerNormDefaultProgramConfig,
+    LayerNormProgramConfig,
+    LayerNormShardedMultiCoreProgramConfig,
+)
+from engine.ops.norms import layer_norm, rms_norm
+from engine.ops.ordering import argmax, topk
 from engine.ops.padding import pad
 from engine.ops.permuting import permute, transpose
-from engine.ops.reductions import argmax
-from engine.ops.reshaping import reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
+from engine.ops.pooling import avg_pool2d, max_pool2d
+from engine.ops.reductions import cumsum, moreh_norm
+from engine.ops.reshaping import TileReshapeMapMode, reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
+from engine.ops.sampling import rand, randn
 from engine.ops.selecting import clamp, dropout, where
-from engine.ops.slicing import chunk, concat, repeat, slice, split
+from engine.ops.slicing import chunk, slice, split
 from engine.ops.softmax import (
     SoftmaxDefaultProgramConfig,
+    SoftmaxProgramConfig,
     SoftmaxShardedMultiCoreProgramConfig,
     softmax,
     softmax_in_place,
 )
+from engine.ops.ternary import addcdiv, addcmul, lerp
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     L1_MEMORY_CONFIG,
@@ -103,14 +125,14 @@ from engine.placement.config import (
     ShardSpec,
     ShardStrategy,
     TensorMemoryLayout,
+    Tile,
     create_sharded_memory_config,
 )
 from engine.runtime.device import Arch, Device
 from engine.runtime.tensor import Shape, Tensor
-from engine.ttnn import configs as _configs
 from engine.ttnn import devices as _devices
 from engine.ttnn import methods as _methods
-from engine.ttnn.configs import Tile, init_device_compute_kernel_config
+from engine.ttnn import preprocessing as _preprocessing
 from engine.ttnn.devices import (
     CreateDevice,
     GetDefaultDevice,
@@ -126,7 +148,9 @@ from engine.ttnn.devices import (
     synchronize_device,
 )
 from engine.ttnn.methods import StorageType
+from engine.ttnn.modules import missing as _missing
 from engine.ttnn.modules import submodule as _submodule
+from engine.ttnn.traces import MeshTraceId, begin_trace_capture, end_trace_capture, execute_trace, release_trace
 
 _methods.install()
 _names = globals()
@@ -141,7 +165,7 @@ _ALIASES = {
     "sub_": "subtract_",
     "div_": "divide_",
 }
-_ALIASES |= {"clip": "clamp", "swish": "silu", "assign": "copy", "move": "reallocate", "CloseDevice": "close_device"}
+_ALIASES |= {"clip": "clamp", "swish": "silu", "move": "reallocate", "CloseDevice": "close_device"}
 _ALIASES |= {"close_mesh_device": "close_device", "MeshDevice": "Device", "GetNumAvailableDevices": "get_num_devices"}
 _names.update({alias: _names[name] for alias, name in _ALIASES.items()})
 
@@ -151,7 +175,6 @@ L1_HEIGHT_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.HEIGHT_SHARDED
 L1_WIDTH_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.WIDTH_SHARDED, BufferType.L1)
 L1_BLOCK_SHARDED_MEMORY_CONFIG = MemoryConfig(TensorMemoryLayout.BLOCK_SHARDED, BufferType.L1)
 WormholeComputeKernelConfig = BlackholeComputeKernelConfig = DeviceComputeKernelConfig = _configs.ComputeKernelConfig
-LayerNormDefaultProgramConfig = LayerNormShardedMultiCoreProgramConfig = LayerNormProgramConfig
 ReplicateTensorToMesh = ShardTensorToMesh = ConcatMeshToTensor = _devices.OnOneDevice
 get_memory_config, is_sharded = Tensor.memory_config, Tensor.is_sharded
 enable_program_cache = Device.enable_program_cache
@@ -166,8 +189,30 @@ def get_device_tensors(tensor: Tensor) -> list[Tensor]:
     return [tensor]
 
 
+def _members(module: _Any, names: str) -> dict[str, _Any]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
 cluster = _submodule("cluster", read_from_core=_devices.read_from_core)
-experimental = _submodule("experimental", dropout=dropout, view=view, typecast=typecast)
+experimental = _submodule(
+    "experimental",
+    dropout=dropout,
+    view=view,
+    typecast=typecast,
+    **_members(_heads, "nlp_create_qkv_heads nlp_concat_heads rotary_embedding rotate_half"),
+)
+transformer = _submodule(
+    "transformer",
+    **_members(_heads, "split_query_key_value_and_split_heads concatenate_heads"),
+    **_members(_masking, "attention_softmax attention_softmax_"),
+    **_members(_attention, "scaled_dot_product_attention scaled_dot_product_attention_decode"),
+)
+operations = _submodule("operations", moreh=_submodule("operations.moreh", norm=moreh_norm))
+model_preprocessing = _submodule(
+    "model_preprocessing",
+    **_members(_preprocessing, "ParameterDict ParameterList make_parameter_dict fold_batch_norm2d_into_conv2d"),
+    **{name: member for name, member in vars(_preprocessing).items() if name.startswith("preprocess_")},
+)
 device = _submodule(
     "device",
     Arch=Arch,
@@ -186,4 +231,4 @@ _ttnn = _submodule("_ttnn", reports=_submodule("_ttnn.reports", get_buffer_pages
 
 
 def __getattr__(name: str) -> _Any:
-    raise _unknown_name("ttnn", name, _names)
+    return _missing("ttnn", name, _names)

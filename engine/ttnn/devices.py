@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.effects.effect import Region
 from engine.errors import not_modelled, require
+from engine.hardware import fpu
 from engine.hardware.addresses import noc_address, noc_node, split_address
 from engine.placement.config import BufferType
 from engine.runtime import session as sessions
@@ -27,6 +28,7 @@ def open_device(device_id: int = 0, l1_small_size: int = 0, **dispatch_options: 
         raise not_modelled("open_device(worker_l1_size=...)")
     session = sessions.current()
     if session.device is None or not session.device.is_open:
+        fpu.load()
         session.device = Device(session, l1_small_size)
     return session.device
 

@@ -49,9 +49,9 @@ SCENARIO = Scenario(
     },
     tour=(
         Stop(
-            "With the bfloat16 operand first, the sum in DST is still right: 1.001.",
+            "With the bfloat16 operand first, the sum in DST still has the small part: 1.001.",
             "tiles",
-            after_call("add", "add_binary_tile", dst=True),
+            after_call("add", "add_tiles", dst=True),
         ),
         Stop(
             "But the output CB has the first operand's format, so the packer rounds it to 1.",

@@ -24,7 +24,11 @@ def left_as_it_is(today: Any, tensor: Any, value: float) -> Any:
     return pointwise.as_dtype(tensor, layout.row_dtype(tensor.dtype))
 
 
-NO_FILL = together(swap("engine.ops.conversions.with_padding", left_as_it_is, only_in="pad"), OLD_PRINTING)
+NO_FILL = together(
+    swap("engine.ops.padding.stays_in_its_tiles", lambda today, own, shape: False),
+    swap("engine.ops.conversions.with_padding", left_as_it_is, only_in="pad"),
+    OLD_PRINTING,
+)
 SCENARIO = Scenario(
     id="pad-ignored",
     title="Tiled pad ignores the value",

@@ -29,11 +29,11 @@ def without_the_mask(today: Any, tiles: Any, *rest: Any, **options: Any) -> Any:
     return today(tiles, *rest, **options | {"masked": False})
 
 
-def falling_back(today: Any, tiles: Any, dim: int, spec: Any, stable: bool, given: Any) -> Any:
+def falling_back(today: Any, tiles: Any, dim: int, spec: Any, method: Any, given: Any) -> Any:
     """Upstream's second softmax was moreh_softmax. Here it is the one made of reductions."""
     if tiles.spec.has_padding:
-        return softmax.composite(tiles, dim, spec, given)
-    return today(tiles, dim, spec, stable, given)
+        return softmax.composite(tiles, dim, spec, method, given)
+    return today(tiles, dim, spec, method, given)
 
 
 def rows_fall_short(run: Run) -> Observation:

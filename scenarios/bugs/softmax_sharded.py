@@ -30,7 +30,9 @@ def sharded_scores(device: Any, strategy: str) -> Any:
 
 def script(device: Any) -> Any:
     tensor, wanted = sharded_scores(device, "HEIGHT")
-    config = ttnn.SoftmaxShardedMultiCoreProgramConfig((8, 4), subblock_w=1, block_h=1, block_w=1)
+    config = ttnn.SoftmaxShardedMultiCoreProgramConfig(
+        compute_with_storage_grid_size=(8, 4), subblock_w=1, block_h=1, block_w=1
+    )
     result = ttnn.softmax_in_place(tensor, program_config=config, numeric_stable=False)
     return ttnn.to_torch(result), wanted
 
@@ -55,8 +57,8 @@ def as_reported(device: Any, strategy: str) -> Any:
     return got, wanted, pcc
 
 
-def with_a_mask(today: Any, tiles: Any, lines: Any, work: Any, stable: bool) -> Any:
-    return softmax.fused(tiles, lines, work, tiles, stable, masked=lines.is_ragged)
+def with_a_mask(today: Any, tiles: Any, lines: Any, work: Any, method: Any) -> Any:
+    return softmax.fused(tiles, lines, work, tiles, method, masked=lines.is_ragged)
 
 
 def read_as_interleaved(today: Any, tensor: Any, **rest: Any) -> None:

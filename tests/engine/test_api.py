@@ -86,12 +86,11 @@ def test_keywords_that_change_results_are_followed(session, device):
 @pytest.mark.parametrize(
     "attempt, words",
     [
-        (lambda x: ttnn.softmaxx, "ttnn.softmaxx is not modelled by tilescope; the closest name that is: ttnn.softmax"),
-        (lambda x: ttnn.experimental.rotary_embedding, "ttnn.experimental.rotary_embedding is not modelled"),
-        (lambda x: ttnn.softmax(x, temperature=2), r"ttnn.softmax\(temperature=...\) is not modelled"),
-        (lambda x: ttnn.add(x, x, alpha=2), r"alpha"),
-        (lambda x: ttnn.exp(x, base=2), r"base"),
-        (lambda x: ttnn.BufferType.L1_SMALL, "the closest name that is: ttnn.BufferType.L1"),
+        (lambda x: ttnn.softmaxx, r"ttnn.softmaxx is not modelled by tilescope. Did you mean ttnn.softmax\?"),
+        (lambda x: ttnn.experimental.minimal_matmul, "ttnn.experimental.minimal_matmul is not modelled"),
+        (lambda x: ttnn.add(x, x, sub_device_id=1), r"ttnn.add\(sub_device_id=...\) is not modelled"),
+        (lambda x: ttnn.concat([x, x], groups=2), r"ttnn.concat\(groups=...\)"),
+        (lambda x: ttnn.BufferType.L1_SMALL, "ttnn.BufferType.L1_SMALL is not modelled by tilescope$"),
         (lambda x: x[[0, 1]], "indexing a tensor with list"),
         (lambda x: ttnn.open_mesh_device(ttnn.MeshShape(2, 4)), "a mesh of 2×4"),
     ],
@@ -119,15 +118,15 @@ def test_the_limit_on_dram_in_use(device, monkeypatch):
 
 @pytest.mark.parametrize("layout", [ttnn.TILE_LAYOUT, ttnn.ROW_MAJOR_LAYOUT])
 def test_tensors_with_no_elements(session, device, layout):
-    x = put(torch.zeros(2, 0, 40), device, layout=layout)
+    x, tiles = put(torch.zeros(2, 0, 40), device, layout=layout), put(torch.zeros(2, 0, 40), device)
     results = [
         x + 1,
         ttnn.permute(x, (2, 0, 1)),
-        ttnn.softmax(x),
+        ttnn.softmax(tiles),
         ttnn.sum(x, 1),
         ttnn.concat([x, x]),
         x[1],
-        ttnn.layer_norm(x),
+        ttnn.layer_norm(tiles),
     ]
     results += [ttnn.pad(x, [(0, 0), (0, 2), (0, 0)], 1), ttnn.reshape(x, (0, 5)), ttnn.clone(x)]
     shapes = [

@@ -15,6 +15,10 @@ def f32(*values):
     return np.array(values, np.float32)
 
 
+def on_fpu(function, a, b, fidelity=fpu.MathFidelity.HiFi4):
+    return fpu.elementwise(function, f32(*[a] * 16), f32(b), None, fpu.Mode(fidelity, wide=True, wormhole=True))[0]
+
+
 def packed(values, dtype, **options):
     tile = np.zeros((1, 1024), np.float32)
     tile[0, : len(values)] = values
@@ -53,15 +57,13 @@ _OPERANDS = st.builds(lambda m, e: float(np.ldexp(m, e)), st.integers(-2047, 204
 def test_fpu_add_rounds_both_operands_to_eleven_bits(a, b):
     step = 2.0 ** (np.frexp(max(abs(a), abs(b)))[1] - 11)
     wanted = sum(np.sign(x) * np.floor(abs(x) / step + 0.5) * step for x in (a, b))
-    assert fpu.add(f32(a), f32(b)).item() == wanted
+    assert on_fpu("add", a, b) == wanted
 
 
 def test_each_fidelity_adds_a_partial_product():
     (a_high, a_low), (b_high, b_low) = (1.5, 2**-6), (1.25, 2**-8)
     parts = np.cumsum([a_high * b_high, a_low * b_high, a_high * b_low, a_low * b_low])
-    assert [fpu.multiply(f32(a_high + a_low), f32(b_high + b_low), level).item() for level in fpu.MathFidelity] == list(
-        parts
-    )
+    assert [on_fpu("multiply", a_high + a_low, b_high + b_low, level) for level in fpu.MathFidelity] == list(parts)
 
 
 def test_a_tile_is_four_faces():

@@ -201,7 +201,7 @@ def test_a_missed_reduce_uninit_keeps_64_values():
         (("copy_tile", 0, [0], 0), "must be an integer"),
         (("copy_tile", 0), "missing a required argument"),
         (("noc_async_read_barrier",), "cannot be called from a compute kernel"),
-        (("copy_tiles", 0), "closest name that is: engine.kernel.copy_tile"),
+        (("copy_tiles", 0), "Did you mean engine.kernel.copy_tile"),
     ],
 )
 def test_a_wrong_call_is_named(call, words):

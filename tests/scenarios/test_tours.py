@@ -71,7 +71,7 @@ CELLS = {
     "where-dtype": [(SCORE, DATA)]
     + [(lambda run: torch.tensor(SCORE(run)).bfloat16().item(), None)] * 2
     + [(SCORE, DATA)] * 2,
-    "binary-dtype": [(about(1.001, 1e-6), DATA), (1, DATA), (about(1.001, 1e-6), DATA), (about(1.001, 1e-6), DATA)],
+    "binary-dtype": [(1 + 2**-10, DATA), (1, DATA), (1 + 2**-10, DATA), (about(1.001, 1e-6), DATA)],
     "cb-formats": [(given(0, 0, which=1), DATA)] * 2 + [(lambda run: given(0, 0, which=1)(run) + 1, DATA)] * 2,
     "cb-deadlock": [(1, CONSTANT), (given(32, 0), DATA), (0, NEVER_WRITTEN), (lambda run: run.wanted[0].item(), DATA)],
     "missing-barrier": [(0, NEVER_WRITTEN), (0, NEVER_WRITTEN), (0, None), (given(0, 0), DATA)],

@@ -37,7 +37,7 @@ def old(device):
 
 @pytest.mark.parametrize("width, layout, padding", [(5, TILES, 27), (50, TILES, 14), (64, TILES, 0), (5, ROWS, 0)])
 def test_softmax_counts_whatever_padding_there_is(old, width, layout, padding):
-    values = numbers(3, 40, width) / 64
+    values = numbers(1, 3, 40, width) / 64
     wanted = pad(values.float(), (0, padding)).softmax(-1)[..., :width]
     got = old("softmax-padding", ttnn.softmax, values, layout=layout)
     torch.testing.assert_close(got.float(), wanted, rtol=0.03, atol=0)
@@ -138,7 +138,12 @@ def test_the_old_pad_reader_is_right_for_bfloat16(old, session, widths):
 def test_sharded_pad_adds_rows_but_no_columns(old):
     values = numbers(1, 1, 8, 16)
     options = {"layout": ROWS, "memory_config": by_height(values, 2)}
-    got = old("pad-sharded", lambda x: ttnn.pad(x, [(0, 8), (0, 0)], 2), values, **options)
+    got = old(
+        "pad-sharded",
+        lambda x: ttnn.pad(x, [(0, 8), (0, 0)], 2, memory_config=ttnn.L1_MEMORY_CONFIG),
+        values,
+        **options,
+    )
     assert torch.equal(got, pad(values, (0, 0, 0, 8), value=2))
     with pytest.raises(RuntimeError, match="does not support pad on last dim"):
         old("pad-sharded", lambda x: ttnn.pad(x, [(0, 0), (0, 16)], 2), values, **options)

@@ -1,5 +1,6 @@
 """The compute kernels of every elementwise op."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,18 +8,28 @@ from engine import kernel as k
 from engine.hardware import sfpu
 from engine.hardware.formats import DataType
 from engine.machine.python.calls.sfpu import binary_stem, unary_stem
-from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
+from engine.ops.kernels.tiles import CB_OUT, Stream, load_tiles, pack_out, read_tiles
 from engine.ops.kernels.walks import blocks, my_share
 
 
 class Step(NamedTuple):
-    """One SFPU function: any in the tables of engine.hardware.sfpu, or "typecast" or "dropout"."""
+    """One SFPU function: any in the tables of engine.hardware.sfpu, or "typecast" or "dropout".
+
+    A binary function with a parameter takes that as its second operand.
+    """
 
     function: str
     parameters: tuple[Any, ...] = ()
+    at: int = 0  # The input that is its first operand, and that takes its result.
 
     def __repr__(self) -> str:
         return self.function + (str(self.parameters) if self.parameters else "")
+
+
+_BOX_MULLER = (
+    *(Step("neg"), Step("log1p"), Step("multiply", (-2.0,)), Step("sqrt")),
+    *(Step("multiply", (math.tau,), at=1), Step("cos", at=1), Step("multiply")),
+)
 
 
 class Input(NamedTuple):
@@ -36,7 +47,12 @@ class Input(NamedTuple):
 
 def apply(step: Step, count: int, slot: int = 0, spacing: int = 0) -> None:
     """On `count` DST tiles from `slot`. Further operands are `spacing` slots apart."""
-    name = step.function
+    name, slot = step.function, slot + step.at * spacing
+    if name in sfpu.BINARY and step.parameters:
+        k.binop_with_scalar_tile_init()
+        for i in k.burst(count):
+            getattr(k, f"{sfpu.BINARY[name].kernel_name or name}_unary_tile")(slot + i, *step.parameters)
+        return
     stem = unary_stem(name) if name in sfpu.UNARY else binary_stem(name) if name in sfpu.BINARY else name
     others = [spacing * n for n in range(1, 3 if name == "where" else 2 if name in sfpu.BINARY else 1)]
     if name != "dropout":
@@ -77,6 +93,20 @@ def sfpu_compute(inputs: Sequence[Input], steps: Sequence[Step], block: int, see
         pack_out(CB_OUT, count)
 
 
+def random_compute(low: float, high: float, normal: bool, seed: int, steps: Sequence[Step], block: int) -> None:
+    """Uniform numbers, or with `normal` the Box-Muller transform of two sets of them."""
+    k.compute_kernel_hw_startup(CB_OUT, CB_OUT)
+    for _, count in blocks(my_share().count, block):
+        k.tile_regs_acquire()
+        k.rand_tile_init(seed)
+        for slot in (0, block) if normal else (0,):
+            for i in k.burst(count):
+                k.rand_tile(slot + i, low, high - low)
+        for step in (*(_BOX_MULLER if normal else ()), *steps):
+            apply(step, count, spacing=block)
+        pack_out(CB_OUT, count)
+
+
 def fill(operand: Input, count: int, slot: int) -> None:
     k.fill_tile_init()
     for i in k.burst(count):
@@ -86,20 +116,31 @@ def fill(operand: Input, count: int, slot: int) -> None:
             k.fill_tile(slot + i, operand.constant)
 
 
-def fpu_compute(op: str, bcast: k.BroadcastType, steps: Sequence[Step], block: int) -> None:
-    """`op` is add, sub or mul."""
+def read_with_constant(streams: Sequence[Stream], block: int, cb: int, pattern: int, itemsize: int) -> None:
+    """The FPU takes its operands from CBs, so a scalar becomes a tile."""
+    k.cb_reserve_back(cb, 1)
+    k.l1_fill(k.get_write_ptr(cb), k.get_tile_size(cb), pattern, itemsize)
+    k.cb_push_back(cb, 1)
+    read_tiles(streams, block)
+
+
+def fpu_compute(op: str, inputs: Sequence[Input], steps: Sequence[Step], block: int) -> None:
+    """`op` is add, sub or mul. Only the second input may be broadcast."""
+    bcast, streamed = inputs[1].bcast, [operand.cb for operand in inputs if operand.cb is not None]
     init = getattr(k, f"{op}_bcast_{bcast.value}_init" if bcast.value else f"{op}_init")
     op_tiles = getattr(k, f"{op}_tiles_bcast_{bcast.value}" if bcast.value else f"{op}_tiles")
     k.compute_kernel_hw_startup(0, 1, CB_OUT)
     init(0, 1)
+    for cb in {0, 1} - set(streamed):
+        k.cb_wait_front(cb, 1)
     for _, count in blocks(my_share().count, block):
-        k.cb_wait_front(0, count)
-        k.cb_wait_front(1, count)
+        for cb in streamed:
+            k.cb_wait_front(cb, count)
         k.tile_regs_acquire()
         for i in k.burst(count):
-            op_tiles(0, 1, i, i, i)
-        k.cb_pop_front(0, count)
-        k.cb_pop_front(1, count)
+            op_tiles(0, 1, i if 0 in streamed else 0, i if 1 in streamed else 0, i)
+        for cb in streamed:
+            k.cb_pop_front(cb, count)
         for step in steps:
             apply(step, count)
         pack_out(CB_OUT, count)

@@ -7,11 +7,11 @@ from engine import kernel as k
 from engine.hardware.addresses import Word, ceil_div
 from engine.hardware.cores import CoreCoord
 from engine.ops.kernels.elementwise import Step, apply
-from engine.ops.kernels.tiles import CB_OUT, pack_out
+from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
 from engine.ops.kernels.walks import Walk, blocks, clamp, my_share
 from engine.placement.pages import Accessor
 
-CB_A, CB_B = 0, 1
+CB_A, CB_B, CB_BIAS, CB_PARTIAL = 0, 1, 3, 24
 READY, SENT = 0, 1  # semaphores
 
 
@@ -26,6 +26,15 @@ class Blocking:
     step: int  # along the depth
     columns: int
     row_blocks: int
+    spill: int  # After this many tiles along the depth, the sums leave DST.
+
+    def steps(self, first: int) -> list[tuple[int, int]]:
+        """The start and length of each step from one spill to the next."""
+        return [(first + start, count) for start, count in blocks(min(self.spill, self.depth - first), self.step)]
+
+    @property
+    def spills(self) -> range:
+        return range(0, self.depth, self.spill)
 
     def block(self, unit: Word) -> tuple[Word, Word, Word]:
         """The matrix, the first row and the first column."""
@@ -46,12 +55,18 @@ class Multicast:
 
 
 def read_operands(
-    a: Accessor, b: Accessor, a_matrix: Walk, b_matrix: Walk, tiling: Blocking, multicast: Multicast | None
+    a: Accessor,
+    b: Accessor,
+    bias: Accessor | None,
+    a_matrix: Walk,
+    b_matrix: Walk,
+    tiling: Blocking,
+    multicast: Multicast | None,
 ) -> None:
     a_tiles, b_tiles = tiling.rows * tiling.step, tiling.step * tiling.columns
     for unit in my_share().units():
         matrix, top, left = tiling.block(unit)
-        for start, count in blocks(tiling.depth, tiling.step):
+        for start, count in (step for first in tiling.spills for step in tiling.steps(first)):
             k.cb_reserve_back(CB_A, a_tiles)
             for i in k.burst(tiling.rows * count):
                 row = a_matrix(matrix) * tiling.m + clamp(top + i // count, 0, tiling.m - 1)
@@ -69,6 +84,13 @@ def read_operands(
                 (send if is_sender() else receive)(multicast, count * tiling.columns)
             k.cb_push_back(CB_A, a_tiles)
             k.cb_push_back(CB_B, b_tiles)
+        if bias is not None:
+            k.cb_reserve_back(CB_BIAS, tiling.columns)
+            for i in k.burst(tiling.columns):
+                landing = k.get_write_ptr(CB_BIAS) + i * k.get_tile_size(CB_BIAS)
+                k.noc_async_read_page(clamp(left + i, 0, tiling.n - 1), bias, landing)
+            k.noc_async_read_barrier()
+            k.cb_push_back(CB_BIAS, tiling.columns)
 
 
 def is_sender() -> bool:
@@ -92,22 +114,59 @@ def receive(multicast: Multicast, tiles: int) -> None:
     k.noc_semaphore_wait(k.get_semaphore(SENT), 1)
 
 
-def multiply(tiling: Blocking, steps: Sequence[Step]) -> None:
-    rows, columns = tiling.rows, tiling.columns
+def multiply(tiling: Blocking, in_l1: bool, biased: bool, steps: Sequence[Step]) -> None:
+    """With `in_l1` the packer adds each block to the partial sums. Otherwise they come back into DST first."""
+    tiles, last = tiling.rows * tiling.columns, tiling.spills[-1]
     k.compute_kernel_hw_startup(CB_A, CB_B, CB_OUT, src_order=k.SrcOrder.Reverse)
-    k.matmul_block_init(CB_A, CB_B, False, columns, rows, tiling.step)
     for _ in range(my_share().count):
-        k.tile_regs_acquire()
-        for _, count in blocks(tiling.depth, tiling.step):
-            k.cb_wait_front(CB_A, rows * tiling.step)
-            k.cb_wait_front(CB_B, tiling.step * columns)
-            for i in k.burst(count):
-                k.matmul_block(CB_A, CB_B, i, i * columns, 0, False, columns, rows, count)
-            k.cb_pop_front(CB_A, rows * tiling.step)
-            k.cb_pop_front(CB_B, tiling.step * columns)
+        for first in tiling.spills:
+            stays = first == last and not biased
+            adds = in_l1 and first > 0 and not stays
+            k.tile_regs_acquire()
+            if first > 0:
+                k.cb_wait_front(CB_PARTIAL, tiles)
+                if not adds:
+                    load_tiles(CB_PARTIAL, 0, tiles, 0)
+                k.cb_pop_front(CB_PARTIAL, tiles)
+            if not adds:
+                k.reconfig_data_format(CB_B, CB_A)
+                k.matmul_block_init(CB_A, CB_B, False, tiling.columns, tiling.rows, tiling.step)
+            accumulate(tiling, first)
+            if adds:
+                k.pack_reconfig_l1_acc(1)
+            if not stays:
+                pack_out(CB_PARTIAL, tiles)
+            if adds:
+                k.pack_reconfig_l1_acc(0)
+        if biased:
+            add_bias(tiling)
         for step in steps:
-            apply(step, rows * columns)
-        pack_out(CB_OUT, rows * columns)
+            apply(step, tiles)
+        pack_out(CB_OUT, tiles)
+
+
+def accumulate(tiling: Blocking, first: int) -> None:
+    rows, columns = tiling.rows, tiling.columns
+    for _, count in tiling.steps(first):
+        k.cb_wait_front(CB_A, rows * tiling.step)
+        k.cb_wait_front(CB_B, tiling.step * columns)
+        for i in k.burst(count):
+            k.matmul_block(CB_A, CB_B, i, i * columns, 0, False, columns, rows, count)
+        k.cb_pop_front(CB_A, rows * tiling.step)
+        k.cb_pop_front(CB_B, tiling.step * columns)
+
+
+def add_bias(tiling: Blocking) -> None:
+    tiles = tiling.rows * tiling.columns
+    k.cb_wait_front(CB_PARTIAL, tiles)
+    k.cb_wait_front(CB_BIAS, tiling.columns)
+    k.tile_regs_acquire()
+    k.reconfig_data_format(CB_PARTIAL, CB_BIAS)
+    k.add_bcast_rows_init(CB_PARTIAL, CB_BIAS)
+    for i in k.burst(tiles):
+        k.add_tiles_bcast_rows(CB_PARTIAL, CB_BIAS, i, i % tiling.columns, i)
+    k.cb_pop_front(CB_PARTIAL, tiles)
+    k.cb_pop_front(CB_BIAS, tiling.columns)
 
 
 def write_blocks(output: Accessor, tiling: Blocking) -> None:

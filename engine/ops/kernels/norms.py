@@ -19,8 +19,8 @@ from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out
 from engine.ops.kernels.walks import blocks, my_share
 from engine.placement.pages import Accessor
 
-CB_WEIGHT, CB_BIAS, CB_CENTRED, CB_SQUARES, CB_STATISTIC = 5, 6, 24, 25, 26
-_AFFINE = {CB_WEIGHT: Step("multiply"), CB_BIAS: Step("add")}
+CB_WEIGHT, CB_BIAS, CB_CENTRED, CB_SQUARES, CB_STATISTIC, CB_SCALED = 5, 6, 24, 25, 26, 28
+_AFFINE = {CB_WEIGHT: "mul", CB_BIAS: "add"}
 
 
 def read_inputs(tensor: Accessor, lines: Lines, affine: dict[int, Accessor]) -> None:
@@ -40,12 +40,14 @@ def normalise(lines: Lines, block: int, centre: bool, epsilon: float, affine: Se
         if centre:
             find_mean(lines)
         for start, count in blocks(lines.length, block):
-            subtract_and_square(start, count, lines, block, centre)
+            subtract_mean(start, count, lines, centre)
         if centre:
             k.cb_pop_front(CB_STATISTIC, 1)
         k.cb_pop_front(CB_IN, lines.length)
-        find_scale(lines, epsilon)
         k.cb_wait_front(CB_CENTRED, lines.length)
+        for start, count in blocks(lines.length, block):
+            square(start, count)
+        find_scale(lines, epsilon)
         for start, count in blocks(lines.length, block):
             scale_and_shift(start, count, block, affine)
         k.cb_pop_front(CB_CENTRED, lines.length)
@@ -65,27 +67,28 @@ def find_mean(lines: Lines) -> None:
     k.cb_wait_front(CB_STATISTIC, 1)
 
 
-def subtract_and_square(start: int, count: int, lines: Lines, block: int, centre: bool) -> None:
-    """x - mean, with zeros in the padding → CB_CENTRED; and its square → CB_SQUARES."""
+def subtract_mean(start: int, count: int, lines: Lines, centre: bool) -> None:
+    """x - mean, with zeros in the padding → CB_CENTRED."""
     k.tile_regs_acquire()
-    load_tiles(CB_IN, start, count, 0)
     if centre:
-        load_tiles(CB_STATISTIC, 0, count, block, k.BroadcastType.COL, step=0)
-        apply(Step("subtract"), count, spacing=block)
-    if lines.is_ragged and start + count == lines.length:
-        mask_padding(count - 1, 1, 0.0, spare_slot=block)
-    k.mul_binary_tile_init()
-    for i in k.burst(count):
-        k.mul_binary_tile(i, i, block + i)
-    k.tile_regs_commit()
-    k.tile_regs_wait()
-    for cb, slot in ((CB_CENTRED, 0), (CB_SQUARES, block)):
-        k.cb_reserve_back(cb, count)
-        k.pack_reconfig_data_format(cb)
+        k.reconfig_data_format(CB_IN, CB_STATISTIC)
+        k.sub_bcast_cols_init(CB_IN, CB_STATISTIC)
         for i in k.burst(count):
-            k.pack_tile(slot + i, cb)
-        k.cb_push_back(cb, count)
-    k.tile_regs_release()
+            k.sub_tiles_bcast_cols(CB_IN, CB_STATISTIC, start + i, 0, i)
+    else:
+        load_tiles(CB_IN, start, count, 0)
+    if lines.is_ragged and start + count == lines.length:
+        mask_padding(count - 1, 1, 0.0, spare_slot=count)
+    pack_out(CB_CENTRED, count)
+
+
+def square(start: int, count: int) -> None:
+    k.tile_regs_acquire()
+    k.reconfig_data_format(CB_CENTRED, CB_CENTRED)
+    k.mul_init(CB_CENTRED, CB_CENTRED)
+    for i in k.burst(count):
+        k.mul_tiles(CB_CENTRED, CB_CENTRED, start + i, start + i, i)
+    pack_out(CB_SQUARES, count)
 
 
 def find_scale(lines: Lines, epsilon: float) -> None:
@@ -109,7 +112,13 @@ def scale_and_shift(start: int, count: int, block: int, affine: Sequence[int]) -
     for i in k.burst(count):
         k.mul_tiles_bcast_cols(CB_CENTRED, CB_STATISTIC, start + i, 0, i)
     for cb in affine:
+        pack_out(CB_SCALED, count, pages=block)
+        k.cb_wait_front(CB_SCALED, block)
         k.cb_wait_front(cb, start + count)
-        load_tiles(cb, start, count, block, k.BroadcastType.ROW)
-        apply(_AFFINE[cb], count, spacing=block)
+        k.tile_regs_acquire()
+        k.reconfig_data_format(CB_SCALED, cb)
+        getattr(k, f"{_AFFINE[cb]}_bcast_rows_init")(CB_SCALED, cb)
+        for i in k.burst(count):
+            getattr(k, f"{_AFFINE[cb]}_tiles_bcast_rows")(CB_SCALED, cb, i, start + i, i)
+        k.cb_pop_front(CB_SCALED, block)
     pack_out(CB_OUT, count, pages=block)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from engine import kernel as k
+from engine.hardware.formats import BFLOAT16
 from engine.ops.kernels.elementwise import Step, apply
 from engine.ops.kernels.lines import CB_IN, CB_MASKED, Lines, make_mask, mask_last_tile, mask_padding, reduce_tiles
 from engine.ops.kernels.tiles import CB_OUT, load_tiles, pack_out, write_tiles
@@ -60,9 +61,16 @@ def read_across(tensor: Accessor, lines: Lines, block: int) -> None:
 
 
 def reduce_on_sfpu(
-    lines: Lines, block: int, pool: k.PoolType, neutral: float, factor: float, divisor: int, steps: Sequence[Step]
+    lines: Lines,
+    block: int,
+    pool: k.PoolType,
+    neutral: float,
+    factor: float,
+    divisor: int,
+    steps: Sequence[Step],
+    rounds: bool,
 ) -> None:
-    """Exact in every format: tiles meet element by element, and the one that is left is folded."""
+    """Tiles meet element by element, and the one that is left is folded. With `rounds`, DST keeps only 16 bits."""
     k.compute_kernel_hw_startup(CB_IN, CB_OUT)
     for _, count in blocks(my_share().count, block):
         k.tile_regs_acquire()
@@ -75,6 +83,8 @@ def reduce_on_sfpu(
                 mask_padding(slot, count, neutral, spare_slot=2 * block)
             if position:
                 apply(Step(_FOLDS[pool]), count, spacing=block)
+            if rounds:
+                apply(Step("typecast", (BFLOAT16,)), count)
         if lines.dim is not None:
             k.sfpu_reduce_tile_init()
             for i in k.burst(count):

@@ -230,18 +230,21 @@ CONTENTS = Record(Contents, recording=RECORDING, launches=ListOf(STORED_LAUNCH))
 OPERAND = Record(operands.Operand, dtype=DTYPE, fraction_bits=COUNT, view=Maybe(OneOf(operands.VIEWS)))
 _MATH = {"operands": TupleOf(OPERAND, 1, 8), "rounding": Maybe(TEXT)}
 _ELEMENTWISE = _MATH | {"function": TEXT, "result": DTYPE}
-_REDUCE = _MATH | {"pool": OneOf(contractions.PoolType), "dim": OneOf(contractions.ReduceDim), "count": TILES}
+_MATRIX_UNIT = {"fidelity": OneOf(MathFidelity), "wormhole": BOOLEAN}
+_REDUCE = (
+    _MATH | _MATRIX_UNIT | {"pool": OneOf(contractions.PoolType), "dim": OneOf(contractions.ReduceDim), "count": TILES}
+)
 RULE = Either(
     copy=Record(moves.Copy),
     store=Record(moves.Store),
     scalar_store=Record(moves.ScalarStore),
     increment=Record(moves.Increment),
     expire=Record(moves.Expire),
-    fpu=Record(elementwise.Fpu, **_ELEMENTWISE, fidelity=OneOf(MathFidelity)),
+    fpu=Record(elementwise.Fpu, **_ELEMENTWISE, **_MATRIX_UNIT),
     sfpu=Record(elementwise.Sfpu, **_ELEMENTWISE, parameters=TupleOf(NUMBER)),
     reduce=Record(contractions.Reduce, **_REDUCE),
     dst_reduce=Record(contractions.DstReduce, **_REDUCE),
-    matmul=Record(contractions.Matmul, **_MATH, rows=TILES, depth=TILES, columns=TILES, fidelity=OneOf(MathFidelity)),
+    matmul=Record(contractions.Matmul, **_MATH, rows=TILES, depth=TILES, columns=TILES, **_MATRIX_UNIT),
     pack=Record(
         packing.Pack,
         source=OPERAND,

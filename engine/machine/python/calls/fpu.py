@@ -11,6 +11,7 @@ from engine.effects.elementwise import Fpu
 from engine.effects.operands import BroadcastType, Operand, SrcOrder, dst_format
 from engine.events.states import OPERATION, REDUCE_MASK, SRC_A, SRC_B
 from engine.hardware.formats import FLOAT32
+from engine.hardware.fpu import MathFidelity
 from engine.machine.python.calls.configuration import (
     compute_kernel_hw_startup,
     current_operation,
@@ -27,6 +28,11 @@ _FUNCTIONS = {"add": "add", "sub": "subtract", "mul": "multiply"}
 
 def _rounding(processor: Processor) -> str | None:
     return None if processor.config.fp32_dst else "away"
+
+
+def _unit(processor: Processor) -> tuple[MathFidelity, bool]:
+    """The fidelity, and whether the matrix unit is Wormhole's."""
+    return processor.config.fidelity, processor.execution.chip.name == "wormhole"
 
 
 def _inputs(
@@ -117,7 +123,7 @@ def _binary(processor: Processor, a: CB, b: CB, i: Word, j: Word, dst: Slot, *, 
     inputs = unpacked(processor, SRC_A, a, i), unpacked(processor, SRC_B, b, j, view)
     slots = Slots(processor, dst)
     operands, regions = _inputs(inputs, slots if accumulates or function == "multiply" else None)
-    slots.write(Fpu(operands, function, FLOAT32, _rounding(processor), processor.config.fidelity), *regions)
+    slots.write(Fpu(operands, function, FLOAT32, _rounding(processor), *_unit(processor)), *regions)
 
 
 def _binary_bcast(
@@ -189,7 +195,9 @@ def reduce_tile(
     data_key, scaler_key = (SRC_B, SRC_A) if swapped else (SRC_A, SRC_B)
     data, slots = unpacked(processor, data_key, a, i), Slots(processor, dst)
     operands, regions = _inputs([data, unpacked(processor, scaler_key, scaler, j)], slots)
-    slots.write(Reduce(operands, _rounding(processor), pool, dim, data[1].addresses.shape[1]), *regions)
+    slots.write(
+        Reduce(operands, _rounding(processor), pool, dim, data[1].addresses.shape[1], *_unit(processor)), *regions
+    )
 
 
 @call(ONLY_COMPUTE, "mm_init_short")
@@ -229,7 +237,7 @@ def matmul_block(
     )
     slots = Slots(processor, dst + np.arange(rt * ct))
     operands, regions = _inputs(inputs, slots)
-    slots.write(Matmul(operands, _rounding(processor), rt, i.shape[1], ct, processor.config.fidelity), *regions)
+    slots.write(Matmul(operands, _rounding(processor), rt, i.shape[1], ct, *_unit(processor)), *regions)
 
 
 @call(ONLY_COMPUTE)

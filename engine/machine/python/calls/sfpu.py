@@ -176,15 +176,27 @@ def dropout_kernel_init(processor: Processor, seed: int = 0) -> None:
 def dropout_tile(processor: Processor, dst: Slot, probability: Scalar, scale: Scalar) -> None:
     """Zero each element with that probability, which as an integer is out of 2³¹ - 1, and scale the others."""
     share = probability if isinstance(probability, float) else probability / _LARGEST_INT32
+    numbers = share, number_of(scale, FLOAT32)
+    apply(processor, "dropout", "dropout", [dst], dst, lambda _: numbers, immediate=_seeds(processor, dst))
+
+
+@call(ONLY_COMPUTE)
+def rand_tile_init(processor: Processor, seed: int = 0, stream_id: int = 0) -> None:
+    """Seed the generator of rand_tile."""
+    init(processor, stem="rand")
+    processor.notes[_SEED] = seed + stream_id * 0x9E3779B9
+
+
+@call(ONLY_COMPUTE)
+def rand_tile(processor: Processor, dst: Slot, low: Scalar, scale: Scalar) -> None:
+    """DST = uniform numbers from `low` up to `low + scale`."""
+    bounds = number_of(low, FLOAT32), number_of(scale, FLOAT32)
+    apply(processor, "rand", "rand", [dst], dst, lambda _: bounds, immediate=_seeds(processor, dst))
+
+
+def _seeds(processor: Processor, dst: Slot) -> np.ndarray:
+    """One for each tile of each core, which no other call of the kernel gets."""
     draws = [processor.notes.get(_SEED, 0) & 0xFFFFFFFF, processor.position]
     nodes = (processor.cores.bases >> NODE_SHIFT).ravel().tolist()
     seeds = np.array([np.random.SeedSequence([*draws, node]).generate_state(np.size(dst)) for node in nodes])
-    apply(
-        processor,
-        "dropout",
-        "dropout",
-        [dst],
-        dst,
-        lambda _: (share, number_of(scale, FLOAT32)),
-        immediate=seeds[..., None].view(np.uint8),
-    )
+    return seeds[..., None].view(np.uint8)

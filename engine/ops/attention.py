@@ -1,0 +1,270 @@
+"""Scaled dot-product attention, for whole sequences and for one step of decoding."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from engine.errors import not_modelled, require
+from engine.explain.golden import Loss
+from engine.hardware.addresses import ceil_div, round_up
+from engine.hardware.cores import CoreCoord, CoreRangeSet
+from engine.hardware.formats import BFLOAT16, DataType
+from engine.hardware.fpu import MathFidelity
+from engine.hardware.tiles import TILE
+from engine.ops import host, permuting, pointwise, reshaping, slicing, softmax, tolerances
+from engine.ops.builder import only_on, require_room
+from engine.ops.configs import ComputeKernelConfig, Config
+from engine.ops.kernels.elementwise import Step
+from engine.ops.keywords import only_at_default, refuse_changed
+from engine.ops.outputs import output_spec, require_dtype, require_tiled, scratch
+from engine.ops.products import Accumulation, product
+from engine.placement.config import DRAM_MEMORY_CONFIG, BufferType, MemoryConfig
+from engine.placement.spec import TensorSpec
+from engine.runtime.operation import expect, operation
+from engine.runtime.tensor import Tensor, allocate
+
+_DEFAULT = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi2)
+_FIXED_FIELDS = {"max_k_splits": 1, "matmul_math_fidelity": None, "segmented_accumulation": False}
+_ESTIMATE = "These sizes are tilescope's estimate of ttnn's CBs, to within a few tiles."
+
+
+@dataclass(kw_only=True, slots=True)
+class SDPAProgramConfig(Config):
+    compute_with_storage_grid_size: CoreCoord
+    q_chunk_size: int
+    k_chunk_size: int
+    sub_core_grids: CoreRangeSet | None = None
+    exp_approx_mode: bool | None = None
+    max_cores_per_head_batch: int = 16
+    max_k_splits: int = 1
+    matmul_math_fidelity: MathFidelity | None = None
+    segmented_accumulation: bool = False
+
+
+@dataclass(frozen=True)
+class _Attention:
+    scale: float
+    visible: np.ndarray | None  # Which keys each query may see. It broadcasts over the scores.
+    config: ComputeKernelConfig
+    chunk: int  # tiles of keys that are summed in DST at a time
+
+    def run(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, spec: TensorSpec) -> Tensor:
+        """Q is [batch, heads, queries, size]. K and V may have fewer heads, each of which serves several of Q's."""
+        config, group, device = self.config, q.shape[1] // k.shape[1], q.home
+        keys = permuting.transpose(k, -2, -1, memory_config=DRAM_MEMORY_CONFIG)
+        scores = allocate(scratch(q, [*q.shape[:-1], k.shape[-2]], config.held), device)
+        operands: list[pointwise.Value] = [product(q, keys, scores, Accumulation(config), group=group)]
+        steps = [Step("multiply", (self.scale,))]
+        if mask is not None:
+            operands, steps = [scores, mask], [*steps, Step("add")]
+        scores = pointwise.run("scale", operands, steps, scores.spec, scores)
+        if self.visible is not None:
+            visible = host.from_values(self.visible, scratch(q, self.visible.shape, BFLOAT16), device)
+            pointwise.run("mask", [visible, scores, -math.inf], [Step("where")], scores.spec, scores)
+        weights = softmax.interleaved(scores, -1, scores.spec, softmax.Method(True, config), scores)
+        return product(
+            weights, v, allocate(spec, device), Accumulation(config, self.chunk, config.held, True), group=group
+        )
+
+    def expect(self, tensors: Sequence[Tensor], arranged: Callable[..., Any], shape: Sequence[int]) -> None:
+        """`arranged` makes torch's form of the operands of `run` from these tensors."""
+        lost = tolerances.share_lost(self.config)
+
+        def parts(torch: Any, *given: Any) -> tuple[Any, Any, Any]:
+            q, k, v, *mask = arranged(*given)
+            k, v = (side.repeat_interleave(q.shape[1] // side.shape[1], 1) for side in (k, v))
+            logits = q @ k.mT * self.scale + sum(mask)
+            if self.visible is not None:
+                logits = logits.masked_fill(~torch.from_numpy(self.visible), -math.inf)
+            largest = q.norm(dim=-1, keepdim=True) * k.norm(dim=-1).amax(-1)[..., None, None] * abs(self.scale)
+            return logits.softmax(-1), v, (largest * lost / 4).expm1()
+
+        def reference(torch: Any, *given: Any) -> Any:
+            weights, v, _ = parts(torch, *given)
+            return (weights @ v).reshape(shape)
+
+        def slack(torch: Any, *given: Any) -> Any:
+            weights, v, share = parts(torch, *given)
+            size = (weights @ v).abs() + 2 * (weights.square() @ v.square()).sqrt()
+            return (size * (lost + share.clamp(max=1 / 8))).reshape(shape)
+
+        def bound(torch: Any, *given: Any) -> Any:
+            weights, v, share = parts(torch, *given)
+            stalls = 0 if self.config.fp32_dest_acc_en else weights.shape[-1] / 4096
+            return (v.abs().amax(-2, keepdim=True) * (lost + share + stalls).clamp(max=2)).reshape(shape)
+
+        advice = "Raise math_fidelity and set fp32_dest_acc_en=True in the compute kernel config."
+        expect(reference, *tensors, slack=slack, loss=Loss(bound, "The scores are rounded before exp.", advice))
+
+
+def _check(q: Tensor, k: Tensor, v: Tensor, heads: int, config: SDPAProgramConfig | None) -> Sequence[CoreCoord]:
+    """It gives the cores to run on."""
+    require_tiled("SDPA", q, k, v)
+    for tensor in (q, k, v):
+        require_dtype(tensor, (BFLOAT16, DataType.BFLOAT8_B, DataType.BFLOAT4_B), "Data type of input tensor")
+        require(tensor.shape[-1] % TILE == 0, "Padding is not supported on the head_dim dimension")
+    require(k.shape == v.shape, f"K and V must have the same shape. Got K: {k.shape}, V: {v.shape}")
+    require(q.shape[-1] == k.shape[-1], f"Q and K hidden dim must match. Got Q: {q.shape[-1]}, K: {k.shape[-1]}")
+    require(
+        k.shape[1] > 0 and heads % k.shape[1] == 0,
+        f"Q num_heads must be >= K num_heads and divisible by K num_heads. Got Q: {heads}, K: {k.shape[1]}",
+    )
+    cores = q.home.chip.cores
+    if config is None:
+        return cores
+    refuse_changed("SDPAProgramConfig", _FIXED_FIELDS, {f.name: getattr(config, f.name) for f in fields(config)})
+    count = math.prod(config.compute_with_storage_grid_size)
+    require(
+        0 < count <= len(cores),
+        f"Provided grid must not contain more cores than the device. Got {count} cores, expected at most {len(cores)}.",
+    )
+    return config.sub_core_grids.cores() if config.sub_core_grids else cores[:count]
+
+
+def _require_room(
+    q: Tensor, k: Tensor, mask: Tensor | None, config: SDPAProgramConfig, cores: Sequence[CoreCoord], held: DataType
+) -> None:
+    rows, columns, size = config.q_chunk_size // TILE, config.k_chunk_size // TILE, q.shape[-1] // TILE
+    chunks = math.prod(q.shape[:2]) * ceil_div(q.shape[2], config.q_chunk_size)
+    cbs = {"q": (q.dtype, rows * size * (2 if chunks > len(cores) else 1)), "k and v": (k.dtype, 4 * columns * size)}
+    cbs["mask"] = (BFLOAT16, 2) if mask is None else (mask.dtype, 2 * rows * columns)
+    cbs |= {"scores": (held, rows * columns + 2 * rows), "sums": (BFLOAT16, 2 * rows * size + 3 * rows + 2)}
+    require_room(q.home, cores, cbs | {"out": (q.dtype, min(rows, 2) * size)}, _ESTIMATE)
+
+
+@operation
+@only_at_default(attention_sink=None, cu_window_seqlens=None, output_concat_heads=False, attn_mask_block_map=None)
+@only_at_default(windowed_q_token_offset=0, windowed_q_token_offset_tensor=None)
+def scaled_dot_product_attention(
+    input_tensor_q: Tensor,
+    input_tensor_k: Tensor,
+    input_tensor_v: Tensor,
+    *,
+    attn_mask: Tensor | None = None,
+    is_causal: bool = True,
+    scale: float | None = None,
+    sliding_window_size: int | None = None,
+    memory_config: MemoryConfig | None = None,
+    program_config: SDPAProgramConfig | None = None,
+    compute_kernel_config: ComputeKernelConfig | None = None,
+) -> Tensor:
+    q, k, v, masks = input_tensor_q, input_tensor_k, input_tensor_v, [] if attn_mask is None else [attn_mask]
+    require(
+        len(q.shape) == len(k.shape) == 4 and q.shape[0] == k.shape[0], "Q, K and V must have rank 4 and one batch size"
+    )
+    require(not any(tensor.is_sharded() for tensor in (q, k, v)), "Operands to SDPA need to be DRAM/L1 interleaved")
+    cores, (batch, heads, queries, size), keys = _check(q, k, v, q.shape[1], program_config), q.shape, k.shape[2]
+    require(not (is_causal and masks), "is_causal and attn_mask cannot both be present. Pass is_causal=False.")
+    require(
+        not is_causal or queries == keys,
+        f"Causal SDPA requires Q and K to have the same sequence length. Got Q: {queries}, K: {keys}",
+    )
+    for mask in masks:
+        require(
+            mask.spec.tiled
+            and mask.shape[2:] == (queries, keys)
+            and mask.shape[0] in (1, batch)
+            and mask.shape[1] in (1, heads),
+            f"Mask sequence length must match Q's: it must be tiles that broadcast to {[batch, heads, queries, keys]}",
+        )
+    if sliding_window_size and not is_causal:
+        raise not_modelled("scaled_dot_product_attention(sliding_window_size=..., is_causal=False)")
+    config, chunk = compute_kernel_config or _DEFAULT, program_config.k_chunk_size if program_config else TILE
+    if program_config is not None:
+        for name in ("q_chunk_size", "k_chunk_size"):
+            value = getattr(program_config, name)
+            require(
+                value and value % TILE == 0, f"{name} must be a positive multiple of TILE_SIZE. Got {name}: {value}"
+            )
+        _require_room(q, k, attn_mask, program_config, cores, config.held)
+    age = np.arange(queries)[:, None] - np.arange(keys)
+    visible = (age >= 0) & (age < (sliding_window_size or keys)) if is_causal else None
+    attention = _Attention(1 / math.sqrt(size) if scale is None else float(scale), visible, config, chunk // TILE)
+    attention.expect([q, k, v, *masks], lambda *tensors: tensors, q.shape)
+    with only_on(cores):
+        return attention.run(q, k, v, attn_mask, output_spec(q, memory_config or DRAM_MEMORY_CONFIG))
+
+
+def _positions(batch: int, keys: int, given: Sequence[int], tensor: Tensor | None) -> np.ndarray:
+    if tensor is not None:
+        require(tensor.dtype is DataType.INT32 and not tensor.spec.tiled, "cur_pos_tensor must be INT32 and ROW_MAJOR")
+        given = [0] * batch if tensor.home.capture else tensor.read().values().ravel().tolist()
+    require(
+        len(given) >= batch,
+        f"A causal decode needs cur_pos or cur_pos_tensor, with a position for each of {batch} users",
+    )
+    require(max(given) < keys, f"cur_pos must be <= K sequence dim: {max(given)} is not among {keys} positions")
+    # ttnn skips a user whose position is -1, and leaves that row of the result undefined.
+    return np.maximum(given[:batch], 0)
+
+
+@operation
+@only_at_default(attention_sink=None, share_cache=False)
+def scaled_dot_product_attention_decode(
+    input_tensor_q: Tensor,
+    input_tensor_k: Tensor,
+    input_tensor_v: Tensor,
+    *,
+    is_causal: bool = True,
+    attn_mask: Tensor | None = None,
+    cur_pos: Sequence[int] = (),
+    cur_pos_tensor: Tensor | None = None,
+    scale: float | None = None,
+    sliding_window_size: int | None = None,
+    memory_config: MemoryConfig | None = None,
+    program_config: SDPAProgramConfig | None = None,
+    compute_kernel_config: ComputeKernelConfig | None = None,
+) -> Tensor:
+    """Q is [1, batch, heads, size], and each user sees the keys up to and including its position."""
+    q, k, v, masks = input_tensor_q, input_tensor_k, input_tensor_v, [] if attn_mask is None else [attn_mask]
+    require(len(q.shape) == len(k.shape) == 4 and q.shape[0] == 1, "Q must be [1, batch, heads, size], and K of rank 4")
+    cores, (_, batch, heads, size), (users, groups, keys, _) = (
+        _check(q, k, v, q.shape[2], program_config),
+        q.shape,
+        k.shape,
+    )
+    require(users == batch, f"K tensor batch size ({users}) must equal B ({batch})")
+    require(
+        q.is_sharded() or q.memory_config().buffer_type is BufferType.DRAM,
+        "Q tensor buffer type must be DRAM when not sharded",
+    )
+    require(groups == 1 or q.dtype is BFLOAT16, f"GQA expects BFLOAT16 input tensor, but got DataType::{q.dtype.name}")
+    chunk = (program_config and program_config.k_chunk_size) or min(keys & -keys, 512)
+    require(chunk % TILE == 0, f"Chunk size must be multiple of 32, but the k_chunk_size for {keys} keys is: {chunk}")
+    require(not (is_causal and masks), "Must not have attn_mask tensor for a causal decode")
+    require(all(m.shape == (batch, 1, heads, keys) for m in masks), f"The mask must be {[batch, 1, heads, keys]}")
+    if sliding_window_size and not is_causal:
+        raise not_modelled("scaled_dot_product_attention_decode(sliding_window_size=..., is_causal=False)")
+    visible, used, grouped = None, keys, [batch, groups, heads // groups]
+    if is_causal:
+        positions = _positions(batch, keys, cur_pos, cur_pos_tensor)
+        used = min(round_up(int(positions.max()) + 1, TILE), keys)
+        age = positions[:, None, None, None] - np.arange(used)
+        visible = (age >= 0) & (age < (sliding_window_size or keys))
+    attention = _Attention(
+        1 / math.sqrt(size) if scale is None else float(scale),
+        visible,
+        compute_kernel_config or _DEFAULT,
+        chunk // TILE,
+    )
+
+    def arranged(q: Any, k: Any, v: Any, *masks: Any) -> tuple[Any, ...]:
+        return (
+            q.reshape(*grouped, size),
+            k[:, :, :used],
+            v[:, :, :used],
+            *(mask.reshape(*grouped, keys) for mask in masks),
+        )
+
+    attention.expect([q, k, v, *masks], arranged, q.shape)
+    with only_on(cores):
+        k, v = (
+            slicing.sliced(t, [range(batch), range(groups), range(used), range(size)], DRAM_MEMORY_CONFIG)
+            for t in (k, v)
+        )
+        queries, *masks = (reshaping.reshaped(t, scratch(t, [*grouped, t.shape[-1]])) for t in (q, *masks))
+        result = attention.run(queries, k, v, masks[0] if masks else None, scratch(queries))
+        return reshaping.reshaped(result, output_spec(q, memory_config or DRAM_MEMORY_CONFIG))
