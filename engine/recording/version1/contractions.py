@@ -13,7 +13,7 @@ from engine.hardware import tiles
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.tiles import FACE, INDEX, TILE, TILE_ELEMENTS
 from engine.recording.version1 import numbers
-from engine.recording.version1.elementwise import Operand, common
+from engine.recording.version1.elementwise import Operand, common, common_where_it_applies
 from engine.recording.version1.numbers import into_dst
 
 
@@ -72,6 +72,9 @@ class Reduce(Contraction):
         data, scaler, *earlier = self._values(sources)
         combine = {PoolType.MAX: np.maximum, PoolType.MIN: np.minimum}.get(self.pool, np.add)
         weights = self._weights(scaler)
+        if len(weights) > 1 and (weights != weights[:1]).any():
+            # Version 1 replayed one core at a time, so the choice below was made for each.
+            return np.concatenate([self.run([part[[row]] for part in sources], None) for row in range(len(data))])
         if (weights == weights.flat[0]).all() and weights.flat[0] > 0:
             result = self._fold(combine, self._faces(data)) * weights.flat[0]
         else:
@@ -177,7 +180,7 @@ class Matmul(Contraction):
         if earlier:
             everything = everything | earlier_marks[0]
             counted |= earlier_marks[0] * ((earlier[0] != 0) | (earlier_marks[0] & UNSET != 0))
-        return marking.of_bytes(mixed(everything, counted), FLOAT32)
+        return common_where_it_applies(marking.of_bytes(mixed(everything, counted), FLOAT32), marks, (1, 2))
 
     def _product(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         cores = len(a)

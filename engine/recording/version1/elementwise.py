@@ -54,6 +54,13 @@ def common(*marks: np.ndarray) -> int | None:
     return found
 
 
+def common_where_it_applies(general: np.ndarray, marks: Arrays, axes: tuple[int, ...]) -> np.ndarray:
+    """Version 1 replayed one write at a time, so `common` decided for each by itself, whatever the others held."""
+    highest, lowest = ([find(part, axis=axes, keepdims=True) for part in marks] for find in (np.max, np.min))
+    alike = ((high & SPOILED == 0) & ((high == 0) | (low != 0)) for high, low in zip(highest, lowest, strict=True))
+    return np.where(reduce(np.logical_and, alike), reduce(np.bitwise_or, highest), general)
+
+
 def pure(marks: np.ndarray) -> np.ndarray:
     """Padding stays padding when data is broadcast over it."""
     return np.where(marks & PAD, marks & ~np.uint8(DATA), marks)
@@ -114,7 +121,7 @@ class Elementwise(Rule):
         elif len(seen) > 1:
             ignored = self._ignored(self._values(sources), seen)
             seen[: len(ignored)] = [mark * ~drop for mark, drop in zip(seen, ignored, strict=False)]
-        return marking.of_bytes(pure(reduce(np.bitwise_or, seen)), self.result)
+        return common_where_it_applies(marking.of_bytes(pure(reduce(np.bitwise_or, seen)), self.result), marks, (2,))
 
     def _values(self, sources: Arrays) -> list[np.ndarray]:
         return [operand.values(raw) for operand, raw in zip(self.operands, sources, strict=True)]

@@ -29,12 +29,13 @@ from engine.recording.launches import Launch, Wait, host_events
 from engine.recording.model import Golden, Op, Recording
 from engine.recording.saved import schema
 from engine.recording.saved.consistency import check_chip, check_recording, check_runs
-from engine.recording.saved.container import check, parse, read_member
+from engine.recording.saved.container import check, read_member
 from engine.recording.snapshots import Snapshot
 from engine.recording.version1 import calls, contractions, elementwise, numbers, packing
 from engine.recording.version1.objects import Type, decode
 
 _MOST_STEPS = _MOST_ADDRESSES = 1 << 25  # In one launch. Version 1 could not hold more in memory.
+_MEMBERS = {"objects.json": limits.MAX_FILE_JSON_BYTES, "arrays.bin": limits.MAX_FILE_BYTES}
 _REDUCE = "operands rounding pool dim count"
 # Each rule with its fields, and its tag in today's schema.
 _RULES: dict[Any, tuple[str, str]] = {
@@ -101,8 +102,8 @@ _ENUMS = {
 
 def migrate(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> Recording:
     check(manifest["fields"] == {name: kind.fields.split() for name, kind in _TYPES.items()}, "unknown fields")
-    entries = parse(read_member(archive, "objects.json", limits.MAX_FILE_JSON_BYTES))
-    recording = decode(entries, read_member(archive, "arrays.bin", limits.MAX_FILE_BYTES), _TYPES, _ENUMS)
+    text, blob = (read_member(archive, name, most) for name, most in _MEMBERS.items())
+    recording = decode(text, blob, _TYPES, _ENUMS)
     check(type(recording) is Recording, "its last object is not a recording")
     check_chip(schema.CHIP.read(schema.CHIP.write(recording.chip, None), None))  # type: ignore[arg-type]
     for op in recording.ops:

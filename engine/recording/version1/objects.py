@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.recording.saved.container import check
+from engine.recording.saved.container import check, parse
 
 _MOST_DEPTH = 16
 _MOST_PARTS = 1 << 16  # Of a value that can be hashed, counting those of its parts.
@@ -22,7 +22,7 @@ class Type(NamedTuple):
     is_holder: bool = False
 
 
-def decode(entries: Any, blob: bytes, types: dict[str, Type], enums: dict[str, Any]) -> Any:
+def decode(text: bytes, blob: bytes, types: dict[str, Type], enums: dict[str, Any]) -> Any:
     """The last object. What it costs to walk, hash or print any of them stays in proportion to the file."""
     makers = _plain_makers(blob) | {name: _member_of(members) for name, members in enums.items()}
     makers |= {name: _by_name(kind) for name, kind in types.items()}
@@ -31,7 +31,10 @@ def decode(entries: Any, blob: bytes, types: dict[str, Type], enums: dict[str, A
     depths: list[int] = []
     weights: list[int] = []
     owned: set[int] = set()
+    entries = parse(text)
     check(type(entries) is list and entries, "it has no objects")
+    # Each object but the last is referred to, which takes another bracket.
+    check(text.count(b"[") >= 2 * len(entries), "it has objects that belong to nothing")
     for name, *parts in entries:
         depth, weight, is_holder = 0, len(parts), name in holders
         for position, part in enumerate(parts):
