@@ -6,6 +6,10 @@ from engine.recording.model import Recording
 _WRONG_ELEMENT, _AFTER_A_FAULT = 2.0, 1.0
 
 
+def may_depart(recording: Recording) -> bool:
+    return bool(recording.errors)
+
+
 def departure(recording: Recording, hop: Hop) -> float:
     """`hop` is where a chain leaves an op. The result is 0 for a value that is not known to be off."""
     snapshot, index = hop.place.tensor, hop.place.index

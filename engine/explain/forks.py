@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD
-from engine.explain.departures import departure
+from engine.explain.departures import departure, may_depart
 from engine.explain.hops import FAN_IN, MATH, ORIGIN, Cursor, Hop, Operand
 from engine.explain.places import Element, locate, number_text, op_text
 from engine.explain.terms import Derivation, Origins, Terms, fan_in, read_terms
@@ -130,7 +130,10 @@ class Fork:
         return terms.blame(self._hop.mark)[position], self._departure(terms, position), terms.sizes[position]
 
     def _departure(self, terms: Terms, position: int) -> float:
-        return departure(self._replay.recording, self._branch(terms.element(position))[-1]) if self._branch else 0
+        recording = self._replay.recording
+        if not self._branch or not may_depart(recording):
+            return 0
+        return departure(recording, self._branch(terms.element(position))[-1])
 
     def _fan_in_text(self, verb: str, counted: list[Terms], paired: bool) -> str:
         marks = np.concatenate([terms.marks for terms in (counted[::2] if paired else counted)])

@@ -19,7 +19,8 @@ from engine.recording import archive
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
 from engine.recording.saved import schema
-from engine.recording.saved.kinds import Kind, Record
+from engine.recording.saved.composites import Record
+from engine.recording.saved.kinds import Kind
 
 NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}}
 X = whole_numbers(2, 40, 36) / 8

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from engine.recording.saved.composites import ListOf, Row
 from engine.recording.saved.container import BLOCK_BYTES, StoredBytes, check
-from engine.recording.saved.kinds import COUNT, Kind, ListOf, OneOf, Reader, Row, Writer
+from engine.recording.saved.kinds import COUNT, Kind, OneOf, Reader, Writer
 
 _NUMBERS = ("|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8")
 

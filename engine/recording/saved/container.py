@@ -14,8 +14,8 @@ import zstandard
 
 from engine import limits
 
-BLOCK_BYTES = 1 << 20
-_CACHED_BLOCKS = 64
+BLOCK_BYTES = 1 << 18
+_CACHED_BLOCKS = 256
 
 
 class UnreadableRecording(Exception):
@@ -122,8 +122,8 @@ class BlockReader:
             done += len(part)
         return found
 
-    def check_blocks(self) -> None:
-        for number in range(-(-self.size // BLOCK_BYTES)):
+    def check_blocks(self, start: int, end: int) -> None:
+        for number in range(start // BLOCK_BYTES, -(-end // BLOCK_BYTES)):
             self._block(number)
 
     def _unpack(self, number: int) -> np.ndarray:

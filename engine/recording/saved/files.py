@@ -64,10 +64,9 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
         launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
-    if not lazily:
-        for launch in launches:
+        if not lazily:
+            blocks.check_blocks(place.start, place.end)
             _ = launch.events
-        blocks.check_blocks()
     return recording
 
 

@@ -1,8 +1,7 @@
 """The kinds of value that the schema is written in. Each turns values into JSON, and back with checks."""
 
-import dataclasses
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum
 from typing import Any
 
@@ -50,8 +49,21 @@ class Kind:
     def read(self, entry: Any, reader: Reader) -> Any:
         raise NotImplementedError
 
+    def write_all(self, values: Iterable[Any], writer: Writer) -> list[Any]:
+        return [self.write(value, writer) for value in values]
 
-def _wrong(entry: Any, wanted: str) -> Damage:
+    def read_all(self, entries: list[Any], reader: Reader) -> list[Any]:
+        values = []
+        try:
+            for entry in entries:
+                values.append(self.read(entry, reader))
+        except Damage as damage:
+            damage.path = f"[{len(values)}]{damage.path}"
+            raise
+        return values
+
+
+def wrong(entry: Any, wanted: str) -> Damage:
     shown = f"a {type(entry).__name__}" if isinstance(entry, list | dict) else repr(entry)[:40]
     return Damage(f"{shown} is not {wanted}")
 
@@ -65,8 +77,16 @@ class Integer(Kind):
 
     def read(self, entry: Any, reader: Reader) -> int:
         if type(entry) is not int or not self._lowest <= entry <= self._highest:
-            raise _wrong(entry, f"a whole number from {self._lowest} to {self._highest}")
+            raise wrong(entry, f"a whole number from {self._lowest} to {self._highest}")
         return entry
+
+    def write_all(self, values: Iterable[Any], writer: Writer) -> list[Any]:
+        return list(map(int, values))
+
+    def read_all(self, entries: list[Any], reader: Reader) -> list[Any]:
+        if set(map(type, entries)) == {int} and self._lowest <= min(entries) and max(entries) <= self._highest:
+            return entries
+        return super().read_all(entries, reader)
 
 
 class Number(Kind):
@@ -80,7 +100,7 @@ class Number(Kind):
         if entry in ("inf", "-inf", "nan"):
             return float(entry)
         if type(entry) is not float and (type(entry) is not int or abs(entry) > 1e308):
-            raise _wrong(entry, "a number")
+            raise wrong(entry, "a number")
         return entry
 
 
@@ -95,7 +115,7 @@ class Plain(Kind):
 
     def read(self, entry: Any, reader: Reader) -> Any:
         if type(entry) is not self._kind:
-            raise _wrong(entry, f"a {self._kind.__name__}")
+            raise wrong(entry, f"a {self._kind.__name__}")
         return entry
 
 
@@ -111,7 +131,7 @@ class OneOf(Kind):
 
     def read(self, entry: Any, reader: Reader) -> Any:
         if type(entry) is not str or entry not in self._choices:
-            raise _wrong(entry, f"one of {', '.join(map(repr, self._choices))}")
+            raise wrong(entry, f"one of {', '.join(map(repr, self._choices))}")
         return self._choices[entry]
 
 
@@ -124,135 +144,6 @@ class Maybe(Kind):
 
     def read(self, entry: Any, reader: Reader) -> Any:
         return None if entry is None else self._kind.read(entry, reader)
-
-
-class ListOf(Kind):
-    _make: type = list
-
-    def __init__(self, kind: Kind, least: int = 0, most: float = math.inf) -> None:
-        self._kind, self._least, self._most = kind, least, most
-
-    def write(self, value: Any, writer: Writer) -> list[Any]:
-        write = self._kind.write
-        return [write(item, writer) for item in value]
-
-    def read(self, entry: Any, reader: Reader) -> Any:
-        if type(entry) is not list or not self._least <= len(entry) <= self._most:
-            raise _wrong(entry, f"a list of {self._least} to {self._most} items")
-        read, items = self._kind.read, []
-        try:
-            for item in entry:
-                items.append(read(item, reader))
-        except Damage as damage:
-            damage.path = f"[{len(items)}]{damage.path}"
-            raise
-        return self._make(items)
-
-
-class TupleOf(ListOf):
-    _make = tuple
-
-
-class Row(Kind):
-    """A named tuple that will never gain a field, as a plain list. Without a class it is a plain tuple."""
-
-    def __init__(self, make: Callable[..., Any] | None, /, **fields: Kind) -> None:
-        self._make, self.fields = make or (lambda *parts: parts), fields
-
-    def write(self, value: Any, writer: Writer) -> list[Any]:
-        return [kind.write(part, writer) for kind, part in zip(self.fields.values(), value, strict=True)]
-
-    def read(self, entry: Any, reader: Reader) -> Any:
-        if type(entry) is not list or len(entry) != len(self.fields):
-            raise _wrong(entry, f"[{', '.join(self.fields)}]")
-        return self._make(*[kind.read(part, reader) for kind, part in zip(self.fields.values(), entry, strict=True)])
-
-
-class MapOf(ListOf):
-    """A list of [key, value] pairs."""
-
-    _make = dict
-
-    def __init__(self, key: Kind, value: Kind, most: float = math.inf) -> None:
-        super().__init__(Row(None, key=key, value=value), most=most)
-
-    def write(self, value: Mapping[Any, Any], writer: Writer) -> list[Any]:
-        return super().write(value.items(), writer)
-
-
-class Record(Kind):
-    """A JSON object. A field that a file lacks, because it was added since, takes the default of the class."""
-
-    def __init__(self, cls: Any, make: Callable[..., Any] | None = None, /, **fields: Kind) -> None:
-        self.cls, self._make, self.fields = cls, make or cls, fields
-        declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-        defaults = {field.name: field.default for field in declared} | getattr(cls, "_field_defaults", {})
-        # To keep files small, a field is left out if it is at a default that says "nothing".
-        self._empty = {name: value for name, value in defaults.items() if value in (None, False, "", ())}
-
-    def write(self, value: Any, writer: Writer) -> dict[str, Any]:
-        empty = self._empty
-        return {
-            name: kind.write(part, writer)
-            for name, kind in self.fields.items()
-            if (part := getattr(value, name)) is not empty.get(name, empty)
-        }
-
-    def read(self, entry: Any, reader: Reader) -> Any:
-        if type(entry) is not dict:
-            raise _wrong(entry, "an object")
-        if not entry.keys() <= self.fields.keys():
-            raise Damage(f"{min(entry.keys() - self.fields.keys())[:40]!r} is no field; a newer tilescope may know it")
-        parts = {}
-        try:
-            for name, part in entry.items():
-                parts[name] = self.fields[name].read(part, reader)
-        except Damage as damage:
-            damage.path = f".{name}{damage.path}"
-            raise
-        return self._make(**parts)
-
-
-class Either(Kind):
-    """[tag, value], for a value of one of several classes."""
-
-    def __init__(self, **choices: tuple[type, Kind] | Record) -> None:
-        pairs = {tag: (c.cls, c) if isinstance(c, Record) else c for tag, c in choices.items()}
-        self.kinds = {tag: kind for tag, (_, kind) in pairs.items()}
-        self._tags = {cls: tag for tag, (cls, _) in pairs.items()}
-
-    def write(self, value: Any, writer: Writer) -> list[Any]:
-        tag = self._tags[type(value)]
-        return [tag, self.kinds[tag].write(value, writer)]
-
-    def read(self, entry: Any, reader: Reader) -> Any:
-        if type(entry) is not list or len(entry) != 2 or type(entry[0]) is not str or entry[0] not in self.kinds:
-            raise _wrong(entry, f"a value tagged {' or '.join(self.kinds)}")
-        return self.kinds[entry[0]].read(entry[1], reader)
-
-
-class Shared(Kind):
-    """The number of an entry in one of the document's shared lists. `key` says which values are the same one."""
-
-    def __init__(self, name: str, kind: Kind, key: Callable[[Any], Hashable] = lambda value: value) -> None:
-        self._name, self.kind, self._key = name, kind, key
-
-    def write(self, value: Any, writer: Writer) -> int:
-        key = (self._name, self._key(value))
-        if (known := writer.numbers.get(key)) is None:
-            entries = writer.shared.setdefault(self._name, [])
-            entries.append(self.kind.write(value, writer))
-            # The value is kept, so that no other gets its id.
-            known = writer.numbers[key] = (len(entries) - 1, value)
-        return known[0]
-
-    def read(self, entry: Any, reader: Reader) -> Any:
-        entries = reader.shared.get(self._name, ())
-        if type(entry) is not int or not 0 <= entry < len(entries):
-            raise _wrong(entry, f"the number of one of the {self._name}")
-        if (value := reader.values.get((self._name, entry))) is None:
-            value = reader.values[self._name, entry] = self.kind.read(entries[entry], reader)
-        return value
 
 
 TEXT, PATH, BOOLEAN, NUMBER = Plain(str, lambda text: text), Plain(str, shown_name), Plain(bool, bool), Number()

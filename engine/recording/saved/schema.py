@@ -23,24 +23,8 @@ from engine.program import ROLES
 from engine.recording import findings, launches, model, script
 from engine.recording.footprints import Footprint, Patch
 from engine.recording.saved.arrays import Array, Run, Table
-from engine.recording.saved.kinds import (
-    BOOLEAN,
-    COUNT,
-    NUMBER,
-    PATH,
-    TEXT,
-    WHOLE,
-    Either,
-    Integer,
-    ListOf,
-    MapOf,
-    Maybe,
-    OneOf,
-    Record,
-    Row,
-    Shared,
-    TupleOf,
-)
+from engine.recording.saved.composites import Columns, Coordinates, Either, ListOf, MapOf, Record, Row, Shared, TupleOf
+from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
 
 _MOST_CORES = 256
@@ -51,7 +35,7 @@ COORDINATE, CB_INDEX, TILES = Integer(0, 62), Integer(0, 127), Integer(1, 1 << 1
 DTYPE = OneOf(DataType)
 SHAPE = TupleOf(SIZE, most=limits.MAX_RANK)
 NODES = Shared("nodes", TupleOf(Integer(0, NODE_COUNT - 1), 1, _MOST_CORES))
-CORE = Row(CoreCoord, x=COORDINATE, y=COORDINATE)
+CORE = Coordinates(CoreCoord, x=COORDINATE, y=COORDINATE)
 LINE = Shared("lines", Row(allocator.Line, file=PATH, number=COUNT))
 
 # Tensors.
@@ -292,7 +276,7 @@ EVENTS = Record(
     log.Events,
     steps=COUNT,
     cores=MapOf(CORE, Shared("cores", CORE_SETUP, id), _MOST_CORES),
-    threads=ListOf(THREAD, most=5 * _MOST_CORES),
+    threads=Columns(THREAD, most=5 * _MOST_CORES),
     sites=ListOf(SITE),
     calls=Table("calls", tables.CALL),
     words=Array(1, "<i8"),
