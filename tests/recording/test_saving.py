@@ -22,7 +22,7 @@ from engine.recording.saved import schema
 from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
-NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}}
+NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}, Recording: {"gather_sources"}}
 X = whole_numbers(2, 40, 36) / 8
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
 

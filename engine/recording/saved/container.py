@@ -138,15 +138,14 @@ class StoredBytes:
     """A part of the run of bytes, which is read only where it is sliced."""
 
     def __init__(self, blocks: BlockReader, start: int, size: int) -> None:
-        check(start + size <= blocks.size, "it lies outside the blocks")
-        self._blocks, self._start, self._size = blocks, start, size
+        self._blocks, self.start, self._size = blocks, start, size
 
     def __len__(self) -> int:
         return self._size
 
     def __getitem__(self, part: slice, /) -> np.ndarray:
         start, end, _ = part.indices(self._size)
-        return self._blocks.read(self._start + start, max(end - start, 0))
+        return self._blocks.read(self.start + start, max(end - start, 0))
 
 
 def _block_name(number: int) -> str:

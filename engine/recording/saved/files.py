@@ -15,7 +15,16 @@ from engine.recording.model import Recording
 from engine.recording.rerun import Rerun
 from engine.recording.saved import consistency, schema
 from engine.recording.saved.arrays import Written
-from engine.recording.saved.container import BlockReader, BlockWriter, check, parse, read_member, refusing, to_json
+from engine.recording.saved.container import (
+    BlockReader,
+    BlockWriter,
+    StoredBytes,
+    check,
+    parse,
+    read_member,
+    refusing,
+    to_json,
+)
 from engine.recording.saved.kinds import Kind, Places, Reader, Writer
 
 FORMAT, VERSION = "tilescope recording", 2
@@ -60,7 +69,9 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
     launches, end = [launch for op in recording.ops for launch in op.launches], 0
     check(len(stored) == len(launches), "the launches do not match their events")
     for launch, place in zip(launches, stored, strict=True):
-        check(end <= place.start <= place.document <= place.end <= blocks.size, "the events of launches overlap")
+        check(
+            end == place.start <= place.document <= place.end <= blocks.size, "the events of launches do not follow on"
+        )
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
         launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
@@ -74,6 +85,9 @@ def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, 
     with refusing(blocks.name):
         text = blocks.read(place.document, place.end - place.document).tobytes()
         events = _parsed(schema.EVENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, place.document - place.start))
+        results = events.results
+        is_inside = isinstance(results, StoredBytes) and place.start <= results.start <= place.document - len(results)
+        check(is_inside or not len(results), "the results of a launch lie outside its events")
         consistency.check_events(events, launch, chip)
         return events
 
