@@ -1,0 +1,83 @@
+"""Compiles what ttnn asked for, once. The cache notices an edit to any file that a kernel includes."""
+
+import json
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from engine.cache import built_once, cache_folder
+from engine.machine.compiled import library, toolchain
+from engine.machine.compiled.hooks import KEPT_AS_CALLS
+from engine.program import Build
+
+_CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
+_INCLUDED = "included.json"
+
+
+class Job:
+    """One processor's binary of one kernel."""
+
+    def __init__(self, build: Build, root: Path, by_user: bool) -> None:
+        self._build, self._root, self._by_user = build, root, by_user
+        arguments = build.arguments
+        self._defines = [word for word in arguments if word.startswith("-D") and "FULL_KERNEL_NAME" not in word]
+        self._search_path = [word for word in arguments if word.startswith("-I") and "runtime/sfpi" not in word]
+        pairs = zip(arguments, arguments[1:], strict=False)
+        self._forced = [name for option, name in pairs if option == "-include" and "/pch/" not in name]
+        self.is_compute = any(define.startswith("-DCOMPILE_FOR_TRISC") for define in self._defines)
+        generated = sorted(path for path in build.folder.parent.iterdir() if path.suffix in (".h", ".hpp", ".cpp"))
+        contents = [(path.name, path.read_bytes()) for path in generated]
+        key = toolchain.digest(toolchain.folder(), self._defines, self._search_path, self._forced, contents, by_user)
+        self._folder = cache_folder("kernels") / key
+
+    def cached(self) -> Path | None:
+        try:
+            included = json.loads((self._folder / _INCLUDED).read_bytes())
+            binary = self._binary(included)
+            return binary if binary.exists() else None
+        except (OSError, ValueError):
+            return None
+
+    def compile(self) -> Path:
+        """Raises CompileError."""
+        self._folder.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self._folder) as name:
+            scratch = Path(name)
+            self._run_compiler(scratch)
+            included = self._included(scratch / "kernel.d")
+            binary = built_once(self._binary(included), lambda output: shutil.move(scratch / "kernel.elf", output))
+            (scratch / _INCLUDED).write_text(json.dumps(included))
+            os.replace(scratch / _INCLUDED, self._folder / _INCLUDED)
+        return binary
+
+    def _binary(self, included: list[str]) -> Path:
+        """Its name stands for the state of every file that went into it."""
+        states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, included)]
+        return self._folder / f"{toolchain.digest(included, states)}.elf"
+
+    def _included(self, rule_file: Path) -> list[str]:
+        """The generated headers and our own are already part of the cache key."""
+        names = shlex.split(rule_file.read_text().replace("\\\n", " ").replace("'", "\\'"))[1:]
+        paths = {os.path.abspath(self._build.folder / name) for name in names}
+        known = (str(self._build.folder.parent), str(toolchain.folder()))
+        return sorted(path for path in paths if not path.startswith(known))
+
+    def _run_compiler(self, scratch: Path) -> None:
+        own = toolchain.folder()
+        chip = [define for define in self._defines if define in _CHIP_DEFINES]
+        prelude = toolchain.prelude((*chip, "-DTILESCOPE_COMPUTE") if self.is_compute else ())
+        api = library.compiler_options(self._root, tuple(Path(word[2:]) for word in self._search_path))
+        toolchain.zig(
+            *("clang", *toolchain.options(), "-include-pch", prelude, "-Xclang", "-fno-validate-pch"),
+            *(word for symbol in KEPT_AS_CALLS for word in ("-mllvm", f"-force-attribute={symbol}:noinline")),
+            *(f"-I{own}", *api, *self._search_path, *self._defines),
+            *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
+            *(word for name in self._forced for word in ("-include", name)),
+            *("-c", own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")),
+            *("-MMD", "-MT", "kernel", "-MF", scratch / "kernel.d", "-o", scratch / "kernel.o"),
+            cwd=self._build.folder,
+        )
+        objects = (scratch / "kernel.o", toolchain.support_library())
+        toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", scratch / "kernel.elf")

@@ -1,0 +1,130 @@
+"""Loads and stores beyond a processor's own memory: to L1, and to the registers of the NoC and the coprocessor."""
+
+from engine.machine.compiled import rows, scalars
+from engine.machine.compiled.noc import LOAD_REGISTER, NOC_BASE, STORE_REGISTER
+from engine.machine.compiled.state import (
+    BLOCKED,
+    NOT_COMPUTE,
+    RUNNING,
+    SPINNING,
+    UNMODELLED_REGISTER,
+    WILD_ADDRESS,
+    WORD,
+    Thread,
+    core_at,
+    fail,
+    pipe_at,
+    world_at,
+)
+from engine.machine.compiled.steps import note_effect
+from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, load_stream, store_stream
+from engine.machine.compiled.tensix.config import write_config
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import address_of, call
+
+_MISCELLANY, _WALL_CLOCK = 0xFFB10000, 0xFFB121F0
+_MOP, _GENERAL_REGISTERS, INSTRUCTIONS = 0xFFB80000, 0xFFE00000, 0xFFE40000
+_SYNC, _SEMAPHORES, _MAILBOXES, _CONFIG = 0xFFE80000, 0xFFE80020, 0xFFEC0000, 0xFFEF0000
+_NULL_BYTES, _MAILBOX_DEPTH = 4, 16
+_CYCLES_A_LOOK = 64  # Time is not modelled, but a delay loop must end.
+_POLLS_BEFORE_YIELDING = 32
+
+
+@inlined
+def _within(address: int, base: int, size: int) -> bool:
+    return base <= address < base + size
+
+
+@inlined
+def _refuse(thread: Thread, address: int, size: int) -> int:
+    is_register = address >= _MISCELLANY and not address & 3
+    return fail(thread, UNMODELLED_REGISTER if is_register else WILD_ADDRESS, size, address)
+
+
+@compiled
+def load(thread: Thread, pc: int, address: int, size: int) -> int:
+    """The value with its tag; or, negated, the state in which the thread must stop before it tries again."""
+    world, core = world_at(thread.world), core_at(thread.core)
+    if thread.polls >= _POLLS_BEFORE_YIELDING:
+        thread.polls = 1
+        return -SPINNING
+    # The chip rounds an address down to the size of the access.
+    address &= -size
+    if _NULL_BYTES <= address < world.l1_size:
+        return scalars.load(thread, pc, address, size)
+    if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
+        if not thread.booting and _within(address & 0xFFFF, 0x200, 0x100):
+            note_effect(thread, pc, False)
+        value = call(world.noc, address_of(thread), LOAD_REGISTER, address)
+        if value >= 0 and _within(address & 0xFFFF, 0x200, 0x100):
+            scalars.note_poll(thread, address, value)
+        return value
+    if _within(address, STREAM_BASE, STREAM_BYTES):
+        value = load_stream(core, address & ~3) >> 8 * (address & 3) & WORD >> 32 - 8 * size
+    elif _within(address, _SEMAPHORES, 32):
+        value = core.semaphores[address - _SEMAPHORES >> 2]
+    elif _within(address, _MAILBOXES, 0x4000):
+        sender = address - _MAILBOXES >> 12
+        sent, taken = core.mail_counts[sender, thread.mailbox, 0], core.mail_counts[sender, thread.mailbox, 1]
+        if not address & 4:
+            if sent == taken:
+                return -BLOCKED
+            core.mail_counts[sender, thread.mailbox, 1] += 1
+            scalars.note_progress(thread)
+            return core.mailboxes[sender, thread.mailbox, taken % _MAILBOX_DEPTH]
+        value = int(sent != taken)
+    elif _within(address, _SYNC, 32) or _within(address, _MISCELLANY, NOC_BASE - _MISCELLANY):
+        # The coprocessor never lags behind, so there is nothing to wait for.
+        world.clock += _CYCLES_A_LOOK
+        return world.clock & WORD if address == _WALL_CLOCK else 0
+    elif _within(address, _CONFIG, 4 * len(core.config)):
+        return core.config[address - _CONFIG >> 2]
+    elif _within(address, _GENERAL_REGISTERS, 256) and thread.part != NOT_COMPUTE:
+        return pipe_at(thread.pipe).registers[address - _GENERAL_REGISTERS >> 2]
+    else:
+        return -_refuse(thread, address, size)
+    scalars.note_poll(thread, address, value)
+    return value
+
+
+@compiled
+def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
+    """The state in which the thread goes on. It is negated if the store must be tried again."""
+    world, core, value = world_at(thread.world), core_at(thread.core), tagged & WORD
+    address &= -size
+    if _NULL_BYTES <= address < world.l1_size:
+        scalars.store(thread, pc, address, size, tagged)
+        return RUNNING
+    if _within(address, _SYNC, 32) or _within(address, _MISCELLANY, NOC_BASE - _MISCELLANY):
+        return RUNNING
+    if _within(address, _MAILBOXES, 0x4000):
+        counts = core.mail_counts[thread.mailbox, address - _MAILBOXES >> 12]
+        if counts[0] - counts[1] == _MAILBOX_DEPTH:
+            return -BLOCKED
+    if not thread.booting:
+        note_effect(thread, pc, True)
+    if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
+        return call(world.noc, address_of(thread), STORE_REGISTER, address << 32 | value)
+    scalars.note_progress(thread)
+    if address == INSTRUCTIONS and thread.part != NOT_COMPUTE:
+        return call(world.coprocessor, address_of(thread), value, 0)
+    if _within(address, STREAM_BASE, STREAM_BYTES):
+        store_stream(thread, address, value)
+    elif _within(address, _SEMAPHORES, 32):
+        number = address - _SEMAPHORES >> 2
+        core.semaphores[number] = max(core.semaphores[number] - 1, 0) if value & 1 else min(core.semaphores[number] + 1, 15)
+    elif _within(address, _MAILBOXES, 0x4000):
+        receiver = address - _MAILBOXES >> 12
+        sent = core.mail_counts[thread.mailbox, receiver, 0]
+        rows.flush(thread)
+        core.mailboxes[thread.mailbox, receiver, sent % _MAILBOX_DEPTH] = value
+        core.mail_counts[thread.mailbox, receiver, 0] += 1
+    elif _within(address, _CONFIG, 4 * len(core.config)):
+        write_config(thread, address - _CONFIG >> 2, value)
+    elif _within(address, _MOP, 36) and thread.part != NOT_COMPUTE:
+        pipe_at(thread.pipe).mop[address - _MOP >> 2] = value
+    elif _within(address, _GENERAL_REGISTERS, 256) and thread.part != NOT_COMPUTE:
+        pipe_at(thread.pipe).registers[address - _GENERAL_REGISTERS >> 2] = value
+    else:
+        return _refuse(thread, address, size)
+    return RUNNING

@@ -1,0 +1,123 @@
+"""What happens at a call or a return: kernel frames are tracked, API calls become steps, and waits are made."""
+
+from engine.events.tables import NONE, Act
+from engine.machine.compiled import hooks, rows, scalars, steps
+from engine.machine.compiled.state import (
+    BLOCKED,
+    BOOTED,
+    FAILED_ASSERT,
+    FINISHED,
+    LOCAL_BASE,
+    LOCAL_BYTES,
+    MISSING_ARGUMENT,
+    MOST_FRAMES,
+    PRINTS,
+    RUNNING,
+    STACK_OVERFLOW,
+    WILD_ADDRESS,
+    WORD,
+    Thread,
+    core_at,
+    fail,
+    signed,
+    world_at,
+)
+from engine.machine.compiled.steps import FP, SP
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import read8, read32, write8, write64
+
+A0, A1, A2, A3 = 10, 11, 12, 13
+SKIPPED = -1  # The machine has done what the callee would have.
+# The services of cpp/print.h.
+READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
+PRINT_HEADER_WORDS = 4
+_WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
+_CB_INTERFACE_BYTES, _CAPACITY_OFFSET = 32, 12
+
+
+@inlined
+def enter(thread: Thread, pc: int, callee: int) -> int:
+    """A call from outside the API. Whatever the API calls in its turn belongs to the same step."""
+    if callee < thread.library_start:
+        if thread.line_pc != NONE:
+            steps.end_line(thread, NONE)
+        if thread.depth == MOST_FRAMES:
+            return fail(thread, STACK_OVERFLOW, 0, 0)
+        thread.frame_pc[thread.depth], thread.frame_fp[thread.depth] = pc, thread.x[FP] & WORD
+        thread.frame_row[thread.depth] = NONE
+        thread.depth += 1
+    elif pc < thread.library_start:
+        thread.in_call, thread.call_pc, thread.callee = 1, pc, callee
+        thread.call_sp, thread.call_fp = thread.x[SP] & WORD, thread.x[FP] & WORD
+        for register in range(8):
+            thread.arguments[register] = thread.x[A0 + register]
+    return RUNNING
+
+
+@inlined
+def leave(thread: Thread, pc: int, target: int) -> None:
+    if thread.in_call:
+        if target == thread.call_pc + 1 and thread.x[SP] & WORD == thread.call_sp:
+            thread.in_call = 0
+            if thread.open_kind == steps.API_CALL:
+                steps.end_step(thread)
+    elif pc < thread.library_start:
+        thread.depth -= 1
+        thread.line_pc = NONE
+
+
+@compiled
+def run_hook(thread: Thread, pc: int, hook: int) -> int:
+    core, first, wanted = core_at(thread.core), thread.x[A0] & WORD, thread.x[A1] & WORD
+    if hook in (hooks.OWN_ARGUMENT, hooks.COMMON_ARGUMENT):
+        given = thread.own_arguments if hook == hooks.OWN_ARGUMENT else thread.common_arguments
+        return fail(thread, MISSING_ARGUMENT, signed(first, 32), hook) if first >= given else RUNNING
+    if hook in (hooks.WAIT_FRONT, hooks.RESERVE_BACK):
+        if first >= len(core.received):
+            return fail(thread, WILD_ADDRESS, 4, first)
+        act, available = _WAIT, core.received[first] - core.acked[first] & 0xFFFF
+        if hook == hooks.RESERVE_BACK:
+            capacity = read32(thread.local + 2 * (thread.cb_interface + first * _CB_INTERFACE_BYTES + _CAPACITY_OFFSET))
+            act, available = _RESERVE, capacity - available & 0xFFFF
+        thread.wait_act, thread.wait_cb, thread.wait_value = act, first, signed(wanted, 32)
+        if available < thread.wait_value:
+            return BLOCKED
+        steps.note_effect(thread, pc, False)
+        rows.add_cb_action(thread, act, first, thread.wait_value)
+    else:
+        if first > world_at(thread.world).l1_size - 4:
+            return fail(thread, WILD_ADDRESS, 4, first)
+        act, held = _EQUAL if hook == hooks.WAIT_EQUAL else _AT_LEAST, read32(core.l1 + first)
+        thread.wait_act, thread.wait_cb, thread.wait_address, thread.wait_value = act, NONE, first, wanted
+        if held < wanted or (held > wanted and act == _EQUAL):
+            return BLOCKED
+        steps.note_effect(thread, pc, False)
+        rows.flush(thread)
+        rows.add_action(thread, act, rows.own_address(thread, first), 0, 4, wanted)
+    thread.wait_act = NONE
+    return SKIPPED
+
+
+@compiled
+def serve(thread: Thread, pc: int) -> int:
+    """An ecall, which only our own start-up code and DPRINT make."""
+    service, place, size = thread.x[A0] & WORD, thread.x[A2] & WORD, thread.x[A3] & WORD
+    if service == READY:
+        thread.booting = 0
+        return BOOTED
+    if service == EXIT:
+        steps.end_step(thread)
+        scalars.note_progress(thread)
+        return FINISHED
+    world, is_local = world_at(thread.world), LOCAL_BASE <= place <= LOCAL_BASE + LOCAL_BYTES - size
+    if not is_local and place + size > world.l1_size:
+        return fail(thread, WILD_ADDRESS, size, place)
+    steps.note_effect(thread, pc, False)
+    kept = rows.take(world, PRINTS, 8 * PRINT_HEADER_WORDS + size)
+    for position, word in enumerate((thread.number, service, thread.x[A1] & WORD, size)):
+        write64(kept + 8 * position, word)
+    for byte in range(size):
+        offset = place + byte - LOCAL_BASE
+        source = thread.local + 2 * (offset & ~3) + (offset & 3) if is_local else core_at(thread.core).l1 + place + byte
+        write8(kept + 8 * PRINT_HEADER_WORDS + byte, read8(source))
+    return fail(thread, FAILED_ASSERT, 0, 0) if service == ASSERTION else RUNNING

@@ -1,0 +1,56 @@
+// Stands in for the firmware around one thread of a compute kernel.
+#include "enter_library.h"
+#include "defines_generated.h"
+#include "ckernel_ops.h"
+
+// The vendor's immediate form needs an assembler directive and a constant, and the plain form does the same work.
+#undef TTI_INSN
+#undef TT_INSN
+#define TT_INSN(word) void(*reinterpret_cast<volatile uint32_t*>(0xFFE40000) = unsigned(word))
+#define TTI_INSN TT_INSN
+
+#include "internal/firmware_common.h"
+#include "api/compile_time_args.h"
+#include "ckernel.h"
+#include "ckernel_gpr_map.h"
+#include "llk_param_structs.h"
+using namespace ckernel;
+#include "chlkc_descriptors.h"
+
+#include "enter_kernel.h"
+#if defined(UCK_CHLKC_UNPACK)
+#include "chlkc_unpack.cpp"
+#elif defined(UCK_CHLKC_MATH)
+#include "chlkc_math.cpp"
+#else
+#include "chlkc_pack.cpp"
+#endif
+#include "enter_library.h"
+
+#include "profiler_macros.h"
+#include "firmware.h"
+
+uint32_t unp_cfg_context, pack_sync_tile_dst_ptr, math_sync_tile_dst_index, gl_alu_format_spec_reg, op_info_offset;
+
+namespace ckernel {
+uint32_t cfg_state_id, dest_offset_id;
+
+static volatile uint32_t* registers_at(uint32_t address) { return reinterpret_cast<volatile uint32_t*>(address); }
+volatile uint32_t* reg_base = registers_at(0xFFB10000);
+volatile uint32_t* regfile = registers_at(REGFILE_BASE);
+volatile uint32_t* pc_buf_base = registers_at(PC_BUF_BASE);
+volatile uint32_t* mailbox_base[4] = {
+    registers_at(TENSIX_MAILBOX0_BASE),
+    registers_at(TENSIX_MAILBOX1_BASE),
+    registers_at(TENSIX_MAILBOX2_BASE),
+    registers_at(TENSIX_MAILBOX3_BASE),
+};
+}  // namespace ckernel
+
+void start_processor() {
+#if defined(UCK_CHLKC_MATH)
+    zeroacc();
+#elif defined(UCK_CHLKC_UNPACK)
+    zerosrc();
+#endif
+}

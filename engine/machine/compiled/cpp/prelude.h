@@ -1,0 +1,42 @@
+// Makes clang, libc++ and musl look like the gcc and newlib that ttnn's headers expect. It is precompiled.
+#pragma once
+
+// In newlib these are longs, and overloads such as std::min(x, 1ul) depend on that.
+#define __DEFINED_int32_t
+#define __DEFINED_uint32_t
+typedef long int32_t;
+typedef unsigned long uint32_t;
+#define uint musl_uint
+#include <sys/types.h>
+#undef uint
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <climits>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <new>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+// The vendor's library uses this name for a variable.
+#undef M_LN2
+
+// A call from a kernel to the API must stay a call, since it is a step. libc++ spells the attribute another way.
+#define always_inline unused
+
+#include "print.h"
+#ifdef TILESCOPE_COMPUTE
+#include "sfpi.h"
+#endif

@@ -1,0 +1,255 @@
+"""The two NoCs, as their registers show them.
+
+A library's transfers happen at once, as on the vendor's simulator. Those of the user's own kernels happen as late as the
+chip allows, so that a missing barrier gives wrong data.
+"""
+
+from engine.events.tables import NONE, Act
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK, dram_node
+from engine.hardware.chips import L1_ALIGNMENT
+from engine.machine.compiled import rows
+from engine.machine.compiled.state import (
+    AT_BARRIER,
+    BEYOND_MEMORY,
+    MOST_IN_FLIGHT,
+    REVERSED_CORNERS,
+    RUNNING,
+    TRANSFER_BYTES,
+    UNKNOWN_NODE,
+    UNMODELLED_TRANSFER,
+    WORD,
+    Thread,
+    World,
+    bits,
+    core_at,
+    fail,
+    thread_at,
+    transfer_at,
+    world_at,
+)
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import copy, differ, fill, read32, write32
+
+NOC_BASE = 0xFFB20000
+LOAD_REGISTER, STORE_REGISTER, LAND = range(3)
+
+READ, WRITE, INCREMENT = map(int, (Act.READ, Act.WRITE, Act.INCREMENT))
+_READ_BARRIER, _WRITE_BARRIER, _FLUSH, _ATOMIC_BARRIER = (
+    int(act) for act in (Act.READ_BARRIER, Act.WRITE_BARRIER, Act.FLUSH, Act.ATOMIC_BARRIER)
+)
+READS, WRITES = 1 << READ, 1 << WRITE | 1 << INCREMENT
+
+# The words of a command buffer. An address has three, and Blackhole moves the last two of these.
+_TARGET, _RETURN, _TAG, _CONTROL, _LENGTH, _DATA, _GO = 0, 3, 6, 7, 8, 9, 10
+_BLACKHOLE_DATA, _BLACKHOLE_GO = 10, 16
+_ATOMIC, _WRITING, _BYTE_ENABLES, _INLINE, _ACKNOWLEDGED, _MULTICAST, _LOOPBACK = 1, 2, 4, 8, 16, 32, 1 << 17
+# The counters that a kernel compares with its own.
+ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED, READS_ANSWERED, _WRITES_SENT, _POSTED_WRITES_SENT = 0, 1, 2, 10, 11
+_OUTSTANDING, _OUTGOING = 0x10, 0x20
+_INCREMENT_OF_32_BITS = 0x107C
+_FIRST_DRAM_NODE = dram_node(0)
+
+
+@inlined
+def _place(world: World, address: int) -> int:
+    return world.memory_of[address >> NODE_SHIFT] + (address & OFFSET_MASK)
+
+
+@compiled
+def _perform(thread: Thread, act: int, issued: int, source: int, target: int, size: int, value: int) -> None:
+    """Without a source, `value` is what is written or added."""
+    world = world_at(thread.world)
+    place, rule = _place(world, target), rows.COPY_RULE
+    if act == INCREMENT:
+        rule, value = rows.INCREMENT_RULE, read32(place) + value
+    if not source:
+        write32(place, value)
+        fill(place + world.marks_shift, 0, size)
+        rule, changed = max(rule, rows.STORE_RULE), True
+    else:
+        origin = _place(world, source)
+        changed = differ(place, origin, size)
+        copy(place, origin, size)
+        copy(place + world.marks_shift, origin + world.marks_shift, size)
+        # The firmware's zeros and the semaphores are in no recording, so a copy of them is kept as a constant.
+        if source >> NODE_SHIFT < _FIRST_DRAM_NODE and source & OFFSET_MASK < world.l1_base:
+            rule = rows.STORE_RULE
+    if changed or act != READ:
+        world.progress += 1
+        thread.polls = 0
+    before = rows.write_count(world)
+    write = rows.add_write(world, issued, rule, target, size)
+    if rule != rows.STORE_RULE:
+        rows.add_source(world, write, source or target, size, before)
+    if rule != rows.COPY_RULE:
+        rows.keep_result(world, write, place, place + world.marks_shift)
+
+
+@compiled
+def _land(thread: Thread, acts: int, noc: int, transaction: int, only_count: bool) -> int:
+    """The transfers in flight of these kinds, oldest first. NONE stands for any NoC or transaction."""
+    left = 0
+    for number in range(thread.in_flight_count):
+        place = thread.in_flight + number * TRANSFER_BYTES
+        one = transfer_at(place)
+        if not (acts >> one.act & 1 and noc in (NONE, one.noc) and transaction in (NONE, one.transaction)):
+            if not only_count:
+                copy(thread.in_flight + left * TRANSFER_BYTES, place, TRANSFER_BYTES)
+            left += 1
+        elif not only_count:
+            _perform(thread, one.act, one.call, one.source, one.target, one.size, one.value)
+    landed = thread.in_flight_count - left
+    if not only_count:
+        thread.in_flight_count = left
+    return landed
+
+
+@inlined
+def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
+    """A NoC address in the recording's terms, or NONE after a fault."""
+    world = world_at(thread.world)
+    node = world.endpoints[coordinate] if coordinate < NODE_COUNT else NONE
+    if node == NONE:
+        fail(thread, UNKNOWN_NODE, coordinate, offset)
+        return NONE
+    limit = world.l1_size
+    if node >= _FIRST_DRAM_NODE:
+        limit = world.dram_size
+        if limit <= offset < 2 * limit and world.memory_of[node + 1]:
+            node, offset = node + 1, offset - limit
+    if offset + size > limit:
+        fail(thread, BEYOND_MEMORY, size, (node << NODE_SHIFT) + (offset & OFFSET_MASK))
+        return NONE
+    return (node << NODE_SHIFT) + offset
+
+
+@compiled
+def _start(thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int) -> None:
+    world = world_at(thread.world)
+    action = rows.add_action(thread, act, source, target, size, value if act == INCREMENT else 0)
+    action.noc, action.transaction = noc, transaction
+    alignment = world.dram_alignment if source >> NODE_SHIFT >= _FIRST_DRAM_NODE else L1_ALIGNMENT
+    if source and size == 4 and act == WRITE and thread.by_user:
+        # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
+        source, value = 0, read32(_place(world, source))
+    elif source and (source - target) % alignment:
+        # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
+        source += target % alignment - source % alignment
+    if not thread.by_user:
+        _perform(thread, act, thread.open_call, source, target, size, value)
+        return
+    if thread.in_flight_count == MOST_IN_FLIGHT:
+        _land(thread, READS | WRITES, NONE, NONE, False)
+    one = transfer_at(thread.in_flight + thread.in_flight_count * TRANSFER_BYTES)
+    one.act, one.noc, one.transaction, one.call = act, noc, transaction, thread.open_call
+    one.source, one.target, one.size, one.value = source, target, size, value
+    thread.in_flight_count += 1
+
+
+@inlined
+def _address_in(thread: Thread, noc: int, buffer: int, first: int) -> tuple[int, int]:
+    """The coordinates and the offset that three words of a command buffer hold."""
+    core = core_at(thread.core)
+    low, middle, high = (
+        core.noc_commands[noc, buffer, first],
+        core.noc_commands[noc, buffer, first + 1],
+        core.noc_commands[noc, buffer, first + 2],
+    )
+    return (high & 0xFFFFFF, (middle & 0x7FFFFFFF) << 32 | low) if core.blackhole else (middle >> 4, (middle & 15) << 32 | low)
+
+
+@compiled
+def _send(thread: Thread, noc: int, buffer: int) -> int:
+    core, world = core_at(thread.core), world_at(thread.world)
+    command, counters = core.noc_commands[noc, buffer], core.noc_counters[noc]
+    control, size, transaction = command[_CONTROL], command[_LENGTH], bits(command[_TAG], 13, 10)
+    data = command[_BLACKHOLE_DATA if core.blackhole else _DATA]
+    coordinates, offset = _address_in(thread, noc, buffer, _TARGET)
+    rows.flush(thread)
+    act, source = INCREMENT if control & _ATOMIC else WRITE if control & _WRITING else READ, 0
+    if act == READ:
+        source = _resolve(thread, coordinates, offset, size)
+        coordinates, offset = core.node, command[_RETURN]
+    elif act == INCREMENT:
+        if size & ~3 != _INCREMENT_OF_32_BITS:
+            return fail(thread, UNMODELLED_TRANSFER, control, size)
+        offset, size = (offset & ~15) + 4 * (size & 3), 4
+    elif control & _INLINE:
+        if size >> (offset & 12) not in (15, 15 << 16) and not core.blackhole:
+            return fail(thread, UNMODELLED_TRANSFER, control, size)
+        offset, size = offset & ~3, 4
+    elif control & _BYTE_ENABLES:
+        return fail(thread, UNMODELLED_TRANSFER, control, size)
+    else:
+        source = _resolve(thread, core.node, command[_TARGET], size)
+        coordinates, offset = _address_in(thread, noc, buffer, _RETURN)
+    first = last = coordinates & 0xFFF
+    if control & _MULTICAST:
+        first, last = (last, coordinates >> 12) if noc else (coordinates >> 12, last)
+        if first & 63 > last & 63 or first >> 6 > last >> 6:
+            return fail(thread, REVERSED_CORNERS, noc, coordinates)
+    count = 0
+    for y in range(first >> 6, (last >> 6) + 1):
+        for x in range(first & 63, (last & 63) + 1):
+            node = world.endpoints[y << 6 | x]
+            if control & _MULTICAST and (not 0 <= node < _FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)):
+                continue
+            target = _resolve(thread, y << 6 | x, offset, size)
+            if world.fault:
+                return fail(thread, world.fault, world.fault_value, world.fault_address)
+            if size:
+                _start(thread, act, noc, transaction, source, target, size, data)
+            count += 1
+    if control & _MULTICAST:
+        thread.multicast_call, thread.multicast_count = thread.open_call, count
+    if act == READ:
+        counters[READS_ANSWERED] += 1
+    elif control & _ACKNOWLEDGED:
+        counters[ATOMICS_ANSWERED if act == INCREMENT else WRITES_ACKNOWLEDGED] += count
+    if act == WRITE:
+        counters[_WRITES_SENT if control & _ACKNOWLEDGED else _POSTED_WRITES_SENT] += 1
+    return RUNNING
+
+
+@compiled
+def _read_counter(thread: Thread, noc: int, counter: int) -> int:
+    """A kernel reads one only to wait for its transfers, so they land now."""
+    transaction = counter & 15 if counter >= _OUTSTANDING else NONE
+    barrier, acts = _FLUSH, WRITES
+    if counter == READS_ANSWERED:
+        barrier, acts = _READ_BARRIER, READS
+    elif counter in (ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED):
+        barrier = _ATOMIC_BARRIER if counter == ATOMICS_ANSWERED else _WRITE_BARRIER
+    elif _OUTSTANDING <= counter < _OUTGOING:
+        barrier, acts = _WRITE_BARRIER, READS | WRITES
+    if not thread.released and _land(thread, acts, noc, transaction, True):
+        return -AT_BARRIER
+    thread.released = 0
+    rows.flush(thread)
+    _land(thread, acts, noc, transaction, False)
+    if not thread.booting and thread.polls < 2:
+        for act in range(_READ_BARRIER if acts & READS else barrier, barrier + 1):
+            action = rows.add_action(thread, act, 0, 0, 0, 0)
+            action.noc, action.transaction = noc, transaction
+    return core_at(thread.core).noc_counters[noc, counter] & WORD if counter < _OUTSTANDING else 0
+
+
+def entry(thread_address: int, request: int, operand: int) -> int:
+    """The operand of a store holds the address above the value. That of LAND is READS, WRITES or both."""
+    thread = thread_at(thread_address)
+    if request == LAND:
+        return _land(thread, operand, NONE, NONE, False)
+    core, address = core_at(thread.core), operand if request == LOAD_REGISTER else operand >> 32 & WORD
+    noc, offset, shift = address - NOC_BASE >> 16, address & 0xFFFF, 11 if core.blackhole else 10
+    buffer, word = offset >> shift & 3, (offset & (1 << shift) - 1) >> 2
+    go = _BLACKHOLE_GO if core.blackhole else _GO
+    if request == STORE_REGISTER:
+        if word == go:
+            return _send(thread, noc, buffer)
+        if word < go:
+            core.noc_commands[noc, buffer, word] = operand & WORD
+        return RUNNING
+    if 0x200 <= offset < 0x300:
+        return _read_counter(thread, noc, offset - 0x200 >> 2)
+    # Past the command, all that a kernel reads is where its core is.
+    return core.noc_commands[noc, buffer, word] if word < go else 0 if word == go else core.node

@@ -1,0 +1,128 @@
+"""A processor's own loads and stores in L1. A value carries its marks and its origin through registers and the stack."""
+
+from engine.machine.compiled import journal, rows
+from engine.machine.compiled.state import (
+    LOAD_RUNS,
+    RECENT_LOADS,
+    RECENT_POLLS,
+    WORD,
+    Thread,
+    World,
+    core_at,
+    world_at,
+)
+from engine.machine.compiled.steps import note_effect
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import read8, read16, read32, write8, write16, write32
+
+# Above a value's 32 bits lie its marks, and then the number of the latest load that it depends on.
+MARKS, ORIGIN_SHIFT = 0xFF << 32, 40
+ORIGIN = (1 << 23) - 1 << ORIGIN_SHIFT
+TAG = MARKS | ORIGIN
+# The columns of a thread's recent loads.
+_NUMBER, _ADDRESS, _SIZE, _BEFORE, _VALUE, _BYTE_MARKS = range(6)
+_SEMAPHORE_BYTES = 256
+
+
+@inlined
+def _read(place: int, size: int) -> int:
+    return read32(place) if size == 4 else read16(place) if size == 2 else read8(place)
+
+
+@inlined
+def _write(place: int, size: int, value: int) -> None:
+    if size == 4:
+        write32(place, value)
+    elif size == 2:
+        write16(place, value)
+    else:
+        write8(place, value)
+
+
+@inlined
+def note_progress(thread: Thread) -> None:
+    world_at(thread.world).progress += 1
+    thread.polls = 0
+
+
+@inlined
+def note_poll(thread: Thread, address: int, value: int) -> None:
+    """Count the loads that only see again what a recent one saw. A thread that makes many is waiting for a change."""
+    for entry in range(RECENT_POLLS):
+        if thread.recent_polls[entry, 0] == address and thread.recent_polls[entry, 1] == value:
+            thread.polls += 1
+            thread.wait_address = address
+            return
+    entry = thread.last_poll = (thread.last_poll + 1) % RECENT_POLLS
+    thread.recent_polls[entry, 0], thread.recent_polls[entry, 1], thread.polls = address, value, 0
+
+
+@inlined
+def _is_firmware_area(thread: Thread, address: int) -> bool:
+    """Arguments and the firmware's own data are read all the time, and are of no interest."""
+    is_semaphore = 0 <= address - core_at(thread.core).semaphore_base < _SEMAPHORE_BYTES
+    return address < world_at(thread.world).l1_base and not is_semaphore
+
+
+@inlined
+def _gather_load(world: World, thread: Thread, address: int, size: int) -> None:
+    for run in range(LOAD_RUNS):
+        if world.load_runs[run, 0] - size <= address <= world.load_runs[run, 1] and world.load_runs[run, 1]:
+            world.load_runs[run, 0] = min(world.load_runs[run, 0], address)
+            world.load_runs[run, 1] = max(world.load_runs[run, 1], address + size)
+            return
+    run = thread.last_poll % LOAD_RUNS
+    journal.log_loads(world, thread, run)
+    world.load_runs[run, 0], world.load_runs[run, 1], world.pending = address, address + size, 1
+
+
+@compiled
+def load(thread: Thread, pc: int, address: int, size: int) -> int:
+    world, place = world_at(thread.world), core_at(thread.core).l1 + address
+    value = _read(place, size)
+    if _is_firmware_area(thread, address) or thread.booting:
+        return value
+    note_effect(thread, pc, False)
+    if address < world.store_end and world.store_start < address + size:
+        journal.log_stores(world, thread)
+    note_poll(thread, address, value)
+    _gather_load(world, thread, address, size)
+    marks = _read(place + world.marks_shift, size)
+    number = thread.load_count = thread.load_count % (ORIGIN >> ORIGIN_SHIFT) + 1
+    entry = thread.loads[number % RECENT_LOADS]
+    entry[_NUMBER], entry[_ADDRESS], entry[_SIZE] = number, address, size
+    entry[_BEFORE], entry[_VALUE], entry[_BYTE_MARKS] = rows.write_count(world), value, marks
+    marks |= marks >> 16
+    return value | (marks | marks >> 8) << 32 & MARKS | number << ORIGIN_SHIFT
+
+
+@compiled
+def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None:
+    world, place = world_at(thread.world), core_at(thread.core).l1 + address
+    value = tagged & WORD >> 32 - 8 * size
+    if _is_firmware_area(thread, address) and pc >= thread.library_start:
+        _write(place, size, value)
+        return
+    note_effect(thread, pc, True)
+    number, marks = tagged >> ORIGIN_SHIFT, (tagged >> 32 & 0xFF) * 0x01010101
+    entry, rule = thread.loads[number % RECENT_LOADS], rows.STORE_RULE
+    if number and entry[_NUMBER] == number:
+        rule = rows.COPY_RULE if entry[_SIZE] == size and entry[_VALUE] == value else rows.SCALAR_RULE
+    continues = address == world.store_end and rule == world.store_rule
+    if rule == rows.COPY_RULE:
+        marks = entry[_BYTE_MARKS]
+        next_source = world.store_source + world.store_source_size
+        continues = continues and entry[_ADDRESS] == next_source and entry[_BEFORE] == world.store_before
+    elif rule == rows.SCALAR_RULE:
+        continues = continues and number == world.store_origin
+    if not continues:
+        journal.log_stores(world, thread)
+        world.store_start, world.store_rule, world.store_origin, world.pending = address, rule, number, 1
+        world.store_source, world.store_source_size, world.store_before = entry[_ADDRESS], entry[_SIZE], entry[_BEFORE]
+    elif rule == rows.COPY_RULE:
+        world.store_source_size += size
+    world.store_end = address + size
+    if _read(place, size) != value:
+        note_progress(thread)
+    _write(place, size, value)
+    _write(place + world.marks_shift, size, marks)

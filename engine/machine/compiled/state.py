@@ -1,0 +1,153 @@
+"""The records that hold the running machine. Compiled code reaches each by its address."""
+
+import numpy as np
+
+from engine.hardware.addresses import DST_SLOTS, NODE_COUNT
+from engine.native.compiling import inlined
+from engine.native.pointers import viewer
+
+# Why a thread stopped running. Only the last two are for good.
+RUNNING, BLOCKED, SPINNING, AT_BARRIER, BOOTED, FINISHED, FAILED = range(7)
+
+LOCAL_BASE, LOCAL_BYTES, CODE_BASE = 0xFFB00000, 0x10000, 0xFFC00000
+WORD = 0xFFFFFFFF
+MOST_FRAMES, MOST_IN_FLIGHT, MOST_EXPANDED, MOST_RUNS = 256, 256, 1 << 15, 512
+VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS, LOAD_RUNS = 256, 256, 4, 4
+NOT_COMPUTE = -1
+
+# The tables that a launch fills.
+CALLS, WORDS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, RESULTS, LINKS, LOCALS = range(12)
+TABLE_COUNT = 12
+
+
+def _record(integers: str, **arrays: tuple[object, object]) -> np.dtype:
+    """The arrays come first, so that their rows stay aligned."""
+    fields = [(name, kind, shape) for name, (kind, shape) in arrays.items()]
+    return np.dtype(fields + [(name, "i8") for name in integers.split()], align=True)  # type: ignore[operator]
+
+
+# The chip, and the launch that it is running. Only one thread runs at a time, so what it has yet to log is here too.
+WORLD = _record(
+    "blackhole l1_size l1_base dram_size dram_alignment marks_shift "
+    "processor journal noc coprocessor matrix_unit mover unpacker packer vector_unit "  # Entry points.
+    "threads thread_count site_numbers steps instructions clock progress random "
+    "turn idle_instructions most_instructions most_calls most_bytes undetailed "
+    "fault fault_thread fault_value fault_address "
+    "pending changed_slots status_changed pack_run_count "
+    "store_start store_end store_rule store_source store_source_size store_before store_origin",
+    memory_of=("i8", NODE_COUNT),  # The address of each node's first byte.
+    endpoints=("i8", NODE_COUNT),
+    table_start=("i8", TABLE_COUNT),
+    table_end=("i8", TABLE_COUNT),
+    load_runs=("i8", (LOAD_RUNS, 2)),
+    unpack_runs=("i8", (2, 3)),
+    pack_runs=("i8", (MOST_RUNS, 3)),
+    scratch=("u4", (64, 16)),
+)
+
+# A vector of the SFPU. A product that nothing has needed yet is kept as its two factors, so that a sum can fuse it.
+VECTOR = _record("origins left right negated", lanes=("u4", 32), marks=("u1", 32))
+
+# What each of the coprocessor's three threads has of its own. It lasts from launch to launch.
+PIPE = _record(
+    "fidelity bias mop_mask replay_index replay_left replay_runs next_expanded expanded_count",
+    settings=("i8", 256),
+    counters=("i8", 3),  # The rows of SrcA, SrcB and DST that the matrix and vector units are at.
+    carriage_returns=("i8", 3),
+    positions=("i8", (3, 2, 4)),  # For two unpackers and the packer, for input and output: X, Y, Z and W.
+    position_returns=("i8", (3, 2, 4)),
+    registers=("i8", 64),
+    mop=("i8", 9),
+    replay=("i8", 32),
+    expanded=("u4", MOST_EXPANDED),
+)
+
+CORE = _record(
+    "blackhole node l1 semaphore_base local_registers lane_flags uses_flags flag_depth lane_config "
+    "condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
+    dst=("u2", (1024, 16)),
+    dst_marks=("u1", (1024, 16)),
+    dst_valid=("u1", 1024),
+    sources=("u4", (2, 2, 64, 16)),  # SrcA and SrcB, with two banks each.
+    source_marks=("u1", (2, 2, 64, 16)),
+    random_lanes=("u4", 32),
+    condition_marks=("u1", 32),
+    source_valid=("i8", (2, 2)),
+    source_format=("i8", (2, 2)),
+    unpack_bank=("i8", 2),
+    math_bank=("i8", 2),
+    slot_kinds=("i8", DST_SLOTS),
+    config=("i8", 256),
+    semaphores=("i8", 8),
+    semaphore_limits=("i8", 8),
+    mutexes=("i8", 8),
+    flag_stack=("i8", (16, 2)),
+    loaded_from=("i8", 64),  # The DST address of each recent SFPLOAD; a vector's origins have one bit for each.
+    packers=("i8", (4, 4)),
+    mailboxes=("i8", (4, 4, 16)),
+    mail_counts=("i8", (4, 4, 2)),
+    received=("i8", 64),
+    acked=("i8", 64),
+    noc_commands=("i8", (2, 4, 32)),
+    noc_counters=("i8", (2, 16)),
+    streams=("u4", (64, 1024)),
+)
+
+TRANSFER = _record("act noc transaction call source target size value")
+
+THREAD = _record(
+    "world core pipe number part mailbox by_user state booting "
+    "pc code code_count library_start first_site local data_end cb_interface own_arguments common_arguments "
+    "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
+    "depth furthest_access last_access line_pc line_steps logged_low logged "
+    "wait_act wait_cb wait_address wait_value polls last_poll load_count "
+    "in_flight in_flight_count released multicast_call multicast_count vectors free_count",
+    x=("i8", 33),  # Above its 32 bits, a register holds the marks and the origin of its value.
+    arguments=("i8", 8),
+    frame_pc=("i8", MOST_FRAMES),
+    frame_fp=("i8", MOST_FRAMES),
+    frame_row=("i8", MOST_FRAMES),
+    recent_polls=("i8", (RECENT_POLLS, 2)),
+    loads=("i8", (RECENT_LOADS, 6)),
+    free_vectors=("i8", VECTOR_COUNT),
+)
+
+world_at, core_at, pipe_at, thread_at, vector_at, transfer_at = map(viewer, (WORLD, CORE, PIPE, THREAD, VECTOR, TRANSFER))
+THREAD_BYTES, VECTOR_BYTES, TRANSFER_BYTES = THREAD.itemsize, VECTOR.itemsize, TRANSFER.itemsize
+World = Core = Pipe = Thread = np.record
+
+# What can end a launch. faults.py puts each into words.
+(
+    NO_FAULT,
+    WILD_ADDRESS,
+    WILD_JUMP,
+    STACK_OVERFLOW,
+    TRAP,
+    FAILED_ASSERT,
+    MISSING_ARGUMENT,
+    UNKNOWN_NODE,
+    BEYOND_MEMORY,
+    REVERSED_CORNERS,
+    UNMODELLED_REGISTER,
+    UNMODELLED_TRANSFER,
+    UNMODELLED_INSTRUCTION,
+    ENDLESS,
+    TOO_MANY_EVENTS,
+) = range(15)
+
+
+@inlined
+def fail(thread: Thread, fault: int, value: int, address: int) -> int:
+    world = world_at(thread.world)
+    world.fault, world.fault_thread, world.fault_value, world.fault_address = fault, thread.number, value, address
+    return FAILED
+
+
+@inlined
+def bits(word: int, highest: int, lowest: int) -> int:
+    return word >> lowest & (1 << highest - lowest + 1) - 1
+
+
+@inlined
+def signed(word: int, width: int) -> int:
+    return word << 64 - width >> 64 - width

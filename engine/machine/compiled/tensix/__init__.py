@@ -1,0 +1,1 @@
+"""The Tensix coprocessor, instruction by instruction: unpackers, matrix unit, vector unit and packers."""

@@ -1,0 +1,103 @@
+"""Expands a thread's macro-ops and replays, and hands each instruction to its unit until one has to wait."""
+
+from engine.machine.compiled.state import MOST_EXPANDED, RUNNING, Pipe, Thread, bits, pipe_at, thread_at, world_at
+from engine.machine.compiled.tensix import control
+from engine.machine.compiled.tensix import opcodes as op
+from engine.machine.compiled.tensix.requests import INSTRUCTION, RESUME, TOO_LONG, refuse
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import address_of, call
+
+_REPLAY_LENGTH = 32
+
+
+@inlined
+def _queue(pipe: Pipe, word: int) -> None:
+    if word >> 24 != op.NOP:
+        pipe.expanded[pipe.expanded_count % MOST_EXPANDED] = word
+        pipe.expanded_count += 1
+
+
+@compiled
+def _pass_replayer(pipe: Pipe, word: int) -> None:
+    if pipe.replay_left:
+        pipe.replay[pipe.replay_index % _REPLAY_LENGTH] = word
+        pipe.replay_index += 1
+        pipe.replay_left -= 1
+        if pipe.replay_runs:
+            _queue(pipe, word)
+    elif word >> 24 != op.REPLAY:
+        _queue(pipe, word)
+    elif word & 1:
+        pipe.replay_index, pipe.replay_left, pipe.replay_runs = bits(word, 18, 14), bits(word, 9, 4) or 64, word & 2
+    else:
+        for position in range(bits(word, 9, 4) or 64):
+            _queue(pipe, pipe.replay[(bits(word, 18, 14) + position) % _REPLAY_LENGTH])
+
+
+@compiled
+def _expand_masked_loop(pipe: Pipe, word: int) -> None:
+    """Each bit of the mask chooses between the loop's body and what stands in for it."""
+    mask, slots = pipe.mop_mask << 16 | word & 0xFFFF, pipe.mop
+    has_second, has_four = slots[1] & 1, slots[1] & 2
+    for turn in range(bits(word, 22, 16) + 1):
+        skips = turn < 32 and mask >> turn & 1
+        for slot in range(7, 8) if skips else range(3, 7 if has_four else 4):
+            _pass_replayer(pipe, slots[slot])
+        if has_second:
+            _pass_replayer(pipe, slots[8 if skips else 2])
+
+
+@compiled
+def _expand_double_loop(pipe: Pipe) -> None:
+    slots = pipe.mop
+    outer, alternates = slots[0] & 127, slots[6] >> 24 != op.NOP
+    inner = (slots[1] & 127) * (1 + alternates)
+    for turn in range(outer):
+        if slots[2] >> 24 != op.NOP:
+            _pass_replayer(pipe, slots[2])
+        for step in range(inner):
+            last = 7 if turn == outer - 1 else 8
+            _pass_replayer(pipe, slots[last if step == inner - 1 else 6 if alternates and step & 1 else 5])
+        for slot in range(3, 5):
+            if slots[slot] >> 24 == op.NOP:
+                break
+            _pass_replayer(pipe, slots[slot])
+
+
+@inlined
+def _execute(thread: Thread, word: int) -> int:
+    world, opcode = world_at(thread.world), word >> 24
+    if op.SFPLOAD <= opcode <= op.SFPARECIP:
+        return -min(call(world.vector_unit, address_of(thread), INSTRUCTION << 32 | word, 0), 0)
+    if op.MOVD2A <= opcode <= op.SHIFTXB:
+        return call(world.mover, address_of(thread), word, 0)
+    if op.MVMUL <= opcode <= op.GAPOOL:
+        return call(world.matrix_unit, address_of(thread), word, 0)
+    if op.PACR <= opcode <= op.UNPACR_NOP:
+        return call(world.packer if opcode == op.PACR else world.unpacker, address_of(thread), word, 0)
+    return control.execute(thread, word)
+
+
+def entry(thread_address: int, word: int, request: int) -> int:
+    """An instruction that is BLOCKED stays at the head of the queue."""
+    thread = thread_at(thread_address)
+    pipe = pipe_at(thread.pipe)
+    if request != RESUME:
+        pipe.next_expanded = pipe.expanded_count = 0
+        if word >> 24 == op.MOP_CFG:
+            pipe.mop_mask = word & 0xFFFF
+        elif word >> 24 != op.MOP:
+            _pass_replayer(pipe, word)
+        elif word >> 23 & 1:
+            _expand_double_loop(pipe)
+        else:
+            _expand_masked_loop(pipe, word)
+        if pipe.expanded_count > MOST_EXPANDED:
+            return refuse(thread, word, TOO_LONG)
+    while pipe.next_expanded < pipe.expanded_count:
+        state = _execute(thread, int(pipe.expanded[pipe.next_expanded]))
+        if state != RUNNING:
+            return state
+        pipe.next_expanded += 1
+        world_at(thread.world).progress += 1
+    return RUNNING

@@ -1,0 +1,263 @@
+"""The packers, which convert rows of DST into L1. Wormhole has four; Blackhole has one that reads four rows at once."""
+
+from typing import Any
+
+from engine.effects.marks import CRUSHED, DATA, PAD
+from engine.events import links
+from engine.hardware.matrix_unit import exponent_of
+from engine.machine.compiled import rows
+from engine.machine.compiled.state import (
+    MOST_RUNS,
+    RUNNING,
+    WILD_ADDRESS,
+    Core,
+    Pipe,
+    Thread,
+    bits,
+    core_at,
+    fail,
+    pipe_at,
+    thread_at,
+    world_at,
+)
+from engine.machine.compiled.tensix import config as settings
+from engine.machine.compiled.tensix import dst, marking
+from engine.machine.compiled.tensix.config import PACKER_OFFSETS, config, element_bits, is_float, setting
+from engine.machine.compiled.tensix.counters import INPUT, OUTPUT, PACKER, W, X, Y, Z, step_position
+from engine.machine.compiled.tensix.marking import is_zero
+from engine.machine.compiled.tensix.requests import FORMAT, MODE, STOCHASTIC, refuse
+from engine.machine.compiled.tensix.status import POSITIONS
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import address_of, copy, fill, write8
+from engine.native.vectors import (
+    add_floats,
+    largest,
+    load_row8,
+    load_row16,
+    load_row32,
+    minimum,
+    row_columns,
+    shuffler,
+    store_row8,
+    store_row16,
+    store_row32,
+    where,
+)
+
+Row = Any
+_SIGN, _MAGNITUDE, _INFINITY = -0x80000000, 0x7FFFFFFF, 0x7F800000
+_LAST, _FLUSH, _WRITES_ZEROS, _STRIDED = 1, 2, 1 << 12, 1 << 17
+_UNMODELLED_BITS = 0x7C608C
+# The columns of a packer's state.
+_DATA_ADDRESS, _EXPONENT_ADDRESS, _ELEMENTS_PACKED = range(3)
+_evens, _odds = (shuffler([(2 * column + first) % 16 for column in range(16)]) for first in range(2))
+
+
+@inlined
+def _flushed(bits: Row) -> Row:
+    return where(is_zero(bits), bits & _SIGN, bits)
+
+
+@inlined
+def _narrowed(core: Core, bits: Row, code: int) -> Row:
+    """To the format between DST and L1. A float stays as the bits of float32."""
+    if code == settings.INT16:
+        return dst.shuffled(bits >> 16)
+    if code == settings.INT8:
+        if config(core, settings.PACK_READS_UNSIGNED):
+            return where(bits < 0, 0, minimum(bits, 255))
+        return bits >> 24 & 128 | minimum(bits & _MAGNITUDE, 127)
+    if code in (settings.FLOAT32, settings.INT32):
+        return bits
+    last_bit = 0x2000 if code == settings.TF32 else 0x10000 if code == settings.BFLOAT16 else 0x20000
+    if config(core, settings.PACK_READS_RAW):
+        return bits & -last_bit
+    rounded = minimum(bits & _MAGNITUDE, _INFINITY) + last_bit // 2 & -last_bit
+    return where(is_zero(rounded if config(core, settings.PACK_READS_WIDE) else bits), 0, rounded | bits & _SIGN)
+
+
+@inlined
+def _rectified(core: Core, bits: Row) -> Row:
+    mode, threshold = config(core, settings.RELU_MODE), config(core, settings.RELU_THRESHOLD) << 16
+    if mode == 3:
+        bits = where(bits & -0x2000 > threshold, threshold, bits)
+    return where(bits <= (threshold if mode == 2 else 0), 0, bits) if mode else bits
+
+
+@inlined
+def _added(bits: Row, held: Row, width: int) -> Row:
+    total = _flushed(add_floats(_flushed(bits), _flushed(held)))
+    rounded = total + 0x7FFF + (total >> 16 & 1) if width == 16 else total
+    return where(total & _MAGNITUDE > _INFINITY, 0x7FC00000, rounded)
+
+
+@inlined
+def _block_codes(bits: Row, exponent: int, width: int) -> Row:
+    own = exponent_of(bits)
+    digits = where(own == 0, 0, bits >> 16 & 127 | 128)
+    magnitude = minimum((digits >> exponent - own) + 1 >> 1, 127) >> 8 - width
+    return where(magnitude == 0, 0, magnitude | bits >> 31 << width - 1)
+
+
+@inlined
+def _crushed(bits: Row, marks: Row, width: int) -> Row:
+    """Data that keeps at most one digit, because the padding of its row is so much larger."""
+    sizes, is_padding = bits & _MAGNITUDE, marks & PAD != 0
+    dwarfed = largest(where(is_padding, sizes, 0)) - (max(width - 2, 3) << 23) > largest(where(is_padding, 0, sizes))
+    return where((marks & DATA != 0) & (sizes != 0) & dwarfed, marks | CRUSHED, marks)
+
+
+@inlined
+def _put(values: int, marks_place: int, bits: Row, marks: Row, width: int) -> None:
+    if width == 32:
+        store_row32(values, bits)
+        store_row32(marks_place, marks * 0x01010101)
+    elif width == 16:
+        store_row16(values, bits)
+        store_row16(marks_place, marks * 0x0101)
+    else:
+        if width == 4:
+            # Two elements share a byte, which is padding only if both are.
+            even, odd = _evens(marks, marks), _odds(marks, marks)
+            bits, marks = _evens(bits, bits) | _odds(bits, bits) << 4, (even | odd) & ~PAD | even & odd
+        store_row8(values, bits)
+        store_row8(marks_place, marks)
+
+
+@compiled
+def _note_written(thread: Thread, start: int, end: int, dtype: int) -> None:
+    world = world_at(thread.world)
+    if world.pack_run_count == MOST_RUNS:
+        rows.flush(thread)
+    world.pending = 1
+    for number in range(max(world.pack_run_count - 8, 0), world.pack_run_count):
+        if world.pack_runs[number, 1] == start and world.pack_runs[number, 2] == dtype:
+            world.pack_runs[number, 1] = end
+            return
+    run = world.pack_runs[world.pack_run_count]
+    run[0], run[1], run[2] = start, end, dtype
+    world.pack_run_count += 1
+
+
+@inlined
+def _kept_columns(core: Core, packer: int) -> int:
+    """The edge mask of the packer's next row."""
+    row = core.packers[packer, _ELEMENTS_PACKED] // 16 % max(config(core, settings.PACK_ROWS_A_FACE), 1) & 15
+    row_set = config(core, settings.EDGE_ROW_SETS, config(core, settings.EDGE_ROW_SET_CHOICE) >> 2 * packer & 3)
+    return config(core, settings.EDGE_MASKS, row_set >> 2 * row & 3)
+
+
+@compiled
+def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, row_step: int, count: int) -> int:
+    world, state, code = world_at(thread.world), core.packers[packer], config(core, settings.PACK_OUTPUT_FORMAT)
+    between, width, is_block = config(core, settings.PACK_INPUT_FORMAT), element_bits(code), settings.BFLOAT8 <= code <= settings.BFLOAT4
+    start, size, adds = state[_DATA_ADDRESS], count * width // 8, config(core, settings.PACK_ACCUMULATES)
+    if start + size > world.l1_size or state[_EXPONENT_ADDRESS] + count // 16 > world.l1_size:
+        return fail(thread, WILD_ADDRESS, size, start)
+    scratch, wide = address_of(world.scratch), config(core, settings.PACK_READS_WIDE)
+    for row in range(count + 15 >> 4):
+        number, place = first_row + row * row_step, core.l1 + start + row * 2 * width
+        bits, marks = _rectified(core, _narrowed(core, dst.read(core, number, wide), between)), load_row8(dst.marks_at(core, number))
+        columns = 0 if word & _WRITES_ZEROS else _kept_columns(core, packer)
+        if columns != 0xFFFF:
+            kept = columns >> row_columns() & 1 != 0
+            bits, marks = where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0), where(kept, marks, 0)
+        if config(core, settings.EXPONENT_THRESHOLD_ON) and is_float(between):
+            bits = where(exponent_of(bits) < config(core, settings.EXPONENT_THRESHOLD), 0, bits)
+        if adds:
+            held = load_row32(place) if width == 32 else load_row16(place) << 16
+            held_marks = (load_row32(place + world.marks_shift) if width == 32 else load_row16(place + world.marks_shift)) & 0xFF
+            bits, marks = _added(bits, held, width), marking.of_sum(bits, marks, held, held_marks)
+        if is_block:
+            exponent, shared = largest(exponent_of(bits)), core.l1 + state[_EXPONENT_ADDRESS] + row
+            bits, marks = _block_codes(bits, exponent, width), _crushed(bits, marks, width)
+            write8(shared, exponent)
+            store_row8(scratch, marks)
+            copy(shared + world.marks_shift, scratch, 1)
+        elif code == settings.BFLOAT16:
+            bits >>= 16
+        if count >= 16 and width >= 8:
+            _put(place, place + world.marks_shift, bits, marks, width)
+        else:
+            _put(scratch, scratch + 64, bits, marks, width)
+            copy(place, scratch, min(count, 16) * width // 8)
+            copy(place + world.marks_shift, scratch + 64, min(count, 16) * width // 8)
+        state[_ELEMENTS_PACKED] += min(count, 16)
+    if is_block:
+        _note_written(thread, state[_EXPONENT_ADDRESS], state[_EXPONENT_ADDRESS] + count // 16, POSITIONS[code])
+        state[_EXPONENT_ADDRESS] += count // 16
+    _note_written(thread, start, start + size, POSITIONS[code])
+    if not word & _WRITES_ZEROS:
+        rows.add_link(thread, links.PACK_ADDING if adds else links.PACK, start, dst.place(first_row), 64 * row_step, count, POSITIONS[code])
+    state[_DATA_ADDRESS] += size
+    return RUNNING
+
+
+@inlined
+def _begin_run(core: Core, pipe: Pipe, packer: int) -> None:
+    offset, first = PACKER_OFFSETS[packer], config(core, settings.PACK_ADDRESS) + 1
+    units = config(core, settings.PACK_ADDRESS, offset) + 1 - config(core, settings.PACK_HAS_NO_HEADER, offset)
+    units += first if packer and first >> 31 & 1 else 0
+    units += pipe.positions[PACKER, OUTPUT, Y] * config(core, settings.PACK_OUTPUT_Y_STRIDE) >> 4
+    state = core.packers[packer]
+    state[_EXPONENT_ADDRESS], state[_ELEMENTS_PACKED] = (units & 0x1FFFF) << 4, 0
+    if element_bits(config(core, settings.PACK_OUTPUT_FORMAT)) <= 8:
+        units += config(core, settings.EXPONENT_SECTION, offset)
+    state[_DATA_ADDRESS] = (units & 0x1FFFF) << 4
+
+
+@inlined
+def _end_run(thread: Thread, core: Core, packer: int) -> None:
+    """What was written is filled up to whole 16-byte words."""
+    for column in range(2):
+        end = core.packers[packer, column]
+        if end & 15:
+            fill(core.l1 + end, 0, -end & 15)
+            fill(core.l1 + world_at(thread.world).marks_shift + end, 0, -end & 15)
+            _note_written(thread, end, end + 15 & -16, POSITIONS[config(core, settings.PACK_OUTPUT_FORMAT)])
+
+
+@inlined
+def _step_positions(pipe: Pipe, steps: int) -> None:
+    for channel in range(2):
+        along_y, along_z = steps >> 6 * channel, steps >> 12 + 2 * channel
+        step_position(pipe, PACKER, channel, Y, 0 if along_y & 32 else along_y & 15, along_y & 16, along_y & 32)
+        step_position(pipe, PACKER, channel, Z, 0 if along_z & 2 else along_z & 1, 0, along_z & 2)
+
+
+def entry(thread_address: int, word: int, _: int) -> int:
+    thread = thread_at(thread_address)
+    core, pipe = core_at(thread.core), pipe_at(thread.pipe)
+    between, code = config(core, settings.PACK_INPUT_FORMAT), config(core, settings.PACK_OUTPUT_FORMAT)
+    can_add = code in (settings.FLOAT32, settings.BFLOAT16)
+    if POSITIONS[between] < 0 or POSITIONS[code] < 0 or (config(core, settings.PACK_ACCUMULATES) and not can_add):
+        return refuse(thread, word, FORMAT)
+    if config(core, settings.STOCHASTIC_ROUNDING) & 6:
+        return refuse(thread, word, STOCHASTIC)
+    if word & _UNMODELLED_BITS or config(core, settings.PACKS_FROM_L1) | config(core, settings.DOWNSAMPLING) | config(core, settings.EDGE_BY_FACE):
+        return refuse(thread, word, MODE)
+    position, chosen = pipe.positions[PACKER, INPUT], bits(word, 11, 8)
+    offset = position[Y] * config(core, settings.PACK_Y_STRIDE) + position[Z] * config(core, settings.PACK_Z_STRIDE)
+    row = (offset + position[W] * config(core, settings.PACK_W_STRIDE)) // max(element_bits(between) // 8, 1) >> 4
+    count, row_step = 0 if word & _FLUSH else pipe.positions[PACKER, OUTPUT, X] - position[X] + 1, 1
+    if core.blackhole:
+        interfaces = chosen or 15
+        count *= (interfaces & 1) + (interfaces >> 1 & 1) + (interfaces >> 2 & 1) + (interfaces >> 3)
+        row_step = 16 if word & _STRIDED else 2 if interfaces in (5, 10) else 1
+        row, chosen = row + (interfaces == 10), 1
+    if position[X] or count < 0 or (count > 16 and count & 15):
+        return refuse(thread, word, MODE)
+    for packer in range(4):
+        if not (chosen or 1) >> packer & 1:
+            continue
+        if not core.packing_run >> packer & 1:
+            _begin_run(core, pipe, packer)
+        core.packing_run |= 1 << packer
+        if count and _pack(thread, core, word, packer, row + config(core, settings.PACK_FIRST_ROW, packer), row_step, count):
+            return fail(thread, WILD_ADDRESS, world_at(thread.world).fault_value, world_at(thread.world).fault_address)
+        if word & (_LAST | _FLUSH):
+            _end_run(thread, core, packer)
+    if word & (_LAST | _FLUSH):
+        core.packing_run = 0
+    _step_positions(pipe, setting(core, pipe, settings.PACK_STEPS, bits(word, 16, 15)))
+    return RUNNING

@@ -1,0 +1,28 @@
+"""What the coprocessor's entry points can be asked, and why they may refuse."""
+
+from engine.machine.compiled.state import UNMODELLED_INSTRUCTION, Thread, fail
+from engine.native.compiling import inlined
+
+RESUME = 1  # Go on with the instructions that were waiting.
+
+# The requests of cpp/sfpi/machine.h, and then a Tensix instruction for the vector unit.
+LANEWISE, MAD, MULTIPLY, ADD, SUBTRACT, NEGATE, ASSIGN, CONSTANT, COMPARE, NARROW, LOAD, STORE, READ, WRITE = range(14)
+INSTRUCTION = 14
+
+REASONS = (
+    "",
+    "in this mode",
+    "on this number format",
+    "with stochastic rounding",
+    "with the second bank of settings",
+    "with more than 32,768 instructions",
+    "while the replay buffer records SFPI code",
+    "with more vectors than the stack can hold",
+    "with conditions nested deeper than the chip allows",
+)
+AT_ALL, MODE, FORMAT, STOCHASTIC, SECOND_BANK, TOO_LONG, RECORDING_SFPI, TOO_MANY_VECTORS, NESTING = range(len(REASONS))
+
+
+@inlined
+def refuse(thread: Thread, word: int, reason: int) -> int:
+    return fail(thread, UNMODELLED_INSTRUCTION, word, reason)

@@ -1,0 +1,220 @@
+"""The two unpackers, which convert rows of L1 into SrcA, SrcB or DST."""
+
+from typing import Any
+
+from engine.effects.marks import UNSET
+from engine.events import links
+from engine.hardware.matrix_unit import top_bit
+from engine.machine.compiled import journal
+from engine.machine.compiled.rows import add_link
+from engine.machine.compiled.state import (
+    BLOCKED,
+    RUNNING,
+    WILD_ADDRESS,
+    Core,
+    Pipe,
+    Thread,
+    bits,
+    core_at,
+    fail,
+    pipe_at,
+    thread_at,
+    world_at,
+)
+from engine.machine.compiled.tensix import config as settings
+from engine.machine.compiled.tensix import dst, sources
+from engine.machine.compiled.tensix import opcodes as op
+from engine.machine.compiled.tensix.config import config, element_bits, setting, unpacker_config
+from engine.machine.compiled.tensix.counters import INPUT, OUTPUT, W, X, Y, Z, step_position
+from engine.machine.compiled.tensix.marking import is_zero
+from engine.machine.compiled.tensix.requests import FORMAT, MODE, refuse
+from engine.machine.compiled.tensix.sources import A
+from engine.machine.compiled.tensix.status import POSITIONS
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import address_of, read8, read32, write8, write32
+from engine.native.vectors import (
+    load_row8,
+    load_row16,
+    load_row32,
+    row_columns,
+    shuffler,
+    store_row8,
+    store_row32,
+    where,
+)
+
+Row = Any
+_SIGN = -0x80000000
+_SKIPPED_ELEMENTS = 64  # The first unpacker's addresses start four rows before its register does.
+_UNMODELLED_BITS, _NAMES_CONTEXT, _HANDS_OVER, _WRITES_ZEROS = 0x232E, 0x80, 0x40, 0x10
+_each_twice = shuffler([column // 2 for column in range(16)])
+
+
+@inlined
+def _elements(place: int, width: int) -> Row:
+    if width == 32:
+        return load_row32(place)
+    if width == 16:
+        return load_row16(place)
+    pairs = load_row8(place)
+    return pairs if width == 8 else _each_twice(pairs, pairs)
+
+
+@inlined
+def _from_block(codes: Row, exponent: int) -> Row:
+    """A negative zero stands for minus infinity."""
+    magnitude = codes & 127
+    top = top_bit(magnitude)
+    value = (exponent + top - 6 & 255) << 23 | magnitude << 23 - top & 0x7F0000
+    return where(magnitude == 0, where(codes > 127, 0x7F800000, 0), value) | codes << 24 & _SIGN
+
+
+@inlined
+def _converted(raw: Row, code: int, output_code: int, exponent: int, unsigned: int) -> Row:
+    """As the bits that a source register or a wide DST holds."""
+    if code == settings.BFLOAT16:
+        return raw << 16
+    if code == settings.BFLOAT8:
+        return _from_block(raw, exponent)
+    if code == settings.BFLOAT4:
+        return _from_block(raw << 4 - 4 * (row_columns() & 1) & 0xF0, exponent)
+    if code == settings.INT16:
+        return dst.unshuffled(raw) << 16
+    if code == settings.INT8:
+        magnitude = raw if unsigned else raw & 127
+        return where(magnitude == 0, 0, 16 << 23 | magnitude << 13) | raw - magnitude << 24
+    return where(is_zero(raw), raw & _SIGN, raw & -0x10000) if output_code == settings.BFLOAT16 else raw
+
+
+@inlined
+def _note_read(thread: Thread, unpacker: int, start: int, end: int, dtype: int) -> None:
+    world = world_at(thread.world)
+    run = world.unpack_runs[unpacker]
+    if run[1] and (start > run[1] or end < run[0] or dtype != run[2]):
+        journal.log_unpacked(world, thread, unpacker)
+    run[0], run[1], run[2], world.pending = min(run[0], start) if run[1] else start, max(run[1], end), dtype, 1
+
+
+@inlined
+def _first_row(core: Core, pipe: Pipe, unpacker: int, context: int, to_dst: int) -> int:
+    position, apart = pipe.positions[unpacker, OUTPUT], 2 * unpacker
+    offset = position[Y] * config(core, settings.UNPACK_Y_STRIDE, apart) + position[Z] * config(core, settings.UNPACK_Z_STRIDE, apart)
+    element = offset // max(element_bits(unpacker_config(core, unpacker, settings.UNPACK_OUTPUT_FORMAT)) // 8, 1)
+    if unpacker == A:
+        element = element if to_dst or config(core, settings.ADDS_OUTPUT_COUNTER) else 0
+        element += (config(core, settings.OUTPUT_STARTS) >> 16 * context & 0xFFFF) - _SKIPPED_ELEMENTS
+    return element >> 4
+
+
+@inlined
+def _locate(core: Core, pipe: Pipe, unpacker: int, context: int, code: int) -> tuple[int, int, int]:
+    """The addresses of the tile and of its elements, and the number of the first element to read."""
+    units = unpacker_config(core, unpacker, settings.UNPACK_ADDRESS, context) + 1
+    tile = (units + unpacker_config(core, unpacker, settings.UNPACK_OFFSET, context) & 0xFFFFFFF) << 4
+    width = unpacker_config(core, unpacker, settings.TILE_X)
+    if unpacker == A:
+        width = config(core, settings.TILE_XS) >> 16 * context & 0xFFFF
+    height, depth = unpacker_config(core, unpacker, settings.TILE_Y), max(unpacker_config(core, unpacker, settings.TILE_Z), 1)
+    has_exponents = settings.BFLOAT8 <= code <= settings.BFLOAT4 and not unpacker_config(core, unpacker, settings.FORCES_EXPONENT)
+    position = pipe.positions[unpacker, INPUT]
+    first = position[X] + width * (position[Y] + height * (position[Z] + depth * position[W]))
+    return tile, tile + (width * height * depth + 255 >> 8 << 4 if has_exponents else 0), first
+
+
+@compiled
+def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, context: int) -> int:
+    world, bank = world_at(thread.world), core.unpack_bank[unpacker]
+    code = unpacker_config(core, unpacker, settings.UNPACK_INPUT_FORMAT)
+    output_code = unpacker_config(core, unpacker, settings.UNPACK_OUTPUT_FORMAT)
+    if POSITIONS[code] < 0 or POSITIONS[output_code] < 0:
+        return refuse(thread, word, FORMAT)
+    to_dst = unpacker == A and config(core, settings.UNPACKS_TO_DST) >> context & 1
+    transposes, width = unpacker == A and config(core, settings.TRANSPOSES), element_bits(code)
+    tile, elements, first = _locate(core, pipe, unpacker, context, code)
+    count = pipe.positions[unpacker, OUTPUT, X] - pipe.positions[unpacker, INPUT, X] + 1
+    start, row_bytes, pattern = elements + first * width // 8, 2 * width, links.UNPACK
+    rows_together, stride, detail = 1, row_bytes, first & 1023
+    if unpacker_config(core, unpacker, settings.TILIZES):
+        rows_together = 2 if core.blackhole and width > 8 else 1
+        stride = detail = 16 * unpacker_config(core, unpacker, settings.ROW_STRIDE)
+        pattern = links.UNPACK_ROWS_OF_16 + rows_together - 1
+    last_row = count - 1 >> 4
+    end = start + last_row // rows_together * stride + (last_row % rows_together * 16 + (count - 1 & 15) + 1) * width // 8
+    if count <= 0 or end > world.l1_size:
+        return refuse(thread, word, MODE) if count <= 0 else fail(thread, WILD_ADDRESS, end - start, start)
+    first_row, wide = _first_row(core, pipe, unpacker, context, to_dst), element_bits(output_code) == 32
+    unsigned = config(core, settings.UNSIGNED_SOURCES) >> unpacker & 1
+    exponent = config(core, settings.FORCED_EXPONENT, unpacker * (12 if core.blackhole else 8))
+    for row in range(last_row + 1):
+        place = core.l1 + start + (row >> rows_together - 1) * stride + (row & rows_together - 1) * row_bytes
+        marks = _elements(place + world.marks_shift, width)
+        marks |= marks >> 16
+        marks |= marks >> 8
+        if elements != tile:
+            exponent = read8(core.l1 + tile + (first >> 4) + row)
+            marks |= read8(core.l1 + world.marks_shift + tile + (first >> 4) + row) & UNSET
+        values = _converted(_elements(place, width), code, output_code, exponent, unsigned)
+        if word & _WRITES_ZEROS:
+            values, marks = values & 0, marks & 0
+        number = sources.row_number(unpacker, bank, first_row + row)
+        if to_dst:
+            dst.write(core, first_row + row, wide, values)
+            store_row8(dst.marks_at(core, first_row + row), marks)
+            dst.note_change(thread, first_row + row, wide, code >= settings.INT32)
+        elif transposes:
+            store_row32(address_of(world.scratch), values & -0x2000)
+            store_row8(address_of(world.scratch) + 64, marks)
+            for column in range(16):
+                target = number & -16 | column
+                write32(sources.values_at(core, target) + 4 * (number & 15), read32(address_of(world.scratch) + 4 * column))
+                write8(sources.marks_at(core, target) + (number & 15), read8(address_of(world.scratch) + 64 + column))
+        else:
+            within = row_columns() < count - 16 * row
+            store_row32(sources.values_at(core, number), where(within, values & -0x2000, load_row32(sources.values_at(core, number))))
+            store_row8(sources.marks_at(core, number), where(within, marks, load_row8(sources.marks_at(core, number))))
+    target = dst.place(first_row) if to_dst else sources.place(sources.row_number(unpacker, bank, first_row))
+    if word & _WRITES_ZEROS:
+        add_link(thread, links.ZERO, target, 0, 0, count, 0)
+    else:
+        add_link(thread, links.UNPACK_TRANSPOSED if transposes else pattern, target, start, detail, count, POSITIONS[code])
+        _note_read(thread, unpacker, tile + (first >> 4) if elements != tile else start, end, POSITIONS[code])
+    return RUNNING
+
+
+@inlined
+def _clear_or_hand_over(thread: Thread, core: Core, word: int, unpacker: int) -> int:
+    """UNPACR_NOP."""
+    clears, hands_over, waits_for_own = word & 3 == 1, word >> 8 & 1, word >> 5 & 1
+    if not core.blackhole:
+        hands_over, waits_for_own = word & 7 == 7, word >> 4 & 1
+    if not (clears or hands_over or word & 7 == 2):
+        return refuse(thread, word, MODE)
+    if clears:
+        if core.source_valid[unpacker, core.unpack_bank[unpacker] if waits_for_own else core.math_bank[unpacker]]:
+            return BLOCKED
+        for bank in range(2):
+            if bank == core.unpack_bank[unpacker] or word >> (4 if core.blackhole else 3) & 1:
+                sources.clear(core, unpacker, bank, 0xFF if word & 4 else 0)
+                add_link(thread, links.ZERO, sources.place(sources.row_number(unpacker, bank, 0)), 0, 0, 1024, 0)
+    if hands_over:
+        sources.hand_over(core, unpacker, unpacker_config(core, unpacker, settings.UNPACK_OUTPUT_FORMAT))
+    return RUNNING
+
+
+def entry(thread_address: int, word: int, _: int) -> int:
+    thread = thread_at(thread_address)
+    core, pipe, unpacker = core_at(thread.core), pipe_at(thread.pipe), word >> 23 & 1
+    if word >> 24 == op.UNPACR_NOP:
+        return _clear_or_hand_over(thread, core, word, unpacker)
+    if core.source_valid[unpacker, core.unpack_bank[unpacker]]:
+        return BLOCKED
+    context = bits(word, 12, 10) + (setting(core, pipe, settings.CONTEXTS) >> 8 * unpacker & 15)
+    is_plain = unpacker_config(core, unpacker, settings.UNCOMPRESSED) >> context & 1
+    if word & _UNMODELLED_BITS or not (word & _NAMES_CONTEXT and is_plain) or unpacker_config(core, unpacker, settings.UPSAMPLING):
+        return refuse(thread, word, MODE)
+    state = _unpack(thread, core, pipe, word, unpacker, context)
+    for part in range(4):
+        step_position(pipe, unpacker, part >> 1, Z - (part & 1), word >> 15 + 2 * part & 3, 0, 0)
+    if word & _HANDS_OVER:
+        sources.hand_over(core, unpacker, unpacker_config(core, unpacker, settings.UNPACK_OUTPUT_FORMAT))
+    return state

@@ -1,0 +1,91 @@
+"""The parts of compiling that all kernels share: zig's clang, the precompiled prelude, and the wrappers of the API."""
+
+import hashlib
+import importlib.metadata
+import os
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from engine.cache import built_once, cache_folder, run_zig, zig_folder
+
+OWN_SOURCES = Path(__file__).with_name("cpp")
+
+_LIBCXX_SETTINGS = (
+    *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_THREADS=0", "HAS_MONOTONIC_CLOCK=0", "HAS_MUSL_LIBC=1"),
+    *("HAS_LOCALIZATION=0", "HAS_WIDE_CHARACTERS=0", "HAS_FILESYSTEM=0", "PSTL_BACKEND_SERIAL"),
+    *("HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE", "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE"),
+)
+_SYSTEM_HEADERS = ("libcxx/include", "include", "libc/include/riscv32-linux-musl", "libc/include/generic-musl")
+_OPTIONS = (
+    *("--target=riscv32-unknown-linux-musl", "-march=rv32im", "-mabi=ilp32", "-mno-relax", "-fno-pic", "-std=c++20"),
+    *("-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-use-cxa-atexit"),
+    *("-O1", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks", "-fno-finite-loops", "-fdata-sections"),
+    # Frames and calls stay as they are written, so that a stack can be read and a wait can be recognised.
+    *("-gdwarf-4", "-momit-leaf-frame-pointer", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
+    *("-Xclang", "-mthread-model", "-Xclang", "single", "-ffunction-sections", "-nostdinc", "-D_GNU_SOURCE", "-fno-color-diagnostics"),
+    # gcc accepts all of these.
+    *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw", "-Wno-invalid-constexpr"),
+)
+
+
+class CompileError(Exception):
+    """Its text is the compiler's output."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def zig(*arguments: str | Path, cwd: Path | None = None) -> None:
+    finished = run_zig(*arguments, cwd=cwd)
+    if finished.returncode:
+        raise CompileError(finished.stderr or f"the compiler ended with status {finished.returncode}")
+
+
+@cache
+def options() -> tuple[str, ...]:
+    settings = (f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS)
+    return (*_OPTIONS, *settings, *(f"-isystem{zig_folder() / 'lib' / folder}" for folder in _SYSTEM_HEADERS))
+
+
+@cache
+def folder() -> Path:
+    """Holds a copy of our headers, so that what was built from them stays valid when tilescope is installed again."""
+    files = {path.relative_to(OWN_SOURCES): path.read_bytes() for path in OWN_SOURCES.rglob("*") if path.is_file()}
+    name = digest(sorted(files.items()), options(), importlib.metadata.version("ziglang"))
+    return folder_made_once(cache_folder("toolchain") / name, files)
+
+
+def folder_made_once(target: Path, files: dict[Path, bytes]) -> Path:
+    if not target.exists():
+        partial = Path(tempfile.mkdtemp(dir=target.parent))
+        for name, content in files.items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_bytes(content)
+        try:
+            os.rename(partial, target)
+        except OSError:
+            # Another run made it first.
+            shutil.rmtree(partial)
+    return target
+
+
+def prelude(defines: tuple[str, ...]) -> Path:
+    def build(output: Path) -> None:
+        header = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
+        zig("clang", *options(), *defines, f"-I{folder()}", *header, folder() / "prelude.h", "-o", output)
+
+    return built_once(folder() / f"prelude-{digest(defines)}.pch", build)
+
+
+def support_library() -> Path:
+    """Floating point, 64-bit division and memcpy, which the processors have no instructions for."""
+
+    def build(output: Path) -> None:
+        target = ("-target", "riscv32-freestanding", "-mcpu", "generic_rv32+m", "-OReleaseSmall", "-fno-builtin")
+        source = zig_folder() / "lib" / "compiler_rt.zig"
+        zig("build-lib", source, *target, "-fstrip", "-ffunction-sections", f"-femit-bin={output}", cwd=output.parent)
+
+    return built_once(cache_folder("toolchain") / f"support-{importlib.metadata.version('ziglang')}.a", build)
