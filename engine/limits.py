@@ -12,3 +12,5 @@ MAX_FILE_JSON_BYTES = 1 << 30  # of one JSON document in it
 MAX_FILE_OBJECTS = 20_000_000  # lists and objects in such a document
 MAX_LAUNCH_WRITTEN = 1 << 37  # bytes, over all the writes of one launch in it
 RECORDING_BYTES = 1 << 30  # older ops lose their detail beyond this
+LAUNCH_BYTES = 1 << 30  # of the values of a C++ launch, beyond which they are not kept; twice as many of its events
+MAX_INSTRUCTIONS = 4_000_000_000  # in a launch that has a user's C++ kernel

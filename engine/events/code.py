@@ -17,6 +17,8 @@ class Form(Enum):
     FLOAT = "float"
     ADDRESS = "address"
     CB = "cb"
+    UNUSED = "unused"  # Its word is not shown.
+    WIDE = "wide"  # Its word is the lower half of the next parameter's.
 
 
 class Parameter(NamedTuple):

@@ -103,14 +103,21 @@ class Events:
     def call(self, number: int) -> Call:
         site, position = self.site_of(number), int(self.calls["words"][number])
         words_each = 2 if site.rounds > 1 else 1
-        arguments = []
+        arguments, lower_half = [], None
         for name, form, text in site.parameters:
             if form is Form.TEXT:
                 arguments.append(Argument(name, form, text, text))
-            else:
-                words = self.words[position : position + words_each].tolist()
+                continue
+            words = self.words[position : position + words_each].tolist()
+            position += words_each
+            if lower_half is not None:
+                words = [words[0] << 32 | lower_half]
+            elif form is Form.SIGNED and self.scopes:
+                # A C++ kernel's words are registers of 32 bits.
+                words = [(words[0] ^ 1 << 31) - (1 << 31)]
+            lower_half = words[0] if form is Form.WIDE else None
+            if form not in (Form.UNUSED, Form.WIDE):
                 arguments.append(Argument(name, form, words[0], words[-1]))
-                position += words_each
         return Call(site.name, site.line, tuple(arguments), site.rounds)
 
     @cached_property

@@ -5,6 +5,7 @@ from engine.machine.compiled import hooks, rows, scalars, steps
 from engine.machine.compiled.state import (
     BLOCKED,
     BOOTED,
+    CB_INTERFACE_BYTES,
     FAILED_ASSERT,
     FINISHED,
     LOCAL_BASE,
@@ -32,7 +33,7 @@ SKIPPED = -1  # The machine has done what the callee would have.
 READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
 PRINT_HEADER_WORDS = 4
 _WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
-_CB_INTERFACE_BYTES, _CAPACITY_OFFSET = 32, 12
+_CAPACITY_OFFSET = 12
 
 
 @inlined
@@ -77,7 +78,7 @@ def run_hook(thread: Thread, pc: int, hook: int) -> int:
             return fail(thread, WILD_ADDRESS, 4, first)
         act, available = _WAIT, core.received[first] - core.acked[first] & 0xFFFF
         if hook == hooks.RESERVE_BACK:
-            capacity = read32(thread.local + 2 * (thread.cb_interface + first * _CB_INTERFACE_BYTES + _CAPACITY_OFFSET))
+            capacity = read32(thread.local + 2 * (thread.cb_interface + first * CB_INTERFACE_BYTES + _CAPACITY_OFFSET))
             act, available = _RESERVE, capacity - available & 0xFFFF
         thread.wait_act, thread.wait_cb, thread.wait_value = act, first, signed(wanted, 32)
         if available < thread.wait_value:

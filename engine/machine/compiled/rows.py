@@ -32,7 +32,7 @@ SITE = np.dtype([("thread", "i4"), ("pc", "i4"), ("callee", "i4")])
 STATUS = np.dtype([("call", "i8"), ("dst", "i8"), ("settings", "i8")])
 # In place of a callee.
 LOAD_SITE, STORE_SITE, LINE_SITE = -1, -2, -3
-WORDS_A_CALL = 9  # The eight argument registers, then the CB that it acted on.
+WORDS_A_CALL = 9  # The CB that it acted on, then the eight argument registers.
 
 CALL_BYTES = BEGUN_CALL.itemsize
 call_at, site_at, status_at = map(viewer, (BEGUN_CALL, SITE, STATUS))

@@ -48,13 +48,12 @@ def note_progress(thread: Thread) -> None:
 @inlined
 def note_poll(thread: Thread, address: int, value: int) -> None:
     """Count the loads that only see again what a recent one saw. A thread that makes many is waiting for a change."""
-    for entry in range(RECENT_POLLS):
-        if thread.recent_polls[entry, 0] == address and thread.recent_polls[entry, 1] == value:
-            thread.polls += 1
-            thread.wait_address = address
-            return
-    entry = thread.last_poll = (thread.last_poll + 1) % RECENT_POLLS
-    thread.recent_polls[entry, 0], thread.recent_polls[entry, 1], thread.polls = address, value, 0
+    entry = address * 0x9E3779B1 >> 24 & RECENT_POLLS - 1
+    if thread.recent_polls[entry, 0] == address and thread.recent_polls[entry, 1] == value:
+        thread.polls += 1
+        thread.wait_address = address
+    else:
+        thread.recent_polls[entry, 0], thread.recent_polls[entry, 1], thread.polls = address, value, 0
 
 
 @inlined
@@ -71,7 +70,7 @@ def _gather_load(world: World, thread: Thread, address: int, size: int) -> None:
             world.load_runs[run, 0] = min(world.load_runs[run, 0], address)
             world.load_runs[run, 1] = max(world.load_runs[run, 1], address + size)
             return
-    run = thread.last_poll % LOAD_RUNS
+    run = world.last_load_run = (world.last_load_run + 1) % LOAD_RUNS
     journal.log_loads(world, thread, run)
     world.load_runs[run, 0], world.load_runs[run, 1], world.pending = address, address + size, 1
 

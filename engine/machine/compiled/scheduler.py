@@ -1,7 +1,7 @@
 """Decides which thread runs next. It is deterministic, with or without a seed, and it always ends."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import noc, processor, rows
+from engine.machine.compiled import booting, noc, processor, rows
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BLOCKED,
@@ -9,12 +9,12 @@ from engine.machine.compiled.state import (
     ENDLESS,
     FINISHED,
     LOCAL_BYTES,
+    RESULTS,
     RUNNING,
     SPINNING,
     TABLE_COUNT,
     THREAD_BYTES,
     TOO_MANY_EVENTS,
-    WRITES,
     Thread,
     World,
     fail,
@@ -54,10 +54,10 @@ def _keep_within_limits(world: World, thread: Thread) -> None:
     essential = detail = 0
     for table in range(TABLE_COUNT):
         size = world.table_end[table] - world.table_start[table]
-        essential, detail = (essential + size, detail) if table < WRITES else (essential, detail + size)
+        essential, detail = (essential + size, detail) if table < RESULTS else (essential, detail + size)
     if world.undetailed or detail > world.most_bytes:
         world.undetailed = 1
-        for table in range(WRITES, TABLE_COUNT):
+        for table in range(RESULTS, TABLE_COUNT):
             world.table_end[table] = world.table_start[table]
     if essential > 2 * world.most_bytes:
         fail(thread, TOO_MANY_EVENTS, 0, 0)
@@ -154,6 +154,7 @@ def _finish(world: World, thread: Thread) -> None:
             source = rows.own_address(thread, thread.wait_address) if thread.wait_cb == NONE and polls_l1 else 0
             rows.add_action(thread, act, source, 0, 4 if source else 0, thread.wait_value).cb = thread.wait_cb
     if at_fault and thread.open_call != NONE:
+        rows.flush(thread)
         rows.call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps
         world.steps += 1
     for memory in (thread.local, thread.logged):
@@ -169,6 +170,9 @@ def entry(world_address: int, request: int, _: int) -> int:
         if request == FINISH:
             _finish(world, thread)
         elif not world.fault:
+            if not number or thread.core != _thread(world, number - 1).core:
+                booting.reset_core(thread)
+            booting.load(thread)
             # Every processor is set up before any kernel starts, since they share the NoC's counters.
             call(world.processor, address_of(thread), processor.RUN, _TURN)
     return ENDED

@@ -14,6 +14,7 @@ WORD = 0xFFFFFFFF
 MOST_FRAMES, MOST_IN_FLIGHT, MOST_EXPANDED, MOST_RUNS = 256, 256, 1 << 15, 512
 VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS, LOAD_RUNS = 256, 256, 4, 4
 NOT_COMPUTE = -1
+CB_INTERFACE_BYTES = 32
 
 # The tables that a launch fills.
 CALLS, WORDS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, RESULTS, LINKS, LOCALS = range(12)
@@ -33,7 +34,7 @@ WORLD = _record(
     "threads thread_count site_numbers steps instructions clock progress random "
     "turn idle_instructions most_instructions most_calls most_bytes undetailed "
     "fault fault_thread fault_value fault_address "
-    "pending changed_slots status_changed pack_run_count "
+    "pending changed_slots status_changed pack_run_count last_load_run "
     "store_start store_end store_rule store_source store_source_size store_before store_origin",
     memory_of=("i8", NODE_COUNT),  # The address of each node's first byte.
     endpoints=("i8", NODE_COUNT),
@@ -62,8 +63,16 @@ PIPE = _record(
     expanded=("u4", MOST_EXPANDED),
 )
 
+# What booting a processor needs of its binary: its data, and where the firmware's variables lie in that, or NONE.
+VARIABLES = (
+    *("cb_interface", "rta_l1_base", "crta_l1_base", "sem_l1_base", "my_x", "my_y"),
+    *("my_logical_x_", "my_logical_y_", "my_relative_x_", "my_relative_y_"),
+)
+IMAGE = _record("data data_size code code_count library_start start", variables=("i8", len(VARIABLES)))
+CB = _record("index address size page_size aliased")
+
 CORE = _record(
-    "blackhole node l1 semaphore_base local_registers lane_flags uses_flags flag_depth lane_config "
+    "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores local_registers lane_flags uses_flags flag_depth lane_config "
     "condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
@@ -96,12 +105,13 @@ CORE = _record(
 TRANSFER = _record("act noc transaction call source target size value")
 
 THREAD = _record(
-    "world core pipe number part mailbox by_user state booting "
-    "pc code code_count library_start first_site local data_end cb_interface own_arguments common_arguments "
+    "world number local logged in_flight vectors "  # These last; the next are given for each launch.
+    "core pipe part by_user image first_site own_address common_address own_arguments common_arguments "
+    "state booting mailbox pc code code_count library_start data_end cb_interface "
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
-    "depth furthest_access last_access line_pc line_steps logged_low logged "
-    "wait_act wait_cb wait_address wait_value polls last_poll load_count "
-    "in_flight in_flight_count released multicast_call multicast_count vectors free_count",
+    "depth furthest_access last_access line_pc line_steps logged_low "
+    "wait_act wait_cb wait_address wait_value polls load_count "
+    "in_flight_count released multicast_call multicast_count free_count",
     x=("i8", 33),  # Above its 32 bits, a register holds the marks and the origin of its value.
     arguments=("i8", 8),
     frame_pc=("i8", MOST_FRAMES),
@@ -113,6 +123,7 @@ THREAD = _record(
 )
 
 world_at, core_at, pipe_at, thread_at, vector_at, transfer_at = map(viewer, (WORLD, CORE, PIPE, THREAD, VECTOR, TRANSFER))
+image_at, cb_at = viewer(IMAGE), viewer(CB)
 THREAD_BYTES, VECTOR_BYTES, TRANSFER_BYTES = THREAD.itemsize, VECTOR.itemsize, TRANSFER.itemsize
 World = Core = Pipe = Thread = np.record
 

@@ -86,7 +86,7 @@ def end_step(thread: Thread) -> None:
         world = world_at(thread.world)
         rows.flush(thread)
         call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps
-        write64(world.table_start[WORDS] + 8 * (WORDS_A_CALL * (thread.open_call + 1) - 1), thread.call_cb)
+        write64(world.table_start[WORDS] + 8 * WORDS_A_CALL * thread.open_call, thread.call_cb)
         world.steps += 1
         thread.open_call = NONE
 
@@ -102,8 +102,9 @@ def _begin_step(thread: Thread, kind: int, pc: int, callee: int) -> None:
     row.thread, row.site, row.step = thread.number, site, NONE
     row.frame = _add_frame(world, _callers(world, thread), site, thread.call_fp if in_call else thread.x[FP] & WORD)
     words = take(world, WORDS, 8 * WORDS_A_CALL)
+    write64(words, NONE)
     for register in range(8):
-        write64(words + 8 * register, thread.arguments[register] & WORD)
+        write64(words + 8 + 8 * register, thread.arguments[register] & WORD)
     _log_locals(world, thread, thread.call_sp if in_call else thread.x[SP] & WORD)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from engine import limits
 from engine.effects import contractions, elementwise, moves, operands, packing
-from engine.events import code, log, states, tables
+from engine.events import code, links, log, states, tables
 from engine.hardware.addresses import DST_BASE, DST_SLOTS, NODE_COUNT, OFFSET_MASK
 from engine.hardware.chips import CHIPS, Chip
 from engine.hardware.cores import CoreCoord, CoreRange, CoreRangeSet
@@ -225,6 +225,7 @@ RULE = Either(
     increment=Record(moves.Increment),
     expire=Record(moves.Expire),
     fpu=Record(elementwise.Fpu, **_ELEMENTWISE, **_MATRIX_UNIT),
+    linked=Record(links.Linked, result=DTYPE),
     sfpu=Record(elementwise.Sfpu, **_ELEMENTWISE, parameters=TupleOf(NUMBER)),
     reduce=Record(contractions.Reduce, **_REDUCE),
     dst_reduce=Record(contractions.DstReduce, **_REDUCE),

@@ -1,0 +1,212 @@
+"""What a binary's DWARF says of its lines, its kernel functions' variables, and the parameters of the API."""
+
+import os
+import pickle
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from elftools.dwarf.dwarf_expr import DWARFExprParser
+from elftools.elf.elffile import ELFFile
+
+from engine.cache import built_once
+from engine.events.code import Form, Parameter, Scope, Variable
+from engine.machine.compiled.state import CODE_BASE
+from engine.placement.allocator import Line
+
+Entry = Any  # One of DWARF's entries.
+_NOWHERE = Line("", 0)
+_REGISTERS, _MOST_FIELDS, _DEEPEST = 8, 16, 3
+_ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_enumeration_type")
+_POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
+_RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
+_ENCODINGS = {2: Form.BOOLEAN, 4: Form.FLOAT, 5: Form.SIGNED, 6: Form.SIGNED}
+_NAMES_CB = re.compile(r"(^|_)(i|o)?(cb|dfb)\d?(_id|id|_index|_scaler|_[a-z]\d?|_in\d?|_out)?$|^operand\w?$|^output$")
+_NAMES_ADDRESS = re.compile(r"addr(ess)?(_multicast)?$")
+_CB_CLASSES = ("CircularBuffer", "DataflowBuffer")
+
+
+class Function(NamedTuple):
+    """Its place, like every place in code here, is the number of an instruction."""
+
+    start: int
+    name: str
+    parameters: tuple[Parameter, ...]  # Of a function of the API: one for each of a call's words.
+    variables: tuple[tuple[range, int, Variable], ...]  # Of a kernel's: where each exists, and its line.
+
+
+@dataclass
+class DebugInfo:
+    places: list[int]
+    lines: list[Line]  # From each of `places` to the next.
+    line_starts: np.ndarray
+    functions: list[Function]
+
+    def line_at(self, place: int) -> Line:
+        return self.lines[bisect_right(self.places, place) - 1] if self.places else _NOWHERE
+
+    def function_at(self, place: int) -> Function:
+        position = bisect_right(self.functions, place, key=lambda function: function.start)
+        return self.functions[position - 1] if position else Function(0, "", (), ())
+
+    def scope_at(self, place: int) -> Scope:
+        function, line = self.function_at(place), self.line_at(place)
+        # A variable has no value until its line has run.
+        seen = (one for within, declared, one in function.variables if place in within and declared < line.number)
+        return Scope(function.name, line, tuple(seen))
+
+
+def debug_info_of(binary: Path, library_start: int) -> DebugInfo:
+    """DWARF is slow to read, so what it says is kept beside the binary."""
+    kept = built_once(binary.with_suffix(".lines"), lambda output: output.write_bytes(_read(binary, library_start)))
+    return pickle.loads(kept.read_bytes())
+
+
+def _read(binary: Path, library_start: int) -> bytes:
+    with binary.open("rb") as stream:
+        dwarf = ELFFile(stream).get_dwarf_info(relocate_dwarf_sections=False)
+        unit = next(dwarf.iter_CUs())
+        places, lines, starts = _lines(dwarf.line_program_for_CU(unit), _text(unit.get_top_DIE(), "DW_AT_comp_dir"))
+        entries = (entry for entry in unit.iter_DIEs() if entry.tag == "DW_TAG_subprogram" and _extent(entry))
+        functions = sorted((_function(entry, library_start) for entry in entries), key=lambda one: one.start)
+    return pickle.dumps(DebugInfo(places, lines, np.array(starts, np.int64), functions))
+
+
+def _lines(program: Any, working_folder: str) -> tuple[list[int], list[Line], list[int]]:
+    folders = [working_folder, *map(os.fsdecode, program["include_directory"])]
+
+    @cache
+    def path(number: int) -> str:
+        file = program["file_entry"][number - 1]
+        return os.path.realpath(os.path.join(working_folder, folders[file.dir_index], os.fsdecode(file.name)))
+
+    found: dict[int, Line] = {}
+    starts, last, in_body = [], None, False
+    for row in (entry.state for entry in program.get_entries() if entry.state):
+        if row.end_sequence:
+            last, in_body = None, False
+        elif row.line and row.address >= CODE_BASE:
+            place, in_body = row.address - CODE_BASE >> 2, in_body or row.prologue_end
+            found[place] = Line(path(row.file), row.line)
+            if in_body and found[place] != last:
+                starts.append(place)
+                last = found[place]
+    places = sorted(found)
+    return places, [found[place] for place in places], starts
+
+
+def _declaration(entry: Entry, attribute: str) -> Entry | None:
+    """The entry that has the attribute: this one, or one that it completes."""
+    while attribute not in entry.attributes:
+        link = next((name for name in ("DW_AT_abstract_origin", "DW_AT_specification") if name in entry.attributes), "")
+        if not link:
+            return None
+        entry = entry.get_DIE_from_attribute(link)
+    return entry
+
+
+def _value(entry: Entry, attribute: str) -> Any:
+    owner = _declaration(entry, attribute)
+    return owner.attributes[attribute].value if owner else None
+
+
+def _text(entry: Entry, attribute: str = "DW_AT_name") -> str:
+    return os.fsdecode(_value(entry, attribute) or b"")
+
+
+def _type(entry: Entry) -> Entry | None:
+    """Without its aliases and qualifiers."""
+    while (owner := _declaration(entry, "DW_AT_type")) is not None:
+        entry = owner.get_DIE_from_attribute("DW_AT_type")
+        if entry.tag not in _ALIASES:
+            return entry
+    return None
+
+
+def _extent(entry: Entry) -> range:
+    """It is empty for code that the linker dropped."""
+    if "DW_AT_high_pc" not in entry.attributes or not CODE_BASE <= entry.attributes["DW_AT_low_pc"].value < 0xFFFFFFF0:
+        return range(0)
+    start = entry.attributes["DW_AT_low_pc"].value - CODE_BASE >> 2
+    return range(start, start + entry.attributes["DW_AT_high_pc"].value // 4)
+
+
+def _form(name: str, kind: Entry) -> Form:
+    if kind.tag in _POINTERS or _NAMES_ADDRESS.search(name):
+        return Form.ADDRESS
+    return _ENCODINGS.get(_value(kind, "DW_AT_encoding"), Form.UNSIGNED)
+
+
+def _function(entry: Entry, library_start: int) -> Function:
+    extent, name = _extent(entry), _text(entry).partition("<")[0]
+    declared = _declaration(entry, "DW_AT_name")
+    owner = declared.get_parent() if declared else None
+    class_name = _text(owner).partition("<")[0] if owner is not None and owner.tag in _RECORDS else ""
+    name = f"{class_name}::{name}" if class_name else "lambda" if name == "operator()" else name
+    if extent.start < library_start:
+        return Function(extent.start, name, (), tuple(_variables(entry, extent)))
+    return Function(extent.start, name, _parameters(entry, class_name in _CB_CLASSES), ())
+
+
+def _parameters(entry: Entry, is_of_cb: bool) -> tuple[Parameter, ...]:
+    unused, result = Parameter("", Form.UNUSED), _type(entry)
+    found = [Parameter("cb", Form.CB) if is_of_cb else unused]
+    # The compiler may have changed how a private function is called.
+    if "DW_AT_calling_convention" in entry.attributes:
+        return tuple(found)
+    if result is not None and (_value(result, "DW_AT_byte_size") or 0) > 8:
+        found.append(unused)
+    for child in entry.iter_children():
+        if child.tag != "DW_TAG_formal_parameter" or (kind := _type(child)) is None:
+            continue
+        name, size = _text(child), _value(kind, "DW_AT_byte_size") or 4
+        if kind.tag in _RECORDS:
+            found += [unused] * (2 if 4 < size <= 8 else 1 if size > 1 or _fields(kind) else 0)
+        elif name in ("this", "") or (kind.tag in _POINTERS and getattr(_type(kind), "tag", "") in _RECORDS):
+            found += [unused] * (size // 4 or 1)
+        else:
+            form = Form.CB if _NAMES_CB.search(name) and kind.tag not in _POINTERS else _form(name, kind)
+            found += [Parameter(name, Form.WIDE)] * (size == 8) + [Parameter(name, form)]
+    return tuple(found[: 1 + _REGISTERS])
+
+
+def _variables(entry: Entry, extent: range) -> Iterator[tuple[range, int, Variable]]:
+    for child in entry.iter_children():
+        if child.tag == "DW_TAG_lexical_block":
+            yield from _variables(child, _extent(child) or extent)
+        elif child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter") and (kind := _type(child)) is not None:
+            name, location = _text(child), _value(child, "DW_AT_location")
+            declared = _value(child, "DW_AT_decl_line") or 0 if child.tag == "DW_TAG_variable" else 0
+            if isinstance(constant := _value(child, "DW_AT_const_value"), int):
+                yield extent, declared, Variable(name, Form.TEXT, text=str(constant))
+            elif isinstance(location, list) and name and not name.startswith("__"):
+                steps = DWARFExprParser(child.cu.structs).parse_expr(location)
+                if [step.op_name for step in steps] == ["DW_OP_fbreg"]:
+                    yield from ((extent, declared, one) for one in _scalars(name, kind, steps[0].args[0], _DEEPEST))
+
+
+def _fields(kind: Entry) -> list[Entry]:
+    return [child for child in kind.iter_children() if isinstance(_value(child, "DW_AT_data_member_location"), int)]
+
+
+def _scalars(name: str, kind: Entry | None, offset: int, depth: int) -> list[Variable]:
+    """A record or an array is shown as its first fields."""
+    if kind is None or not depth:
+        return []
+    if kind.tag in _RECORDS:
+        parts = [
+            (f"{name}.{_text(field)}".rstrip("."), _type(field), _value(field, "DW_AT_data_member_location"))
+            for field in _fields(kind)
+        ]
+    elif kind.tag == "DW_TAG_array_type":
+        element, count = _type(kind), _value(next(kind.iter_children()), "DW_AT_count")
+        pitch = _value(element, "DW_AT_byte_size") or 4
+        parts = [(f"{name}[{n}]", element, n * pitch) for n in range(min(count if isinstance(count, int) else 0, _MOST_FIELDS))]
+    else:
+        return [Variable(name, _form(name, kind), offset, _value(kind, "DW_AT_byte_size") or 4)]
+    return [one for part, inner, at in parts for one in _scalars(part, inner, offset + at, depth - 1)][:_MOST_FIELDS]
