@@ -35,7 +35,8 @@ def _sources(file: Path, found: dict[Path, str]) -> dict[Path, str]:
     """A module, and those that it imports compiled code or its data from."""
     if file.is_file() and file not in found:
         found[file] = file.read_text(encoding="utf-8")
-        for module, names in _IMPORT.findall(found[file]):
+        has_compiled_code = "from engine.native" in found[file]
+        for module, names in _IMPORT.findall(found[file]) if has_compiled_code else ():
             place = _ENGINE.joinpath(*module.split("."))
             for candidate in (place, *(place / name for name in names.split(", "))):
                 _sources(candidate.with_suffix(".py"), found)

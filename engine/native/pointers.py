@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import extending, from_dtype, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+intrinsic: Any = extending.intrinsic  # What it makes is called without the first parameter.
 _WORD, _BYTE_POINTER = ir.IntType(64), ir.IntType(8).as_pointer()
 
 

@@ -100,5 +100,7 @@ def load(thread: Thread) -> None:
     for number in range(core.cb_count if thread.cb_interface >= 0 else 0):
         cb = cb_at(core.cbs + number * _CB_BYTES)
         start, size = cb.address >> shift, cb.size >> shift
-        for position, word in enumerate((size, start + size, cb.page_size >> shift, cb.size // cb.page_size, start, start)):
+        for position, word in enumerate(
+            (size, start + size, cb.page_size >> shift, cb.size // cb.page_size, start, start)
+        ):
             _set_word(thread, thread.cb_interface + cb.index * CB_INTERFACE_BYTES + 4 * position, word)

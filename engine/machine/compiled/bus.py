@@ -112,7 +112,9 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
         store_stream(thread, address, value)
     elif _within(address, _SEMAPHORES, 32):
         number = address - _SEMAPHORES >> 2
-        core.semaphores[number] = max(core.semaphores[number] - 1, 0) if value & 1 else min(core.semaphores[number] + 1, 15)
+        core.semaphores[number] = (
+            max(core.semaphores[number] - 1, 0) if value & 1 else min(core.semaphores[number] + 1, 15)
+        )
     elif _within(address, _MAILBOXES, 0x4000):
         receiver = address - _MAILBOXES >> 12
         sent = core.mail_counts[thread.mailbox, receiver, 0]

@@ -206,7 +206,10 @@ def _scalars(name: str, kind: Entry | None, offset: int, depth: int) -> list[Var
     elif kind.tag == "DW_TAG_array_type":
         element, count = _type(kind), _value(next(kind.iter_children()), "DW_AT_count")
         pitch = _value(element, "DW_AT_byte_size") or 4
-        parts = [(f"{name}[{n}]", element, n * pitch) for n in range(min(count if isinstance(count, int) else 0, _MOST_FIELDS))]
+        parts = [
+            (f"{name}[{n}]", element, n * pitch)
+            for n in range(min(count if isinstance(count, int) else 0, _MOST_FIELDS))
+        ]
     else:
         return [Variable(name, _form(name, kind), offset, _value(kind, "DW_AT_byte_size") or 4)]
     return [one for part, inner, at in parts for one in _scalars(part, inner, offset + at, depth - 1)][:_MOST_FIELDS]

@@ -48,7 +48,9 @@ def load(progress: Progress) -> dict[str, Any]:
 def _compile_elsewhere(name: str) -> None:
     """If it fails, the same error is raised here when the entry point is loaded."""
     environment = os.environ | {"PYTHONPATH": str(Path(engine.__file__).parents[1])}
-    subprocess.run([sys.executable, "-m", __name__, name], env=environment, capture_output=True, cwd=os.sep, check=False)
+    subprocess.run(
+        [sys.executable, "-m", __name__, name], env=environment, capture_output=True, cwd=os.sep, check=False
+    )
 
 
 if __name__ == "__main__":

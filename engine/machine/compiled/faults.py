@@ -9,7 +9,6 @@ import numpy as np
 from engine import limits
 from engine.events.log import Events
 from engine.hardware.chips import Chip
-from engine.hardware.addresses import split_address
 from engine.machine.compiled import hooks, printing, state
 from engine.machine.compiled.binaries import DoesNotCompile
 from engine.machine.compiled.hardware import Hardware
@@ -35,12 +34,23 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     end = errors[1].start() if len(errors) > 1 else len(output)
     # After the error come the notes that say who used the faulty code, and before it the lines that included it.
     named = [*_PLACE.finditer(output, start, end), *reversed(list(_PLACE.finditer(output, 0, start)))]
-    lines = [Line(os.path.realpath(failure.build.folder / one["file"].split(" from ")[-1]), int(one["line"])) for one in named]
-    own = [line for line in lines if Path(line.file).is_relative_to(source.file.parent) and not line.file.startswith(str(root / "tt_metal"))]
+    lines = [
+        Line(os.path.realpath(failure.build.folder / one["file"].split(" from ")[-1]), int(one["line"]))
+        for one in named
+    ]
+    own = [
+        line
+        for line in lines
+        if Path(line.file).is_relative_to(source.file.parent) and not line.file.startswith(str(root / "tt_metal"))
+    ]
     line = own[0] if own else Line(str(source.file), 1)
     within = f" (in {lines[0]})" if lines and lines[0] != line else ""
     more = f" The compiler found {len(errors) - 1} more." if len(errors) > 1 else ""
-    advice = "Correct it, and run again." if source.by_user else f"tilescope cannot build this kernel of ttnn's. {_ON_HARDWARE}"
+    advice = (
+        "Correct it, and run again."
+        if source.by_user
+        else f"tilescope cannot build this kernel of ttnn's. {_ON_HARDWARE}"
+    )
     return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, source.by_user)
 
 
@@ -61,7 +71,8 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
     fault, value, address = (int(hardware.world[name]) for name in ("fault", "fault_value", "fault_address"))
     match fault:
         case state.WILD_ADDRESS:
-            what = f"{doer} uses {value} B at {address:#x}, {'through a null pointer' if address < 4 else 'where the core has no memory'}."
+            where = "through a null pointer" if address < 4 else "where the core has no memory"
+            what = f"{doer} uses {value} B at {address:#x}, {where}."
             return _OUTSIDE, what, f"L1 ends at {chip.l1_size:#x}. Check how the address is worked out."
         case state.WILD_JUMP:
             what = f"{doer} jumps to {address:#x}, where there is no code."
@@ -70,33 +81,61 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
             what = f"{doer} overflows its stack, {thread['depth'] - 1} calls deep."
             return _OUTSIDE, what, "Look for a recursion without end, or move a large local array to a CB."
         case state.TRAP:
-            what = f"{doer} reaches code that must not run, such as a trap or the end of a function that should return a value."
+            what = f"{doer} reaches a trap, or the end of a function that should return a value."
             return _INVALID, what, "Check the conditions that lead to this line."
         case state.FAILED_ASSERT:
-            return _INVALID, f"ASSERT({printing.failed_condition(hardware)}) fails.", "The locals at this step show why."
+            return (
+                _INVALID,
+                f"ASSERT({printing.failed_condition(hardware)}) fails.",
+                "The locals at this step show why.",
+            )
         case state.MISSING_ARGUMENT:
-            name, given = ("common", thread["common_arguments"]) if address == hooks.COMMON_ARGUMENT else ("runtime", thread["own_arguments"])
+            name, given = (
+                ("common", thread["common_arguments"])
+                if address == hooks.COMMON_ARGUMENT
+                else ("runtime", thread["own_arguments"])
+            )
             what = f"{doer} reads {name} argument {value}, but this core was given {given}."
             return _OUTSIDE, what, "Pass it from the host, or correct the index."
         case state.UNKNOWN_NODE:
-            what = f"{doer} addresses NoC coordinates ({value & 63},{value >> 6}), where there is no worker and no DRAM bank."
-            return _OUTSIDE, what, "A kernel needs the coordinates that worker_core_from_logical_core gives, not logical ones."
+            what = (
+                f"{doer} addresses NoC coordinates ({value & 63},{value >> 6}), which are no worker and no DRAM bank."
+            )
+            return (
+                _OUTSIDE,
+                what,
+                "A kernel needs the coordinates that worker_core_from_logical_core gives, not logical ones.",
+            )
         case state.BEYOND_MEMORY:
-            what = f"{doer} moves {value:,} B at {chip.address_name(address)}, past the end of {chip.node_name(split_address(address)[0])}."
+            what = f"{doer} moves {value:,} B at {chip.address_name(address)}, past the end of that memory."
             return _OUTSIDE, what, "Check the address and the size."
         case state.REVERSED_CORNERS:
             what = f"{doer} multicasts on NoC {value} with its corners in the order of the other NoC."
-            return _OUTSIDE, what, "On NoC 0 the range starts at the smaller coordinates, and on NoC 1 at the larger ones."
+            return (
+                _OUTSIDE,
+                what,
+                "On NoC 0 the range starts at the smaller coordinates, and on NoC 1 at the larger ones.",
+            )
         case state.UNMODELLED_REGISTER:
-            return _INVALID, f"{doer} uses the hardware register at {address:#x}, which is not modelled by tilescope.", _ON_HARDWARE
+            return (
+                _INVALID,
+                f"{doer} uses the hardware register at {address:#x}, which is not modelled by tilescope.",
+                _ON_HARDWARE,
+            )
         case state.UNMODELLED_TRANSFER:
-            what = f"{doer} makes a NoC request with byte enables, or an atomic other than an increment. Neither is modelled by tilescope."
+            what = f"{doer} uses NoC byte enables or an atomic other than an increment, which are not modelled."
             return _INVALID, what, _ON_HARDWARE
         case state.UNMODELLED_INSTRUCTION:
-            instruction = f"{_OPCODE_NAMES.get(value >> 24, 'a Tensix instruction')} ({value:#010x}) {REASONS[address]}".rstrip()
+            instruction = (
+                f"{_OPCODE_NAMES.get(value >> 24, 'a Tensix instruction')} ({value:#010x}) {REASONS[address]}".rstrip()
+            )
             return _INVALID, f"{doer} uses {instruction}, which is not modelled by tilescope.", _ON_HARDWARE
         case state.ENDLESS:
             limit = f"{limits.MAX_CALLS:,} calls on one core" if value > limits.MAX_CALLS else "instructions"
-            return _ENDLESS, f"{doer} is in a loop that does not end within the limit of {limit}.", "Check the loop's condition."
+            return (
+                _ENDLESS,
+                f"{doer} is in a loop that does not end within the limit of {limit}.",
+                "Check the loop's condition.",
+            )
     what = f"The launch makes more than the limit of {2 * limits.LAUNCH_BYTES >> 20:,} MiB of events."
     return _INVALID, what, "Use smaller tensors, or look for a loop that does not end."

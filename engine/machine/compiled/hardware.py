@@ -57,7 +57,11 @@ class Hardware:
 
     def _wire(self, board: Board) -> None:
         world, chip, base = self.world, board.chip, board.memory.mapped.ctypes.data
-        world["l1_size"], world["dram_size"], world["dram_alignment"] = chip.l1_size, chip.dram_size, chip.dram_alignment
+        world["l1_size"], world["dram_size"], world["dram_alignment"] = (
+            chip.l1_size,
+            chip.dram_size,
+            chip.dram_alignment,
+        )
         world["marks_shift"], world["threads"] = board.marks.mapped.ctypes.data - base, self.threads.ctypes.data
         world["endpoints"] = NONE
         world["endpoints"][list(board.endpoints)] = list(board.endpoints.values())
@@ -85,7 +89,15 @@ class Hardware:
         self.cores["lane_flags"], self.cores["uses_flags"] = lanes.ALL, 1
         for name in ("replay_left", "settings", "counters", "carriage_returns", "fidelity", "bias", "positions"):
             self.pipes[name] = 0
-        for name in ("pending", "changed_slots", "pack_run_count", "store_start", "store_end", "load_runs", "unpack_runs"):
+        for name in (
+            "pending",
+            "changed_slots",
+            "pack_run_count",
+            "store_start",
+            "store_end",
+            "load_runs",
+            "unpack_runs",
+        ):
             self.world[name] = 0
 
     def table(self, number: int, row: np.dtype) -> np.ndarray:
@@ -94,6 +106,9 @@ class Hardware:
         return np.frombuffer(self._tables[number], row, size // row.itemsize)
 
     def empty_table(self, number: int) -> None:
-        if self.world["table_end"][number] - self.world["table_start"][number] > _KEPT_TABLE_BYTES or self.world["undetailed"]:
+        if (
+            self.world["table_end"][number] - self.world["table_start"][number] > _KEPT_TABLE_BYTES
+            or self.world["undetailed"]
+        ):
             self._tables[number].madvise(mmap.MADV_DONTNEED, _KEPT_TABLE_BYTES)
         self.world["table_end"][number] = self.world["table_start"][number]

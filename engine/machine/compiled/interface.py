@@ -39,4 +39,6 @@ class Fault:
 class Outcome:
     events: Events
     fault: Fault | None = None
-    is_whole: bool = True  # If not, the events were too large to keep their values, and can be checked but not replayed.
+    is_whole: bool = (
+        True  # If not, the events were too large to keep their values, and can be checked but not replayed.
+    )

@@ -25,7 +25,9 @@ def log_stores(world: World, thread: Thread) -> None:
         add_action(thread, STORE, 0, target, size, 0)
         write = add_write(world, thread.open_call, world.store_rule, target, size)
         if world.store_rule != rows.STORE_RULE:
-            add_source(world, write, own_address(thread, world.store_source), world.store_source_size, world.store_before)
+            add_source(
+                world, write, own_address(thread, world.store_source), world.store_source_size, world.store_before
+            )
         if world.store_rule != rows.COPY_RULE:
             keep_result(world, write, place, place + world.marks_shift)
         world.store_start = world.store_end = 0
@@ -65,7 +67,9 @@ def _log_packed(world: World, thread: Thread) -> None:
         target, place = own_address(thread, start), core_at(thread.core).l1 + start
         add_action(thread, PACK, 0, target, end - start, dtype)
         rule = rows.FIRST_LINKED_RULE + (_BYTES_FORMAT if dtype == NONE else dtype)
-        keep_result(world, add_write(world, thread.open_call, rule, target, end - start), place, place + world.marks_shift)
+        keep_result(
+            world, add_write(world, thread.open_call, rule, target, end - start), place, place + world.marks_shift
+        )
     world.pack_run_count = 0
 
 
@@ -74,7 +78,9 @@ def _log_slot(world: World, thread: Thread, slot: int) -> None:
     core = core_at(thread.core)
     kind, first_row = core.slot_kinds[slot], slot * dst.ROWS_A_SLOT
     rule = _INTEGER_RULE if kind & dst.INTEGER else _FLOAT_RULE
-    write = add_write(world, thread.open_call, rule, own_address(thread, DST_BASE + slot * DST_SLOT_BYTES), DST_SLOT_BYTES)
+    write = add_write(
+        world, thread.open_call, rule, own_address(thread, DST_BASE + slot * DST_SLOT_BYTES), DST_SLOT_BYTES
+    )
     kept = take(world, RESULTS, DST_SLOT_BYTES)
     write.result = kept - world.table_start[RESULTS]
     for row in range(dst.ROWS_A_SLOT):

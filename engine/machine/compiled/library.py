@@ -27,7 +27,10 @@ def compiler_options(root: Path, search_path: tuple[Path, ...]) -> tuple[str, ..
         toolchain.folder_made_once(target, _files(root, places))
     repaired = target / "repaired"
     remaps = (f"{root / path.relative_to(repaired)};{path}" for path in repaired.rglob("*.h"))
-    return (f"-I{target / 'wrappers'}", *(word for remap in remaps for word in ("-Xclang", "-remap-file", "-Xclang", remap)))
+    return (
+        f"-I{target / 'wrappers'}",
+        *(word for remap in remaps for word in ("-Xclang", "-remap-file", "-Xclang", remap)),
+    )
 
 
 def _files(root: Path, places: list[Path]) -> dict[Path, bytes]:

@@ -7,7 +7,7 @@ import numpy as np
 from engine import limits
 from engine.events.log import COMPUTE_PARTS, Core, Events, Thread
 from engine.hardware.chips import SEMAPHORE_PITCH
-from engine.hardware.cores import CoreCoord
+from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.machine.compiled import entries, faults, scheduler, state, tabulating
 from engine.machine.compiled.binaries import Binaries, DoesNotCompile, Progress
 from engine.machine.compiled.hardware import Hardware
@@ -94,14 +94,17 @@ class Machine:
         used = {core for kernel in program.kernels for core in kernel.runtime_args}
         members: dict[CoreCoord, int] = dict.fromkeys(sorted(used, key=self._core_numbers.__getitem__), 0)
         owners = [cores for _, cores in layout] + [semaphore.cores for semaphore in program.semaphores]
-        groups: dict[object, int] = {}
+        groups: dict[CoreRangeSet, int] = {}
         for position, cores in enumerate(owners):
             groups[cores] = groups.get(cores, 0) | 1 << position
         for cores, bits in groups.items():
-            for core in used.intersection(cores.cores()):  # type: ignore[attr-defined]
+            for core in used.intersection(cores.cores()):
                 members[core] |= bits
         capacities = {
-            core: kernel.config.dst_capacity for kernel in program.kernels if kernel.role == COMPUTE for core in kernel.runtime_args
+            core: kernel.config.dst_capacity
+            for kernel in program.kernels
+            if kernel.role == COMPUTE
+            for core in kernel.runtime_args
         }
         alike: dict[tuple[int, int, int], list[CoreCoord]] = {}
         for core, bits in members.items():
@@ -111,10 +114,15 @@ class Machine:
             cbs = {cb.index: cb for position, (cb, _) in enumerate(layout) if bits >> position & 1}
             ids = [one.id for position, one in enumerate(program.semaphores, len(layout)) if bits >> position & 1]
             events.cores |= dict.fromkeys(group, Core(cbs, capacity, {id: base + id * SEMAPHORE_PITCH for id in ids}))
-            tables.append(np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], state.CB))
+            tables.append(
+                np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], state.CB)
+            )
             numbers = [self._core_numbers[core] for core in group]
             records["cbs"][numbers], records["cb_count"][numbers] = tables[-1].ctypes.data, len(cbs)
-            records["semaphore_base"][numbers], records["declared_semaphores"][numbers] = base, sum(1 << id for id in ids)
+            records["semaphore_base"][numbers], records["declared_semaphores"][numbers] = (
+                base,
+                sum(1 << id for id in ids),
+            )
         return tables
 
     def _set_up_threads(self, events: Events, processors: list[_Processor]) -> list[Image]:
@@ -129,9 +137,23 @@ class Machine:
                     continue
                 is_compute, (home, constants) = part != state.NOT_COMPUTE, shown[kernel]
                 name = COMPUTE_PARTS[part] if is_compute else ""
-                events.threads.append(Thread(core, kernel.role, source.name, home, arguments, constants, name, source.by_user))
+                events.threads.append(
+                    Thread(core, kernel.role, source.name, home, arguments, constants, name, source.by_user)
+                )
                 pipe = pipes_at + number * pipes_bytes + part * pipe_bytes if is_compute else 0
-                rows.append((cores_at + number * core_bytes, pipe, part, source.by_user, image.address, first_site, *kernel.argument_addresses[core], len(arguments), len(kernel.common_args)))
+                rows.append(
+                    (
+                        cores_at + number * core_bytes,
+                        pipe,
+                        part,
+                        source.by_user,
+                        image.address,
+                        first_site,
+                        *kernel.argument_addresses[core],
+                        len(arguments),
+                        len(kernel.common_args),
+                    )
+                )
                 images.append(image)
         for name, column in zip(_LAUNCH_COLUMNS, np.array(rows, np.int64).T, strict=True):
             hardware.threads[name][: len(rows)] = column

@@ -1,7 +1,7 @@
 """The two NoCs, as their registers show them.
 
-A library's transfers happen at once, as on the vendor's simulator. Those of the user's own kernels happen as late as the
-chip allows, so that a missing barrier gives wrong data.
+A library's transfers happen at once, as on the vendor's simulator. Those of the user's own kernels happen as late as
+the chip allows, so that a missing barrier gives wrong data.
 """
 
 from engine.events.tables import NONE, Act
@@ -124,7 +124,9 @@ def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
 
 
 @compiled
-def _start(thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int) -> None:
+def _start(
+    thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
+) -> None:
     world = world_at(thread.world)
     action = rows.add_action(thread, act, source, target, size, value if act == INCREMENT else 0)
     action.noc, action.transaction = noc, transaction
@@ -155,7 +157,11 @@ def _address_in(thread: Thread, noc: int, buffer: int, first: int) -> tuple[int,
         core.noc_commands[noc, buffer, first + 1],
         core.noc_commands[noc, buffer, first + 2],
     )
-    return (high & 0xFFFFFF, (middle & 0x7FFFFFFF) << 32 | low) if core.blackhole else (middle >> 4, (middle & 15) << 32 | low)
+    return (
+        (high & 0xFFFFFF, (middle & 0x7FFFFFFF) << 32 | low)
+        if core.blackhole
+        else (middle >> 4, (middle & 15) << 32 | low)
+    )
 
 
 @compiled
@@ -192,7 +198,9 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     for y in range(first >> 6, (last >> 6) + 1):
         for x in range(first & 63, (last & 63) + 1):
             node = world.endpoints[y << 6 | x]
-            if control & _MULTICAST and (not 0 <= node < _FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)):
+            if control & _MULTICAST and (
+                not 0 <= node < _FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)
+            ):
                 continue
             target = _resolve(thread, y << 6 | x, offset, size)
             if world.fault:

@@ -97,7 +97,9 @@ def _filled(template: str, values: list[object]) -> str:
             return match[0][0]
         try:
             value = values[int(match[1]) if match[1] else next(upcoming)]
-            return format(value, match[2]) if match[2] else str(value).removesuffix(".0" * isinstance(value, np.floating))
+            return (
+                format(value, match[2]) if match[2] else str(value).removesuffix(".0" * isinstance(value, np.floating))
+            )
         except (IndexError, ValueError):
             return match[0]
 

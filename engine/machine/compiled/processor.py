@@ -74,7 +74,7 @@ def _run(thread: Thread, fuel: int) -> int:
         target = NONE
         if operation == op.ADDI:
             write64(rd, a + immediate & WORD | a & TAG)
-        elif operation == op.LW or operation == op.LOAD_PART:  # noqa: SIM109  (A tuple would not become a jump table.)
+        elif operation == op.LW or operation == op.LOAD_PART:
             address, kind = a + immediate & WORD, read8(row + 3)
             offset, size = address - LOCAL_BASE, 1 << (kind & 3)
             if 0 <= offset < LOCAL_BYTES:
@@ -87,7 +87,7 @@ def _run(thread: Thread, fuel: int) -> int:
                     state = -value
                     break
             write64(rd, signed(value, 8 * size) & WORD | value & TAG if kind < 2 else value)
-        elif operation == op.SW or operation == op.STORE_PART:  # noqa: SIM109
+        elif operation == op.SW or operation == op.STORE_PART:
             address, size = a + immediate & WORD, 1 << read8(row + 1)
             offset = address - LOCAL_BASE
             if 0 <= offset < LOCAL_BYTES:
@@ -156,7 +156,7 @@ def _run(thread: Thread, fuel: int) -> int:
             target = immediate if a & WORD < b & WORD else NONE
         elif operation == op.BGEU:
             target = immediate if a & WORD >= b & WORD else NONE
-        elif operation == op.CALL or operation == op.CALL_REGISTER:  # noqa: SIM109
+        elif operation == op.CALL or operation == op.CALL_REGISTER:
             target, hook = (immediate, read8(row + 3)) if operation == op.CALL else (_number(a + immediate), 0)
             if not 0 <= target < thread.code_count:
                 state = fail(thread, WILD_JUMP, 0, a + immediate & WORD)
@@ -172,7 +172,7 @@ def _run(thread: Thread, fuel: int) -> int:
             if state != RUNNING:
                 break
             write64(x + 8 * _RA, CODE_BASE + 4 * (pc + 1))
-        elif operation == op.RETURN or operation == op.JUMP_REGISTER:  # noqa: SIM109
+        elif operation == op.RETURN or operation == op.JUMP_REGISTER:
             target = _number(a + immediate)
             if not 0 <= target < thread.code_count:
                 state = fail(thread, WILD_JUMP, 0, a + immediate & WORD)

@@ -1,5 +1,7 @@
 """Adding rows to the launch's tables. A row names its call by the order in which calls began, until the launch ends."""
 
+from typing import Any
+
 import numpy as np
 
 from engine.effects.moves import COPY, INCREMENT, SCALAR_STORE, STORE
@@ -74,7 +76,7 @@ def flush(thread: Thread) -> None:
 
 
 @inlined
-def add_action(thread: Thread, act: int, source: int, target: int, size: int, value: int) -> np.record:
+def add_action(thread: Thread, act: int, source: int, target: int, size: int, value: int) -> Any:
     row = action_at(take(world_at(thread.world), ACTIONS, _ACTION_BYTES))
     row.act, row.noc, row.transaction, row.cb, row.call = act, 0, NONE, NONE, thread.open_call
     row.size, row.source, row.target, row.value = size, source, target, value
@@ -89,7 +91,7 @@ def add_cb_action(thread: Thread, act: int, cb: int, pages: int) -> None:
 
 
 @inlined
-def add_write(world: World, issued: int, rule: int, target: int, size: int) -> np.record:
+def add_write(world: World, issued: int, rule: int, target: int, size: int) -> Any:
     row = write_at(take(world, WRITES, _WRITE_BYTES))
     row.target, row.size, row.issued, row.landed, row.rule, row.item = target, size, issued, world.steps, rule, 0
     row.source_count, row.sources, row.result, row.marks = 0, row_count(world, SOURCES, _SOURCE_BYTES), NONE, NONE
@@ -97,7 +99,7 @@ def add_write(world: World, issued: int, rule: int, target: int, size: int) -> n
 
 
 @inlined
-def add_source(world: World, write: np.record, address: int, size: int, before: int) -> None:
+def add_source(world: World, write: Any, address: int, size: int, before: int) -> None:
     row = source_at(take(world, SOURCES, _SOURCE_BYTES))
     row.address, row.size, row.operand, row.before = address, size, write.source_count, before
     write.source_count += 1
@@ -112,7 +114,7 @@ def keep(world: World, place: int, size: int) -> int:
 
 
 @compiled
-def keep_result(world: World, write: np.record, place: int, marks: int) -> None:
+def keep_result(world: World, write: Any, place: int, marks: int) -> None:
     write.result = keep(world, place, write.size)
     write.marks = keep(world, marks, write.size) if differ(marks, marks + 1, write.size - 1) else -1 - read8(marks)
 

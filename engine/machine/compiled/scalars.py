@@ -1,4 +1,4 @@
-"""A processor's own loads and stores in L1. A value carries its marks and its origin through registers and the stack."""
+"""A processor's own loads and stores in L1. A value carries its marks and origin through registers and stack."""
 
 from engine.machine.compiled import journal, rows
 from engine.machine.compiled.state import (

@@ -1,5 +1,7 @@
 """The records that hold the running machine. Compiled code reaches each by its address."""
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from engine.hardware.addresses import DST_SLOTS, NODE_COUNT
@@ -72,7 +74,8 @@ IMAGE = _record("data data_size code code_count library_start start", variables=
 CB = _record("index address size page_size aliased")
 
 CORE = _record(
-    "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores local_registers lane_flags uses_flags flag_depth lane_config "
+    "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores "
+    "local_registers lane_flags uses_flags flag_depth lane_config "
     "condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
@@ -122,10 +125,16 @@ THREAD = _record(
     free_vectors=("i8", VECTOR_COUNT),
 )
 
-world_at, core_at, pipe_at, thread_at, vector_at, transfer_at = map(viewer, (WORLD, CORE, PIPE, THREAD, VECTOR, TRANSFER))
+world_at, core_at, pipe_at, thread_at, vector_at, transfer_at = map(
+    viewer, (WORLD, CORE, PIPE, THREAD, VECTOR, TRANSFER)
+)
 image_at, cb_at = viewer(IMAGE), viewer(CB)
 THREAD_BYTES, VECTOR_BYTES, TRANSFER_BYTES = THREAD.itemsize, VECTOR.itemsize, TRANSFER.itemsize
-World = Core = Pipe = Thread = np.record
+# numba reads the fields of a record as attributes, which a type checker cannot know.
+World: TypeAlias = Any
+Core: TypeAlias = Any
+Pipe: TypeAlias = Any
+Thread: TypeAlias = Any
 
 # What can end a launch. faults.py puts each into words.
 (

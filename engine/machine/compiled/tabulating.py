@@ -67,7 +67,9 @@ def fill(events: Events, hardware: Hardware, images: list[Image]) -> None:
         events.locals = kept(state.LOCALS, tables.LOCAL, "call")
     _add_sites(events, hardware.table(state.SITES, rows.SITE).tolist(), images)
     _add_changes(events, hardware, numbers)
-    for thread, is_finished in zip(events.threads, (hardware.threads["state"] == state.FINISHED).tolist(), strict=False):
+    for thread, is_finished in zip(
+        events.threads, (hardware.threads["state"] == state.FINISHED).tolist(), strict=False
+    ):
         thread.finished = is_finished
     for call in range(events.steps, len(begun)):
         events.thread_of(call).unfinished_call = call

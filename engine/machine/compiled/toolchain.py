@@ -24,7 +24,16 @@ _OPTIONS = (
     *("-O1", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks", "-fno-finite-loops", "-fdata-sections"),
     # Frames and calls stay as they are written, so that a stack can be read and a wait can be recognised.
     *("-gdwarf-4", "-momit-leaf-frame-pointer", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"),
-    *("-Xclang", "-mthread-model", "-Xclang", "single", "-ffunction-sections", "-nostdinc", "-D_GNU_SOURCE", "-fno-color-diagnostics"),
+    *(
+        "-Xclang",
+        "-mthread-model",
+        "-Xclang",
+        "single",
+        "-ffunction-sections",
+        "-nostdinc",
+        "-D_GNU_SOURCE",
+        "-fno-color-diagnostics",
+    ),
     # gcc accepts all of these.
     *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw", "-Wno-invalid-constexpr"),
 )

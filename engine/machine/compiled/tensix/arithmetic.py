@@ -6,7 +6,18 @@ from engine.effects.marks import DATA, PAD, SPOILED, UNSET
 from engine.events import links
 from engine.hardware import matrix_unit
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import BLOCKED, RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, thread_at, world_at
+from engine.machine.compiled.state import (
+    BLOCKED,
+    RUNNING,
+    Core,
+    Pipe,
+    Thread,
+    bits,
+    core_at,
+    pipe_at,
+    thread_at,
+    world_at,
+)
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, marking, sources
 from engine.machine.compiled.tensix import opcodes as op
@@ -52,7 +63,10 @@ def _elementwise(thread: Thread, core: Core, pipe: Pipe, word: int, phase: int) 
         b, b_marks = load_row32(sources.values_at(core, number)), load_row8(sources.marks_at(core, number))
         if flags & links.SAME_COLUMN:
             b, b_marks = row_of(read32(sources.values_at(core, number))), row_of(read8(sources.marks_at(core, number)))
-        a, a_marks = load_row32(sources.values_at(core, first + row)) & kept_a, load_row8(sources.marks_at(core, first + row))
+        a, a_marks = (
+            load_row32(sources.values_at(core, first + row)) & kept_a,
+            load_row8(sources.marks_at(core, first + row)),
+        )
         b = b & kept_b ^ (_SIGN if opcode == op.ELWSUB else 0)
         held = dst.read(core, target + row, wide) if accumulates else row_of(0)
         if opcode == op.ELWMUL:
@@ -98,36 +112,64 @@ def _mark_spoiled_dot(core: Core, face: int, factors: int, row: int, wide: int) 
 @compiled
 def _dot(thread: Thread, core: Core, pipe: Pipe, word: int, phase: int, count: int) -> None:
     wide, weights = config(core, settings.WIDE_DST), address_of(world_at(thread.world).scratch)
-    face, factors = sources.math_row(core, A, min(pipe.counters[A] & -8, 48)), sources.math_row(core, B, pipe.counters[B] & -8)
+    face, factors = (
+        sources.math_row(core, A, min(pipe.counters[A] & -8, 48)),
+        sources.math_row(core, B, pipe.counters[B] & -8),
+    )
     target, kept_b = counters.dst_row(core, pipe, word) & -count, _kept_bits(core, pipe, B)
     if not phase:
-        found = marking.union(sources.marks_at(core, face), 256) | marking.union(sources.marks_at(core, factors), 16 * count)
+        found = marking.union(sources.marks_at(core, face), 256) | marking.union(
+            sources.marks_at(core, factors), 16 * count
+        )
         is_spoiled = (found | marking.union(dst.marks_at(core, target), 16 * count)) & SPOILED
         for row in range(count):
             if is_spoiled:
                 _mark_spoiled_dot(core, face, factors + row, target + row, wide)
             else:
                 store_row8(dst.marks_at(core, target + row), load_row8(dst.marks_at(core, target + row)) | found)
-        add_link(thread, links.DOT, dst.place(target), sources.place(face), sources.place(factors), 16 * count, links.ACCUMULATES)
+        add_link(
+            thread,
+            links.DOT,
+            dst.place(target),
+            sources.place(face),
+            sources.place(factors),
+            16 * count,
+            links.ACCUMULATES,
+        )
     matrix_unit.prepare_weights(weights, sources.values_at(core, face), _kept_bits(core, pipe, A), phase)
     for row in range(count):
         held, place = dst.read(core, target + row, wide), sources.values_at(core, factors + row)
-        dst.write(core, target + row, wide, matrix_unit.dot(weights, place, kept_b, held, phase, wide != 0, not core.blackhole))
+        dst.write(
+            core,
+            target + row,
+            wide,
+            matrix_unit.dot(weights, place, kept_b, held, phase, wide != 0, not core.blackhole),
+        )
     dst.note_change(thread, target, wide, 0)
 
 
 @compiled
 def _maximum(thread: Thread, core: Core, pipe: Pipe, word: int) -> None:
     """SrcB scales each row by its exponent alone. A cleared row of DST loses to everything."""
-    wide, kept, target = config(core, settings.WIDE_DST), _kept_bits(core, pipe, A), counters.dst_row(core, pipe, word) & -4
-    face, scalers = sources.math_row(core, A, min(pipe.counters[A] & -8, 48)), sources.math_row(core, B, pipe.counters[B] & -8)
+    wide, kept, target = (
+        config(core, settings.WIDE_DST),
+        _kept_bits(core, pipe, A),
+        counters.dst_row(core, pipe, word) & -4,
+    )
+    face, scalers = (
+        sources.math_row(core, A, min(pipe.counters[A] & -8, 48)),
+        sources.math_row(core, B, pipe.counters[B] & -8),
+    )
     best = dst.read(core, target, wide) & -0x2000 if core.dst_valid[dst.physical(target, wide)] else row_of(-0x2000)
     every = winner = load_row8(dst.marks_at(core, target))
     for term in range(16):
         scale = read32(sources.values_at(core, scalers) + 4 * term) >> 23 & 255
         if not scale:
             continue
-        a, marks = load_row32(sources.values_at(core, face + term)) & kept, load_row8(sources.marks_at(core, face + term))
+        a, marks = (
+            load_row32(sources.values_at(core, face + term)) & kept,
+            load_row8(sources.marks_at(core, face + term)),
+        )
         exponent = maximum(matrix_unit.exponent_of(a) + scale - 127, 0)
         a = where(is_zero(a) | (exponent == 0), 0, a & ~0x7F800000 | where(exponent > 255, 255, exponent) << 23)
         wins = order(a) > order(best)
@@ -137,7 +179,9 @@ def _maximum(thread: Thread, core: Core, pipe: Pipe, word: int) -> None:
         dst.write(core, target + row, wide, row_of(0) if row else best)
         store_row8(dst.marks_at(core, target + row), row_of(0) if row else marking.mixed(every, winner | every & UNSET))
     add_link(thread, links.ZERO, dst.place(target + 1), 0, 0, 48, 0)
-    add_link(thread, links.MAXIMUM, dst.place(target), sources.place(face), sources.place(scalers), 16, links.ACCUMULATES)
+    add_link(
+        thread, links.MAXIMUM, dst.place(target), sources.place(face), sources.place(scalers), 16, links.ACCUMULATES
+    )
     dst.note_change(thread, target, wide, 0)
 
 

@@ -53,7 +53,10 @@ OUTPUT_STARTS, TILE_XS = _at(72, 84), _at(74, 86)
 
 # Those of a thread.
 DST_OFFSET = _at(1, 1, 0, 12)
-SECOND_ADDRESS_MODES, STATED_FORMATS = _at(2, 2, 0, 1), _at(2, 2, 0, 1)  # The first on Wormhole, the second on Blackhole.
+SECOND_ADDRESS_MODES, STATED_FORMATS = (
+    _at(2, 2, 0, 1),
+    _at(2, 2, 0, 1),
+)  # The first on Wormhole, the second on Blackhole.
 KEEPS_SOURCES, FIRST_PHASE, CONTEXTS = _at(5, 7, 0, 2), _at(6, 11, 0, 2), _at(39, 41, 0, 16)
 SOURCE_STEPS, DST_STEPS, PACK_STEPS, BIAS_STEPS = _at(7, 12), _at(23, 28), _at(31, 37), _at(48, 47)
 

@@ -3,7 +3,18 @@
 from engine.events import links
 from engine.machine.compiled import rows
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import BLOCKED, RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, thread_at, world_at
+from engine.machine.compiled.state import (
+    BLOCKED,
+    RUNNING,
+    Core,
+    Pipe,
+    Thread,
+    bits,
+    core_at,
+    pipe_at,
+    thread_at,
+    world_at,
+)
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, sources
 from engine.machine.compiled.tensix import opcodes as op
@@ -33,7 +44,10 @@ def _to_dst(thread: Thread, core: Core, pipe: Pipe, word: int, source: int) -> i
     mode = bits(word, 13, 11) if core.blackhole and source == B else bits(word, 14 if source == B else 13, 12)
     count, flags = 8 if mode & 2 else 4 if mode & 4 else 1, 0
     if source == B:
-        kept, flags = sources.kept_bits(sources.format_of(core, pipe, B, B)), mode & (links.SAME_COLUMN | links.SAME_ROW)
+        kept, flags = (
+            sources.kept_bits(sources.format_of(core, pipe, B, B)),
+            mode & (links.SAME_COLUMN | links.SAME_ROW),
+        )
     first_row = bits(word, 22, 17) + pipe.counters[source]
     first = sources.math_row(core, source, first_row if flags & links.SAME_ROW else first_row & -count)
     target, low_half = counters.dst_row(core, pipe, word) & -count, word >> 23 & 1
@@ -42,7 +56,10 @@ def _to_dst(thread: Thread, core: Core, pipe: Pipe, word: int, source: int) -> i
         number = first if flags & links.SAME_ROW else first + row
         values, marks = load_row32(sources.values_at(core, number)), load_row8(sources.marks_at(core, number))
         if flags & links.SAME_COLUMN:
-            values, marks = row_of(read32(sources.values_at(core, number))), row_of(read8(sources.marks_at(core, number)))
+            values, marks = (
+                row_of(read32(sources.values_at(core, number))),
+                row_of(read8(sources.marks_at(core, number))),
+            )
         values = where(is_zero(values) & flushes, 0, values & kept)
         if low_half:
             values = dst.read(core, target + row, 1) & -0x10000 | dst.shuffled(values >> 16)
@@ -94,7 +111,12 @@ def _transpose(thread: Thread, core: Core) -> int:
     for column in range(16):
         for other in range(column):
             here, there = (_TRANSPOSED_ROW + column, other), (_TRANSPOSED_ROW + other, column)
-            values[here], values[there], marks[here], marks[there] = values[there], values[here], marks[there], marks[here]
+            values[here], values[there], marks[here], marks[there] = (
+                values[there],
+                values[here],
+                marks[there],
+                marks[here],
+            )
     face = sources.place(sources.math_row(core, B, _TRANSPOSED_ROW))
     add_link(thread, links.TRANSPOSE, face, face, 0, 256, 0)
     return RUNNING

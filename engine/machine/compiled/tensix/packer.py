@@ -150,23 +150,35 @@ def _kept_columns(core: Core, packer: int) -> int:
 @compiled
 def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, row_step: int, count: int) -> int:
     world, state, code = world_at(thread.world), core.packers[packer], config(core, settings.PACK_OUTPUT_FORMAT)
-    between, width, is_block = config(core, settings.PACK_INPUT_FORMAT), element_bits(code), settings.BFLOAT8 <= code <= settings.BFLOAT4
+    between, width, is_block = (
+        config(core, settings.PACK_INPUT_FORMAT),
+        element_bits(code),
+        settings.BFLOAT8 <= code <= settings.BFLOAT4,
+    )
     start, size, adds = state[_DATA_ADDRESS], count * width // 8, config(core, settings.PACK_ACCUMULATES)
     if start + size > world.l1_size or state[_EXPONENT_ADDRESS] + count // 16 > world.l1_size:
         return fail(thread, WILD_ADDRESS, size, start)
     scratch, wide = address_of(world.scratch), config(core, settings.PACK_READS_WIDE)
     for row in range(count + 15 >> 4):
         number, place = first_row + row * row_step, core.l1 + start + row * 2 * width
-        bits, marks = _rectified(core, _narrowed(core, dst.read(core, number, wide), between)), load_row8(dst.marks_at(core, number))
+        bits, marks = (
+            _rectified(core, _narrowed(core, dst.read(core, number, wide), between)),
+            load_row8(dst.marks_at(core, number)),
+        )
         columns = 0 if word & _WRITES_ZEROS else _kept_columns(core, packer)
         if columns != 0xFFFF:
             kept = columns >> row_columns() & 1 != 0
-            bits, marks = where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0), where(kept, marks, 0)
+            bits, marks = (
+                where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0),
+                where(kept, marks, 0),
+            )
         if config(core, settings.EXPONENT_THRESHOLD_ON) and is_float(between):
             bits = where(exponent_of(bits) < config(core, settings.EXPONENT_THRESHOLD), 0, bits)
         if adds:
             held = load_row32(place) if width == 32 else load_row16(place) << 16
-            held_marks = (load_row32(place + world.marks_shift) if width == 32 else load_row16(place + world.marks_shift)) & 0xFF
+            held_marks = (
+                load_row32(place + world.marks_shift) if width == 32 else load_row16(place + world.marks_shift)
+            ) & 0xFF
             bits, marks = _added(bits, held, width), marking.of_sum(bits, marks, held, held_marks)
         if is_block:
             exponent, shared = largest(exponent_of(bits)), core.l1 + state[_EXPONENT_ADDRESS] + row
@@ -188,7 +200,15 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
         state[_EXPONENT_ADDRESS] += count // 16
     _note_written(thread, start, start + size, POSITIONS[code])
     if not word & _WRITES_ZEROS:
-        rows.add_link(thread, links.PACK_ADDING if adds else links.PACK, start, dst.place(first_row), 64 * row_step, count, POSITIONS[code])
+        rows.add_link(
+            thread,
+            links.PACK_ADDING if adds else links.PACK,
+            start,
+            dst.place(first_row),
+            64 * row_step,
+            count,
+            POSITIONS[code],
+        )
     state[_DATA_ADDRESS] += size
     return RUNNING
 
@@ -234,7 +254,9 @@ def entry(thread_address: int, word: int, _: int) -> int:
         return refuse(thread, word, FORMAT)
     if config(core, settings.STOCHASTIC_ROUNDING) & 6:
         return refuse(thread, word, STOCHASTIC)
-    if word & _UNMODELLED_BITS or config(core, settings.PACKS_FROM_L1) | config(core, settings.DOWNSAMPLING) | config(core, settings.EDGE_BY_FACE):
+    if word & _UNMODELLED_BITS or config(core, settings.PACKS_FROM_L1) | config(core, settings.DOWNSAMPLING) | config(
+        core, settings.EDGE_BY_FACE
+    ):
         return refuse(thread, word, MODE)
     position, chosen = pipe.positions[PACKER, INPUT], bits(word, 11, 8)
     offset = position[Y] * config(core, settings.PACK_Y_STRIDE) + position[Z] * config(core, settings.PACK_Z_STRIDE)
@@ -253,7 +275,9 @@ def entry(thread_address: int, word: int, _: int) -> int:
         if not core.packing_run >> packer & 1:
             _begin_run(core, pipe, packer)
         core.packing_run |= 1 << packer
-        if count and _pack(thread, core, word, packer, row + config(core, settings.PACK_FIRST_ROW, packer), row_step, count):
+        if count and _pack(
+            thread, core, word, packer, row + config(core, settings.PACK_FIRST_ROW, packer), row_step, count
+        ):
             return fail(thread, WILD_ADDRESS, world_at(thread.world).fault_value, world_at(thread.world).fault_address)
         if word & (_LAST | _FLUSH):
             _end_run(thread, core, packer)

@@ -98,7 +98,9 @@ def _note_read(thread: Thread, unpacker: int, start: int, end: int, dtype: int) 
 @inlined
 def _first_row(core: Core, pipe: Pipe, unpacker: int, context: int, to_dst: int) -> int:
     position, apart = pipe.positions[unpacker, OUTPUT], 2 * unpacker
-    offset = position[Y] * config(core, settings.UNPACK_Y_STRIDE, apart) + position[Z] * config(core, settings.UNPACK_Z_STRIDE, apart)
+    offset = position[Y] * config(core, settings.UNPACK_Y_STRIDE, apart) + position[Z] * config(
+        core, settings.UNPACK_Z_STRIDE, apart
+    )
     element = offset // max(element_bits(unpacker_config(core, unpacker, settings.UNPACK_OUTPUT_FORMAT)) // 8, 1)
     if unpacker == A:
         element = element if to_dst or config(core, settings.ADDS_OUTPUT_COUNTER) else 0
@@ -114,8 +116,13 @@ def _locate(core: Core, pipe: Pipe, unpacker: int, context: int, code: int) -> t
     width = unpacker_config(core, unpacker, settings.TILE_X)
     if unpacker == A:
         width = config(core, settings.TILE_XS) >> 16 * context & 0xFFFF
-    height, depth = unpacker_config(core, unpacker, settings.TILE_Y), max(unpacker_config(core, unpacker, settings.TILE_Z), 1)
-    has_exponents = settings.BFLOAT8 <= code <= settings.BFLOAT4 and not unpacker_config(core, unpacker, settings.FORCES_EXPONENT)
+    height, depth = (
+        unpacker_config(core, unpacker, settings.TILE_Y),
+        max(unpacker_config(core, unpacker, settings.TILE_Z), 1),
+    )
+    has_exponents = settings.BFLOAT8 <= code <= settings.BFLOAT4 and not unpacker_config(
+        core, unpacker, settings.FORCES_EXPONENT
+    )
     position = pipe.positions[unpacker, INPUT]
     first = position[X] + width * (position[Y] + height * (position[Z] + depth * position[W]))
     return tile, tile + (width * height * depth + 255 >> 8 << 4 if has_exponents else 0), first
@@ -139,7 +146,9 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
         stride = detail = 16 * unpacker_config(core, unpacker, settings.ROW_STRIDE)
         pattern = links.UNPACK_ROWS_OF_16 + rows_together - 1
     last_row = count - 1 >> 4
-    end = start + last_row // rows_together * stride + (last_row % rows_together * 16 + (count - 1 & 15) + 1) * width // 8
+    end = (
+        start + last_row // rows_together * stride + (last_row % rows_together * 16 + (count - 1 & 15) + 1) * width // 8
+    )
     if count <= 0 or end > world.l1_size:
         return refuse(thread, word, MODE) if count <= 0 else fail(thread, WILD_ADDRESS, end - start, start)
     first_row, wide = _first_row(core, pipe, unpacker, context, to_dst), element_bits(output_code) == 32
@@ -166,17 +175,24 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
             store_row8(address_of(world.scratch) + 64, marks)
             for column in range(16):
                 target = number & -16 | column
-                write32(sources.values_at(core, target) + 4 * (number & 15), read32(address_of(world.scratch) + 4 * column))
+                write32(
+                    sources.values_at(core, target) + 4 * (number & 15), read32(address_of(world.scratch) + 4 * column)
+                )
                 write8(sources.marks_at(core, target) + (number & 15), read8(address_of(world.scratch) + 64 + column))
         else:
             within = row_columns() < count - 16 * row
-            store_row32(sources.values_at(core, number), where(within, values & -0x2000, load_row32(sources.values_at(core, number))))
+            store_row32(
+                sources.values_at(core, number),
+                where(within, values & -0x2000, load_row32(sources.values_at(core, number))),
+            )
             store_row8(sources.marks_at(core, number), where(within, marks, load_row8(sources.marks_at(core, number))))
     target = dst.place(first_row) if to_dst else sources.place(sources.row_number(unpacker, bank, first_row))
     if word & _WRITES_ZEROS:
         add_link(thread, links.ZERO, target, 0, 0, count, 0)
     else:
-        add_link(thread, links.UNPACK_TRANSPOSED if transposes else pattern, target, start, detail, count, POSITIONS[code])
+        add_link(
+            thread, links.UNPACK_TRANSPOSED if transposes else pattern, target, start, detail, count, POSITIONS[code]
+        )
         _note_read(thread, unpacker, tile + (first >> 4) if elements != tile else start, end, POSITIONS[code])
     return RUNNING
 
@@ -210,7 +226,11 @@ def entry(thread_address: int, word: int, _: int) -> int:
         return BLOCKED
     context = bits(word, 12, 10) + (setting(core, pipe, settings.CONTEXTS) >> 8 * unpacker & 15)
     is_plain = unpacker_config(core, unpacker, settings.UNCOMPRESSED) >> context & 1
-    if word & _UNMODELLED_BITS or not (word & _NAMES_CONTEXT and is_plain) or unpacker_config(core, unpacker, settings.UPSAMPLING):
+    if (
+        word & _UNMODELLED_BITS
+        or not (word & _NAMES_CONTEXT and is_plain)
+        or unpacker_config(core, unpacker, settings.UPSAMPLING)
+    ):
         return refuse(thread, word, MODE)
     state = _unpack(thread, core, pipe, word, unpacker, context)
     for part in range(4):

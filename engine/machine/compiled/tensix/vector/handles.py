@@ -1,6 +1,6 @@
 """The vectors of SFPI code, which names them by handles; see cpp/sfpi/machine.h. This is the vector unit's entry point.
 
-The vendor's compiler fuses a product into the sum that uses it, which rounds once. So a product waits until it is needed.
+The vendor's compiler fuses a product into the sum that uses it, which rounds once. So a product waits to be needed.
 """
 
 from engine.machine.compiled.state import (
@@ -163,4 +163,6 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
             return -refuse(thread, op.SFPMOV << 24, requests.TOO_MANY_VECTORS)
     thread.free_count -= 1
     number = thread.free_vectors[thread.free_count]
-    return -FAILED if _make(thread, core, request, thread.vectors + number * VECTOR_BYTES, a, b, c) else _HANDLE | number
+    return (
+        -FAILED if _make(thread, core, request, thread.vectors + number * VECTOR_BYTES, a, b, c) else _HANDLE | number
+    )

@@ -66,7 +66,11 @@ def _change_flags(thread: Thread, core: Core, word: int) -> int:
     elif mode or depth == (FLAG_STACK_DEPTH if opcode == op.SFPPUSHC else 0):
         return refuse(thread, word, MODE if mode else NESTING)
     elif opcode == op.SFPPUSHC:
-        core.flag_stack[depth, 0], core.flag_stack[depth, 1], core.flag_depth = core.lane_flags, core.uses_flags, depth + 1
+        core.flag_stack[depth, 0], core.flag_stack[depth, 1], core.flag_depth = (
+            core.lane_flags,
+            core.uses_flags,
+            depth + 1,
+        )
     else:
         core.lane_flags, core.uses_flags = core.flag_stack[depth - 1, 0], core.flag_stack[depth - 1, 1]
         core.flag_depth = depth - 1
@@ -77,7 +81,13 @@ def _change_flags(thread: Thread, core: Core, word: int) -> int:
 
 @compiled
 def _exchange(first: int, second: int, swapped: int, first_is_writable: bool, second_is_writable: bool) -> None:
-    a, b, a_marks, b_marks, mask = values_of(first), values_of(second), marks_of(first), marks_of(second), lanes.mask_of(swapped)
+    a, b, a_marks, b_marks, mask = (
+        values_of(first),
+        values_of(second),
+        marks_of(first),
+        marks_of(second),
+        lanes.mask_of(swapped),
+    )
     origins = vector_at(first).origins | vector_at(second).origins
     if first_is_writable:
         set_values(first, where(mask, b, a))
@@ -111,7 +121,9 @@ def _transpose(core: Core) -> None:
                 first, second = register(core, group + number), register(core, group + row)
                 for offset in range(0, 40, 8):
                     # Four words of values, and then one of marks.
-                    here, there = (32 * row + offset, 32 * number + offset) if offset < 32 else (128 + 8 * row, 128 + 8 * number)
+                    here, there = (
+                        (32 * row + offset, 32 * number + offset) if offset < 32 else (128 + 8 * row, 128 + 8 * number)
+                    )
                     held = read64(first + here)
                     write64(first + here, read64(second + there))
                     write64(second + there, held)
@@ -147,7 +159,11 @@ def _look_up(core: Core, result: int, is_narrow: bool, mode: int, scratch: int) 
     elif mode & 10 == 10:
         slope, intercept = _table_half(slope >> 16), _table_half(slope & 0xFFFF)
     elif mode & 2:
-        middle = where(size < ONE, 0x3F000000, where(size < 0x40000000, 0x3FC00000, lanes_of(0x40800000 if mode & 1 else 0x40400000)))
+        middle = where(
+            size < ONE,
+            0x3F000000,
+            where(size < 0x40000000, 0x3FC00000, lanes_of(0x40800000 if mode & 1 else 0x40400000)),
+        )
         shift = where(size < middle, 0, 16)
         slope, intercept = _table_half(slope >> shift & 0xFFFF), _table_half(intercept >> shift & 0xFFFF)
     set_constant(scratch, slope)
@@ -169,7 +185,10 @@ def _configure(thread: Thread, core: Core, word: int) -> int:
         core.lane_config = (value, held | value, held & value, held ^ value)[mode >> 1 & 3]
     elif target >= 11:
         values = values_of(first)
-        set_constant(register(core, target), lanes_of(DEFAULT_CONSTANTS[target - 11]) if mode & 1 else _first_eight(values, values))
+        set_constant(
+            register(core, target),
+            lanes_of(DEFAULT_CONSTANTS[target - 11]) if mode & 1 else _first_eight(values, values),
+        )
     return refuse(thread, word, MODE) if mode & 8 or core.lane_config & ~(_SWAPS_INDICES | _REVERSES_SWAPS) else RUNNING
 
 
@@ -202,7 +221,11 @@ def _run_lanewise(thread: Thread, core: Core, word: int, result: int) -> int:
 def execute(thread: Thread, word: int, scratch: int) -> int:
     core, opcode, mode = core_at(thread.core), word >> 24, word & 15
     target = bits(word, 23, 20) if opcode <= op.SFPLUT else bits(word, 7, 4)
-    result, spare, held = register(core, lanes.RESULT_REGISTER), register(core, lanes.SPARE_REGISTER), register(core, target)
+    result, spare, held = (
+        register(core, lanes.RESULT_REGISTER),
+        register(core, lanes.SPARE_REGISTER),
+        register(core, target),
+    )
     if opcode == op.SFPSTORE:
         return transfers.store(thread, word, held)
     if opcode == op.SFPCONFIG:
@@ -221,11 +244,20 @@ def execute(thread: Thread, word: int, scratch: int) -> int:
     elif op.SFPMAD <= opcode <= op.SFPMUL:
         indirect = read32(register(core, _INDIRECT)) & 15
         a, target = indirect if mode & 4 else bits(word, 19, 16), indirect if mode & 8 else target
-        multiply_add(core, result, register(core, a), register(core, bits(word, 15, 12)), register(core, bits(word, 11, 8)), mode & 3)
+        multiply_add(
+            core,
+            result,
+            register(core, a),
+            register(core, bits(word, 15, 12)),
+            register(core, bits(word, 11, 8)),
+            mode & 3,
+        )
     elif op.SFPMULI <= opcode <= op.SFPADDI and not mode:
         set_constant(spare, lanes_of(bits(word, 23, 8) << 16))
         other = register(core, lanes.ZERO_REGISTER if opcode == op.SFPMULI else lanes.ONE_REGISTER)
-        multiply_add(core, result, spare, held if opcode == op.SFPMULI else other, other if opcode == op.SFPMULI else held, 0)
+        multiply_add(
+            core, result, spare, held if opcode == op.SFPMULI else other, other if opcode == op.SFPMULI else held, 0
+        )
     elif opcode in (op.SFPLUT, op.SFPLUTFP32):
         mode = bits(word, 19, 16) if opcode == op.SFPLUT else mode
         target = read32(register(core, _INDIRECT)) & 15 if mode & 8 else target

@@ -136,7 +136,11 @@ def compute(core: Core, result: int, word: int, vc: int, vd: int) -> bool:
         takes_c = order(c) < order(d) if mode == 1 else order(c) > order(d)
         derive(result, vc, vd)
         set_values(result, where(takes_c, c, d))
-        set_marks(result, where(takes_c | (marks_of(vd) == 0), marks_of(vc), 0) | where(takes_c & (marks_of(vc) != 0), 0, marks_of(vd)))
+        set_marks(
+            result,
+            where(takes_c | (marks_of(vd) == 0), marks_of(vc), 0)
+            | where(takes_c & (marks_of(vc) != 0), 0, marks_of(vd)),
+        )
         return True
     elif opcode in (op.SFPLE, op.SFPGT):
         value, second = where(order(d) > order(c), -1, 0) ^ -(opcode == op.SFPLE), vd

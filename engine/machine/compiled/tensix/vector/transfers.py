@@ -133,7 +133,9 @@ def store(thread: Thread, word: int, vector: int) -> int:
         core.dst_valid[row + offset] |= lanes >> 8 * offset & 255 != 0
     pairs = _load_mark_pairs(dst.marks_at(core, address & -4))
     marks = under_conditions(core, marks_of(vector))
-    _store_mark_pairs(dst.marks_at(core, address & -4), where(mask, pairs & 0xFF00 >> 8 * odd | marks << 8 * odd, pairs))
+    _store_mark_pairs(
+        dst.marks_at(core, address & -4), where(mask, pairs & 0xFF00 >> 8 * odd | marks << 8 * odd, pairs)
+    )
     origins = vector_at(vector).origins | core.condition_origins
     _link(thread, core, _place(address), origins, links.ACCUMULATES if ~lanes & 0xFFFFFFFF else 0)
     dst.note_change(thread, address, wide, kind > _FLOAT32)
