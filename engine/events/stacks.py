@@ -21,7 +21,7 @@ class Frame(NamedTuple):
 
 def stack_at(events: Events, call: int) -> list[Frame]:
     """Innermost first. It is empty for a Python kernel."""
-    row, frames = int(events.calls["frame"][call]), []
+    row, frames = int(events.calls["frame"][call]), list[Frame]()
     memory = _memory(events, call) if row != NONE else {}
     while row != NONE and len(frames) < _DEEPEST:
         row, scope_number, base = events.frames[row].item()

@@ -88,7 +88,7 @@ def entry_point(function: Callable[[int, int, int], int]) -> Any:
     numba compiles a function again inside each of its callers, so large parts call one another by address.
     """
     signature = (types.int64,) * 3, types.int64
-    entry = ccallback.CFunc(function, signature, locals={}, options={"no_cpython_wrapper": True, **_OPTIONS})
+    entry: Any = ccallback.CFunc(function, signature, locals={}, options={"no_cpython_wrapper": True, **_OPTIONS})
     entry._cache = _Cache(function)
     entry.compile()
     return entry

@@ -212,7 +212,10 @@ def shuffler(order: list[int]) -> Any:
     """A function of two vectors, whose lane n is lane order[n] of the two joined."""
 
     def typed(context: Any, first: Vector, second: Vector) -> Any:
-        return Vector(len(order))(first, second), lambda _, builder, __, values: _shuffled(builder, *values, order)
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _shuffled(builder, values[0], values[1], order)
+
+        return Vector(len(order))(first, second), lower
 
     return intrinsic(typed)
 

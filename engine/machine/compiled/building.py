@@ -69,15 +69,15 @@ class Job:
         chip = [define for define in self._defines if define in _CHIP_DEFINES]
         prelude = toolchain.prelude((*chip, "-DTILESCOPE_COMPUTE") if self.is_compute else ())
         api = library.compiler_options(self._root, tuple(Path(word[2:]) for word in self._search_path))
-        toolchain.zig(
-            *("clang", *toolchain.options(), "-include-pch", prelude, "-Xclang", "-fno-validate-pch"),
+        start = own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")
+        arguments = [
+            *("clang", *toolchain.options(), "-include-pch", str(prelude), "-Xclang", "-fno-validate-pch"),
             *(word for symbol in KEPT_AS_CALLS for word in ("-mllvm", f"-force-attribute={symbol}:noinline")),
             *(f"-I{own}", *api, *self._search_path, *self._defines),
             *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
             *(word for name in self._forced for word in ("-include", name)),
-            *("-c", own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")),
-            *("-MMD", "-MT", "kernel", "-MF", scratch / "kernel.d", "-o", scratch / "kernel.o"),
-            cwd=self._build.folder,
-        )
+            *("-MMD", "-MT", "kernel", "-MF", str(scratch / "kernel.d")),
+        ]
+        toolchain.zig(*arguments, "-c", start, "-o", scratch / "kernel.o", cwd=self._build.folder)
         objects = (scratch / "kernel.o", toolchain.support_library())
         toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", scratch / "kernel.elf")

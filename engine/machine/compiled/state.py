@@ -26,7 +26,7 @@ TABLE_COUNT = 12
 def _record(integers: str, **arrays: tuple[object, object]) -> np.dtype:
     """The arrays come first, so that their rows stay aligned."""
     fields = [(name, kind, shape) for name, (kind, shape) in arrays.items()]
-    return np.dtype(fields + [(name, "i8") for name in integers.split()], align=True)  # type: ignore[operator]
+    return np.dtype(fields + [(name, "i8") for name in integers.split()], align=True)
 
 
 # The chip, and the launch that it is running. Only one thread runs at a time, so what it has yet to log is here too.

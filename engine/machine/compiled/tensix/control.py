@@ -5,7 +5,7 @@ from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, store_str
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, sources
 from engine.machine.compiled.tensix import opcodes as op
-from engine.machine.compiled.tensix.config import config, write_config
+from engine.machine.compiled.tensix.config import config, setting, write_config
 from engine.machine.compiled.tensix.requests import AT_ALL, MODE, SECOND_BANK, refuse
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.native.compiling import compiled, inlined
@@ -24,6 +24,13 @@ def _must_stall(core: Core, word: int) -> bool:
         if wanted >> 2 + source & 1 and not sources.is_ready(core, source):
             return True
     return False
+
+
+@inlined
+def _releases_too_soon(core: Core, pipe: Pipe, word: int) -> bool:
+    """A copy gives back a bank that it never read. On the chip, the unpacker has always handed it over by then."""
+    released = bits(word, 23, 22) & ~(setting(core, pipe, settings.KEEPS_SOURCES) if word >> 24 == op.SETRWC else 0)
+    return bool(released & ~(sources.is_ready(core, sources.A) | sources.is_ready(core, sources.B) << 1))
 
 
 @inlined
@@ -118,6 +125,8 @@ def execute(thread: Thread, word: int) -> int:
         return _use_semaphores(thread, core, word)
     if op.WRCFG <= opcode <= op.CFGSHIFTMASK or opcode == op.REG2FLOP:
         return _configure(thread, core, pipe, word)
+    if opcode in (op.SETRWC, op.CLEARDVALID) and _releases_too_soon(core, pipe, word):
+        return BLOCKED
     if op.SETRWC <= opcode <= op.INCRWC:
         counters.set_rows(core, pipe, word)
     elif op.SETADC <= opcode <= op.ADDRCRZW or opcode == op.SETADCXX:
