@@ -1,11 +1,12 @@
 """A saved file holds all of a recording, results included, so that replaying it only copies."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pytest
 from programs import copy_tiles, launch, put, read_tiles, recorded, sharded, whole_numbers, write_tiles
-from recordings import digests
+from recordings import KEPT, digests
 
 from engine import ttnn
 from engine.effects.effect import Rule
@@ -96,3 +97,10 @@ def test_a_recording_outlives_its_file(tmp_path):
     opened = archive.load(tmp_path / "run.tsrec", lazily=True)
     (tmp_path / "run.tsrec").unlink()
     assert digests(opened) == digests(recording)
+
+
+def test_a_kept_file_of_version_2_opens_with_its_own_values():
+    """If this fails, the schema has changed in a way that needs a new version. Do not make the file again."""
+    recording = archive.load(KEPT / "version-2" / "run.tsrec")
+    assert digests(recording) == json.loads((KEPT / "version-2" / "digests.json").read_text())["run.tsrec"]
+    assert [finding.kind for finding in recording.findings] == ["deadlock"] and recording.ops[0].variable == "x"

@@ -50,11 +50,11 @@ class Table(Kind):
 
     def read(self, entry: Any, reader: Reader) -> np.ndarray:
         start, rows = self._ROW.read(entry, reader)
-        stored = reader.columns[self.name]
-        check(stored and stored.items() <= self.columns.items(), f"the {self.name} have unknown columns")
+        stored = reader.columns[self.name] if rows else {}
+        check(stored.items() <= self.columns.items(), f"the {self.name} have unknown columns")
         check(rows * self._row.itemsize <= 2 * reader.allowance, f"there is no room for {rows:,} rows")
         table = np.zeros(rows, self._row)
-        for column in stored if rows else ():
+        for column in stored:
             table[column] = values = reader.array(start, self._row[column], [rows])
             start += values.nbytes
         return table
