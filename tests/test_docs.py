@@ -86,8 +86,9 @@ def test_links_lead_somewhere_and_every_page_and_command_is_listed():
     assert [name for name in COMMANDS if f"`tilescope {name}" not in commands] == []
 
 
-def test_the_transformer_block_agrees_with_torch(capsys):
-    assert main(["run", str(ROOT / "examples" / "transformer_block.py")]) == 0
+@pytest.mark.parametrize("example", ["transformer_block.py", "llama_layer.py"])
+def test_the_models_agree_with_torch(example, capsys):
+    assert main(["run", str(ROOT / "examples" / example)]) == 0
     assert capsys.readouterr().err == ""
 
 

@@ -28,8 +28,8 @@ def _drawn(
     device: Device,
     seed: int | None,
     steps: Sequence[Step],
-    low: float = 0,
-    high: float = 1,
+    low: float = 0.0,
+    high: float = 1.0,
 ) -> Tensor:
     """With no seed, each op of a run gets another, so that the run as a whole repeats."""
     output = allocate(spec if spec.tiled else spec.derive(layout=Layout.TILE, memory=DRAM_MEMORY_CONFIG), device)

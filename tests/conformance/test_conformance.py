@@ -47,6 +47,23 @@ def test_the_answers_of_the_real_ttnn(family, checked):
     assert failures(verdicts_of("cases", cases, checked)) == {}
 
 
+def test_the_rules_of_the_real_ttnn():
+    assert failures(verdicts_of("rules", cases_of("rules"))) == {}
+
+
+def test_an_op_of_the_library_is_right_or_refused_by_name():
+    cases = [case for case in cases_of("library") if not case["id"].startswith("bits/")]
+    failed = failures(verdicts_of("library", cases))
+    assert {name: why for name, why in failed.items() if "is not modelled" not in why[1]} == {}
+    assert len(cases) - len(failed) >= 77
+
+
+def test_long_sums_and_special_values_are_exact():
+    names = {"bits/matmul-long", "bits/add-special", "bits/add-mixed"}
+    cases = [case for case in cases_of("library") if case["id"].startswith(tuple(names))]
+    assert len(cases) == len(names) and failures(verdicts_of("library", cases)) == {}
+
+
 def test_every_pinned_case_exists():
     assert {case["id"] for corpus in ("cases", "rules", "library") for case in cases_of(corpus)} >= BIT_EXACT
 

@@ -83,11 +83,11 @@ def values_of(tensor):
 
 
 @contextmanager
-def clean_run(data):
+def clean_run(data, **device_options):
     """Every built-in kernel is checked as a user's would be, on either chip and under any schedule."""
     chip, schedule = CHIPS[data.draw(st.sampled_from(list(CHIPS)))], data.draw(st.none() | st.integers(0, 9))
     with Session(chip, schedule, checked=True).active() as session:
-        yield ttnn.open_device()
+        yield ttnn.open_device(**device_options)
     errors = [finding.message for finding in session.recording.errors if finding.kind != "shared-exponent"]
     assert errors == []
 
