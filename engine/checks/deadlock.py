@@ -83,6 +83,11 @@ def _demote_those_behind(stuck: list[_Stuck]) -> None:
                 frontier += by_thread[number].on
         if wait.number not in reached:
             wait.rank = Rank.BEHIND
+    for wait in (wait for wait in stuck if wait.rank is Rank.CYCLE and wait.action.act is Act.RESERVE):
+        # A producer has filled one CB, and its consumer waits on another that was never fed.
+        for other in (by_thread[number] for number in wait.on if number in by_thread):
+            if other.rank is Rank.UNTOUCHED and other.action.act is Act.WAIT and wait.number in other.on:
+                other.rank = Rank.UNBALANCED
 
 
 def _explain(evidence: Evidence, action: Action) -> _Stuck:
