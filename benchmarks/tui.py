@@ -1,6 +1,7 @@
-"""How quickly the TUI answers, in a real pseudo-terminal: python benchmarks/tui.py [--size 200x50] [--side 4096]
+"""How quickly the TUI answers, in a real pseudo-terminal: python benchmarks/tui.py [add|model|attention]
 
 A time runs from writing a key to the last byte of the frame that answers it. The exit status is 1 past a budget.
+`attention` needs the installed ttnn.
 """
 
 import argparse
@@ -19,20 +20,39 @@ import termios
 import time
 from pathlib import Path
 
-SCRIPT = """
+HEADER = """
 import torch, ttnn
 device = ttnn.open_device(device_id=0)
 torch.manual_seed(0)
-a, b = (ttnn.from_torch(torch.randn({0}, {0}).bfloat16(), layout=ttnn.TILE_LAYOUT, device=device) for _ in range(2))
-ttnn.add(a, b)
+def put(*shape):
+    return ttnn.from_torch(torch.randn(shape).bfloat16(), layout=ttnn.TILE_LAYOUT, device=device)
+"""
+MODEL = """
+def attention(x, weights):
+    queries, keys, values = (ttnn.matmul(x, weight) for weight in weights[:3])
+    scores = ttnn.matmul(queries, ttnn.transpose(keys, -2, -1))
+    return ttnn.matmul(ttnn.softmax(scores * 0.1, -1), values)
+def block(x, weights):
+    x = ttnn.layer_norm(x + attention(x, weights))
+    hidden = ttnn.gelu(ttnn.matmul(x, weights[3]))
+    return ttnn.layer_norm(x + ttnn.matmul(hidden, weights[4]))
+x = put(1, 64, 128)
+for layer in range(100):
+    x = block(x, [put(128, 128) for _ in range(5)])
+"""
+ATTENTION = """
+q, k, v = (put(1, 8, 512, 64) for _ in range(3))
+ttnn.transformer.scaled_dot_product_attention(q, k, v, is_causal=True)
 """
 TILESCOPE = [sys.executable, "-m", "workbench"]
-RIGHT, LEFT, DOWN, PAGE_DOWN = "\x1b[C", "\x1b[D", "\x1b[B", "\x1b[6~"
+RIGHT, LEFT, DOWN, PAGE_UP, PAGE_DOWN = "\x1b[C", "\x1b[D", "\x1b[B", "\x1b[5~", "\x1b[6~"
 QUIET_SECONDS = 0.08  # of silence, after which a frame is whole
 ESCAPES = re.compile(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]")
 
 
 class Terminal:
+    counts_cpu = False
+
     def __init__(self, arguments, size):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
@@ -65,14 +85,27 @@ class Terminal:
 
     def answer(self, keys):
         """In seconds."""
-        began = time.perf_counter()
+        began, used = time.perf_counter(), self._cpu_seconds()
         os.write(self._master, keys.encode())
         if not self._read(10):
             raise TimeoutError(f"{keys!r} changed nothing")
         last = time.perf_counter()
         while self._read(QUIET_SECONDS):
             last = time.perf_counter()
-        return last - began
+        return self._cpu_seconds() - used if self.counts_cpu else last - began
+
+    def _cpu_seconds(self):
+        tasks = Path(f"/proc/{self._process.pid}/task").glob("*/schedstat") if self.counts_cpu else ()
+        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def go_to(self, place):
+        self.answer("g")
+        self.answer(place)
+        return self.answer("\r")
+
+    def timed(self, series):
+        for name, keys in series.items():
+            yield f"{name} (p95)", p95([self.answer(key) for key in keys]), 0.05
 
     def drain(self):
         while self._read(0.5):
@@ -89,7 +122,7 @@ def p95(times):
     return statistics.quantiles(times, n=20)[-1]
 
 
-def measure(recording, size):
+def measure_add(recording, size):
     """Each name with its seconds and its budget."""
     yield "first frame, picker (median)", statistics.median(first_frame([], size) for _ in range(5)), 0.7
     yield (
@@ -100,35 +133,62 @@ def measure(recording, size):
     with Terminal(["debug", recording], size) as terminal:
         steps = int(terminal.until(r"step +0/(\d+)")[1])
         terminal.drain()
-        jumps = []
-        for step in [*random.Random(0).sample(range(steps), 25), steps // 2]:
-            terminal.answer("g")
-            terminal.answer(str(step))
-            jumps.append(terminal.answer("\r"))
+        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
         yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
         yield "step (p95)", p95([terminal.answer(key) for key in [RIGHT] * 70 + [LEFT] * 30]), 0.05
         for key in "G3":
             terminal.answer(key)
         for zoom in ("numbers", "heat map", "tiles"):
             keys = [PAGE_DOWN] * 4 + [DOWN, RIGHT] * 20 + ["\x1b[1;2C"] * 2
-            terminal.answer("g")
-            terminal.answer("[1,1]")
-            terminal.answer("\r")
+            terminal.go_to("[1,1]")
             yield f"scroll, {zoom} (p95)", p95([terminal.answer(key) for key in keys]), 0.05
             if zoom != "tiles":
                 terminal.answer("-")
 
 
+def measure_model(recording, size):
+    with Terminal(["debug", recording], size) as terminal:
+        ops = int(terminal.until(r"op +\d+/(\d+)")[1])
+        terminal.drain()
+        jumps = [terminal.go_to(f"op {op}") for op in [*random.Random(0).sample(range(ops), 25), ops // 2]]
+        yield f"jump to any of {ops + 1:,} ops (slowest)", max(jumps), 0.25
+        yield from terminal.timed({"next and previous op": "]" * 60 + "[" * 20, "step": [RIGHT] * 70 + [LEFT] * 30})
+        yield from terminal.timed({"producer and consumer": "^" * 20 + "$" * 20, "describe a tensor": "]d" * 20})
+        terminal.answer("1")
+        yield from terminal.timed({"move and fold in the ops": ["z", *"lh" * 10, *[DOWN] * 30, *"z" * 11]})
+        yield from terminal.timed({"page through the ops": [PAGE_UP] * 15 + [PAGE_DOWN] * 15})
+
+
+def measure_attention(recording, size):
+    with Terminal(["debug", recording], size) as terminal:
+        steps = int(terminal.until(r"step +0/(\d+)")[1])
+        terminal.drain()
+        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
+        yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+        yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30})
+        terminal.answer("K")
+        yield from terminal.timed({"step, with the stack and locals": "n" * 70 + "p" * 30})
+        yield from terminal.timed({"step by line": ")" * 30 + "(" * 30 + "NNNNNPPPPP" * 2, "other core": ">" * 30})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", nargs="?", choices=("add", "model", "attention"), default="add")
     parser.add_argument("--size", default="200x50", help="of the terminal")
-    parser.add_argument("--side", type=int, default=4096, help="of the tensors")
+    parser.add_argument("--side", type=int, default=4096, help="of the add's tensors")
+    parser.add_argument("--cpu", action="store_true", help="on a busy Linux machine, count the TUI's CPU time for keys")
     args = parser.parse_args()
+    Terminal.counts_cpu = args.cpu
+    text, host, measure = {
+        "add": (f"ttnn.add(put({args.side}, {args.side}), put({args.side}, {args.side}))", "builtin", measure_add),
+        "model": (MODEL, "builtin", measure_model),
+        "attention": (ATTENTION, "installed", measure_attention),
+    }[args.run]
     with tempfile.TemporaryDirectory() as folder:
-        script, recording = Path(folder, "add.py"), str(Path(folder, "add.tsrec"))
-        script.write_text(SCRIPT.format(args.side))
-        subprocess.run([*TILESCOPE, "run", str(script), "--save", recording], check=True)
-        print(f"A {args.side}×{args.side} add on a {args.size} terminal")
+        script, recording = Path(folder, f"{args.run}.py"), str(Path(folder, "run.tsrec"))
+        script.write_text(HEADER + text)
+        subprocess.run([*TILESCOPE, "run", str(script), "--ttnn", host, "--save", recording], check=True)
+        print(f"{args.run} on a {args.size} terminal")
         missed = False
         for name, seconds, budget in measure(recording, tuple(map(int, args.size.split("x")))):
             missed |= seconds > budget

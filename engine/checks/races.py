@@ -108,7 +108,9 @@ def _report_race(evidence: Evidence, first: Access, second: Access, severity: st
             "If both cores are meant to use these bytes, a wait is missing: let one signal a semaphore when it is "
             "done, and the other call noc_semaphore_wait first. Otherwise, check the share that each core is given."
         )
-    evidence.report(at, "race", what, advice, index_of(cb), severity)
+    other = first.action if at is second.action else second.action
+    finding = evidence.report(at, "race", what, advice, index_of(cb), severity)
+    finding.other_step = min(evidence.launch.step_of_call(other.call), evidence.launch.last_step)
 
 
 def _unheeded_signal(evidence: Evidence, first: Action, second: Action) -> Action | None:

@@ -44,10 +44,13 @@ class ThreadState:
         return self.thread.finished and self.next_call == NONE
 
     @property
+    def current_call(self) -> int:
+        """The call that it is blocked in, or else the last that it made."""
+        return self.next_call if self.blocked_on else self.last_call
+
+    @property
     def line(self) -> Line:
-        """Of the call that it is blocked in, or else of the last that it made."""
-        call = self.next_call if self.blocked_on else self.last_call
-        return self.thread.home if call == NONE else self._launch.events.site_of(call).line
+        return self.thread.home if self.current_call == NONE else self._launch.events.site_of(self.current_call).line
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Finding:
     repeats: int = 1  # the ops in which it happened
     kernel_file: str | None = None  # The place in a kernel that the user did not write.
     kernel_line: int | None = None
+    other_step: int | None = None  # For a race, the step of the other access.
 
     @property
     def is_error(self) -> bool:

@@ -10,6 +10,10 @@ class LoopRound(NamedTuple):
     number: int  # From 0, among the rounds that called an op.
     values: str  # Such as "block=1"; empty if the loop's variables hold nothing that is short to write.
 
+    @property
+    def label(self) -> str:
+        return self.values or f"round {self.number}"
+
 
 class ScriptFrame(NamedTuple):
     function: str  # With its class; empty at the top of a module.
@@ -17,7 +21,10 @@ class ScriptFrame(NamedTuple):
     first_op: int  # The first op of this call of the function, which tells the call from others.
     loops: tuple[LoopRound, ...] = ()  # Outermost first.
 
+    @property
+    def rounds(self) -> str:
+        return ", ".join(loop.label for loop in self.loops)
+
     def __str__(self) -> str:
-        rounds = [loop.values or f"round {loop.number}" for loop in self.loops]
         place = f"{self.line} in {self.function}" if self.function else str(self.line)
-        return f"{place} ({', '.join(rounds)})" if rounds else place
+        return f"{place} ({self.rounds})" if self.loops else place

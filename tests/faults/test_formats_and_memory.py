@@ -326,3 +326,12 @@ def test_a_narrowed_result_is_one_warning_however_often_it_repeats():
             ttnn.add(narrow, wide)
     finding = only_finding(recording, "precision-loss")
     assert not finding.is_error and finding.repeats == 3
+
+
+@pytest.mark.parametrize(("outlier", "kinds"), [(90, ["shared-exponent"]), (4, [])])
+def test_outlier_channels_that_leave_whole_numbers_are_a_warning(outlier, kinds):
+    values = torch.randn(64, 128, generator=torch.Generator().manual_seed(0))
+    values[:, 7::32] += outlier
+    with recorded() as (recording, device):
+        ttnn.add(put(values, device), 0.25, dtype=BFP8)
+    assert [finding.kind for finding in recording.findings] == kinds and not recording.errors

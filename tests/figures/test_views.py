@@ -128,6 +128,13 @@ def test_error_of_a_scenario_has_the_fix_too(drawn, softmax):
     assert np.array_equal(*(seen.named[f"run-{side}-reference"].get_array() for side in (0, 1)))
 
 
+def test_the_difference_has_a_scale_of_its_own(drawn):
+    with recorded() as (recording, device):
+        ttnn.exp(put(torch.linspace(-1, 5, 1024).reshape(32, 32), device))
+    pixels = drawn(figures.draw(recording, "error")).named["run-0-difference"].get_array().astype(float)
+    assert not recording.findings and pixels[..., 2].min() < pixels[..., 2].max() / 2
+
+
 def test_a_users_kernel_is_compared_with_the_other_run(drawn):
     def stale():
         k.compute_kernel_hw_startup(0, 16)

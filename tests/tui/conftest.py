@@ -28,9 +28,33 @@ def counting(*shape):
 SCRIPTS = {
     "add": ADD_KERNELS,
     "deadlock": ADD_KERNELS.replace("        k.cb_push_back(CB_B, 1)\n", "        pass\n"),
+    "race": ADD_KERNELS.replace("noc_async_write_page(page,", "noc_async_write_page(0,"),
     "empty": "",
     "failed": HEADER + "put(counting(4, 4))\nprint('cb[in0] a[/2] \\x1b[31m')\nraise ValueError('no [bold]luck')\n",
     "refused": HEADER + "ttnn.add(put(counting(32, 64)), put(counting(32, 96)))\n",
+    "model": HEADER
+    + """def attention(x):
+    keys = ttnn.transpose(x, 0, 1)
+    scores = ttnn.matmul(x, keys)
+    weights = ttnn.softmax(scores, -1)
+    return ttnn.matmul(weights, x)
+
+x = put(counting(32, 32) / 251)
+for layer in range(6):
+    x = attention(x)
+    y = ttnn.neg(ttnn.tanh(x))
+    x = ttnn.abs(y)
+ttnn.concat([x, x], 1)
+put(torch.tensor([[0, 3, 6], [torch.inf, -torch.inf, torch.nan]]), dtype=ttnn.float32)
+""",
+    "operands": HEADER + "a = put(torch.full((32, 32), -4.0))\nb = put(torch.full((32, 32), -11.0))\nttnn.add(a, b)\n",
+    "leak": HEADER
+    + """kept = [put(counting(32, 32)) for _ in range(30)]
+shards = ttnn.create_sharded_memory_config((1760, 128), ttnn.CoreGrid(y=1, x=1), ttnn.ShardStrategy.HEIGHT)
+for block in range(4):
+    cache = torch.zeros(1760, 128)
+    kept.append(put(cache, memory_config=shards))
+""",
     "shapes": HEADER
     + """rows = put(counting(3, 40), ttnn.ROW_MAJOR_LAYOUT)
 block = put(counting(40, 40), dtype=ttnn.bfloat8_b)

@@ -27,6 +27,7 @@ async def test_each_hop_of_a_why_chain_goes_to_its_moment(debug):
         assert "exp(0) by exp_tile" in user.pane("why") and "written by to_layout" in user.pane("why")
         await user.press("down")
         assert "did exp_tile" in user.pane("kernels") and "[0,2] of DST 0" in user.text
+        await user.press("z")
         await user.click("noc_async_read_page: page")
         assert "[0,2] of CB 0 slot 0" in user.text and "░0◂" in user.pane("tiles")
         await user.press("down")
@@ -53,7 +54,7 @@ async def test_a_deadlock_shows_who_waits_for_whom(debug):
     async with debug("deadlock") as user:
         await user.press("f")
         assert "▸compute stuck on CB 1: needs 1 filled, has 0" in user.pane("kernels")
-        assert "─CB 1─▶ nobody" in user.pane("findings")
+        assert "compute (0,0) ─CB 1─▶ reader" in user.pane("findings")
         await user.press("w")
         assert "the root cause" in user.pane("why") and "─CB 0─▶ compute" in user.pane("why")
         await user.press("down")
@@ -86,3 +87,15 @@ async def test_every_tour_can_be_read_on_a_small_screen(debug, runs, scenario):
             assert any("┏━ " in line and f" {stop.pane} " in line.partition("┏━")[2][:14] for line in user.lines)
         await user.press("t")
         assert "That was the last stop" in user.text
+
+
+async def test_a_race_shows_both_its_sides(debug):
+    async with debug("race") as user:
+        await user.press("f")
+        (finding,) = (one for one in user.app.screen.debugger.scene.recording.findings if one.kind == "race")
+        assert user.pane("findings").count("k.noc_async_write_page(0,") == 2 and user.moment[1] == finding.step
+        await user.press("l")
+        assert user.moment[1] == finding.other_step and "did noc_async_write_page" in user.pane("kernels")
+        assert f"core {finding.core}" not in user.pane("kernels")
+        await user.press("l")
+        assert user.moment[1] == finding.step

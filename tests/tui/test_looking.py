@@ -121,7 +121,7 @@ async def test_dropped_ops_are_listed_and_say_why_they_are_empty(launch, runs, m
     async with launch(request, {request: sources.load(request)}, (120, 40)) as user:
         await user.enter("g", "op 5")
         await user.press("n", "p", "w", "H", "i")
-        assert re.search(r"▸ +5 add +dropped", user.pane("ops")) and "were dropped" in user.pane("tiles")
+        assert re.search(r"▸ +5 add +dropped", user.pane("ops")) and "was dropped" in user.pane("tiles")
 
 
 async def test_what_an_earlier_op_left_in_l1_is_stale(debug):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from engine.explain.places import index_text, number_text
 from engine.recording.model import Op, Recording
 from views import palette
-from views.data.choices import choose_op, findings_of, op_title, ops_that, require_detail
+from views.data.choices import choose_op, op_title, ops_that, require_detail
 from views.data.comparison import Comparison, against_golden, counterpart, logical_rows
 from views.errors import NotApplicable
 from views.figures import heat
@@ -51,8 +51,6 @@ def draw(subject: Subject) -> Figure:
     # One scale for all, and the reference's, so that garbage in a result cannot wash out the rest.
     limit = max(map(heat.usual_reach, references), default=0) or max(heat.usual_reach(one.result) for one in compared)
     worst = heat.reach(*(one.difference for one in compared if one.difference is not None))
-    if not findings_of(recording, op) and all(one.wrong is None for one in compared):
-        worst = max(worst, limit / 4)  # Mere rounding should look pale.
     sheet = subject.sheet(f"Error of {op.name}" + (f", beside {subject.other.title}" if subject.other else ""))
     first = compared[0]
     focus = _focus(first)

@@ -1,7 +1,7 @@
 """A sheet is what a pane shows: styled rows, and what a click on each part of them picks."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -107,10 +107,21 @@ def at_most(rows: list[Row], count: int, width: int) -> list[Row]:
 
 
 def terminal_lines(text: str, width: int) -> list[str]:
-    """As a terminal would fold them; of a line that was overwritten, such as a progress bar, the last state."""
+    """Folded between words, or else outside numbers. A line that was overwritten has its last state."""
     width, lines = max(width, 1), text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
     lines = [line.rstrip("\r").rpartition("\r")[2].expandtabs() for line in lines]
-    return [line[start : start + width] for line in lines for start in range(0, len(line) or 1, width)]
+    return [part for line in lines for part in ([line] if len(line) <= width else _folded(line, width))]
+
+
+def _folded(line: str, width: int) -> Iterator[str]:
+    start = 0
+    while len(line) - start > width:
+        window = line[start : start + width + 1]
+        space = window.rfind(" ", len(window) - len(window.lstrip()))
+        cut = space if space > 0 else len(window.rstrip("0123456789.,e-")[:width]) or width
+        yield window[:cut]
+        start += cut + 1 if space > 0 else cut
+    yield line[start:]
 
 
 def flowed(items: Iterable[Row], width: int, gap: str = "  ") -> list[Row]:

@@ -9,10 +9,12 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, wrap
 from views.text import count
 from workbench.tui.keymap import hints_row
+from workbench.tui.panes.pane import Pane
 from workbench.tui.widgets import Bar
 from workbench.tui.workspace import Workspace
 
-_LEAST_TITLE = 24  # Columns.
+_LEAST_TITLE = 20  # The title keeps this many columns, whatever else is left out.
+_MANY_OPS = 20
 
 
 class Scrubber(Bar):
@@ -32,23 +34,28 @@ def heading_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     if not errors and (recording.failure or recording.status):
         verdict = Row("✗ failed ", scheme.error, "output").join(verdict)
     verdict = verdict if verdict.width else Row("✓ clean ", scheme.of(palette.GREEN), "findings")
-    hidden, tabs = (
-        [pane for name, pane in workspace.panes.items() if name not in workspace.debugger.panes.in_sight],
-        Row(),
-    )
-    for pane in hidden:
+    title = Row(f" {recording.title} ", scheme.bold)
+    host = Row(" builtin ttnn" if recording.ttnn == "builtin" else f" ttnn {recording.ttnn}", scheme.dim)
+    device = f" · {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
+    hidden = [pane for name, pane in workspace.panes.items() if name not in workspace.debugger.panes.in_sight]
+    tabs = _tabs(hidden, True, scheme)
+    if title.width + verdict.width + host.width + len(device) + tabs.width + 2 < width:
+        host.add(device, scheme.dim)
+    elif title.width + verdict.width + host.width + tabs.width >= width:
+        verdict = Row(verdict.text[0], verdict.segments[0].style or scheme.text, verdict.pick_at(0))
+    while hidden and min(title.width, _LEAST_TITLE) + verdict.width + host.width + tabs.width + 1 >= width:
+        hidden.pop(0)
+        tabs = _tabs(hidden, False, scheme)
+    row = title.fitted(min(title.width, width - tabs.width - verdict.width - host.width - 1)).join(verdict).join(host)
+    return row.fitted(width - tabs.width - 1).join(tabs)
+
+
+def _tabs(panes: list[Pane], are_all: bool, scheme: ColourScheme) -> Row:
+    tabs = Row("" if are_all else " …", scheme.dim)
+    for pane in panes:
         key, name = pane.label.split()
         tabs.add(f" {key}", scheme.accent, pane.NAME).add(f" {name}", scheme.dim, pane.NAME)
-    title = Row(f" {recording.title} ", scheme.bold)
-    device = f" {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
-    if title.width + verdict.width + len(device) + tabs.width + 2 < width:
-        verdict.add(device, scheme.dim)
-    elif title.width + verdict.width + tabs.width >= width:
-        verdict = Row(verdict.text[0], verdict.segments[0].style or scheme.text, verdict.pick_at(0))
-    if min(title.width, _LEAST_TITLE) + verdict.width + tabs.width >= width:
-        tabs = Row(" 1-9", scheme.accent).add(" panes", scheme.dim)
-    row = title.fitted(min(title.width, width - tabs.width - verdict.width - 1)).join(verdict)
-    return row.fitted(width - tabs.width - 1).join(tabs)
+    return tabs
 
 
 def note_rows(heading: str, text: str, keys: str, width: int, scheme: ColourScheme) -> list[Row]:
@@ -81,10 +88,20 @@ def bottom_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
         return Row(" ▶ Playing. Any key pauses.", scheme.accent)
     hints = [("n p" if pane.IS_GRID else "←→", "step")]
     hints += [("t", "tour" if not debugger.note.heading else "next stop")] if controls.tour.stops else []
-    own = [(keys, hint) for keys, hint, _ in pane.OWN_KEYS if hint]
+    own = pane.hints()
     shared = ([("f", "finding")] if debugger.scene.recording.findings else []) + [("w", "why")]
+    if (launch := debugger.scene.launch) and len(launch.events.frames):
+        shared += [("N P", "line"), ("K", "stack")]
+    shared += [("/", "search")] if len(debugger.scene.ops) > _MANY_OPS and pane.NAME != "ops" else []
     shared += [("v", "bug/fix")] if controls.runs.scenario else [("r", "rerun")]
     shared += [("[ ]", "op"), ("c", "continue")]
     hints += shared + own if pane.NAME == "kernels" else own + shared
-    hints += [("s", f"by {debugger.scope.value}"), ("g", "go to"), ("H", "history"), ("m", "maximise"), ("e", "export")]
+    hints += [
+        ("s", f"by {debugger.scope.value}"),
+        ("g", "go to"),
+        ("d", "tensor"),
+        ("H", "history"),
+        ("m", "maximise"),
+        ("e", "export"),
+    ]
     return hints_row([*hints, ("tab", "pane"), (":", "commands")], [("?", "help"), ("q", "quit")], width, scheme)

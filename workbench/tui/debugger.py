@@ -9,6 +9,7 @@ from views.terminal.navigation.cursor import Cursor
 from views.terminal.navigation.explanations import Explanation
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, next_moment
+from views.terminal.panes.ops import OpsListing
 from views.terminal.panes.tiles import Lens
 from workbench.tui.layout import PaneOrder
 
@@ -51,6 +52,7 @@ class Debugger:
         self.scene = scene
         self.explanation: Explanation | None = None
         self.finding = -1
+        self.listing = OpsListing()
         self._trail: deque[Cursor] = deque(maxlen=_TRAIL)
 
     def show(self, scene: Scene) -> None:

@@ -51,10 +51,11 @@ class Prompt(Dialog):
         examples: Table = (),
         text: str = "",
         complete: Callable[[str], str] = lambda text: "",
+        is_offered: bool = True,
     ) -> None:
         self.label, self._accept, self._examples, self._complete = label, accept, examples, complete
         self._text, self._caret, self._problem = text, len(text), ""
-        self._is_offered = bool(text)  # Typing replaces it.
+        self._is_offered = is_offered and bool(text)  # Typing replaces the text.
 
     def sheet(self, width: int, scheme: ColourScheme) -> Sheet:
         text, caret = self._text, self._caret

@@ -1,6 +1,7 @@
 """The debugger's keys."""
 
 from engine.hardware.tiles import TILE
+from views.terminal.navigation.source_lines import Stride
 from workbench.tui.export_prompts import save_recording
 from workbench.tui.keymap import Key, KeyTable
 from workbench.tui.panes.catalog import PANES
@@ -21,11 +22,36 @@ _TIME: list[Key[Workspace]] = [
     Key("c", "Continue to the next breakpoint or finding", lambda w: w.controls.movement.resume(1)),
     Key("C", "Continue backwards", lambda w: w.controls.movement.resume(-1)),
     Key(PLAY, "Play or pause", lambda w: w.controls.movement.play_or_pause()),
-    Key("g", "Go to a step, op, element, page, core or address", lambda w: w.controls.movement.ask_where()),
+    Key("g", "Go to a step, op, line, element, page, core or address", lambda w: w.controls.movement.ask_where()),
     Key("u backspace", "Undo the last jump", lambda w: w.controls.movement.go_back()),
+]
+
+
+def _line_key(keys: str, does: str, stride: Stride, direction: int) -> Key[Workspace]:
+    return Key(keys, does, lambda w: w.controls.movement.step_line(stride, direction))
+
+
+_LINES: list[Key[Workspace]] = [
+    _line_key("N f10", "Next line, over calls", Stride.OVER, 1),
+    _line_key("P", "Previous line, over calls", Stride.OVER, -1),
+    _line_key(") f11", "Next line, into calls", Stride.INTO, 1),
+    _line_key("(", "Previous line, into calls", Stride.INTO, -1),
+    _line_key("} shift+f11", "Out of the function", Stride.OUT, 1),
+    _line_key("{", "Back out of the function, to its call", Stride.OUT, -1),
+]
+_TENSORS: list[Key[Workspace]] = [
+    Key("/", "Search the ops by name, line or shape", lambda w: w.controls.display.ask_for_search()),
+    Key(
+        "d",
+        "Describe the tensor: its statistics, producer and consumers",
+        lambda w: w.controls.explanations.describe_tensor(),
+    ),
+    Key("^", "Go to the op that made the tensor", lambda w: w.controls.display.to_producer()),
+    Key("$", "Go to the next op that uses the tensor", lambda w: w.controls.display.to_consumer()),
 ]
 _BREAKS: list[Key[Workspace]] = [
     Key("b", "Set or clear a breakpoint on what the pane points at", lambda w: w.pane.set_breakpoint(w.controls)),
+    Key("E", "Break at a line, on a condition", lambda w: w.ask_for_breakpoint()),
     Key("W", "Watch the cell at the cursor", lambda w: w.controls.breakpoints.watch_cell()),
     Key("B", "List the breakpoints, or watch an address", lambda w: w.controls.breakpoints.manage()),
 ]
@@ -53,14 +79,15 @@ _LOOKING: list[Key[Workspace]] = [
 _IN_A_PANE: list[Key[Workspace]] = [
     Key("down j", "Move down", lambda w: w.pane.move(1)),
     Key("up k", "Move up", lambda w: w.pane.move(-1)),
-    Key("l", "Move right", lambda w: w.pane.move(0, 1)),
-    Key("h", "Move left", lambda w: w.pane.move(0, -1)),
+    Key("l", "Move right", lambda w: w.pane.sideways(1, w.controls)),
+    Key("h", "Move left", lambda w: w.pane.sideways(-1, w.controls)),
     Key("shift+down", "Move a tile down", lambda w: w.panes["tiles"].move(TILE)),
     Key("shift+up", "Move a tile up", lambda w: w.panes["tiles"].move(-TILE)),
     Key("shift+right", "Move a tile right", lambda w: w.panes["tiles"].move(0, TILE)),
     Key("shift+left", "Move a tile left", lambda w: w.panes["tiles"].move(0, -TILE)),
     Key("pagedown ctrl+d", "Page down", lambda w: w.pane.turn_page(1)),
     Key("pageup ctrl+u", "Page up", lambda w: w.pane.turn_page(-1)),
+    Key("z", "Fold or unfold", lambda w: w.pane.fold()),
     Key("enter", "Open what the pane points at", lambda w: w.pane.enter(w.controls)),
 ]
 
@@ -77,7 +104,9 @@ _PANES: list[Key[Workspace]] = [
     Key("escape", "Restore the panes, or close the note", lambda w: w.escape()),
 ]
 _SESSION: list[Key[Workspace]] = [
-    Key("r", "Run the script again, and keep the place", lambda w: w.controls.runs.rerun()),
+    Key(
+        "r", "Run the script again, and keep the place; it brings a dropped op back", lambda w: w.controls.runs.rerun()
+    ),
     Key("e", "Export the pane as a figure", lambda w: w.export()),
     Key("y", "Copy the pane's text to the clipboard", lambda w: w.copy_pane()),
     Key("S", "Save the recording", lambda w: save_recording(w.screen, w.debugger.scene.recording)),
@@ -89,6 +118,8 @@ _SESSION: list[Key[Workspace]] = [
 ]
 KEYS: KeyTable = {
     "Time": _TIME,
+    "Lines of source": _LINES,
+    "Ops and tensors": _TENSORS,
     "Explanations": _EXPLAINING,
     "Breakpoints": _BREAKS,
     "Looking": _LOOKING,

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from textual.geometry import Region
 
 _MEDIUM, _LARGE = (112, 22), (176, 36)  # The least columns and rows for the panes.
+_WIDE_OPS = 100  # While the ops pane is active, it has room for all its columns.
+_LEAST_ROWS = 6  # A lower pane would show nothing useful.
 _USUAL = ("kernels", "ops", "cores", "findings", "memory")  # The first of each place.
 
 
@@ -44,33 +46,75 @@ def _rows(region: Region, share: float) -> tuple[Region, Region]:
     return region.split_horizontal(round(region.height * share))
 
 
-def arrange(area: Region, order: PaneOrder) -> dict[str, Region]:
-    latest = order.latest
+def arrange(area: Region, order: PaneOrder, rows_for_finding: Callable[[int], int]) -> dict[str, Region]:
+    """`rows_for_finding` gives the height that the chosen finding needs at a width. While active, it gets that."""
+
+    def needed(width: int) -> int:
+        return rows_for_finding(width) if order.active == "findings" else 0
+
     if order.is_maximised:
         return {order.active: area}
     if area.width >= _LARGE[0] and area.height >= _LARGE[1]:
-        left, rest = area.split_vertical(42)
-        (ops, left), (kernels, rest) = _rows(left, 0.25), _rows(rest, 0.42)
-        cbs, cores = left.split_horizontal(-16)
-        tiles, right = rest.split_vertical(-max(area.width * 27 // 100, 52))
-        upper, lower = _rows(right, 0.45)
-        shared = {latest("findings", "output"): upper, latest("memory", "why"): lower}
-        return {"ops": ops, "cbs": cbs, "cores": cores, "kernels": kernels, "tiles": tiles} | shared
-    reading = latest("findings", "why", "output", "memory")
+        return _large(area, order, needed)
     if area.width >= _MEDIUM[0] and area.height >= _MEDIUM[1]:
-        left, rest = area.split_vertical(max(area.width // 4, 30))
-        middle, right = rest.split_vertical(-max(area.width * 3 // 10, 36))
-        (ops, cbs), (kernels, tiles) = _rows(left, 0.38), _rows(middle, 0.5)
-        panes = {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}
-        if area.height < 36 and latest("cores", reading) == reading:
-            return panes | {reading: right}
-        return panes | dict(zip(("cores", reading), right.split_horizontal(min(16, area.height - 8)), strict=True))
+        return _medium(area, order, needed)
+    return _small(area, order, needed)
+
+
+def _large(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict[str, Region]:
+    if order.active == "ops":
+        ops, rest = area.split_vertical(_WIDE_OPS)
+        return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
+    left, rest = area.split_vertical(42)
+    (ops, left), (kernels, rest) = _rows(left, 0.25), _rows(rest, 0.42)
+    cbs, cores = left.split_horizontal(-16)
+    tiles, right = rest.split_vertical(-max(area.width * 27 // 100, 52))
+    panes = {"ops": ops, "cbs": cbs, "cores": cores, "kernels": kernels, "tiles": tiles}
+    height, lower = max(round(right.height * 0.45), needed(right.width)), order.latest("memory", "why", "stack")
+    if height > right.height - _LEAST_ROWS or order.active in ("why", "stack"):
+        return panes | {order.active: right}
+    return panes | dict(zip((order.latest("findings", "output"), lower), right.split_horizontal(height), strict=True))
+
+
+def _medium(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict[str, Region]:
+    reading = order.latest("findings", "why", "output", "memory", "stack")
+    left, rest = area.split_vertical(max(area.width // 4, 30))
+    middle, right = rest.split_vertical(-max(area.width * 3 // 10, 36))
+    (ops, cbs), (kernels, tiles) = _rows(left, 0.38), _rows(middle, 0.5)
+    if order.active == "ops":
+        ops, rest = area.split_vertical(area.width // 2)
+        return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
+    panes = {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}
+    cores, lower = right.split_horizontal(min(16, area.height - 8))
+    if needed(right.width) > right.height:
+        return _finding_across(area, needed(area.width))
+    if needed(right.width) > lower.height or (area.height < 36 and order.latest("cores", reading) == reading):
+        return panes | {reading: right}
+    return panes | {"cores": cores, reading: lower}
+
+
+def _small(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict[str, Region]:
     if order.active == "output":
         return {"output": area}
     left, right = area.split_vertical(max(area.width * 2 // 5, min(32, area.width // 2)))
+    if needed(left.width) > left.height:
+        return _finding_across(area, needed(area.width))
+    if order.active == "ops":
+        left, right = area.split_vertical(area.width // 2)
     kernels, tiles = _rows(right, 0.4 if order.active == "tiles" else 0.5)
-    side = latest("ops", "cbs", "cores", "findings", "why", "memory")
-    if side in ("ops", "cbs"):
-        ops, cbs = _rows(left, 0.5 if order.active == "ops" else 0.36)
+    side = order.latest("ops", "cbs", "cores", "findings", "why", "memory", "stack")
+    if side == "stack" and order.active != "tiles":
+        return {side: left, "kernels": right}
+    if side in ("ops", "cbs") and order.active != "ops":
+        ops, cbs = _rows(left, 0.36)
         return {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}
     return {side: left, "kernels": kernels, "tiles": tiles}
+
+
+def _finding_across(area: Region, height: int) -> dict[str, Region]:
+    """A finding too long for a column takes the whole width."""
+    if height > area.height - _LEAST_ROWS:
+        return {"findings": area}
+    findings, rest = area.split_horizontal(height)
+    kernels, tiles = rest.split_vertical(area.width // 2 - 1)
+    return {"findings": findings, "kernels": kernels, "tiles": tiles}

@@ -7,6 +7,7 @@ from workbench.tui.debugger import Debugger
 from workbench.tui.export_prompts import export_figure
 from workbench.tui.keyed_screen import KeyedScreen
 from workbench.tui.panes.catalog import PANES
+from workbench.tui.panes.kernels_pane import KernelsPane
 from workbench.tui.panes.pane import Pane
 
 _FIGURES = {"ops": "timeline", "kernels": "timeline", "cbs": "cbs", "cores": "shards", "memory": "memory"}
@@ -29,6 +30,8 @@ class Workspace:
         debugger = self.debugger
         if debugger.panes.is_maximised:
             debugger.panes.switch_maximised()
+        elif debugger.listing.query and self.pane.NAME == "ops":
+            debugger.listing.query = ""
         elif debugger.note.text:
             debugger.show_note("")
         else:
@@ -39,6 +42,11 @@ class Workspace:
             self.pane.move(0, direction)
         else:
             self.controls.movement.step(direction)
+
+    def ask_for_breakpoint(self) -> None:
+        kernels = self.panes["kernels"]
+        assert isinstance(kernels, KernelsPane)
+        self.controls.breakpoints.ask_for_line(self.debugger.scene.op.line if self.pane.NAME == "ops" else kernels.line)
 
     def help(self) -> None:
         own = [(shown, does) for shown, _, does in self.pane.OWN_KEYS]

@@ -172,6 +172,7 @@ FINDING = Record(
     repeats=COUNT,
     kernel_file=Maybe(PATH),
     kernel_line=Maybe(COUNT),
+    other_step=Maybe(COUNT),
 )
 RECORDING = Record(
     model.Recording,

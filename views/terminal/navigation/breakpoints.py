@@ -1,45 +1,22 @@
 """Breakpoints and watchpoints. Each names the steps of an op at which it hits, so all work in both directions."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.events.log import Events
 from engine.events.tables import Act
 from engine.explain.history import writes_to
 from engine.placement.allocator import Line
 from engine.recording.model import Op, Recording
+from views.terminal.navigation.conditions import BadCondition
+from views.terminal.navigation.line_breaks import LineBreak
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, threads_in_scope
 
 CB_EVENTS = {"push": Act.PUSH, "pop": Act.POP, "reserve": Act.RESERVE, "wait": Act.WAIT}
-
-
-def _steps_of_calls(scene: Scene, op: Op, scope: Scope, find: Callable[[Events], np.ndarray]) -> Iterator[int]:
-    """`find` gives calls of any core."""
-    for launch in op.launches:
-        events, calls = launch.events, find(launch.events)
-        calls = calls[calls < events.steps]
-        threads = threads_in_scope(scene, launch, Scope.ALL if scope is Scope.ALL else Scope.CORE)
-        yield from launch.step_of_call(calls[np.isin(events.calls["thread"][calls], threads)]).tolist()
-
-
-@dataclass(frozen=True)
-class LineBreak:
-    line: Line
-
-    def __str__(self) -> str:
-        return f"line {self.line}"
-
-    def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
-        return [0] if op.line == self.line else _steps_of_calls(scene, op, scope, self._calls)
-
-    def _calls(self, events: Events) -> np.ndarray:
-        sites = [number for number, site in enumerate(events.sites) if site.line == self.line]
-        return np.flatnonzero(np.isin(events.calls["site"], sites))
 
 
 @dataclass(frozen=True)
@@ -50,12 +27,15 @@ class CbBreak:
     def __str__(self) -> str:
         return f"{self.event} on CB {self.cb}"
 
-    def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
-        return _steps_of_calls(scene, op, scope, self._calls)
-
-    def _calls(self, events: Events) -> np.ndarray:
-        actions = events.actions
-        return actions["call"][(actions["act"] == CB_EVENTS[self.event]) & (actions["cb"] == self.cb)]
+    def steps(self, scene: Scene, op: Op, scope: Scope) -> np.ndarray:
+        found = [np.zeros(0, np.int64)]
+        for launch in op.launches:
+            events, actions = launch.events, launch.events.actions
+            calls = actions["call"][(actions["act"] == CB_EVENTS[self.event]) & (actions["cb"] == self.cb)]
+            threads = threads_in_scope(scene, launch, Scope.ALL if scope is Scope.ALL else Scope.CORE)
+            is_hit = (calls < events.steps) & np.isin(events.calls["thread"][calls], threads)
+            found.append(launch.step_of_call(calls[is_hit]))
+        return np.concatenate(found)
 
 
 @dataclass(frozen=True)
@@ -65,7 +45,7 @@ class FindingBreak:
     def __str__(self) -> str:
         return f"{self.kind or 'any'} finding"
 
-    def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
+    def steps(self, scene: Scene, op: Op, scope: Scope) -> list[int]:
         return [f.step for f in scene.recording.findings if f.op == op.index and self.kind in (None, f.kind)]
 
 
@@ -78,8 +58,8 @@ class Watch:
     def __str__(self) -> str:
         return f"write to {self.name}"
 
-    def steps(self, scene: Scene, op: Op, scope: Scope) -> Iterable[int]:
-        return (write.step for write in writes_to(scene.replay, self.address, self.size, range(op.index, op.index + 1)))
+    def steps(self, scene: Scene, op: Op, scope: Scope) -> list[int]:
+        return [write.step for write in writes_to(scene.replay, self.address, self.size, range(op.index, op.index + 1))]
 
 
 Breakpoint = LineBreak | CbBreak | FindingBreak | Watch
@@ -93,7 +73,7 @@ def carried_over(breakpoint: Breakpoint, old: Recording, new: Recording) -> Brea
     before, after = (recording.sources.get(file, "").split("\n") for recording in (old, new))
     for _, start, end, new_start, _ in SequenceMatcher(None, before, after).get_opcodes() if before != after else ():
         if start < number <= end and file in new.sources:
-            return LineBreak(Line(file, new_start + number - start))
+            return replace(breakpoint, line=Line(file, new_start + number - start))
     return breakpoint
 
 
@@ -101,16 +81,22 @@ class Hit(NamedTuple):
     op: int
     step: int
     breakpoint: Breakpoint
+    problem: str = ""  # Why the breakpoint's condition could not be worked out there.
 
 
 def next_hit(scene: Scene, breakpoints: Iterable[Breakpoint], scope: Scope, direction: int) -> Hit | None:
     for op in scene.ops[scene.op.index :: direction]:
-        hits = [
-            Hit(op.index, step, breakpoint)
-            for breakpoint in breakpoints
-            for step in breakpoint.steps(scene, op, scope)
-            if op is not scene.op or (step - scene.step) * direction > 0
-        ]
-        if hits:
+        if hits := [hit for one in breakpoints if (hit := _first_hit(scene, op, one, scope, direction))]:
             return min(hits, key=lambda hit: hit.step * direction)
+    return None
+
+
+def _first_hit(scene: Scene, op: Op, breakpoint: Breakpoint, scope: Scope, direction: int) -> Hit | None:
+    steps = np.sort(np.asarray(breakpoint.steps(scene, op, scope), np.int64))[::direction]
+    for step in map(int, steps[(steps - scene.step) * direction > 0] if op is scene.op else steps):
+        try:
+            if not isinstance(breakpoint, LineBreak) or breakpoint.holds(op, step):
+                return Hit(op.index, step, breakpoint)
+        except BadCondition as problem:
+            return Hit(op.index, step, breakpoint, str(problem))
     return None

@@ -50,6 +50,7 @@ class Cursor:
     role: str = "compute"
     target: Target | None = None
     cell: tuple[int, int] = (0, 0)
+    frame: int = 0  # How many frames out from the innermost the stack is looked at.
 
 
 def tensors_of(op: Op) -> list[Tensor]:

@@ -1,8 +1,11 @@
 """Where the cursor lands for a finding, for a hop of a why-chain, and in another run of the same script."""
 
 from dataclasses import replace
-from functools import cache
 
+import numpy as np
+
+from engine.events.code import Form
+from engine.events.tables import NONE
 from engine.explain.places import Element, Place
 from engine.explain.stalls import deadlock_waits
 from engine.explain.why import why_output
@@ -14,6 +17,8 @@ from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for
 from views.terminal.navigation.locations import at_cell, at_place
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, core_in, pointed_slot
+
+_CALLS_TRIED = 20
 
 
 def at_moment(scene: Scene, op: int, step: int, core: CoreCoord | None) -> Scene:
@@ -61,7 +66,7 @@ def at_finding(scene: Scene, finding: Finding) -> Scene:
 def same_place(old: Scene, recording: Recording) -> Scene:
     """The same call of the same op, though lines have moved and calls and ops have come and gone."""
     number = (counterpart(old.recording, old.op, recording) or old.op).index
-    new = Scene.of(recording, replace(old.cursor, op=number, target=None))
+    new = Scene.of(recording, replace(old.cursor, op=number, target=None, frame=0))
     step = _same_step(old, new)
     target = old.target
     if isinstance(target, Tensor):
@@ -76,24 +81,37 @@ def _same_step(old: Scene, new: Scene) -> int:
     if old.step == 0 or (old.step == old.op.last_step and not old.op.error):
         return new.op.last_step if old.step else 0
     role = old.running.thread.label if old.running else old.cursor.role
-    made = [mark for step, mark in _calls(old.recording, old.op, old.core, role) if step <= old.step]
-    calls = _calls(new.recording, new.op, old.core, role)
+    kinds: dict[tuple[object, ...], int] = {}
+    (old_steps, made), (steps, calls) = (_calls(one.recording, one.op, old.core, role, kinds) for one in (old, new))
+    made = made[old_steps <= old.step]
     # Failing the same line of source, the same call on the same CB; failing that, the call before.
-    for position in range(len(made) - 1, max(len(made) - 20, 0) - 1, -1):
+    for position in range(len(made) - 1, max(len(made) - _CALLS_TRIED, 0) - 1, -1):
         for parts in (3, 2):
-            wanted = made[position][:parts]
-            if steps := [step for step, mark in calls if mark[:parts] == wanted]:
-                return steps[min(sum(mark[:parts] == wanted for mark in made[:position]), len(steps) - 1)]
+            wanted = made[position, :parts]
+            if len(alike := steps[(calls[:, :parts] == wanted).all(axis=1)]):
+                return int(alike[min((made[:position, :parts] == wanted).all(axis=1).sum(), len(alike) - 1)])
     return old.step
 
 
-def _calls(recording: Recording, op: Op, core: CoreCoord, role: str) -> list[tuple[int, tuple[object, ...]]]:
-    """The steps of one kernel, each with what tells its call from the others."""
-    found: list[tuple[int, tuple[object, ...]]] = []
+def _calls(
+    recording: Recording, op: Op, core: CoreCoord, role: str, kinds: dict[tuple[object, ...], int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The steps of one thread, and for each its name, its first CB and its line's text, numbered by `kinds`."""
+    steps, marks = [np.zeros(0, np.int64)], [np.zeros((0, 3), np.int64)]
     for launch in op.launches:
-        events, source_line = launch.events, cache(recording.source_line)
+        events = launch.events
         for thread in events.threads_on.get(core_in(launch, core), ()):
-            for number in events.calls_by_thread[thread].tolist() if events.threads[thread].label == role else ():
-                call = events.call(number)
-                found.append((launch.step_of_call(number), (call.name, call.cbs[:1], source_line(*call.line))))
-    return found
+            if events.threads[thread].label != role:
+                continue
+            calls = events.calls_by_thread[thread]
+            rows, own = events.calls[calls], np.full((len(calls), 3), NONE)
+            for number in np.unique(rows["site"]).tolist():
+                site, there = events.sites[number], rows["site"] == number
+                own[there, 0] = kinds.setdefault(("name", site.name), len(kinds))
+                own[there, 2] = kinds.setdefault(("text", recording.source_line(*site.line)), len(kinds))
+                forms = [parameter.form for parameter in site.parameters if parameter.form is not Form.TEXT]
+                if Form.CB in forms:
+                    own[there, 1] = events.words[rows["words"][there] + forms.index(Form.CB) * min(site.rounds, 2)]
+            steps.append(launch.step_of_call(calls))
+            marks.append(own)
+    return np.concatenate(steps), np.concatenate(marks)

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 
 from engine.effects import marks
 from engine.explain.history import change_of, writes_to
+from engine.explain.hops import fold_copies
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.places import Element, Place, locate, number_text
 from engine.explain.stalls import deadlock_waits
-from engine.explain.why import MOST_HOPS, ORIGIN, Hop, why, why_output
+from engine.explain.why import MOST_HOPS, ORIGIN, Hop, take_operand, why, why_output
 from engine.hardware.cores import CoreCoord
+from engine.recording.findings import Finding
 from engine.recording.launches import Launch, Wait
 from views.chain import hop_place
 from views.data.surfaces import SlotSurface
+from views.data.tensor_facts import Statistics
 from views.terminal.navigation.cursor import Tensor
 from views.terminal.navigation.destinations import at_moment, at_value
 from views.terminal.navigation.locations import cell_name
@@ -34,10 +37,14 @@ class Entry:
     place: Place | None = None
     element: Element | None = None
     role: str | None = None
-    asides: tuple[str, ...] = ()
+    hop: Hop | None = None
+    target: Tensor | None = None
 
     def visit(self, scene: Scene) -> Scene:
-        scene = at_moment(scene, self.op, self.step, self.core)
+        before, scene = scene, at_moment(scene, self.op, self.step, self.core)
+        if self.target is not None:
+            is_alike = before.surface is not None and before.surface.spec.shape == self.target.snapshot.spec.shape
+            return scene.but(target=self.target, cell=before.cell if is_alike else (0, 0))
         scene = scene.but(role=self.role) if self.role else scene
         return at_value(scene, self.place, self.element) if self.place else scene
 
@@ -48,6 +55,9 @@ class Explanation:
     entries: list[Entry] = field(default_factory=list)
     remark: str = ""
     chosen: int = -1
+    hops: list[Hop] = field(default_factory=list)  # The whole of a why-chain, whose entries may have copies folded.
+    is_folded: bool = True
+    statistics: Statistics | None = None
 
 
 def why_chain(scene: Scene) -> Explanation:
@@ -67,15 +77,52 @@ def why_chain(scene: Scene) -> Explanation:
             remark = "Not written yet at this step: this is the value that it will get." if scene.step < first else ""
     elif launch is not None and element is not None:
         hops = why(scene.replay, launch, scene.step, element)
-    if len(hops) >= MOST_HOPS and hops[-1].kind != ORIGIN:
+    return _chain(title, hops, remark, hops[0] if hops else None, True)
+
+
+def _chain(title: str, hops: list[Hop], remark: str, chosen: Hop | None, is_folded: bool) -> Explanation:
+    if len(hops) >= MOST_HOPS - 1 and hops[-1].kind != ORIGIN:
         remark = "The chain goes on: press w at its last hop."
-    return Explanation(title, [_hop_entry(hop) for hop in hops], remark, 0)
+    shown = fold_copies(hops) if is_folded else hops
+    position = next((n for n, hop in enumerate(shown) if any(one is chosen for one in (hop, *hop.folded))), 0)
+    return Explanation(title, [_hop_entry(hop) for hop in shown], remark, position, hops, is_folded)
 
 
 def _hop_entry(hop: Hop) -> Entry:
-    asides = tuple(f"and {aside}" for aside in hop.asides)
     at = (hop.op, hop.step, hop.core)
-    return Entry(number_text(hop.value), hop.text, hop_place(hop), *at, hop.mark, hop.place, hop.element, None, asides)
+    return Entry(number_text(hop.value), hop.text, hop_place(hop), *at, hop.mark, hop.place, hop.element, hop=hop)
+
+
+def refolded(chain: Explanation) -> Explanation:
+    """With its copies unfolded, or folded again."""
+    hop = chain.entries[chain.chosen].hop
+    return _chain(
+        chain.title, chain.hops, chain.remark, hop.folded[0] if hop and hop.folded else hop, not chain.is_folded
+    )
+
+
+def forks_of(chain: Explanation) -> list[int]:
+    """The entries at which the chain could go another way."""
+    return [number for number, entry in enumerate(chain.entries) if entry.hop and len(entry.hop.operands) > 1]
+
+
+def with_operand(scene: Scene, chain: Explanation, fork: int, operand: int) -> Explanation:
+    position = next(n for n, hop in enumerate(chain.hops) if hop is chain.entries[fork].hop)
+    hops = take_operand(scene.replay, chain.hops, position, operand)
+    return _chain(chain.title, hops, "", hops[position], chain.is_folded)
+
+
+def sides_of(scene: Scene, finding: Finding) -> list[Entry]:
+    """The two accesses of a race; none for any other finding."""
+    entries = []
+    for step in () if finding.op is None or finding.other_step is None else (finding.step, finding.other_step):
+        assert finding.op is not None
+        launch = scene.ops[finding.op].launch_at(step)
+        if launch is not None and 0 <= (call := launch.call_of(step)) < launch.events.steps:
+            thread, line = launch.events.thread_of(call), launch.events.site_of(call).line
+            head, source = f"{thread.label} {thread.core} {line}", scene.recording.source_line(*line)
+            entries.append(Entry(head, source, f"step {step}", finding.op, step, thread.core, role=thread.label))
+    return entries
 
 
 def cell_history(scene: Scene) -> Explanation:

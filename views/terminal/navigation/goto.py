@@ -4,14 +4,21 @@ import re
 
 from engine.hardware.addresses import DST_SLOTS, noc_address, split_address
 from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+from views.data.op_search import lines_of
+from views.terminal.highlight import is_cpp
 from views.terminal.navigation import locations
-from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
+from views.terminal.navigation.breakpoints import Hit, next_hit
+from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot, Tensor
+from views.terminal.navigation.line_breaks import LineBreak, line_named, nearest_stop, script_lines
 from views.terminal.navigation.scene import Scene
-from views.terminal.navigation.stepping import arrive, op_start
+from views.terminal.navigation.stack import shown_level, stack_of
+from views.terminal.navigation.stepping import Scope, arrive, op_start
 
 PLACES = (
     ("118", "a step of this op; -1 is its last"),
     ("op 3   3:118", "an op, or a step of one"),
+    ("model.py:22", "the next step at a line of the script or of a kernel"),
     ("[2,0,1]", "an element"),
     ("tile 5   page 5   shard 2", "a part of the tensor in view"),
     ("core 2,0   bank 3", "a core or a DRAM bank"),
@@ -59,6 +66,8 @@ def address_from(scene: Scene, text: str) -> int:
 def go_to(scene: Scene, text: str, follow: bool) -> Scene:
     text = text.strip().lower()[:200]
     numbers = [int(number) for number in re.findall(r"-?\d+", text)]
+    if found := re.fullmatch(r"(.*\.\w+|):(\d+)", text):
+        return _at_line(scene, line_from(scene, found[1], int(found[2])), follow)
     if "0x" in text:
         address = address_from(scene, text)
         if (there := locations.at_address(scene, address)) is None:
@@ -78,6 +87,38 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
     if re.fullmatch(r"[\[(][-\d,\s]*[\])]|-?\d+(\s*,\s*-?\d+)+", text):
         return _element(scene, numbers)
     raise NoSuchPlace("That is not a place. Type one like those below.")
+
+
+def line_from(scene: Scene, file: str, number: int) -> Line:
+    """With no file, it is the one in view."""
+    line = line_named(scene, file, number) if file else Line(shown_level(scene).line.file, number)
+    if line is None:
+        raise NoSuchPlace(f"No op and no kernel of this run comes from a file named {file}.")
+    return line
+
+
+def _at_line(scene: Scene, line: Line, follow: bool) -> Scene:
+    """Past the last such step, it is the first."""
+    breakpoints = [LineBreak(nearest_stop(scene, line) if is_cpp(line.file) else line)]
+    hit = next_hit(scene, breakpoints, Scope.CORE, 1)
+    start = scene.but(op=0, step=0)
+    if hit is None and line in lines_of(start.op):
+        hit = Hit(0, 0, breakpoints[0])
+    if (hit := hit or next_hit(start, breakpoints, Scope.CORE, 1)) is None:
+        near = sorted(one for one in script_lines(scene) if one.file == line.file)
+        nearest = min(near, key=lambda one: abs(one.number - line.number), default=None)
+        raise NoSuchPlace(f"No step is at {line}." + (f" The nearest line with an op is {nearest}." if nearest else ""))
+    return at_hit(scene, hit, follow)
+
+
+def at_hit(scene: Scene, hit: Hit, follow: bool) -> Scene:
+    """At a line's breakpoint, the cursor is in the frame that is at that line."""
+    there = arrive(scene, hit.op, hit.step, follow=follow)
+    if not isinstance(hit.breakpoint, LineBreak):
+        return there
+    there = there if hit.step else op_start(scene, hit.op).but(role=SCRIPT)
+    lines = [level.line for level in stack_of(there)]
+    return there.but(frame=lines.index(hit.breakpoint.line)) if hit.breakpoint.line in lines else there
 
 
 def _slot(scene: Scene, in_dst: bool, numbers: list[int]) -> Scene:

@@ -39,7 +39,7 @@ class Scene:
                 max(min(at, n - 1), 0) for at, n in zip(self.cell, self.surface.spec.matrix_shape, strict=True)
             )
             self.cell = row, column
-        self.cursor = Cursor(self.op.index, self.step, self.core, cursor.role, self.target, self.cell)
+        self.cursor = Cursor(self.op.index, self.step, self.core, cursor.role, self.target, self.cell, cursor.frame)
 
     @classmethod
     def of(cls, recording: Recording, cursor: Cursor | None = None) -> Scene:
@@ -53,15 +53,19 @@ class Scene:
         return Scene(self.replay, cursor, self._memory)
 
     def but(self, **changes: Any) -> Scene:
-        return self.at(replace(self.cursor, **changes))
+        """At another moment or in another thread, the cursor is in the innermost frame unless one is named."""
+        old, new = self.cursor, replace(self.cursor, **changes)
+        has_moved = (old.op, old.step, old.core, old.role) != (new.op, new.step, new.core, new.role)
+        return self.at(replace(new, frame=0) if has_moved and "frame" not in changes else new)
 
     def remembered(self, key: Hashable, find: Callable[[], Found]) -> Found:
         """For what is slow to find and the same from step to step."""
-        if key not in self._memory:
-            if len(self._memory) >= _MOST_REMEMBERED:
-                self._memory.clear()
-            self._memory[key] = find()
-        return self._memory[key]
+        found = self._memory.pop(key) if key in self._memory else find()
+        if len(self._memory) >= _MOST_REMEMBERED:
+            # The entry that has gone unused the longest comes first.
+            del self._memory[next(iter(self._memory))]
+        self._memory[key] = found
+        return found
 
     def _exists(self, target: Target | None) -> bool:
         if isinstance(target, CbSlot):

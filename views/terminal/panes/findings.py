@@ -4,9 +4,10 @@ from engine.explain.stalls import deadlock_waits
 from engine.placement.allocator import Line
 from engine.recording.findings import Finding
 from views import palette
+from views.report import stack_text
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak
-from views.terminal.navigation.explanations import wait_edge
+from views.terminal.navigation.explanations import sides_of, wait_edge
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, paragraph
 from views.text import count
@@ -44,8 +45,16 @@ def _in_full(scene: Scene, finding: Finding, pick: int, width: int, scheme: Colo
     if finding.kind == "deadlock" and launch is not None:
         for wait in deadlock_waits(launch)[:_MOST_WAITS]:
             rows += paragraph(wait_edge(launch, wait), width, scheme.error if wait.is_root else scheme.dim, 2, pick)
+    for side in (sides := sides_of(scene, finding)):
+        is_here = (side.op, side.step) == (scene.op.index, scene.step)
+        rows += paragraph(f"{'▶' if is_here else '▷'} {side.head}", width, scheme.accent, 1, side)
+        rows += paragraph(side.text, width, scheme.dim, 3, side)
     rows += paragraph(finding.advice, width, scheme.of(palette.GREEN), 1, pick)
-    place = [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]
+    place = (
+        [] if sides else [str(Line(finding.file, finding.line)), *([f"core {finding.core}"] if finding.core else [])]
+    )
     place += [f"and in {count(finding.repeats - 1, 'later op')}"] if finding.repeats > 1 else []
     rows += paragraph(", ".join(place), width, scheme.dim, 1, pick)
-    return rows + paragraph(scene.recording.source_line(finding.file, finding.line), width, scheme.dim, 3, pick)
+    if not sides:
+        rows += paragraph(scene.recording.source_line(finding.file, finding.line), width, scheme.dim, 3, pick)
+    return rows + paragraph(stack_text(scene.recording, finding), width, scheme.dim, 1, pick)

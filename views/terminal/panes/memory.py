@@ -8,7 +8,8 @@ from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import CbSlot, Tensor
 from views.terminal.navigation.locations import live_buffers
 from views.terminal.navigation.scene import Scene
-from views.terminal.sheet import Row, Sheet, flowed, paragraph
+from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
+from views.text import count
 
 _MOST_LISTED = 200
 _NARROW = 48  # A pane of fewer columns shortens its sizes.
@@ -56,26 +57,41 @@ def _entry(span: Span, is_here: bool, width: int, scheme: ColourScheme) -> list[
     return [row.fitted(width, scheme.selected if is_here else None) for row in rows]
 
 
-def memory_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
+def memory_sheet(scene: Scene, width: int, height: int, scheme: ColourScheme) -> Sheet:
     op, is_end = scene.op, scene.step == scene.op.last_step
     key = ("l1", op.index, scene.launch, scene.core, is_end)
     spans = scene.remembered(key, lambda: l1_map(scene.recording, op, scene.step, scene.core))
-    in_dram = sorted((buffer for buffer in live_buffers(scene) if buffer.pages.in_dram), key=lambda b: b.address)
-    dram_spans = [Span(buffer.address, buffer.end, "tensor", buffer.describe(), buffer) for buffer in in_dram]
-    rows, choices, anchor, chosen = list[Row](), list[Buffer | CircularBuffer](), range(0), -1
-    for heading, listed in (("", spans), ("DRAM, in each bank" if in_dram else "DRAM holds no tensor", dram_spans)):
-        rows += paragraph(heading, width, scheme.bold)
-        for span in listed[:_MOST_LISTED]:
-            entry = _entry(span, _is_at_cursor(scene, span.holder), width, scheme)
-            if _is_at_cursor(scene, span.holder):
-                anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices)
-            choices += [span.holder] if span.holder else []
-            rows += entry
-        rows += [Row(f"   and {len(listed) - _MOST_LISTED:,} more", scheme.dim)] if len(listed) > _MOST_LISTED else []
-    if op.refused_cbs and is_end:
-        # They never existed, so they cannot be opened; what matters is where they would have lain.
-        anchor, choices = range(1), []
     uses = [look for use, look in palette.L1_USES.items() if any(span.use == use for span in spans)]
     footer = [_bar(spans, width, scheme), *flowed(map(scheme.key_to, uses), width, " ")]
+    in_dram = sorted((buffer for buffer in live_buffers(scene) if buffer.pages.in_dram), key=lambda b: b.address)
+    choices = [*(span.holder for span in spans if span.holder), *in_dram]
+    chosen = next((number for number, holder in enumerate(choices) if _is_at_cursor(scene, holder)), -1)
+    rows, anchor = list[Row](), range(0)
+    for span in spans[:_MOST_LISTED]:
+        entry = _entry(span, _is_at_cursor(scene, span.holder), width, scheme)
+        if span.use == "clash" or _is_at_cursor(scene, span.holder):
+            anchor = range(len(rows), len(rows) + len(entry))
+        rows += entry
+    rows += [Row(f"   and {len(spans) - _MOST_LISTED:,} more", scheme.dim)] if spans[_MOST_LISTED:] else []
+    if op.refused_cbs and is_end:
+        # The CBs never existed, so they cannot be opened.
+        choices = []
+    # DRAM never scrolls L1 out of sight: it has the rows that L1 leaves, and at least a third of them.
+    room = height - len(footer)
+    dram = _dram_rows(scene, in_dram, width, max(room - len(rows), room // 3, 2), scheme)
     free = sum(span.end - span.start for span in spans if span.use == "free")
-    return Sheet(rows, f"L1 of core {scene.core}", f"{free:,} B free", anchor, footer, choices, chosen)
+    return Sheet(rows, f"L1 of core {scene.core}", f"{free:,} B of L1 free", anchor, footer + dram, choices, chosen)
+
+
+def _dram_rows(scene: Scene, buffers: list[Buffer], width: int, room: int, scheme: ColourScheme) -> list[Row]:
+    """Those around the tensor at the cursor."""
+    here = next((number for number, buffer in enumerate(buffers) if _is_at_cursor(scene, buffer)), None)
+    heading = f"DRAM, in each bank: {count(len(buffers), 'tensor')}" if buffers else "DRAM holds no tensor"
+    first = window_start(
+        (here or 0) - (room - 3) // 2, max(room - 3, 1), len(buffers), range(here or 0, (here or 0) + 1)
+    )
+    rows = [Row(heading, scheme.bold)]
+    for number, buffer in enumerate(buffers[first : first + room], first):
+        span = Span(buffer.address, buffer.end, "tensor", buffer.describe(), buffer)
+        rows += _entry(span, number == here, width, scheme)
+    return rows[:room]

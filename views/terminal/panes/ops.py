@@ -1,12 +1,62 @@
-"""The ops that the script called."""
+"""The ops that the script called, folded by function and loop round, or narrowed to those that match a search."""
 
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from engine.recording.model import Op
 from views import palette
+from views.data.op_outline import Group, Outline, outline_of
+from views.data.op_search import search
+from views.data.tensor_facts import own_error
 from views.terminal.colour_scheme import ColourScheme
-from views.terminal.navigation.breakpoints import Breakpoint, LineBreak
+from views.terminal.navigation.breakpoints import Breakpoint
+from views.terminal.navigation.line_breaks import LineBreak
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import LazyRows, Row, Sheet, at_most, paragraph
+from views.text import count
 
-_ROOMY = 9  # Rows.
+_ROWS_FOR_SOURCE = 9  # A pane this tall shows the op's line of the script.
+_OPS_UNFOLDED = 40  # A run of more ops starts folded.
+_WIDEST = {"name": 24, "shape": 20, "variable": 14, "format": 10, "memory": 12, "line": 26, "error": 8}
+_ORDER = ("shape", "variable", "format", "memory", "line", "error")
+_BY_NEED = ("shape", "variable", "format", "line", "error", "memory")
+
+
+@dataclass
+class OpsListing:
+    """How the user has folded or narrowed the list."""
+
+    query: str = ""
+    all_open: bool | None = None  # None leaves it to the size of the run.
+    opened: dict[Group, bool] = field(default_factory=dict)
+    heading: Group | None = None  # The group that is selected in place of its first op.
+
+    def selected(self, scene: Scene) -> Group | int:
+        is_current = self.heading is not None and not self.query and self.heading in groups_around(scene)
+        return self.heading if is_current and self.heading and self.heading.ops[0] == scene.op.index else scene.op.index
+
+    def groups_in_use(self, scene: Scene) -> tuple[Group, ...]:
+        """Those that must be open for the selected row to show."""
+        selected = self.selected(scene)
+        return groups_around(scene)[: selected.depth if isinstance(selected, Group) else None]
+
+    def is_open(self, scene: Scene, group: Group) -> bool:
+        usual = len(scene.ops) <= _OPS_UNFOLDED if self.all_open is None else self.all_open
+        return self.opened.get(group, usual) or (scene.op.index in group.ops and group in self.groups_in_use(scene))
+
+    def items(self, scene: Scene) -> list[Group | int]:
+        if self.query:
+            return [*scene.remembered(("search", self.query), lambda: search(scene.ops, self.query))]
+        key = ("listing", self.all_open, frozenset(self.opened.items()), self.groups_in_use(scene))
+        return scene.remembered(key, lambda: list(_outline(scene).listed(lambda group: self.is_open(scene, group))))
+
+
+def _outline(scene: Scene) -> Outline:
+    return scene.remembered("outline", lambda: outline_of(scene.ops))
+
+
+def groups_around(scene: Scene) -> tuple[Group, ...]:
+    return _outline(scene).around[scene.op.index]
 
 
 def severities(scene: Scene) -> dict[int, str]:
@@ -20,41 +70,113 @@ def severities(scene: Scene) -> dict[int, str]:
     return scene.remembered("severities", find)
 
 
-def ops_sheet(scene: Scene, breakpoints: list[Breakpoint], width: int, height: int, scheme: ColourScheme) -> Sheet:
-    ops, worst = scene.recording.ops, severities(scene)
-    if not ops:
-        return Sheet(paragraph("The script ran no op.", width, scheme.dim))
-    digits = len(str(len(ops) - 1))
-    names = scene.remembered("op names", lambda: min(max(len(op.name) for op in ops), 16))
+def _cells(op: Op) -> dict[str, str]:
+    output = op.outputs[0] if op.outputs else None
+    shapes = " ".join(f"[{','.join(map(str, snapshot.spec.shape))}]" for snapshot in op.outputs)
+    memory = "host" if output else ""
+    if output and output.buffer:
+        memory = ("DRAM" if output.buffer.pages.in_dram else "L1") + (" sharded" if output.buffer.pages.shard else "")
+    return {
+        "name": op.name,
+        "shape": "raised" if op.error else "dropped" if op.dropped else shapes,
+        "variable": op.variable,
+        "format": output.spec.dtype.label if output else "",
+        "memory": memory,
+        "line": str(op.line),
+    }
 
-    def row_of(number: int) -> Row:
-        op = ops[number]
-        row = Row("▸" if op is scene.op else " ", scheme.accent, pick=number)
-        row.add("●" if LineBreak(op.line) in breakpoints else " ", scheme.error).add(f"{number:>{digits}} ", scheme.dim)
-        name = Row(op.name, scheme.dim if op.dropped else scheme.bold if op is scene.op else scheme.text)
-        # The mark of a finding is never pushed out of sight.
-        row.join(name.fitted(min(max(name.width, names), width - row.width - 4))).add(" ")
-        if number in worst:
-            look = palette.SEVERITIES[worst[number]]
-            row.add(f"{look.glyph} ", scheme.of(look.colour, True))
-        elif worst:
-            row.add("  ")
-        shapes = " ".join(f"[{','.join(map(str, snapshot.spec.shape))}]" for snapshot in op.outputs)
-        row.add("raised" if op.error else "dropped" if op.dropped else shapes, scheme.dim)
-        return row.fitted(width, scheme.selected) if op is scene.op else row
 
-    footer = []
-    if height >= _ROOMY:
-        source = scene.recording.source_line(*scene.op.line)
-        lines = 2 + (height > 10)
-        footer = [
-            Row("┄" * width, scheme.border),
-            *at_most(paragraph(source, width), lines, width),
-            Row(),
-            Row(),
-            Row(),
-        ]
-        del footer[lines + 1 :]
-    here = scene.op.index
-    rows = LazyRows(len(ops), row_of)
-    return Sheet(rows, "", str(scene.op.line), range(here, here + 1), footer, range(len(ops)), here)
+def _error_text(op: Op) -> str:
+    if (error := own_error(op)) is None:
+        return ""
+    return (
+        "exact" if not error.share and not error.is_sampled else f"{'~' if error.is_sampled else ''}{error.share:.2%}"
+    )
+
+
+class _Table(NamedTuple):
+    cells: list[dict[str, str]]
+    widths: dict[str, int]
+
+
+def _table(scene: Scene) -> _Table:
+    """A column is as wide as nearly all its cells need."""
+    cells, widths = [_cells(op) for op in scene.ops], {"error": _WIDEST["error"]}
+    for column in cells[0]:
+        sizes = [len(own[column]) for own in cells]
+        if column == "name":
+            sizes = [size + len(groups) for size, groups in zip(sizes, _outline(scene).around, strict=True)]
+        usual = sorted(sizes)[-1 - len(sizes) // 20] if column == "shape" else max(sizes)
+        widths[column] = min(max(usual, len(column)), _WIDEST[column]) if usual else 0
+    return _Table(cells, widths)
+
+
+class OpsView:
+    def __init__(
+        self, scene: Scene, listing: OpsListing, breakpoints: list[Breakpoint], width: int, scheme: ColourScheme
+    ) -> None:
+        self._scene, self._listing, self._width, self._scheme = scene, listing, width, scheme
+        self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
+        self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), severities(scene)
+        self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
+        self._name_width = min(self._table.widths["name"], max(width - self._digits - 7, 1))
+        room, fitting = width - self._digits - self._name_width - 6, ["shape"]
+        for column in _BY_NEED:
+            room -= self._table.widths[column] + 1 if self._table.widths[column] else 0
+            if room >= (-6 if column == "variable" else 0) and self._table.widths[column]:
+                fitting.append(column)
+        self._columns = [column for column in _ORDER if column in fitting]
+
+    def sheet(self, height: int) -> Sheet:
+        scene, scheme, width, query = self._scene, self._scheme, self._width, self._listing.query
+        if not scene.recording.ops:
+            return Sheet(paragraph("The script ran no op.", width, scheme.dim))
+        items, footer = self._listing.items(scene), []
+        if height >= _ROWS_FOR_SOURCE:
+            lines, source = 3 if height > 10 else 2, scene.recording.source_line(*scene.op.line)
+            footer = [self._legend(), *at_most(paragraph(source, width), lines, width), Row(), Row(), Row()][
+                : lines + 1
+            ]
+        chosen = items.index(self._selected) if self._selected in items else -1
+        rows = LazyRows(len(items), lambda number: self._row(items[number]))
+        title = f"/{query} · {len(items):,} found" if query else ""
+        return Sheet(rows, title, str(scene.op.line), range(max(chosen, 0), chosen + 1), footer, items, chosen)
+
+    def _legend(self) -> Row:
+        """The rule under the list names its columns."""
+        row = Row("┄" * (self._digits + self._name_width + 6), self._scheme.border)
+        for column in self._columns if len(self._columns) > 2 else ():
+            name = column[: self._table.widths[column]]
+            row.add(name, self._scheme.dim).add("┄" * (self._table.widths[column] + 1 - len(name)), self._scheme.border)
+        return row.add("┄" * (self._width - row.width), self._scheme.border)
+
+    def _row(self, item: Group | int) -> Row:
+        row = Row("▸" if item == self._selected else " ", self._scheme.accent, pick=item)
+        row.join(self._group(item) if isinstance(item, Group) else self._op(self._scene.ops[item]))
+        return row.fitted(self._width, self._scheme.selected) if item == self._selected else row
+
+    def _mark(self, ops: range) -> Row:
+        found = {severity for number, severity in self._worst.items() if number in ops}
+        look = next((look for severity, look in palette.SEVERITIES.items() if severity in found), None)
+        return Row(f"{look.glyph} ", self._scheme.of(look.colour, True)) if look else Row("  ")
+
+    def _group(self, group: Group) -> Row:
+        scheme, glyph = self._scheme, "−" if self._listing.is_open(self._scene, group) else "+"
+        row = Row(f" {group.ops[0]:>{self._digits}} {' ' * group.depth}", scheme.dim)
+        label = Row(f"{glyph} {group.label} ", scheme.accent)
+        row.join(label.fitted(min(label.width, self._width - row.width - 3))).join(self._mark(group.ops))
+        return row.add(count(len(group.ops), "op"), scheme.dim)
+
+    def _op(self, op: Op) -> Row:
+        scheme, cells = self._scheme, self._table.cells[op.index]
+        row = Row("●" if op.line in self._stops else " ", scheme.error).add(f"{op.index:>{self._digits}} ", scheme.dim)
+        indent = 0 if self._listing.query else len(_outline(self._scene).around[op.index])
+        style = scheme.dim if op.dropped else scheme.bold if op is self._scene.op else scheme.text
+        row.join(Row(" " * indent + op.name, style).fitted(self._name_width))
+        row.add(" ").join(self._mark(range(op.index, op.index + 1)))
+        for column in self._columns:
+            if column == "error" and column not in cells:
+                cells[column] = _error_text(op)
+            cell = Row(cells[column], scheme.text if column == "variable" else scheme.dim)
+            row.join(cell if column == self._columns[-1] else cell.fitted(self._table.widths[column]).add(" "))
+        return row

@@ -18,6 +18,7 @@ from views.terminal.panes.axes import FACE_LINE, SHARD_LINE, TILE_LINE, Axis, Li
 from views.terminal.panes.cells import Mode, Painted
 from views.terminal.sheet import Row, Sheet, paragraph
 
+_DROPPED = "This op was dropped to save memory. r runs the script again and keeps it."
 # By weight of line.
 _DOWN, _ACROSS = " ┊│┃", " ┈─━"
 _CROSSINGS = ("", " ┼│┃", " ─┼╂", " ━┿╋")
@@ -59,7 +60,7 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
     surface = scene.surface
     if surface is None:
         reason = "The tensor has no element." if scene.target else "There is no tensor here."
-        return Sheet(paragraph(" ".join(scene.recording.notes) if scene.op.dropped else reason, width, scheme.dim))
+        return Sheet(paragraph(_DROPPED if scene.op.dropped else reason, width, scheme.dim))
     spec, zoom, stride = surface.spec, lens.zoom_on(scene), lens.stride(scene)
     cursor = (scene.cell[0] // stride[0], scene.cell[1] // stride[1])
     here = surface.window(*(range(at, at + 1) for at in scene.cell))

@@ -1,13 +1,25 @@
 """Setting and clearing breakpoints and watchpoints."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-from views.terminal.navigation import goto
+from engine.placement.allocator import Line
+from views.terminal.highlight import is_cpp
+from views.terminal.navigation import conditions, goto
 from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
+from views.terminal.navigation.line_breaks import LineBreak, nearest_stop
 from views.terminal.navigation.locations import cell_name
 from workbench.tui.controls.control import Control
 from workbench.tui.dialogs import Menu, Prompt
+
+_LINE_EXAMPLES = (
+    ("reader.cpp:31", "every visit to a line"),
+    ("reader.cpp:31 if i == 3 && n > 0", "on locals, or the call's arguments"),
+    ("reader.cpp:31 if core == (2,0)", "on the core; also core.x and core.y"),
+    ("model.py:22 if layer == 5", "on the counters of the script's loops"),
+)
 
 
 class BreakpointControl(Control):
@@ -16,6 +28,45 @@ class BreakpointControl(Control):
             self.debugger.say(f"Set: {breakpoint}. c runs on to it, C runs back.")
         else:
             self.debugger.say(f"Cleared: {breakpoint}.")
+
+    def _at(self, line: Line) -> list[LineBreak]:
+        return [one for one in self.debugger.breakpoints if isinstance(one, LineBreak) and one.line == line]
+
+    def toggle_line(self, wanted: LineBreak) -> None:
+        """It clears the line's breakpoint, whatever its condition."""
+        if present := self._at(wanted.line):
+            self.toggle(present[0])
+        else:
+            self._set_line(wanted)
+
+    def _set_line(self, wanted: LineBreak) -> None:
+        def place(line: Line) -> None:
+            for old in self._at(line):
+                self.debugger.breakpoints.remove(old)
+            self.toggle(replace(wanted, line=line))
+            if line != wanted.line:
+                self.debugger.say(f"Set at {line}, the next line that has a step. c runs on to it, C runs back.")
+
+        if is_cpp(wanted.line.file):
+            self.background.ask(lambda scene: nearest_stop(scene, wanted.line), place)
+        else:
+            place(wanted.line)
+
+    def ask_for_line(self, line: Line) -> None:
+        present = next((one.condition for one in self._at(line)), "")
+        self.screen.ask(Prompt("Break at", self._break_at, _LINE_EXAMPLES, f"{line} if {present}", is_offered=False))
+
+    def _break_at(self, text: str) -> str | None:
+        if not (found := re.fullmatch(r"(?:(.*?):)?(\d{1,9})(?:\s+if\b\s*(.*))?", text.strip())):
+            return "Type a file and a line, and then a condition after if."
+        try:
+            line, condition = goto.line_from(self.scene, found[1] or "", int(found[2])), found[3] or ""
+            if condition:
+                conditions.parse(condition)
+        except (goto.NoSuchPlace, conditions.BadCondition) as problem:
+            return str(problem)
+        self._set_line(LineBreak(line, condition))
+        return None
 
     def watch_cell(self) -> None:
         if (element := self.scene.element) is None:

@@ -1,9 +1,20 @@
 """What is in view, and how."""
 
-from views.terminal.navigation import locations
-from views.terminal.navigation.cursor import tensors_of
-from views.terminal.navigation.stepping import Scope, arrive
+from views.data.op_search import search
+from views.terminal.navigation import locations, tensor_uses
+from views.terminal.navigation.cursor import SCRIPT, tensors_of
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stack import shown_role
+from views.terminal.navigation.stepping import Scope, arrive, op_start
 from workbench.tui.controls.control import Control
+from workbench.tui.dialogs import Prompt
+
+_SEARCHES = (
+    ("matmul   scores   attention", "part of an op's name, variable, function or format"),
+    ("model.py:22   :22", "a line, anywhere in the op's stack"),
+    ("64x128   [1,64,128]", "the last dimensions of an output"),
+    ("matmul block=1", "several at once; here, with a loop's round"),
+)
 
 
 class DisplayControl(Control):
@@ -32,6 +43,36 @@ class DisplayControl(Control):
         ] or scene.chip.cores
         position = cores.index(scene.core) + direction if scene.core in cores else 0
         self.debugger.show(locations.at_core(scene, cores[position % len(cores)]))
+
+    def other_thread(self, direction: int) -> None:
+        roles = [*self.scene.threads, SCRIPT]
+        self.debugger.show(self.scene.but(role=roles[(roles.index(shown_role(self.scene)) + direction) % len(roles)]))
+
+    def to_producer(self) -> None:
+        self._go(tensor_uses.at_producer(self.scene), "No earlier op made this tensor or this op's input.")
+
+    def to_consumer(self) -> None:
+        self._go(tensor_uses.at_consumer(self.scene), "No later op uses this tensor or this op's output.")
+
+    def _go(self, there: Scene | None, otherwise: str) -> None:
+        if there is None:
+            self.debugger.say(otherwise)
+        else:
+            self.debugger.hold(there)
+            self.debugger.say(
+                f"{str(there.target).capitalize()} of op {there.op.index}, {there.op.describe()}. u goes back."
+            )
+
+    def ask_for_search(self) -> None:
+        self.screen.ask(Prompt("Search the ops", self._search, _SEARCHES, self.debugger.listing.query))
+
+    def _search(self, query: str) -> str | None:
+        if not (found := search(self.scene.recording.ops, query)):
+            return "No op matches."
+        self.debugger.listing.query = query.strip()
+        self.debugger.jump(op_start(self.scene, found[0]))
+        self.debugger.panes.activate("ops")
+        return None
 
     def switch_following(self) -> None:
         debugger, scene = self.debugger, self.scene

@@ -6,8 +6,12 @@ from functools import partial
 from textual.timer import Timer
 
 from views.terminal.navigation import goto
-from views.terminal.navigation.breakpoints import Breakpoint, FindingBreak, Hit, Watch, next_hit
+from views.terminal.navigation.breakpoints import FindingBreak, Hit, Watch, next_hit
+from views.terminal.navigation.line_breaks import LineBreak, nearest_stop
 from views.terminal.navigation.locations import at_address
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.source_lines import Stride, step_line
+from views.terminal.navigation.stack import shown_level, shown_role
 from views.terminal.navigation.stepping import Scope, arrive, op_start
 from views.terminal.panes.timeline import When
 from workbench.tui.controls.control import Control
@@ -28,6 +32,14 @@ class MovementControl(Control):
         if not self.debugger.step(direction):
             self.pause()
             self.debugger.say(f"This is the {'end' if direction > 0 else 'start'} of the run.")
+
+    def step_line(self, stride: Stride, direction: int) -> None:
+        if (there := step_line(self.scene, stride, direction, self.debugger.following)) is not None:
+            self.debugger.show(there)
+            return
+        who = "script" if shown_level(self.scene).in_script else f"{shown_role(self.scene)} of this core"
+        side, key = ("later", "]") if direction > 0 else ("earlier", "[")
+        self.debugger.say(f"The {who} has no {side} line to stop at. {key} goes to another op.")
 
     def other_op(self, direction: int) -> None:
         number = self.scene.op.index + direction
@@ -93,11 +105,16 @@ class MovementControl(Control):
     def resume(self, direction: int) -> None:
         self._find_hit(direction, partial(self._land, direction))
 
-    def run_to(self, breakpoint: Breakpoint) -> None:
+    def run_to(self, breakpoint: LineBreak) -> None:
         """Forwards, or else backwards."""
         scope = self.debugger.scope
+
+        def find(scene: Scene) -> Hit | None:
+            wanted = [LineBreak(nearest_stop(scene, breakpoint.line))]
+            return next_hit(scene, wanted, scope, 1) or next_hit(scene, wanted, scope, -1)
+
         self.background.ask(
-            lambda scene: next_hit(scene, [breakpoint], scope, 1) or next_hit(scene, [breakpoint], scope, -1),
+            find,
             lambda hit: self._land(1, hit) if hit else self.debugger.say(f"No other step reaches {breakpoint}."),
         )
 
@@ -112,10 +129,10 @@ class MovementControl(Control):
             there = (n for n, f in findings if (f.op, f.step) == hit[:2] and hit.breakpoint.kind in (None, f.kind))
             self._explanations.visit_finding(next(there))
         else:
-            there_now = arrive(scene, hit.op, hit.step, follow=debugger.following)
+            there_now = goto.at_hit(scene, hit, debugger.following)
             watched = at_address(there_now, hit.breakpoint.address) if isinstance(hit.breakpoint, Watch) else None
             debugger.hold(watched) if watched else debugger.jump(there_now)
-            self.debugger.say(f"Stopped at {hit.breakpoint}.")
+            self.debugger.say(hit.problem or f"Stopped at {hit.breakpoint}.")
 
     def ask_where(self) -> None:
         self.screen.ask(Prompt("Go to", self._go_to, goto.PLACES))

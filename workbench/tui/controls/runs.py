@@ -14,12 +14,13 @@ from views.terminal.navigation.breakpoints import carried_over
 from views.terminal.navigation.destinations import same_place
 from views.terminal.navigation.scene import Scene
 from views.text import count
-from workbench.sources import Request
+from workbench.sources import Request, kind_of
 from workbench.tui.background import Background
 from workbench.tui.controls.control import Control
 from workbench.tui.debugger import Debugger
 from workbench.tui.keyed_screen import KeyedScreen
 
+_KEPT_AROUND = 32
 # It makes the screen that shows two runs side by side.
 Comparer = Callable[[Recording, Recording, Difference], KeyedScreen]
 
@@ -77,8 +78,19 @@ class RunControl(Control):
         self.debugger.show_note(" ".join(parts))
 
     def rerun(self) -> None:
+        """At an op that was dropped to save memory, the new run keeps it and its neighbours."""
+        request, op = self._request, self.scene.op
+        if op.dropped:
+            if kind_of(request) == "recording":
+                self.debugger.say(f"A saved recording cannot run again. Debug its script with --keep {op.index}.")
+                return
+            # If the ops before it have crowded it out once, it comes first.
+            was_chosen = request.keep is not None and request.keep[0] <= op.index <= request.keep[1]
+            first = op.index if was_chosen else max(op.index - _KEPT_AROUND, 0)
+            request = replace(request, keep=(first, op.index + _KEPT_AROUND))
         self.screen.app.forget(self._request)
-        self.screen.app.obtain(self._request, partial(self._adopt, self._request, self._announce_rerun))
+        self.screen.app.forget(request)
+        self.screen.app.obtain(request, partial(self._adopt, request, self._announce_rerun))
 
     def _announce_rerun(self) -> None:
         self.greet()

@@ -8,6 +8,7 @@ from workbench.tui.panes.memory_pane import MemoryPane
 from workbench.tui.panes.ops_pane import OpsPane
 from workbench.tui.panes.output_pane import OutputPane
 from workbench.tui.panes.pane import Pane
+from workbench.tui.panes.stack_pane import StackPane
 from workbench.tui.panes.tiles_pane import TilesPane
 from workbench.tui.panes.why_pane import WhyPane
 
@@ -21,4 +22,5 @@ PANES: dict[str, type[Pane]] = {
     "7": FindingsPane,
     "8": WhyPane,
     "9": OutputPane,
+    "K": StackPane,
 }

@@ -2,10 +2,11 @@
 
 from engine.placement.allocator import Line
 from views.terminal.highlight import highlighted
-from views.terminal.navigation.breakpoints import LineBreak
 from views.terminal.navigation.cursor import SCRIPT, Cursor
-from views.terminal.panes import kernels
-from views.terminal.panes.kernels import KernelsView, SourcePick
+from views.terminal.navigation.line_breaks import LineBreak
+from views.terminal.navigation.stack import shown_level, shown_role
+from views.terminal.panes.kernels import KernelsView, can_stop_at
+from views.terminal.panes.source import SourcePick
 from views.terminal.sheet import Sheet
 from workbench.tui.controls.bundle import Controls
 from workbench.tui.debugger import Debugger
@@ -15,9 +16,10 @@ from workbench.tui.panes.pane import Pane
 class KernelsPane(Pane):
     NAME = "kernels"
     ABOUT = (
-        "The reader, compute and writer kernels of one core. ▶ is the call that a kernel has just made, or the one "
-        "that it waits in. Under the source are that call with its values, and the kernel's runtime arguments. "
-        "Lines with a bright number make a call, so they can hold a breakpoint (●)."
+        "The reader, compute and writer kernels of one core; a C++ compute kernel is three threads. ▶ is the call that "
+        "a kernel has just made, or the one that it waits in. Under the source are that call with its values, and the "
+        "kernel's locals or runtime arguments. Lines with a bright number can hold a breakpoint (●, or ◆ with a "
+        "condition)."
     )
     OWN_KEYS = (
         ("h l", "kernel", "Show another kernel, or the script"),
@@ -37,40 +39,38 @@ class KernelsPane(Pane):
         return self._browsing[1] if self._browsing and self._browsing[0] == self.scene.cursor else None
 
     @property
-    def _line(self) -> Line:
-        return self._browsed or kernels.current_line(self.scene, kernels.shown_role(self.scene))
+    def line(self) -> Line:
+        return self._browsed or shown_level(self.scene).line
 
     def sheet(self, width: int, height: int) -> Sheet:
         view = KernelsView(self.scene, self.debugger.breakpoints, self._browsed, self._tops, self.scheme)
         return view.sheet(width, height)
 
     def picked(self, pick: SourcePick) -> None:
-        scene = self.scene.but(role=pick.role)
+        is_shown = pick.role == (SCRIPT if shown_level(self.scene).in_script else shown_role(self.scene))
+        scene = self.scene if is_shown else self.scene.but(role=pick.role, frame=0)
         self._browsing = (scene.cursor, pick.line) if pick.line else None
-        if pick.line and pick.in_gutter and self._can_toggle(pick.line):
-            self.debugger.toggle(LineBreak(pick.line))
         self.debugger.show(scene)
+        if pick.in_gutter:
+            self.post_message(self.Picked(self.set_breakpoint))
 
     def move(self, down: int, across: int = 0) -> None:
-        roles = [*self.scene.threads, SCRIPT]
-        if across:
-            self.picked(SourcePick(roles[(roles.index(kernels.shown_role(self.scene)) + across) % len(roles)]))
-        else:
-            self.scroll_rows(down)
+        self.scroll_rows(down)
+
+    def sideways(self, direction: int, controls: Controls) -> None:
+        controls.display.other_thread(direction)
 
     def scroll_rows(self, rows: int) -> None:
-        file, number = self._line
-        last = len(highlighted(self.scene.recording.sources.get(file, "")))
+        file, number = self.line
+        last = len(highlighted(file, self.scene.recording.sources.get(file, "")))
         self._browsing = self.scene.cursor, Line(file, max(min(number + rows, last), 1))
         self.redraw()
 
-    def _can_toggle(self, line: Line) -> bool:
-        return LineBreak(line) in self.debugger.breakpoints or kernels.can_stop_at(self.scene, line)
-
     def _stoppable(self) -> LineBreak | None:
-        if self._can_toggle(self._line):
-            return LineBreak(self._line)
-        self.debugger.say(f"{self._line} makes no kernel call in this op. Lines that do have a bright number.")
+        lines = [one.line for one in self.debugger.breakpoints if isinstance(one, LineBreak)]
+        if self.line in lines or can_stop_at(self.scene, self.line):
+            return LineBreak(self.line)
+        self.debugger.say(f"{self.line} makes no kernel call in this op. Lines that do have a bright number.")
         return None
 
     def enter(self, controls: Controls) -> None:
@@ -79,4 +79,4 @@ class KernelsPane(Pane):
 
     def set_breakpoint(self, controls: Controls) -> None:
         if line := self._stoppable():
-            controls.breakpoints.toggle(line)
+            controls.breakpoints.toggle_line(line)

@@ -18,7 +18,7 @@ class MemoryPane(Pane):
     OWN_KEYS = (("↑↓", "open", "Open a CB or a tensor in the tiles pane"),)
 
     def sheet(self, width: int, height: int) -> Sheet:
-        return memory_sheet(self.scene, width, self.scheme)
+        return memory_sheet(self.scene, width, height, self.scheme)
 
     def picked(self, holder: Buffer | CircularBuffer) -> None:
         if isinstance(holder, CircularBuffer):

@@ -1,5 +1,6 @@
 """What the panes have in common."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.message import Message
@@ -22,6 +23,13 @@ class Pane(SheetView):
             super().__init__()
             self.pane = pane
 
+    class Picked(Message):
+        """A click that takes the controls to answer, which a pane is only lent."""
+
+        def __init__(self, answer: Callable[[Controls], object]) -> None:
+            super().__init__()
+            self.answer = answer
+
     def __init__(self, debugger: Debugger, label: str) -> None:
         super().__init__(label)
         self.debugger = debugger
@@ -30,8 +38,18 @@ class Pane(SheetView):
     def scene(self) -> Scene:
         return self.debugger.scene
 
+    def hints(self) -> list[tuple[str, str]]:
+        """For the bottom line."""
+        return [(keys, hint) for keys, hint, _ in self.OWN_KEYS if hint]
+
     def on_click(self) -> None:
         self.post_message(self.Clicked(self.NAME))
+
+    def sideways(self, direction: int, controls: Controls) -> None:
+        self.move(0, direction)
+
+    def fold(self) -> None:
+        self.debugger.say("Nothing folds here: z folds the ops, a why-chain's copies and the stack's API call.")
 
     def enter(self, controls: Controls) -> None:
         self.debugger.panes.activate("tiles")

@@ -69,8 +69,8 @@ class DebugScreen(KeyedScreen):
     def on_pane_clicked(self, event: Pane.Clicked) -> None:
         self.debugger.panes.activate(event.pane)
 
-    def on_findings_pane_chosen(self, event: FindingsPane.Chosen) -> None:
-        self.controls.explanations.visit_finding(event.number)
+    def on_pane_picked(self, event: Pane.Picked) -> None:
+        event.answer(self.controls)
 
     async def perform(self, key: Key[Any]) -> None:
         self.debugger.message = ""
@@ -93,7 +93,9 @@ class DebugScreen(KeyedScreen):
             if 0 < height < area.height:
                 area, regions[view] = area.split_horizontal(-height)
         order = self.debugger.panes
-        placed = {name: region for name, region in arrange(area, order).items() if region.area}
+        findings = self.panes["findings"]
+        assert isinstance(findings, FindingsPane)
+        placed = {name: region for name, region in arrange(area, order, findings.rows_needed).items() if region.area}
         order.in_sight = set(placed)
         for name, pane in self.panes.items():
             pane.is_lit = name == order.active

@@ -1,0 +1,76 @@
+"""The condition of a breakpoint: an expression in C++ or Python spelling, on numbers only."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+_LONGEST = 200
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: lambda a, b: int(a / b) if isinstance(a, int) and isinstance(b, int) else a / b,
+    ast.Mod: operator.mod,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.RShift: operator.rshift,
+    ast.LShift: lambda a, b: a << min(b, 64),
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.USub: operator.neg,
+    ast.Not: operator.not_,
+}
+_SPELLINGS = {"&&": " and ", "||": " or ", "!": " not ", "true": "True", "false": "False"}
+_STRUCTURE = (ast.BoolOp, ast.boolop, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Tuple, ast.Load)
+_NAMES = (ast.Name, ast.Attribute, ast.Subscript)
+
+
+class BadCondition(Exception):
+    pass
+
+
+@lru_cache(maxsize=64)
+def parse(text: str) -> ast.expr:
+    if len(text) > _LONGEST:
+        raise BadCondition(f"A condition has at most {_LONGEST} characters.")
+    python = re.sub(r"&&|\|\||!(?!=)|\b(true|false)\b", lambda found: _SPELLINGS[found[0]], text).strip()
+    try:
+        tree = ast.parse(python, mode="eval").body
+    except (SyntaxError, ValueError):
+        raise BadCondition("That is not an expression. Write one like i == 3 && core.x > 0.") from None
+    for node in ast.walk(tree):
+        is_number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
+        if not (is_number or isinstance(node, (*_STRUCTURE, *_NAMES, *_OPERATORS))):
+            raise BadCondition("A condition holds only names, numbers, arithmetic, comparisons, &&, || and !.")
+    return tree
+
+
+def holds(text: str, value_of: Callable[[str], Any]) -> bool:
+    """`value_of` raises BadCondition for a name that it does not know."""
+
+    def value(node: ast.expr) -> Any:
+        if isinstance(node, ast.BoolOp):
+            return (all if isinstance(node.op, ast.And) else any)(map(value, node.values))
+        if isinstance(node, ast.BinOp):
+            return _OPERATORS[type(node.op)](+value(node.left), +value(node.right))
+        if isinstance(node, ast.UnaryOp):
+            return _OPERATORS[type(node.op)](value(node.operand))
+        if isinstance(node, ast.Compare):
+            sides = [value(side) for side in (node.left, *node.comparators)]
+            return all(_OPERATORS[type(how)](*sides[n : n + 2]) for n, how in enumerate(node.ops))
+        if isinstance(node, ast.Tuple):
+            return tuple(map(value, node.elts))
+        return node.value if isinstance(node, ast.Constant) else value_of(ast.unparse(node))
+
+    try:
+        return bool(value(parse(text)))
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise BadCondition(f"{str(error).capitalize()}.") from None
