@@ -17,7 +17,6 @@ from engine.installed.recorder import Recorder, record_unnamed
 from engine.installed.running import Runner, Started
 from engine.installed.tensors import Tensors
 from engine.installed.traces import Traces
-from engine.recording.model import Op
 from engine.runtime.running_op import RunningOp, arguments_text
 from engine.runtime.session import Session, current
 
@@ -50,9 +49,11 @@ class Host:
                 return call.run()
             self.flush(session)
             with RunningOp(session, call.name, arguments_text(call.args, call.kwargs, self._tensors.text)) as op:
+                recorder = Recorder(session, op, self.ledger)
                 try:
-                    return self._record(session, op, call)
+                    return self._record(recorder, call)
                 finally:
+                    recorder.drop_if_not_whole()
                     self.runner.ask_allocator, self.runner.steps = None, []
 
     def flush(self, session: Session) -> None:
@@ -71,12 +72,14 @@ class Host:
         """ttnn has crashed, and the running op will never return."""
         if (op := session.op) is not None:
             steps, self.runner.steps = self.runner.steps, []
-            Recorder(session, op, self.ledger).record(steps)
+            recorder = Recorder(session, op, self.ledger)
+            recorder.record(steps)
+            recorder.drop_if_not_whole()
             op.error, session.op = cause, None
 
-    def _record(self, session: Session, op: Op, call: Call) -> Any:
-        values = (*call.args, *call.kwargs.values())
-        recorder = Recorder(session, op, self.ledger, inputs=self._tensors.seen_in(values))
+    def _record(self, recorder: Recorder, call: Call) -> Any:
+        session, op, values = recorder.session, recorder.op, (*call.args, *call.kwargs.values())
+        recorder.inputs = self._tensors.seen_in(values)
         self._use_device(session, self._tensors.device_in(values, recorder.inputs))
         for seen in recorder.inputs if call.name != "deallocate" else ():
             op.inputs.append(snapshot := self._tensors.snapshot(seen, op.index))

@@ -67,6 +67,7 @@ class Judge:
                 if output is op.outputs[0]:
                     op.golden = comparison.golden
                 if finding is None and not op.faulty:
+                    recorder.drop_if_not_whole()
                     finding = verdicts.from_comparison(session.recording, op, output, comparison)
                 session.report(finding and _blaming_inner_op(op, finding))
 

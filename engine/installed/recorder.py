@@ -40,6 +40,7 @@ class Recorder:
     inputs: list[Seen] = field(default_factory=list)
     outputs: list[Seen] = field(default_factory=list)
     halt: Exception | None = None  # What ended a launch early.
+    is_whole: bool = True  # No launch was too large to keep its values.
     _launches: int = 0  # So far.
     _renewed: int = -1  # The launch up to which reused addresses have been dealt with.
 
@@ -54,6 +55,12 @@ class Recorder:
             else:
                 self._record_launch(step)
                 self._launches += 1
+
+    def drop_if_not_whole(self) -> None:
+        """Its launches have been checked, and cannot be replayed."""
+        if not self.is_whole:
+            self.op.launches, self.op.dropped = [], True
+            self.session.note(f"Op {self.op.index}, {self.op.describe()}, was too large to keep its steps.")
 
     def raise_halt(self) -> None:
         if self.halt is not None:
@@ -98,6 +105,7 @@ class Recorder:
         name = step.name or self._inner.name or program.name
         launch = Launch(name, op.index, op.last_step, steps=outcome.events.steps, by_user=by_user, checked=True)
         launch.events = outcome.events
+        self.is_whole &= outcome.is_whole
         operands = dict.fromkeys([*step.written, *step.read])
         before = {allocation: self.ledger.describe(allocation, self._told(allocation)) for allocation in operands}
         launch.inputs = list(before.values())
@@ -115,7 +123,7 @@ class Recorder:
                 # A library's kernels mask garbage in ways that marks cannot follow, so there only a reference decides.
                 if by_user or is_dirty or (self._is_older(allocation) and before[allocation].unset is not False):
                     _keep_unset(output, marks)
-                if by_user and not op.faulty:
+                if by_user and self.is_whole and not op.faulty:
                     session.report(judge_marks(session, launch, output, marks, report_unset=not is_dirty))
         if op.faulty:
             session.explained += step.written
@@ -180,6 +188,7 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
             recorder.record([step])
             for launch in op.launches:
                 op.inputs, op.outputs = [one for one in launch.inputs if one.pages is not None], list(launch.outputs)
+            recorder.drop_if_not_whole()
             recorder.raise_halt()
 
 

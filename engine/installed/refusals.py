@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from engine.errors import facts_of, not_modelled
+from engine.errors import facts_of, not_modelled, refusal
 from engine.installed.allocations import Ledger
 from engine.placement.allocator import Allocator, Buffer
 
@@ -72,6 +72,12 @@ def for_one_chip(opener: Callable[..., Any]) -> Callable[..., Any]:
                 raise not_modelled(f"Any chip but one, with id 0 (the script opens {ids}),")
         elif wanted is not None and math.prod(wanted) > 1:
             raise not_modelled(f"A mesh of several chips ({'×'.join(map(str, wanted))})")
-        return opener(*args, **kwargs)
+        try:
+            return opener(*args, **kwargs)
+        except RuntimeError as error:
+            if "Invalid number of memory banks" not in str(error):
+                raise
+        advice = "Choose a card's grid, such as 8x8 or 8x7, or one whose number of cores is a power of two."
+        raise refusal("The installed ttnn does not take a --grid of this many cores.", advice=advice)
 
     return opened

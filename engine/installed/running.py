@@ -1,6 +1,5 @@
 """Runs launches as the host starts them. They are recorded when the op returns and its tensors are known."""
 
-import importlib.util
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from engine.events.log import Events
 from engine.hardware.addresses import is_dram, noc_address
 from engine.installed import accesses
 from engine.installed.accesses import Accesses
 from engine.installed.allocations import Allocation, Banks, Ledger
 from engine.installed.driver import Driver
 from engine.machine.compiled.interface import Outcome
+from engine.machine.compiled.machine import Machine
 from engine.placement.allocator import Event, Line
 from engine.program import CppSource, Layout, Program
 from engine.runtime.session import current
@@ -56,11 +55,6 @@ class Started:
         return outcome is not None and bool(outcome.fault or not all(one.finished for one in outcome.events.threads))
 
 
-class _Idle:
-    def run(self, *_: Any) -> Outcome:
-        return Outcome(Events())
-
-
 class Runner:
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         self._driver, self._ledger = driver, ledger
@@ -76,10 +70,8 @@ class Runner:
         return self.line is not None
 
     @cached_property
-    def _machine(self) -> Any:
-        if importlib.util.find_spec("engine.machine.compiled.machine") is None:
-            return _Idle()
-        return importlib.import_module("engine.machine.compiled.machine").Machine(self._driver.board)
+    def _machine(self) -> Machine:
+        return Machine(self._driver.board)
 
     @contextmanager
     def aside(self) -> Iterator[None]:

@@ -102,9 +102,12 @@ class Traces:
                 continue
             self._run(started)
             recorder.record([started])
-            recorder.raise_halt()
+            if recorder.halt is not None:
+                break
         written = {snapshot.buffer: snapshot for launch in session.op.launches for snapshot in launch.outputs}
         session.op.outputs = [one for buffer, one in reversed(written.items()) if buffer and buffer.freed is None]
+        recorder.drop_if_not_whole()
+        recorder.raise_halt()
 
     def _run(self, started: Started) -> None:
         """A tensor that has been allocated since the capture may lie where the trace had another."""

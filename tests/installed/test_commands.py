@@ -42,6 +42,11 @@ def test_the_chip_and_the_grid(run, options, size):
     assert (ran.status, ran.out, ran.err) == (0, f"{size}\n[1.0, 1.0]\n", "")
 
 
+def test_a_grid_that_ttnn_cannot_use(run):
+    ran = run("", "--grid", "3x2")
+    assert ran.status == 1 and "does not take a --grid of this many cores" in ran.report["findings"][0]["message"]
+
+
 def test_python_kernels_run_and_are_explained(command, tmp_path):
     shutil.copy(EXAMPLES / "add_kernels.py", tmp_path)
     assert command("run", "add_kernels.py", "--save", "run.tsrec")[:3] == (0, "", "")

@@ -1,0 +1,64 @@
+"""Ops against their references. The faults are bugs that ttnn 0.81.1 has."""
+
+import pytest
+import torch
+
+
+def kinds(session):
+    return [finding.kind for finding in session.recording.findings]
+
+
+def matmul(ttnn, put, a, b, fidelity, fp32=False):
+    config = ttnn.WormholeComputeKernelConfig(
+        math_fidelity=getattr(ttnn.MathFidelity, fidelity), fp32_dest_acc_en=fp32, packer_l1_acc=False
+    )
+    return ttnn.to_torch(ttnn.matmul(put(a), put(b), compute_kernel_config=config))
+
+
+def test_a_sum_that_stalls_is_lost_precision(ttnn, put, session):
+    ones = torch.ones(32, 16384).bfloat16()
+    assert (matmul(ttnn, put, ones, ones.T.contiguous(), "HiFi4", fp32=True) == 16384).all() and kinds(session) == []
+    assert (matmul(ttnn, put, ones, ones.T.contiguous(), "HiFi4") == 8192).all()
+    (finding,) = session.recording.findings
+    assert finding.kind == "precision-loss" and not finding.is_error
+    assert "fp32_dest_acc_en=True" in finding.advice and "matmul_block" in finding.what
+
+
+def test_approximations_that_were_asked_for_are_no_finding(ttnn, put, session):
+    torch.manual_seed(0)
+    a, b = torch.randn(64, 256).bfloat16(), torch.randn(256, 64).bfloat16()
+    matmul(ttnn, put, a, b, "LoFi")
+    ttnn.gelu(put(3 * a), fast_and_approximate_mode=True)
+    judged = [op.name for op in session.recording.ops if op.golden is not None]
+    assert judged == ["matmul", "gelu"] and kinds(session) == []
+
+
+def test_judging_draws_none_of_the_scripts_random_numbers(ttnn, put):
+    x, state = put(torch.ones(32, 32).bfloat16()), torch.get_rng_state()
+    ttnn.add_(x, x)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    "right, wrong, call",
+    [
+        ("ttnn.softplus(put([[-9.0, 0.0]]))", "ttnn.softplus(put([[-1e7, -8.8e6, -1.5e7, 0.0]]))", "softplus_tile"),
+        ("ttnn.tril(put([[-1e9] * 32] * 32))", "ttnn.tril(put([[-float('inf')] * 32] * 32))", "mul"),
+    ],
+    ids=["softplus", "tril"],
+)
+def test_inf_where_none_is_due_is_blamed_on_the_call_that_made_it(run, right, wrong, call):
+    put = "ttnn.from_torch(torch.tensor(rows), dtype=ttnn.float32, layout=ttnn.TILE_LAYOUT, device=device)"
+    (finding,) = run(f"put = lambda rows: {put}\n{right}\n{wrong}\n", "--chip", "blackhole").report["findings"]
+    assert (finding["kind"], finding["line"]) == ("golden-mismatch", 4) and call in finding["message"]
+    assert finding["kernel_file"].endswith((".cpp", ".hpp"))
+
+
+@pytest.mark.parametrize("order, found", [("ROW_MAJOR", []), ("COL_MAJOR", ["input-overwritten"])])
+def test_a_sum_that_spoils_its_input(ttnn, put, session, order, found):
+    cores = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(1, 1))])
+    spec = ttnn.ShardSpec(cores, (64, 128), getattr(ttnn.ShardOrientation, order))
+    memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.BLOCK_SHARDED, ttnn.BufferType.L1, spec)
+    x = put(torch.rand(1, 1, 100, 256).bfloat16(), pad_value=7.0, memory_config=memory)
+    ttnn.sum(x, dim=2, keepdim=True, memory_config=ttnn.DRAM_MEMORY_CONFIG)
+    assert kinds(session) == found
