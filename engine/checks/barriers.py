@@ -88,5 +88,4 @@ def check_endings(evidence: Evidence, scan: Scan) -> None:
             what = f"The {thread.noun} ends while its {transfer} is in flight."
             what += _misplaced_trust(evidence, transfer, len(actions))
             last = int(evidence.events.calls_by_thread[evidence.events.threads.index(thread)][-1])
-            at = transfer._replace(call=last, line=evidence.events.site_of(last).line)
-            evidence.report(at, KIND, what, f"Call {_barrier(transfer)} before the kernel ends.")
+            evidence.report(evidence.at_call(last), KIND, what, f"Call {_barrier(transfer)} before the kernel ends.")

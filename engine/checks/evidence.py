@@ -72,6 +72,11 @@ class Evidence:
         site, thread = self.events.site_of(call), self.events.thread_of(call)
         return Action(int(row), Act(act), noc, cb, call, size, source, target, value, thread, site.name, site.line)
 
+    def at_call(self, call: int) -> Action:
+        """A place to report, for a call that may have no action."""
+        site = self.events.site_of(call)
+        return Action(NONE, Act.LOAD, 0, NONE, call, 0, 0, 0, 0, self.events.thread_of(call), site.name, site.line)
+
     def are_shipped(self, rows: np.ndarray) -> np.ndarray:
         """Which actions are those of ttnn's own C++ kernels.
 
@@ -88,12 +93,12 @@ class Evidence:
     def sites_of(self, rows: np.ndarray) -> np.ndarray:
         return self.events.calls["site"][self.events.actions["call"][rows]]
 
-    def rows_on(self, core: CoreCoord, *acts: Act, cb: int | None = None) -> np.ndarray:
-        """The actions of these kinds that a core's threads have ended, in order."""
+    def rows_on(self, core: CoreCoord, *acts: Act, cb: int | None = None, stuck: bool = False) -> np.ndarray:
+        """A core's actions of these kinds, in order. Those of calls that never ended count only with `stuck`."""
         own = [self.events.actions_by_thread[thread] for thread in self.events.threads_on.get(core, ())]
         rows = np.sort(np.concatenate([np.zeros(0, np.int64), *own]))
         actions = self.events.actions[rows]
-        chosen = np.isin(actions["act"], acts) & (actions["call"] < self.events.steps)
+        chosen = np.isin(actions["act"], acts) & (stuck | (actions["call"] < self.events.steps))
         return rows[chosen if cb is None else chosen & (actions["cb"] == cb)]
 
     def cb(self, core: CoreCoord, index: int) -> CircularBuffer:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from engine.checks import barriers, bounds, deadlock, inputs, protocol, races
+from engine.checks import barriers, bounds, deadlock, inputs, protocol, races, sections
 from engine.checks.evidence import Evidence, cb_subject
 from engine.checks.loops.compiling import compiled, runner_for
 from engine.checks.loops.rows import Breach
@@ -46,6 +46,8 @@ def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
     events = evidence.events
     runner = compiled if evidence.is_cpp else runner_for(len(events.actions))
     found = scan(events, evidence.chip, evidence.buffers, runner)
+    if evidence.is_cpp:
+        sections.check_sections(evidence)
     if found.strays:
         bounds.check_formats(evidence, found)
     if found.breaches:

@@ -121,7 +121,7 @@ def _unheeded_signal(evidence: Evidence, first: Action, second: Action) -> Actio
         node, offsets = evidence.chip.node_of[receiver.thread.core], actions["target"][sent] & OFFSET_MASK
         is_flag = (actions["act"][sent] == Act.INCREMENT) | (offsets < evidence.chip.l1_base)
         sent = sent[is_flag & (actions["size"][sent] <= SIGNAL_BYTES) & (actions["target"][sent] >> NODE_SHIFT == node)]
-        waits = evidence.rows_on(receiver.thread.core, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST, Act.LOAD)
+        waits = evidence.rows_on(receiver.thread.core, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST, Act.LOAD, stuck=True)
         for word in np.unique(actions["target"][sent]).tolist():
             own = sent[actions["target"][sent] == word]
             later, is_heeded = own[own >= sender.row], bool((actions["source"][waits] == word).any())

@@ -15,7 +15,7 @@ from engine.events.tables import NONE
 from engine.hardware.addresses import NODE_COUNT
 from engine.hardware.chips import SEMAPHORES, Chip
 from engine.hardware.cores import CoreCoord
-from engine.hardware.formats import DataType
+from engine.hardware.formats import INT32, UINT32, DataType
 from engine.placement.allocator import Buffer
 from engine.program import ROLES
 
@@ -100,7 +100,8 @@ def _cores(events: Events, number_of: dict[CoreCoord, int]) -> tuple[np.ndarray,
 
 def _ring(cb: CircularBuffer) -> tuple[int, ...]:
     format_number = NONE if cb.foreign_format else FORMATS.index(cb.dtype)
-    return cb.index, cb.address, cb.end, max(cb.page_size, 1), format_number, int(cb.aliased)
+    twin = FORMATS.index(INT32) if cb.dtype is UINT32 else format_number
+    return cb.index, cb.address, cb.end, max(cb.page_size, 1), format_number, twin, int(cb.aliased)
 
 
 def _start(buffer: Buffer) -> int:

@@ -65,6 +65,8 @@ class DstState(NamedTuple):
     formats: tuple[DataType | None, ...] = (None,) * DST_SLOTS  # None for a slot that reads as zero
 
 
+DST_ORDER = "The order is tile_regs_acquire, math, tile_regs_commit, tile_regs_wait, packs, tile_regs_release."
+
 # The keys of a core's state, beside the CB indices.
 DST, SRC_A, SRC_B, PACK = "DST", "SrcA format", "SrcB format", "pack format"
 OPERATION, SFPU = "operation", "SFPU operation"

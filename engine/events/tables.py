@@ -51,6 +51,8 @@ class Act(IntEnum):
     # These two are found only in a call that never ended: it spins on `source`, or waits for another compute thread.
     AWAIT_CHANGE = 17
     AWAIT_COMPUTE = 18
+    # A user's C++ kernel commits a section of DST that it has not acquired, or releases one that it has not waited for.
+    OUT_OF_TURN = 19
 
 
 # What calls did that orders them or touches memory, in the order in which it happened. A wait stands where it ended.

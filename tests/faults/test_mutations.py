@@ -166,4 +166,5 @@ def test_a_handshake_is_never_silently_wrong(depth, schedule):
         recording, right = broadcast(Mutant(site, change, when), depth, schedule)
         assert right or recording.errors, (site, change, when)
         if (site[0], change, when) == ("noc_semaphore_wait", "remove", 0):
-            assert recording.errors[0].kind == "race" and "wait is missing" in recording.errors[0].message
+            assert recording.errors[0].kind == "race"
+            assert f"noc_semaphore_wait on semaphore {(site[1] - 0x8000) // 16}" in recording.errors[0].message

@@ -131,7 +131,7 @@ def test_a_multicast_that_lacks_a_wait(skip, word, core):
 )
 def test_multicast_corners_follow_the_noc(noc, right, wrong):
     assert_clean(broadcast(corners=right, noc=noc), TILES[[0, 1, 1, 1]])
-    finding = only_finding(broadcast(corners=wrong, noc=noc)[0], "deadlock")
+    finding = only_finding(broadcast(corners=wrong, noc=noc)[0], "out-of-bounds")
     assert f"get_noc_multicast_addr({', '.join(map(str, right))}, …)" in finding.message
 
 

@@ -83,7 +83,8 @@ def note_strays(
                             ring = layouts[layout, position]
                             if ring["address"] <= start < ring["end"] and (named == NONE or named == ring["index"]):
                                 limit = max(limit, int(ring["end"]))
-                                has_format = has_format or ring["format"] == NONE or ring["format"] == action["value"]
+                                has_format |= ring["format"] == NONE or ring["format"] == action["value"]
+                                has_format |= ring["twin_format"] == action["value"]
                                 over_tensor = over_tensor or ring["aliased"] != 0
                 if is_tile and limit and action["value"] != NONE and not has_format:
                     found = _FORMAT

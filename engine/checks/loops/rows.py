@@ -71,7 +71,8 @@ NOTE = np.dtype(
 )
 
 # One CB of a layout. Layouts are padded with rows of zeros.
-RING = np.dtype([(name, "i8") for name in ("index", "address", "end", "page_size", "format", "aliased")])
+# The chip has one format for int32 and uint32: they are twins.
+RING = np.dtype([(name, "i8") for name in ("index", "address", "end", "page_size", "format", "twin_format", "aliased")])
 
 # One allocated buffer. `start` and `end` have the bit DRAM_BIT in DRAM. `banks` is zero unless it is interleaved.
 EXTENT = np.dtype([(name, "i8") for name in ("start", "end", "pitch", "pages", "banks")])

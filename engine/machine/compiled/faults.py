@@ -16,6 +16,7 @@ from engine.machine.compiled.image import Image
 from engine.machine.compiled.interface import Fault
 from engine.machine.compiled.tensix import opcodes
 from engine.machine.compiled.tensix.requests import REASONS
+from engine.machine.corners import corners_of, out_of_order
 from engine.placement.allocator import Line
 
 _PLACE = re.compile(r"(?P<file>[^\s:(>][^:\n(]*):(?P<line>\d+)(?::\d+)?[:)]")
@@ -110,12 +111,7 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
             what = f"{doer} moves {value:,} B at {chip.address_name(address)}, past the end of that memory."
             return _OUTSIDE, what, "Check the address and the size."
         case state.REVERSED_CORNERS:
-            what = f"{doer} multicasts on NoC {value} with its corners in the order of the other NoC."
-            return (
-                _OUTSIDE,
-                what,
-                "On NoC 0 the range starts at the smaller coordinates, and on NoC 1 at the larger ones.",
-            )
+            return out_of_order(doer, corners_of(address >> 12, address & 0xFFF), value)
         case state.UNMODELLED_REGISTER:
             return (
                 _INVALID,

@@ -8,7 +8,7 @@ from engine.machine.compiled.rows import add_action, add_source, add_write, keep
 from engine.machine.compiled.state import LOAD_RUNS, RESULTS, STATUSES, Thread, World, core_at, thread_at, world_at
 from engine.machine.compiled.tensix import dst, status
 from engine.native.compiling import compiled
-from engine.native.pointers import address_of, differ, read8
+from engine.native.pointers import address_of, differ, read8, read32
 from engine.native.vectors import load_row8, store_row32
 
 LOAD, STORE, UNPACK, PACK = map(int, (Act.LOAD, Act.STORE, Act.UNPACK, Act.PACK))
@@ -22,7 +22,7 @@ def log_stores(world: World, thread: Thread) -> None:
     start, size = world.store_start, world.store_end - world.store_start
     if size:
         target, place = own_address(thread, start), core_at(thread.core).l1 + start
-        add_action(thread, STORE, 0, target, size, 0)
+        add_action(thread, STORE, 0, target, size, read32(place) if size == 4 else 0)
         write = add_write(world, thread.open_call, world.store_rule, target, size)
         if world.store_rule != rows.STORE_RULE:
             add_source(

@@ -14,6 +14,7 @@ from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
 from engine.machine.compiled.interface import Board, Outcome
 from engine.machine.compiled.printing import Printer
+from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
 
@@ -86,7 +87,9 @@ class Machine:
         finally:
             self._schedule(hardware.address, scheduler.FINISH, 0)
             printer.show(to_the_end=True)
-            if (hardware.threads["state"][: len(events.threads)] != state.FINISHED).any():
+            # A section of DST that was never released would spoil every later launch too.
+            is_stuck = (hardware.threads["state"][: len(events.threads)] != state.FINISHED).any()
+            if is_stuck or hardware.cores["semaphores"][:, MATH_TO_PACK].any():
                 hardware.recover()
 
     def _set_up_cores(self, events: Events, program: Program, layout: Layout) -> list[np.ndarray]:

@@ -128,12 +128,13 @@ def _start(
     thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
 ) -> None:
     world = world_at(thread.world)
-    action = rows.add_action(thread, act, source, target, size, value if act == INCREMENT else 0)
+    word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
+    action = rows.add_action(thread, act, source, target, size, word)
     action.noc, action.transaction = noc, transaction
     alignment = world.dram_alignment if source >> NODE_SHIFT >= _FIRST_DRAM_NODE else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
-        source, value = 0, read32(_place(world, source))
+        source, value = 0, word
     elif source and (source - target) % alignment:
         # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
         source += target % alignment - source % alignment

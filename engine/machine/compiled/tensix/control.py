@@ -1,5 +1,7 @@
 """The instructions that compute no tiles: waits, semaphores, settings, and the thread's general registers."""
 
+from engine.events.tables import Act
+from engine.machine.compiled.rows import add_action
 from engine.machine.compiled.state import BLOCKED, RUNNING, WORD, Core, Pipe, Thread, bits, core_at, pipe_at, world_at
 from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, store_stream
 from engine.machine.compiled.tensix import config as settings
@@ -12,6 +14,7 @@ from engine.native.compiling import compiled, inlined
 
 _REGISTER_BASE, _FIRST_FLOP = 0xFFB00000, 52
 _WHILE_ZERO, _WHILE_FULL = 1, 2
+_OUT_OF_TURN = int(Act.OUT_OF_TURN)
 
 
 @inlined
@@ -47,15 +50,17 @@ def _use_semaphores(thread: Thread, core: Core, word: int) -> int:
         elif (word & _WHILE_ZERO and not held) or (word & _WHILE_FULL and held >= core.semaphore_limits[number]):
             return BLOCKED
     if word >> 2 + MATH_TO_PACK & 1:
-        _follow_sections(core, word)
+        _follow_sections(thread, core, word)
         world_at(thread.world).status_changed = world_at(thread.world).pending = 1
     return RUNNING
 
 
 @inlined
-def _follow_sections(core: Core, word: int) -> None:
+def _follow_sections(thread: Thread, core: Core, word: int) -> None:
     """The API's acquire, commit, wait and release are all uses of one semaphore."""
     opcode = word >> 24
+    if thread.by_user and ((opcode == op.SEMPOST and not core.computing) or (opcode == op.SEMGET and not core.packing)):
+        add_action(thread, _OUT_OF_TURN, 0, 0, 0, 0)
     if opcode == op.SEMINIT:
         core.computing = core.packing = core.pack_half = 0
     elif opcode == op.SEMPOST:

@@ -4,17 +4,16 @@ import numpy as np
 
 from engine.effects.effect import Region, Rule
 from engine.effects.moves import STORE
-from engine.events.states import DST, DstState
+from engine.events.states import DST, DST_ORDER, DstState
 from engine.hardware.addresses import DST_SLOT_BYTES, DST_SLOTS, dst_offset
 from engine.hardware.formats import FLOAT32, DataType
 from engine.machine.python.processor import Processor
 from engine.machine.python.table import ONLY_COMPUTE, Slot, call
 
-_ORDER = "The order is tile_regs_acquire, math, tile_regs_commit, tile_regs_wait, packs, tile_regs_release."
 _ZERO = np.zeros((1, 1, 1), np.uint8)
 
 
-def misuse(processor: Processor, what: str, advice: str = _ORDER) -> None:
+def misuse(processor: Processor, what: str, advice: str = DST_ORDER) -> None:
     processor.report("dst-misuse", what, advice, topic=DST)
 
 

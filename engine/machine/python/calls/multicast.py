@@ -6,6 +6,7 @@ from engine.effects.effect import Region
 from engine.effects.moves import COPY
 from engine.events.tables import Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, noc_address, noc_node
+from engine.machine.corners import corners_of, in_order, out_of_order
 from engine.machine.python.calls.arguments import MULTICAST_SHIFT
 from engine.machine.python.calls.noc import land_before_signal, start
 from engine.machine.python.processor import Processor
@@ -13,19 +14,10 @@ from engine.machine.python.table import DATAFLOW, Noc, Word, call
 
 
 def _rectangle(processor: Processor, address: int, noc: int, lane: int) -> list[int]:
-    """Its nodes. NoC 0 runs towards higher coordinates and NoC 1 towards lower ones, and both wrap round the chip."""
-    first, last = (divmod(node, 64)[::-1] for node in (address >> MULTICAST_SHIFT, address >> NODE_SHIFT & 0xFFF))
-    (x0, x1), (y0, y1) = (sorted(pair) for pair in zip(first, last, strict=True))
-    right = ((x1, y1), (x0, y0)) if noc else ((x0, y0), (x1, y1))
-    if (first, last) != right:
-        processor.halt(
-            "deadlock",
-            f"{processor.call_name} goes from {first} to {last} on NoC {noc}, which runs the other way. It wraps round "
-            "the chip, reaches other cores than it counts on, and the next write barrier never ends.",
-            f"On NoC {noc} the {'high' if noc else 'low'} corner comes first: "
-            f"get_noc_multicast_addr({', '.join(str(n) for corner in right for n in corner)}, …).",
-            lane,
-        )
+    corners = corners_of(address >> MULTICAST_SHIFT, address >> NODE_SHIFT & 0xFFF)
+    if corners != in_order(corners, noc):
+        processor.halt(*out_of_order(processor.call_name, corners, noc), lane)
+    x0, y0, x1, y1 = in_order(corners, noc=0)
     inside = (noc_node(x, y) for y in range(y0, y1 + 1) for x in range(x0, x1 + 1))
     return [node for node in inside if node in processor.execution.chip.core_at]
 
