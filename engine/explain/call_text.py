@@ -1,5 +1,7 @@
 """A kernel call, and a word of a kernel's, as a person reads them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from engine.events.code import Call, Form
@@ -7,14 +9,19 @@ from engine.hardware.addresses import split_address
 from engine.hardware.chips import Chip
 
 
-def call_text(chip: Chip, call: Call) -> str:
-    """With the values that one core gave it. A step that only runs a line of source is no call, and has no text."""
+def call_text(chip: Chip, call: Call, name_of: Callable[[int], str] = lambda address: "") -> str:
+    """With the values that one core gave it. A step that only runs a line of source has no text.
+
+    `name_of` says what lies at an address.
+    """
     if not call.name:
         return ""
     shown = []
     for name, form, *ends in call.arguments:
         first, last = (_word_text(chip, form, end) for end in ends)
         value = first if first == last else f"{first}…{last}"
+        if form is Form.ADDRESS and isinstance(ends[0], int) and (holder := name_of(ends[0])):
+            value += f" <{holder}>"
         shown.append(f"{name}={value}" if name else value)
     return f"{call.name}({', '.join(shown)})" + (f" ×{call.rounds}" if call.rounds > 1 else "")
 

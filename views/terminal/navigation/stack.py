@@ -60,8 +60,11 @@ def repeats(events: Events, calls: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def thread_line(scene: Scene, state: ThreadState) -> Line:
-    call = shown_call(scene, state)
-    return state.thread.home if call == NONE or scene.launch is None else scene.launch.events.site_of(call).line
+    """Before its first call, a Python kernel is at its `def`, and a C++ kernel at that call."""
+    assert scene.launch is not None
+    events, call = scene.launch.events, shown_call(scene, state)
+    call = state.next_call if call == NONE and len(events.frames) else call
+    return state.thread.home if call == NONE else events.site_of(call).line
 
 
 def stack_of(scene: Scene) -> list[Level]:

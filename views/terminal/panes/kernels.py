@@ -2,7 +2,6 @@
 
 from engine.events.log import COMPUTE_PARTS
 from engine.events.tables import NONE
-from engine.explain.call_text import call_text
 from engine.placement.allocator import Line
 from views import palette
 from views.terminal.colour_scheme import ColourScheme
@@ -12,7 +11,7 @@ from views.terminal.navigation.cursor import SCRIPT
 from views.terminal.navigation.line_breaks import LineBreak, kernel_lines, script_lines
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stack import shown_call, shown_level, shown_role, thread_line
-from views.terminal.panes.locals import locals_in_brief
+from views.terminal.panes.locals import locals_in_brief, named_call_text
 from views.terminal.panes.source import SourcePick, SourceView
 from views.terminal.sheet import Row, Sheet, at_most, flowed, paragraph
 
@@ -87,7 +86,19 @@ class KernelsView:
         if height >= _ROWS_A_STATUS * max(len(self._threads), 3):
             return [self._status(role) for role in self._threads]
         whole = flowed(map(self._status, self._threads), width)
-        return whole if len(whole) < 2 else flowed((self._status(role, True) for role in self._threads), width, " ")
+        brief = flowed((self._status(role, True) for role in self._threads), width, " ")
+        if len(whole) < 2 or len(brief) < 2 or len(self._threads) <= 3:
+            return whole if len(whole) < 2 else brief
+        marks = (self._status(role, True) if role == self._role else self._mark(role) for role in self._threads)
+        return flowed(marks, width, " ")
+
+    def _mark(self, role: str) -> Row:
+        """The least that tells a thread's state: ✓ it is done, ┄ it waits, ✗ it is stuck."""
+        state, look = self._threads[role], palette.ROLES[role]
+        row = Row(f" {look.glyph}", self._scheme.of(look.colour), SourcePick(role))
+        if state.blocked_on:
+            return row.add("✗", self._scheme.error) if self._scene.is_deadlocked else row.add("┄")
+        return row.add("✓" if state.done else " ", self._scheme.dim)
 
     def _status(self, role: str, brief: bool = False) -> Row:
         scene, scheme, state = self._scene, self._scheme, self._threads[role]
@@ -114,7 +125,7 @@ class KernelsView:
             return [Row("makes no call", scheme.dim)]
         made, room = scene.launch.events.call(call), width - len(label)
         style = scheme.bold if state is scene.running else scheme.text
-        text = paragraph(call_text(scene.chip, made) or f"line {made.line.number}", room, style)
+        text = paragraph(named_call_text(scene, made) or f"line {made.line.number}", room, style)
         rows = at_most(text, 1 + height // 7, room)
         return [Row(" " * len(label) if number else label, scheme.dim).join(row) for number, row in enumerate(rows)]
 

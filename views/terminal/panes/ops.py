@@ -17,6 +17,7 @@ from views.text import count
 
 _ROWS_FOR_SOURCE = 9  # A pane this tall shows the op's line of the script.
 _OPS_UNFOLDED = 40  # A run of more ops starts folded.
+_LEAST_NAME = 12  # A longer name is cut before the shape is.
 _WIDEST = {"name": 24, "shape": 20, "variable": 14, "format": 10, "memory": 12, "line": 26, "error": 8}
 _ORDER = ("shape", "variable", "format", "memory", "line", "error")
 _BY_NEED = ("shape", "variable", "format", "line", "error", "memory")
@@ -119,7 +120,8 @@ class OpsView:
         self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
         self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), severities(scene)
         self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
-        self._name_width = min(self._table.widths["name"], max(width - self._digits - 7, 1))
+        beside_shape = max(width - self._digits - 6 - self._table.widths["shape"], _LEAST_NAME)
+        self._name_width = max(min(self._table.widths["name"], beside_shape, width - self._digits - 7), 1)
         room, fitting = width - self._digits - self._name_width - 6, ["shape"]
         for column in _BY_NEED:
             room -= self._table.widths[column] + 1 if self._table.widths[column] else 0

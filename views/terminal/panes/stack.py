@@ -3,13 +3,12 @@
 import numpy as np
 
 from engine.events.tables import NONE, Act
-from engine.explain.call_text import call_text
 from engine.explain.places import locate
 from engine.recording.launches import Launch
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stack import shown_call, shown_role, stack_of
-from views.terminal.panes.locals import local_row, locals_of
+from views.terminal.panes.locals import local_row, locals_of, named_call_text
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 
 API = -1  # What a click on the API call picks.
@@ -48,7 +47,7 @@ def _api_rows(scene: Scene, is_unfolded: bool, width: int, scheme: ColourScheme)
         return []
     if not is_unfolded:
         return [Row(f"+{call.name}", scheme.accent, API).add(" z unfolds", scheme.dim)]
-    rows = paragraph(f"−{call_text(scene.chip, call)}", width, scheme.accent, 0, API)
+    rows = paragraph(f"−{named_call_text(scene, call)}", width, scheme.accent, 0, API)
     actions = launch.events.actions[launch.events.actions_of(number)]
     texts = [_action_text(scene, launch, action) for action in actions[:_MOST_ACTIONS]]
     texts += [f"and {len(actions) - _MOST_ACTIONS:,} more"] if len(actions) > _MOST_ACTIONS else []

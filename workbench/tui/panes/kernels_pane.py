@@ -19,7 +19,7 @@ class KernelsPane(Pane):
         "The reader, compute and writer kernels of one core; a C++ compute kernel is three threads. ▶ is the call that "
         "a kernel has just made, or the one that it waits in. Under the source are that call with its values, and the "
         "kernel's locals or runtime arguments. Lines with a bright number can hold a breakpoint (●, or ◆ with a "
-        "condition)."
+        "condition). Where there is little room, another thread is its letter with ✓ done, ┄ waiting or ✗ stuck."
     )
     OWN_KEYS = (
         ("h l", "kernel", "Show another kernel, or the script"),
