@@ -95,8 +95,7 @@ class Evidence:
 
     def rows_on(self, core: CoreCoord, *acts: Act, cb: int | None = None, stuck: bool = False) -> np.ndarray:
         """A core's actions of these kinds, in order. Those of calls that never ended count only with `stuck`."""
-        own = [self.events.actions_by_thread[thread] for thread in self.events.threads_on.get(core, ())]
-        rows = np.sort(np.concatenate([np.zeros(0, np.int64), *own]))
+        rows = self.events.actions_on(core)
         actions = self.events.actions[rows]
         chosen = np.isin(actions["act"], acts) & (stuck | (actions["call"] < self.events.steps))
         return rows[chosen if cb is None else chosen & (actions["cb"] == cb)]
@@ -105,7 +104,7 @@ class Evidence:
         return self.events.cores[core].cbs[index]
 
     def state_before(self, action: Action, cb: int) -> CBState:
-        return core_log(self.events, action.thread.core).cbs[cb].after(action.call - 1)
+        return core_log(self.events, action.thread.core).cbs[cb].before_action(action.row)
 
     def cbs_on(self, node: int) -> list[CircularBuffer]:
         core = self.events.cores.get(self.chip.core_at.get(node))  # type: ignore[arg-type]

@@ -137,15 +137,20 @@ class Events:
         """The row numbers of each thread's actions, in order."""
         return _grouped(self.calls["thread"][self.actions["call"]], len(self.threads))
 
+    @cached_property
+    def locals_by_thread(self) -> list[np.ndarray]:
+        """The row numbers of each thread's changes to its own memory, in order."""
+        return _grouped(self.calls["thread"][self.locals["call"]], len(self.threads))
+
     def actions_of(self, call: int) -> np.ndarray:
         """The row numbers of one call's actions."""
         rows, calls = self.actions_by_thread[self.calls["thread"][call]], self.actions["call"]
         return rows[bisect_left(rows, call, key=calls.item) : bisect_right(rows, call, key=calls.item)]
 
     def actions_on(self, core: CoreCoord) -> np.ndarray:
-        """The actions of a core's threads, in order."""
-        rows = [self.actions_by_thread[thread] for thread in self.threads_on[core]]
-        return self.actions[np.sort(np.concatenate([np.zeros(0, np.int64), *rows]))]
+        """The row numbers of the actions of a core's threads, in order."""
+        rows = [self.actions_by_thread[thread] for thread in self.threads_on.get(core, ())]
+        return np.sort(np.concatenate([np.zeros(0, np.int64), *rows]))
 
 
 def _grouped(owners: np.ndarray, count: int) -> list[np.ndarray]:

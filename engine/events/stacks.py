@@ -31,8 +31,8 @@ def stack_at(events: Events, call: int) -> list[Frame]:
 
 
 def _memory(events: Events, call: int) -> dict[int, int]:
-    calls = events.locals["call"]
-    rows = events.locals[(calls <= call) & (events.calls["thread"].take(calls) == events.calls["thread"][call])][::-1]
+    rows = events.locals.take(events.locals_by_thread[events.calls["thread"][call]])
+    rows = rows[rows["call"] <= call][::-1]
     addresses, latest = np.unique(rows["address"], return_index=True)
     return dict(zip(addresses.tolist(), rows["value"][latest].tolist(), strict=True))
 

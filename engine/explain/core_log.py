@@ -17,16 +17,18 @@ def _running(values: np.ndarray, combine: np.ufunc) -> np.ndarray:
 
 
 class CbLog:
-    """Each counter has an entry for the start, and then one for each of `calls`."""
+    """Each counter has an entry for the start, and then one for each of `rows`, which are rows of the ACTION table.
 
-    def __init__(self, events: Events, cb: CircularBuffer, actions: np.ndarray) -> None:
-        self.cb, self.calls = cb, actions["call"].astype(np.int64)
+    `calls` gives the first call after which each can be seen.
+    """
+
+    def __init__(self, events: Events, cb: CircularBuffer, rows: np.ndarray, calls: np.ndarray) -> None:
+        self.cb, self.rows, self.calls, actions = cb, rows, calls, events.actions[rows]
         self._acts, self._pages = actions["act"], actions["value"]
-        self._threads = events.calls["thread"][self.calls]
+        self._threads = events.calls["thread"][actions["call"]]
         self._computes = {n for n in np.unique(self._threads).tolist() if events.threads[n].role == "compute"}
-        # What a call did before it got stuck shows at the last step, but the wait that it is stuck in does not.
-        is_over = self.calls < events.steps
-        self.calls[~is_over] = events.steps - 1
+        # The wait that a thread is stuck in has given it no pages.
+        is_over = actions["call"] < events.steps
         self.pushed = _running(self._pages_of(Act.PUSH), np.add)
         self.popped = _running(self._pages_of(Act.POP), np.add)
         self._reserved_to = _running(self.pushed[1:] + self._pages_of(Act.RESERVE) * is_over, np.maximum)
@@ -39,7 +41,12 @@ class CbLog:
         return np.unique(self._threads[np.isin(self._acts, acts)]).tolist()
 
     def after(self, call: int) -> CBState:
-        count = int(self.calls.searchsorted(call, side="right"))
+        return self._state(int(self.calls.searchsorted(call, side="right")))
+
+    def before_action(self, row: int) -> CBState:
+        return self._state(int(self.rows.searchsorted(row)))
+
+    def _state(self, count: int) -> CBState:
         pushed, popped = int(self.pushed[count]), int(self.popped[count])
         reserved, waited = int(self._reserved_to[count]) - pushed, int(self._waited_to[count]) - popped
         return CBState(self._pointer(Act.PUSH, count), self._pointer(Act.POP, count), pushed, popped, reserved, waited)
@@ -76,10 +83,12 @@ def core_log(events: Events, core: CoreCoord) -> CoreLog:
 
 
 def _cb_logs(events: Events, core: CoreCoord) -> dict[int, CbLog]:
-    actions = events.actions_on(core)
-    actions = actions[actions["act"] <= Act.POP]
-    actions = actions[actions["call"].argsort(kind="stable")]
-    return {index: CbLog(events, cb, actions[actions["cb"] == index]) for index, cb in events.cores[core].cbs.items()}
+    rows = events.actions_on(core)
+    rows = rows[events.actions["act"][rows] <= Act.POP]
+    # A long call may push pages that are used before it ends, so an action shows as soon as any later one does.
+    calls = np.minimum(events.actions["call"][rows], events.steps - 1).astype(np.int64)
+    calls, cbs = np.minimum.accumulate(calls[::-1])[::-1], events.actions["cb"][rows]
+    return {n: CbLog(events, cb, rows[cbs == n], calls[cbs == n]) for n, cb in events.cores[core].cbs.items()}
 
 
 def _changes(events: Events, core: CoreCoord) -> dict[str, tuple[np.ndarray, np.ndarray]]:

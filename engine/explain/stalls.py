@@ -14,7 +14,6 @@ _CB_WAITS = (Act.RESERVE, Act.WAIT)
 _WORD_WAITS = (Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST)
 _ENDLESS_WAITS = (Act.AWAIT_CHANGE, Act.AWAIT_COMPUTE)
 _IS_WAIT = np.isin(np.arange(256), _CB_WAITS + _WORD_WAITS + _ENDLESS_WAITS)
-_COUNTER_RANGE = 1 << 16  # A CB's counters have 16 bits, so popping too much makes it look nearly full.
 
 
 class Stalls(NamedTuple):
@@ -68,7 +67,8 @@ def resource_of(launch: Launch, thread: int, action: np.void) -> str:
 
 def _stalls(replay: Replay, launch: Launch, thread: int, rows: np.ndarray) -> Stalls:
     events = launch.events
-    actions = events.actions[rows[_IS_WAIT[events.actions["act"][rows]]]]
+    rows = rows[_IS_WAIT[events.actions["act"][rows]]]
+    actions = events.actions[rows]
     made, calls = events.calls_by_thread[thread], actions["call"].astype(np.int64)
     position = made.searchsorted(calls)
     since = np.where(position > 0, made[position - 1], -1) if len(made) else np.full(len(calls), -1)
@@ -77,24 +77,26 @@ def _stalls(replay: Replay, launch: Launch, thread: int, rows: np.ndarray) -> St
     logs = core_log(events, events.threads[thread].core).cbs
     for index in logs.keys() & set(np.unique(actions["cb"][on_cb]).tolist()):
         own = on_cb & (actions["cb"] == index)
-        until[own] = np.minimum(until[own], _cb_release(logs[index], actions[own], since[own]))
+        until[own] = np.minimum(until[own], _cb_release(logs[index], actions[own], rows[own]))
     until[on_cb & ~np.isin(actions["cb"], list(logs))] = -1
     since, until = launch.step_of_call(since), launch.step_of_call(until)
     for row in np.flatnonzero(np.isin(actions["act"], _WORD_WAITS)).tolist():
         until[row] = _word_release(replay, launch, actions[row], int(since[row]), int(until[row]))
+    # Of several waits in one call, each begins no sooner than the one before it ends.
+    since[1:] = np.maximum(since[1:], np.maximum.accumulate(until)[:-1])
     blocked = since < until
     return Stalls(since[blocked], until[blocked], actions[blocked])
 
 
-def _cb_release(log: CbLog, actions: np.ndarray, since: np.ndarray) -> np.ndarray:
-    """For each wait, the call that gives it its pages."""
-    start = log.calls.searchsorted(since, side="right")
-    pushed, popped, is_consumer = log.pushed[start], log.popped[start], actions["act"] == Act.WAIT
-    available = np.where(is_consumer, pushed - popped, log.cb.capacity - pushed + popped) % _COUNTER_RANGE
-    lacking = actions["value"] - available
-    count = np.where(is_consumer, log.pushed.searchsorted(pushed + lacking), log.popped.searchsorted(popped + lacking))
-    giver = np.where(count > len(log.calls), np.iinfo(np.int32).max, log.calls.take(count - 1, mode="clip"))
-    return np.where(lacking > 0, giver, since)
+def _cb_release(log: CbLog, actions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each wait, the call that gave it its pages; -1 if they were always there."""
+    position, is_consumer = log.rows.searchsorted(rows), actions["act"] == Act.WAIT
+    pushed, popped = log.pushed[position], log.popped[position]
+    pushes, pops = popped + actions["value"], pushed + actions["value"] - log.cb.capacity
+    count = np.where(is_consumer, log.pushed.searchsorted(pushes), log.popped.searchsorted(pops))
+    giver = np.concatenate([[-1], log.calls, [np.iinfo(np.int32).max]])[count]
+    # A CB's counters have 16 bits, so one that has run below zero looks large enough for any wait.
+    return np.where(np.where(is_consumer, pushed < popped, pushed - popped > log.cb.capacity), -1, giver)
 
 
 def _word(replay: Replay, launch: Launch, action: np.void, step: int) -> int:

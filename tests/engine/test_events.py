@@ -16,5 +16,5 @@ def test_each_core_has_its_own_calls_and_actions():
     reads = [events.call(n) for n in range(events.steps) if events.site_of(n).name == "noc_async_read_page"]
     pages = launch.outputs[0].spec.page_count
     assert sorted(call.arguments[0].first for call in reads) == sorted([*range(pages)] * 2)
-    actions = events.actions_on(CoreCoord(1, 0))
+    actions = events.actions[events.actions_on(CoreCoord(1, 0))]
     assert (actions["act"] == Act.PUSH).sum() == (actions["act"] == Act.POP).sum() > 0

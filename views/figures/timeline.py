@@ -115,15 +115,22 @@ def draw(subject: Subject) -> Figure:
     # A hang has no steps of its own, so it is given room after the last.
     whole = _Span(0, op.steps + (max(op.steps // 6, 1) if launches[-1].waits else 0))
     chart = _draw_chart(sheet, scene, whole, op.last_step)
-    if len(calls) > _CLEAR_CALLS:
-        first = min(max(int(calls.searchsorted(step)) - _ENLARGED_CALLS // 2, 0), len(calls) - _ENLARGED_CALLS)
-        part = _Span(int(calls[first]), int(calls[first + _ENLARGED_CALLS - 1]) + 1)
+    if part := _enlarged(calls, step, whole):
         sheet.box(whole.box(chart, part.first, part.end).at_least(3), edge=_ENLARGED)
         sheet.y += 8
         sheet.heading(f"Steps {part.first:,} to {part.end - 1:,}", BODY)
         _draw_chart(sheet, scene, part, part.end - 1)
     sheet.legend()
     return sheet.finish()
+
+
+def _enlarged(calls: np.ndarray, step: int, whole: _Span) -> _Span | None:
+    """The calls around the step if there are too many to tell apart, or all of them if they lie close together."""
+    if len(calls) > _CLEAR_CALLS:
+        first = min(max(int(calls.searchsorted(step)) - _ENLARGED_CALLS // 2, 0), len(calls) - _ENLARGED_CALLS)
+        return _Span(int(calls[first]), int(calls[first + _ENLARGED_CALLS - 1]) + 1)
+    is_brief = len(calls) > 1 and calls[-1] - calls[0] < (whole.end - whole.first) / 3
+    return _Span(int(calls[0]), int(calls[-1]) + 1) if is_brief else None
 
 
 def _caption(op: Op, calls: int) -> str:

@@ -58,23 +58,36 @@ def timeline_rows(scene: Scene, width: int, height: int, scheme: ColourScheme) -
     marks = {finding.step: finding.severity for finding in scene.recording.findings if finding.op == op.index}
     rows = [row.join(_bar(op.steps, scene.step, marks, room, scheme, op.index))]
     if height > 1:
-        tracks = scene.remembered(("tracks", op.index, scene.core, room), lambda: _tracks(scene, room))
-        cursor = _column(scene.step, op.steps, room)
+        axis, tracks = scene.remembered(("tracks", op.index, scene.core, room), lambda: _tracks(scene, room))
+        cursor = int(_columns_on(axis, scene.step, room))
         for role, track in tracks.items():
             style = scheme.of(palette.ROLES[role].colour)
-            rows.append(Row(f"{role if track.strip() else ''} ".rjust(indent), style).add(track[:cursor], style))
-            rows[-1].add(track[cursor].replace(" ", "│"), scheme.bold).add(track[cursor + 1 :], style)
+            label = f" the calls of core {scene.core}" if role == _KERNELS[0] and len(axis) else ""
+            row = Row(label if len(label) + len(role) + 2 <= indent else "", scheme.dim)
+            row.add(f"{role if track.strip() else ''} ".rjust(indent - row.width), style).add(track[:cursor], style)
+            rows.append(row.add(track[cursor].replace(" ", "│"), scheme.bold).add(track[cursor + 1 :], style))
     return rows
 
 
-def _tracks(scene: Scene, width: int) -> dict[str, str]:
-    """▪ where a kernel makes a call, and ┄ where it waits. A compute kernel's threads share a track."""
-    called, stalled = ({role: np.zeros(width + 1, np.int64) for role in _KERNELS} for _ in range(2))
-    for launch in scene.op.launches:
-        for thread, steps, stalls in tracks_of(scene.replay, launch, scene.core).values():
-            role = launch.events.threads[thread].role
-            called[role][_column(steps, scene.op.steps, width)] = 1
-            for edges, change in ((stalls.since, 1), (stalls.until.clip(max=launch.last_step), -1)):
-                np.add.at(stalled[role], _column(edges, scene.op.steps, width), change)
+def _columns_on(axis: np.ndarray, steps: Any, width: int) -> Any:
+    return _column(axis.searchsorted(steps, side="right"), len(axis) + 1, width)
+
+
+def _tracks(scene: Scene, width: int) -> tuple[np.ndarray, dict[str, str]]:
+    """▪ where a kernel makes a call, and ┄ where it waits. A compute kernel's threads share a track.
+
+    The axis is the steps of this core's calls alone, since a core may do all its work in a small part of an op.
+    """
+    found = [
+        (launch.events.threads[track.thread].role, track)
+        for launch in scene.op.launches
+        for track in tracks_of(scene.replay, launch, scene.core).values()
+    ]
+    axis = np.sort(np.concatenate([np.zeros(0, np.int64), *(track.steps for _, track in found)]))
+    called, stalled = ({role: np.zeros(width, np.int64) for role in _KERNELS} for _ in range(2))
+    for role, (_, steps, stalls) in found:
+        called[role][_columns_on(axis, steps, width)] = 1
+        for edges, change in ((stalls.since, 1), (stalls.until, -1)):
+            np.add.at(stalled[role], _columns_on(axis, edges, width), change)
     glyphs = {role: np.select([called[role] > 0, stalled[role].cumsum() > 0], ["▪", "┄"], " ") for role in _KERNELS}
-    return {role: "".join(track[:width]) for role, track in glyphs.items()}
+    return axis, {role: "".join(track) for role, track in glyphs.items()}

@@ -1,0 +1,76 @@
+"""The TUI's views and the figures, on recordings of the installed ttnn."""
+
+from pathlib import Path
+
+import pytest
+
+from engine.recording import archive
+from views import figures
+from views.terminal.colour_scheme import scheme_for
+from views.terminal.navigation.breakpoints import next_hit
+from views.terminal.navigation.goto import at_hit, line_from
+from views.terminal.navigation.line_breaks import LineBreak
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.source_lines import Stride, step_line
+from views.terminal.navigation.stack import shown_level, stack_of
+from views.terminal.navigation.stepping import Scope, op_start
+from views.terminal.panes.kernels import KernelsView
+from views.terminal.panes.locals import locals_of
+from workbench import sources
+from workbench.sources import Request
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "add_cpp"
+READER = (EXAMPLE / "reader.cpp").read_text().splitlines()
+
+
+def line_of(text):
+    return next(number for number, line in enumerate(READER, 1) if text in line)
+
+
+@pytest.fixture(scope="module")
+def recording(attachment):
+    return sources.load(Request(str(EXAMPLE / "add.py"), ttnn="installed"), echo=lambda: False)
+
+
+def in_reader(recording):
+    op = next(op for op in recording.ops if op.name == "generic_op")
+    return op_start(Scene.of(recording), op.index).but(role="reader")
+
+
+def walk(scene, stride, direction):
+    scenes = []
+    while scene := step_line(scene, stride, direction, True):
+        scenes.append(scene)
+    return scenes
+
+
+def test_lines_and_locals_are_the_same_from_either_direction_and_from_a_file(recording, tmp_path):
+    archive.save(recording, tmp_path / "add.tsrec")
+    for stride in (Stride.INTO, Stride.OVER):
+        forwards = walk(in_reader(recording), stride, 1)
+        backwards = [*walk(forwards[-1], stride, -1)[::-1], forwards[-1]]
+        saved = walk(in_reader(archive.load(tmp_path / "add.tsrec")), stride, 1)
+        seen = [
+            [(one.step, shown_level(one).line.number, locals_of(one)) for one in way]
+            for way in (forwards, backwards, saved)
+        ]
+        assert seen[0] == seen[1] == seen[2]
+        assert (line_of("noc_async_read_page") in [line for _, line, _ in seen[0]]) == (stride is Stride.INTO)
+
+
+def test_a_condition_stops_in_a_helper_whose_call_names_its_buffer(recording):
+    start = in_reader(recording)
+    breakpoint = LineBreak(line_from(start, "reader.cpp", line_of("noc_async_read_page")), "page == 2 && cb == 1")
+    there = at_hit(start, next_hit(start, [breakpoint], Scope.CORE, 1), True)
+    assert [level.function for level in stack_of(there)[:3]] == ["fetch", "kernel_main", "add"]
+    text = " ".join(row.text for row in KernelsView(there, [], None, {}, scheme_for(True, False)).sheet(130, 30).rows)
+    assert "<CB 1 slot 0>" in text and "page=2" in text
+
+
+@pytest.mark.parametrize("view", ["tiles", "shards", "memory", "cbs", "timeline", "error"])
+def test_every_figure_draws_one_of_ttnns_own_ops(ttnn, put, session, view, tmp_path):
+    import torch
+
+    ttnn.add(put(torch.randn(40, 64)), put(torch.randn(40, 64)))
+    figures.save(figures.draw(session.recording, view), tmp_path / "figure.svg")
+    assert "add" in (tmp_path / "figure.svg").read_text()
