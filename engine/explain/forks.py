@@ -13,9 +13,10 @@ import numpy as np
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD
 from engine.explain.departures import departure, may_depart
+from engine.explain.derivations import Derivation, Origins
 from engine.explain.hops import FAN_IN, MATH, ORIGIN, Cursor, Hop, Operand
 from engine.explain.places import Element, locate, number_text, op_text
-from engine.explain.terms import Derivation, Origins, Terms, fan_in, read_terms
+from engine.explain.terms import Terms, fan_in, read_terms
 from engine.hardware.formats import DataType
 from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write

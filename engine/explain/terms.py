@@ -1,14 +1,15 @@
 """Which elements an element was made from, in which format and as of which write; and their values and marks."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from engine.effects.contractions import Contraction, Matmul
 from engine.effects.marks import CRUSHED, DATA, LEAK, PAD, UNSET
 from engine.effects.packing import Pack
+from engine.events.links import Linked
+from engine.explain.derivations import Derivation, Origins
+from engine.explain.links import linked_derivation
 from engine.explain.places import Element, values_at
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE_ELEMENTS
@@ -19,34 +20,13 @@ from engine.recording.writes import Write
 _MOST_ACCUMULATIONS = 4096
 
 
-class Origins(NamedTuple):
-    """Elements that were read in one format, just before the launch's write number `before`."""
-
-    addresses: np.ndarray
-    numbers: np.ndarray  # Each one's place in its tile, by which a block float finds its exponent.
-    dtype: DataType
-    before: int
-
-
-@dataclass(frozen=True)
-class Derivation:
-    """How a write made one element. With no origins at all, the element is a constant."""
-
-    verb: str
-    output: DataType
-    operands: Sequence[Origins] = ()  # Each is one element: those of a function, or a reduction's scalers.
-    terms: Sequence[Origins] = ()  # What a reduction or a dot product takes in.
-    paired: bool = False  # `terms` lists left and right factors in turn, each pair of the same length.
-    earlier: Origins | None = None  # The one element that the terms were added to.
-    moves: bool = False  # It is its first operand, but for rounding.
-    untouched: bool = False  # The write covers its bytes, and left them as they were.
-
-
 def derivation_of(write: Write, address: int) -> Derivation | None:
     """None if the write moved or stored bytes without reading them as numbers."""
     rule = write.rule
     if rule.output is None:
         return None
+    if isinstance(rule, Linked):
+        return linked_derivation(write, address, rule.result)
     tile, byte = divmod(int(write.row["item"]) * write.size + address - write.address, rule.output.tile_bytes)
     numbers = rule.origins(tile * TILE_ELEMENTS + rule.output.element_at(byte))
     sources = write.source_rows
