@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from engine.cache import built_once, cache_folder
-from engine.machine.compiled import library, toolchain
+from engine.machine.compiled import elf, library, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build
 
@@ -80,4 +80,15 @@ class Job:
         ]
         toolchain.zig(*arguments, "-c", start, "-o", scratch / "kernel.o", cwd=self._build.folder)
         objects = (scratch / "kernel.o", toolchain.support_library())
-        toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", scratch / "kernel.elf")
+        sections = _kernel_lambdas(elf.read(scratch / "kernel.o"))
+        (scratch / "lambdas.ld").write_text("".join(f"*({section})\n" for section in sections))
+        toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", "kernel.elf", cwd=scratch)
+
+
+def _kernel_lambdas(contents: elf.Contents) -> list[str]:
+    """clang leaves them out of the kernel's section. The name of each holds that of the function that it lies in."""
+    functions = (name for name, symbol in contents.symbols.items() if symbol.section in contents.kernel_sections)
+    owners = tuple(name[2:] if name.startswith("_Z") else f"{len(name)}{name}" for name in functions)
+    return [
+        f".text.{name}" for name in contents.symbols if name.startswith("_ZZ") and name.lstrip("_Z").startswith(owners)
+    ]

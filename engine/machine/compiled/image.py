@@ -4,31 +4,21 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
-from engine.machine.compiled import decoding
+from engine.machine.compiled import decoding, elf
 from engine.machine.compiled.debug_info import DebugInfo, debug_info_of
 from engine.machine.compiled.hooks import COMMON_ARGUMENT, OWN_ARGUMENT, hook_of
 from engine.machine.compiled.interface import Board
 from engine.machine.compiled.state import CODE_BASE, IMAGE, LOCAL_BASE, VARIABLES
 
-# Reading symbols one at a time would take longer than most kernels run.
-_SYMBOL = np.dtype([("name", "<u4"), ("value", "<u4"), ("size", "<u4"), ("details", "<u4")])
 _ABSENT = -16
 
 
 class Image:
     def __init__(self, file: Path, board: Board, by_user: bool) -> None:
         self._file = file
-        with file.open("rb") as stream:
-            elf = ELFFile(stream)
-            sections = {name: elf.get_section_by_name(name) for name in (".text", ".data", ".symtab", ".strtab")}
-            text, data, table, names = (section.data() if section else b"" for section in sections.values())
-        symbols = {
-            names[start : names.index(0, start)].decode(): (value, size)
-            for start, value, size, _ in np.frombuffer(table, _SYMBOL).tolist()
-        }
-        self.library_start = _number(symbols["__library_start"][0])
+        text, data, symbols, _ = elf.read(file)
+        self.library_start = _number(symbols["__library_start"].address)
         self._code = decoding.decode(np.frombuffer(text, np.uint32))
         self._add_hooks(symbols, by_user)
         if by_user:
@@ -37,24 +27,24 @@ class Image:
         filled = bytearray(data)
         for name, content in _tables(board).items():
             if name in symbols:
-                start, size = symbols[name][0] - LOCAL_BASE, min(symbols[name][1], len(content))
+                start, size = symbols[name].address - LOCAL_BASE, min(symbols[name].size, len(content))
                 filled[start : start + size] = content[:size]
         # A processor's own memory has eight bytes for each word and its tag.
         self._data = np.frombuffer(filled, np.uint32).astype(np.int64)
         self.data_size, self.code_count = len(data), len(self._code) - 1
         self._record = np.zeros(1, IMAGE)
-        variables = [symbols[name][0] - LOCAL_BASE if name in symbols else _ABSENT for name in VARIABLES]
+        variables = [symbols[name].address - LOCAL_BASE if name in symbols else _ABSENT for name in VARIABLES]
         places = self._data.ctypes.data, len(data), self._code.ctypes.data, self.code_count
-        self._record[0] = (variables, *places, self.library_start, _number(symbols["_start"][0]))
+        self._record[0] = (variables, *places, self.library_start, _number(symbols["_start"].address))
         self.address = self._record.ctypes.data
 
     @cached_property
     def debug_info(self) -> DebugInfo:
         return debug_info_of(self._file, self.library_start)
 
-    def _add_hooks(self, symbols: dict[str, tuple[int, int]], by_user: bool) -> None:
+    def _add_hooks(self, symbols: dict[str, elf.Symbol], by_user: bool) -> None:
         calls = self._code["operation"] == decoding.CALL
-        for name, (address, _) in symbols.items():
+        for name, (address, _, _) in symbols.items():
             # The library's own kernels may read arguments that they were not given, and never use them.
             if (hook := hook_of(name)) and (by_user or hook not in (OWN_ARGUMENT, COMMON_ARGUMENT)):
                 self._code["rs2"][calls & (self._code["immediate"] == _number(address))] = hook

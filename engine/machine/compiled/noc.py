@@ -6,11 +6,12 @@ the chip allows, so that a missing barrier gives wrong data.
 
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK, dram_node
-from engine.hardware.chips import L1_ALIGNMENT
+from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BEYOND_MEMORY,
+    BLOCKED,
     MOST_IN_FLIGHT,
     REVERSED_CORNERS,
     RUNNING,
@@ -217,7 +218,10 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
         counters[ATOMICS_ANSWERED if act == INCREMENT else WRITES_ACKNOWLEDGED] += count
     if act == WRITE:
         counters[_WRITES_SENT if control & _ACKNOWLEDGED else _POSTED_WRITES_SENT] += 1
-    return RUNNING
+    # Library kernels count on a core seeing each value of its semaphore, so the others get their turn now.
+    is_semaphore = 0 <= offset - core.semaphore_base < SEMAPHORES * SEMAPHORE_PITCH
+    world.has_signalled = act != READ and is_semaphore and not thread.by_user
+    return BLOCKED if world.has_signalled else RUNNING
 
 
 @compiled

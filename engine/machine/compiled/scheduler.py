@@ -90,7 +90,8 @@ def _run_core(world: World, first: int, end: int) -> None:
             thread = _thread(world, first + (start + position) % (end - first))
             thread.released |= world.random and _draw(world, 2)
             _advance(world, thread)
-            if world.fault:
+            if world.fault or world.has_signalled:
+                world.has_signalled = 0
                 return
         if world.random and not _draw(world, 4):
             return

@@ -36,7 +36,7 @@ WORLD = _record(
     "threads thread_count site_numbers steps instructions clock progress random "
     "turn idle_instructions most_instructions most_calls most_bytes undetailed "
     "fault fault_thread fault_value fault_address "
-    "pending changed_slots status_changed pack_run_count last_load_run "
+    "pending changed_slots status_changed pack_run_count last_load_run has_signalled "
     "store_start store_end store_rule store_source store_source_size store_before store_origin",
     memory_of=("i8", NODE_COUNT),  # The address of each node's first byte.
     endpoints=("i8", NODE_COUNT),

@@ -13,6 +13,7 @@ SECTIONS {
   . = 0xFFC00000;
   .text : {
     *(.kernel*)
+    INCLUDE lambdas.ld
     __library_start = .;
     *(.text*)
   }
