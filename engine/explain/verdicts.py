@@ -36,6 +36,8 @@ def _at_hop(
         return finding
     launch = op.launch_at(hop.step)
     line = hop.line if launch and launch.by_user and hop.core else op.line
+    if launch and hop.core and not launch.by_user:
+        finding.kernel_file, finding.kernel_line = hop.line
     return replace(finding, step=hop.step, core=hop.core, file=line.file, line=line.number, cb=cb)
 
 

@@ -41,6 +41,7 @@ class BuiltKernel:
     cb_names: dict[int, str]
     cb_formats: dict[int, PageFormat]
     config: ComputeConfig
+    scratchpads: dict[str, tuple[int, int]]  # The common argument that holds the address of each, and its size.
 
 
 def read(folders: tuple[str, ...], linked_root: Path, root: Path) -> BuiltKernel:
@@ -67,6 +68,7 @@ def read(folders: tuple[str, ...], linked_root: Path, root: Path) -> BuiltKernel
         name: [int(number) for number in re.findall(r"-?\d+", numbers)]
         for name, numbers in re.findall(r"(\w+)\[\w+\] = \{(.*?)\}", descriptors, re.DOTALL)
     }
+    scratchpads = re.findall(r"^constexpr ScratchpadBindingToken (\w+)\{(\d+)u?, (\d+)", bindings, re.MULTILINE)
     cb_names = re.findall(r"^constexpr DFB\w+(?:<.*?>)? (\w+)\{(\d+)", bindings, re.MULTILINE)
     return BuiltKernel(
         CppSource("kernel" if is_text else file.stem, file, builds, by_user=not is_library),
@@ -77,6 +79,7 @@ def read(folders: tuple[str, ...], linked_root: Path, root: Path) -> BuiltKernel
         {int(index): name for name, index in cb_names},
         _formats(tables),
         _config(descriptors, tables) if is_compute else ComputeConfig(),
+        {name: (int(position), int(size)) for name, position, size in scratchpads},
     )
 
 

@@ -36,9 +36,19 @@ _CB = struct.Struct("<4I")  # Its address, size, page count and page size.
 _PROCESSORS = {WRITER: (0,), READER: (1,), COMPUTE: (2, 3, 4)}
 
 
+class Scratchpad(NamedTuple):
+    """Room in L1 that a Metal 2.0 kernel has to itself."""
+
+    name: str
+    address: int
+    size: int
+    cores: list[CoreCoord]
+
+
 class Decoded(NamedTuple):
     program: Program
     layout: Layout
+    scratchpads: list[Scratchpad]
 
 
 class _Slot(NamedTuple):
@@ -92,7 +102,13 @@ class Decoder:
         program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
         program.lockstep, program.checked = False, True
         program.semaphore_bases = found.semaphore_bases
-        return Decoded(program, layout)
+        scratchpads = [
+            Scratchpad(name, common[position], size, list(kernel.runtime_args))
+            for (built, common), kernel in found.kernels.items()
+            for name, (position, size) in built.scratchpads.items()
+            if position < len(common)
+        ]
+        return Decoded(program, layout, scratchpads)
 
     def _read_core(self, found: _Found, node: int, message: _Message, sizes: dict[int, int]) -> None:
         mapping, l1, core = self._wiring.mapping, self._wiring.offsets[node], self._wiring.chip.core_at[node]

@@ -111,7 +111,7 @@ class Host:
         if source is not None and source.unset is not False:
             session.report(verdicts.read_unset(session.recording, op, source))
         if not self.traces.is_capturing:
-            self._judge.judge(session, call, recorder, launches, result)
+            self._judge.judge(session, call, recorder, launches)
         return result
 
     def _use_device(self, session: Session, device: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -19,12 +20,13 @@ from engine.installed.tensors import Seen, Tensors, is_faithful
 from engine.installed.tolerance import Tolerance
 from engine.program import COMPUTE
 from engine.recording.findings import WARNING, Finding
-from engine.recording.model import Op
+from engine.recording.model import Golden, Op
 from engine.recording.replay import Replay
 from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
-from engine.torch_bridge import as_torch
+from engine.torch_bridge import as_numpy, as_torch
 
+_KEPT_ELEMENTS = 1 << 16  # A larger output that agrees does not keep its reference.
 _CONFIG_KEYWORDS = ("compute_kernel_config", "compute_config")
 
 
@@ -44,7 +46,7 @@ class Judge:
     def __init__(self, ttnn: ModuleType, tensors: Tensors, runner: Runner) -> None:
         self._ttnn, self._tensors, self._runner = ttnn, tensors, runner
 
-    def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started], result: Any) -> None:
+    def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started]) -> None:
         op = recorder.op
         converts = call.name == "from_torch" and any(output.spec.dtype.is_block for output in op.outputs)
         if not (launches or converts) or any(snapshot.unset is not False for snapshot in (*op.inputs, *op.outputs)):
@@ -54,22 +56,15 @@ class Judge:
             reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
             if reference is None:
                 return
-            for position, seen in reference.paired_with(recorder.outputs, result):
+            names = [launch.name for launch in op.launches]
+            for position, seen in reference.paired_with(recorder.outputs):
                 output = self._readable(seen, op, op.outputs[recorder.outputs.index(seen)])
-                tolerance = Tolerance(reference, position, output.spec, launches)
-                comparison = _compare(tolerance, output, tolerance.of_rounding)
-                finding = None
-                if comparison.golden.wrong is not None and comparison.golden.wrong is not comparison.crushed:
-                    if not op.faulty and not stand_ins:
-                        finding = self._lost_precision(session, call, recorder, launches, seen, tolerance, comparison)
-                    if finding is None:
-                        comparison = _compare(tolerance, output, tolerance.of_approximation)
-                if output is op.outputs[0]:
-                    op.golden = comparison.golden
-                if finding is None and not op.faulty:
-                    recorder.drop_if_not_whole()
-                    finding = verdicts.from_comparison(session.recording, op, output, comparison)
-                session.report(finding and _blaming_inner_op(op, finding))
+                tolerance = Tolerance(reference, position, output.spec, launches, names)
+                # An op that has changed its inputs cannot be run again.
+                retry = partial(
+                    self._cure, call, recorder.outputs.index(seen), [] if stand_ins else launches, tolerance
+                )
+                _judge_output(session, recorder, output, tolerance, retry)
 
     def _as_they_were(self, recorder: Recorder) -> dict[int, Any]:
         """For each input that the op has changed or freed, by its id, a copy on the host."""
@@ -83,17 +78,8 @@ class Judge:
     def _readable(self, seen: Seen, op: Op, snapshot: Snapshot) -> Snapshot:
         return snapshot if is_faithful(snapshot, seen.told) else self._tensors.values_of(seen, op.index)
 
-    def _lost_precision(
-        self,
-        session: Session,
-        call: Call,
-        recorder: Recorder,
-        launches: list[Started],
-        seen: Seen,
-        tolerance: Tolerance,
-        comparison: Comparison,
-    ) -> Finding | None:
-        """If a setting cures the op when it is run again, then its logic is sound."""
+    def _cure(self, call: Call, position: int, launches: list[Started], tolerance: Tolerance) -> str | None:
+        """A setting with which the op agrees with torch, when it is run again. Its logic is then sound."""
         configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
         signature = call.operation.function.__doc__ or "" if call.operation else ""
         keyword = next((name for name in _CONFIG_KEYWORDS if name in call.kwargs or f"{name}:" in signature), None)
@@ -111,25 +97,53 @@ class Judge:
             )
             try:
                 outputs = self._tensors.seen_in(replace(call, kwargs=call.kwargs | {keyword: config}).run())
-                again = self._tensors.values_of(outputs[recorder.outputs.index(seen)], recorder.op.index)
+                again = self._tensors.values_of(outputs[position], 0)
             except (RuntimeError, TypeError, ValueError):
                 return None
-            if tolerance.accepts(again.values()):
-                output = recorder.op.outputs[recorder.outputs.index(seen)]
-                return _precision_finding(session, recorder.op, output, comparison, f"{cure} in its {keyword}")
+            if tolerance.is_well_met(again.values()):
+                return f"{cure} in its {keyword}"
         return None
 
 
-def _compare(tolerance: Tolerance, output: Snapshot, slack: Callable[[np.ndarray], np.ndarray]) -> Comparison:
-    return compare(
-        Expectation(
-            lambda torch: tolerance.wanted,
-            [],
-            slack=lambda torch: as_torch(slack(output.values())),
-            peaked=True,
-        ),
-        output,
-    )
+def _judge_output(
+    session: Session, recorder: Recorder, output: Snapshot, tolerance: Tolerance, retry: Callable[[], str | None]
+) -> None:
+    op, got, cure = recorder.op, output.values(), None
+    if not tolerance.is_plainly_met(got):
+        comparison = _compare(tolerance, output, tolerance.of_rounding(got))
+        if comparison.golden.wrong is not None and comparison.golden.wrong is not comparison.crushed:
+            cure = None if op.faulty else retry()
+            comparison = comparison if cure else _compare(tolerance, output, tolerance.of_approximation(got))
+    elif got.size > _KEPT_ELEMENTS and not output.spec.dtype.is_block:
+        comparison = Comparison(Golden())
+    else:
+        comparison = _compare(tolerance, output, tolerance.of_size(got))
+    if output is op.outputs[0]:
+        op.golden = comparison.golden
+    if op.faulty:
+        return
+    recorder.drop_if_not_whole()
+    if cure:
+        finding: Finding | None = _precision_finding(session, op, output, comparison, cure)
+    else:
+        finding = verdicts.from_comparison(session.recording, op, output, comparison)
+    session.report(finding and _blaming_inner_op(op, finding))
+
+
+def _compare(tolerance: Tolerance, output: Snapshot, slack: np.ndarray) -> Comparison:
+    wanted, is_free = as_numpy(tolerance.wanted), np.isinf(slack)
+    if is_free.any():
+        got = output.values()
+        # Where the chip is free and is far from torch, it is its own reference.
+        with np.errstate(all="ignore"):
+            is_far = ~(np.abs(got.astype(np.float32) - wanted) <= tolerance.of_size(got))
+        wanted = np.where(is_free & is_far, got.astype(np.int64 if got.dtype.kind in "iu" else np.float32), wanted)
+        slack = np.where(is_free, np.nan_to_num(tolerance.of_size(got)), slack)
+    expectation = Expectation(lambda torch: as_torch(np.asarray(wanted)), [])
+    expectation.slack = lambda torch: as_torch(np.asarray(slack, np.float32))
+    # Only the script's own values are expected to be of like sizes.
+    expectation.peaked = tolerance.computes
+    return compare(expectation, output)
 
 
 def _precision_finding(session: Session, op: Op, output: Snapshot, comparison: Comparison, cure: str) -> Finding:
@@ -137,9 +151,6 @@ def _precision_finding(session: Session, op: Op, output: Snapshot, comparison: C
     assert golden.wrong is not None and golden.values is not None
     finding = verdicts.at_op(op, "precision-loss", "", f"Set {cure}: with that, the op agrees with torch.", WARNING)
     finding.what = f"{op.name}'s arithmetic loses far more than the rounding of {spec.dtype.label}"
-    if golden.wrong.shape != (spec.page_count, spec.page_elements):
-        finding.what += "."
-        return finding
     index = finding.index = spec.first_index(golden.wrong)
     hops = why_output(Replay(session.recording), op, output, index, one_op=True)
     wanted = golden.values[spec.page_of(*spec.cell_of(index))].item()

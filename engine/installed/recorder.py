@@ -11,12 +11,14 @@ from engine.effects.marks import DATA, UNSET
 from engine.errors import facts_of, refusal
 from engine.explain import verdicts
 from engine.installed.allocations import Allocation, Banks, Ledger
+from engine.installed.decoding import Scratchpad
 from engine.installed.inner_ops import Graph, InnerOp, Place
 from engine.installed.running import HostWrite, Runner, Started
 from engine.installed.specs import Told
 from engine.installed.tensors import Seen
 from engine.machine.compiled.interface import Fault
 from engine.placement.allocator import Buffer
+from engine.placement.pages import PageMap
 from engine.program import CppSource
 from engine.recording.findings import ERROR, Finding
 from engine.recording.launches import Launch
@@ -146,13 +148,20 @@ class Recorder:
         fault = step.outcome.fault
         known = [self._finding(fault, launch)] if fault else []
         buffers = [allocation.contents.buffer for allocation in step.allocations if allocation.contents]
-        findings = check_launch(self.session.recording, launch, buffers, self._writable(step), known, bool(fault))
+        scratchpads = list(map(self._as_buffer, step.scratchpads))
+        writable = self._writable(step) + scratchpads
+        findings = check_launch(self.session.recording, launch, buffers + scratchpads, writable, known, bool(fault))
         for finding in findings:
             self.session.report(finding)
         if fault is not None:
             self.halt = refusal(f"{fault.kind}: {known[0].message}", fault.kind)
         elif step.has_halted:
             self.halt = hang_error(launch, findings)
+
+    def _as_buffer(self, scratchpad: Scratchpad) -> Buffer:
+        name, address, size, cores = scratchpad
+        pages = PageMap(False, size, tuple(self.session.chip.node_of[core] for core in cores), (1, 1))
+        return Buffer(f"the scratchpad {name}", pages, len(cores), size, address, size, self.session.now())
 
     def _writable(self, step: Started) -> list[Buffer]:
         places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()

@@ -42,7 +42,7 @@ class Reference:
         finally:
             torch.set_rng_state(state)
 
-    def paired_with(self, outputs: list[Seen], result: Any) -> Iterator[tuple[int, Seen]]:
+    def paired_with(self, outputs: list[Seen]) -> Iterator[tuple[int, Seen]]:
         """Each output that can be judged, with its position among the reference's."""
         wanted = [(position, tensor) for position, tensor in enumerate(self.wanted) if tensor is not None]
         if len(wanted) != len(outputs) and len(outputs) > 1:

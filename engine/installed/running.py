@@ -12,6 +12,7 @@ from engine.hardware.addresses import is_dram, noc_address
 from engine.installed import accesses
 from engine.installed.accesses import Accesses
 from engine.installed.allocations import Allocation, Banks, Ledger
+from engine.installed.decoding import Scratchpad
 from engine.installed.driver import Driver
 from engine.machine.compiled.interface import Outcome
 from engine.machine.compiled.machine import Machine
@@ -39,6 +40,7 @@ class Started:
 
     program: Program
     layout: Layout
+    scratchpads: list[Scratchpad]
     allocations: list[Allocation]  # All that were alive.
     outcome: Outcome | None = None
     name: str = ""  # Of its inner op, if the running op cannot tell it.
@@ -97,13 +99,13 @@ class Runner:
         if not nodes or any(isinstance(step, Started) and step.has_halted for step in self.steps):
             return
         in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
-        program, layout = self._driver.decoder.decode(
+        program, layout, scratchpads = self._driver.decoder.decode(
             nodes, writes, lambda address: any(one.address <= address < one.end for one in in_l1)
         )
         if self.is_aside:
             self._machine.run(program, layout, current().schedule, current().progress)
             return
-        started = Started(program, layout, list(self._ledger.live.values()))
+        started = Started(program, layout, scratchpads, list(self._ledger.live.values()))
         if not self.postpones(started, writes):
             self.run(started)
         self.steps.append(started)
@@ -116,8 +118,9 @@ class Runner:
         finally:
             session.activity = ""
         events = started.outcome.events
-        cb_end = max((cb.end for cb, _ in started.layout if not cb.aliased), default=self._driver.chip.l1_base)
-        lowest = cb_end if self.infers_buffers else self._lowest_in_l1(started.allocations)
+        ends = [cb.end for cb, _ in started.layout if not cb.aliased] + [self._driver.chip.l1_base]
+        ends += [scratchpad.address + scratchpad.size for scratchpad in started.scratchpads]
+        lowest = max(ends) if self.infers_buffers else self._lowest_in_l1(started.allocations)
         read = accesses.of(events.sources["address"], events.sources["size"], self._driver.chip, lowest)
         written = accesses.of(events.writes["target"], events.writes["size"], self._driver.chip, lowest)
         if self.infers_buffers:

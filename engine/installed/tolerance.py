@@ -1,6 +1,11 @@
-"""How far a right result may lie from torch's, for an op of which we know only its reference and its launches."""
+"""How far a right result may lie from torch's, for an op of which we know only its reference and its launches.
 
-from functools import cached_property
+A slack has one entry for each output element, which is infinite where the chip is free to give anything.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,50 +15,67 @@ from engine.installed.references import Reference, widened
 from engine.installed.running import Started
 from engine.placement.spec import TensorSpec
 from engine.program import COMPUTE
-from engine.torch_bridge import as_numpy, load_torch
+from engine.torch_bridge import as_numpy, as_torch, load_torch
 
-# The bits of each operand that a multiplication keeps. An op may round to bfloat16 at any stage, whatever its tensors.
+# The bits of each operand that a multiplication keeps.
 _BITS = {MathFidelity.LoFi: 5, MathFidelity.HiFi2: 7, MathFidelity.HiFi3: 8, MathFidelity.HiFi4: 8}
-_ROUNDINGS = 8  # So many may add up.
-# The approximations of the vendor's functions, in relation to the value, to the output's usual size, and to 1.
-_RELATIVE_APPROXIMATION, _USUAL_APPROXIMATION, _ABSOLUTE_APPROXIMATION = 0.1, 0.1, 0.02
-_RANDOM_NUDGES = 3
+# An op may round to bfloat16 at many stages, whatever its tensors are, and to its coarsest format at a few.
+_BFLOAT16_ERRORS, _COARSEST_ROUNDINGS = 16 * 2.0**-8, 4
+# The vendor's functions may be off by this share of the value and of the output's usual size. An activation is also
+# off by a fixed amount where it is near zero.
+_APPROXIMATION, _ACTIVATION_ERROR = 0.05, 0.03
+_ACTIVATES = re.compile("Unary|Binary|Ternary|Gelu|Tanh|eltwise")
+_RANDOM_NUDGES, _SAMPLES = 3, 4099
 
 
 class Tolerance:
-    def __init__(self, reference: Reference, position: int, spec: TensorSpec, launches: list[Started]) -> None:
+    def __init__(
+        self, reference: Reference, position: int, spec: TensorSpec, launches: list[Started], names: list[str]
+    ) -> None:
         self._reference, self._position, self._spec = reference, position, spec
         self.wanted = reference.wanted[position].reshape(spec.shape)
         configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
         formats = [cb.dtype for step in launches for cb, _ in step.layout if not cb.dtype.is_integer]
-        self._computes = bool(configs)
         bits = [*(_BITS[config.fidelity] for config in configs), *(dtype.precision for dtype in formats), 8]
-        self._step = 2.0 ** -min(bits)
+        self._step, self.computes = 2.0 ** -min(bits), bool(configs)
+        self._activates = any(map(_ACTIVATES.search, names))
+        self._rounds = self.computes and not spec.dtype.is_integer
+        self._share = _BFLOAT16_ERRORS + _COARSEST_ROUNDINGS * self._step if self._rounds else 0.0
 
-    def accepts(self, got: np.ndarray) -> bool:
+    def is_plainly_met(self, got: np.ndarray) -> bool:
+        """The quick answer, which is the usual one."""
+        if self._spec.dtype.is_integer:
+            return False
+        excess = as_torch(got).float().sub(self.wanted).abs_().sub_(self.wanted.abs(), alpha=self._share)
+        return bool(excess.max() <= self._share * self._usual_size)
+
+    @np.errstate(all="ignore")
+    def is_well_met(self, got: np.ndarray) -> bool:
         slack = self.of_rounding(got)
-        with np.errstate(all="ignore"):
-            return bool((~np.isfinite(slack) | (np.abs(got.astype(np.float32) - self._values) <= slack)).all())
+        return bool((np.isinf(slack) | (np.abs(got.astype(np.float32) - self._values) <= slack / 2)).all())
+
+    def of_size(self, got: np.ndarray) -> np.ndarray:
+        return self._share * (np.abs(self._values) + self._usual_size)
 
     @np.errstate(all="ignore")
     def of_rounding(self, got: np.ndarray) -> np.ndarray:
-        """The error that the op's formats and fidelity account for. It is infinite where nothing can be said."""
-        slack = self._sensitivity
-        if self._computes and not self._spec.dtype.is_integer:
-            slack = slack + _ROUNDINGS * self._step * (np.abs(self._values) + self._usual_size)
+        """The error that the op's formats and its fidelity account for."""
+        if not self.computes:
+            return np.zeros(self._spec.shape, np.float32)
+        slack = self._sensitivity + np.nan_to_num(self.of_size(got))
         # Some golden functions follow the chip only when they are given its own formats.
-        if (native := self._evaluated(lambda tensor: tensor.clone())) is not None:
+        if (native := self._native) is not None:
             got = got.astype(np.float32)
-            slack = np.where((got == native) | (np.abs(got - native) <= slack), np.inf, slack)
-        # Outside a function's domain, the chip is free. So it is where torch overflows.
-        return np.where(np.isfinite(self._values) | (not self._computes), slack, np.inf).astype(np.float32)
+            slack = np.where((got == native) & (native != self._values) | (np.abs(got - native) < slack), np.inf, slack)
+        # Outside a function's domain the chip is free, and so it is where torch overflows.
+        return np.where(np.isfinite(self._values), slack, np.inf)
 
     def of_approximation(self, got: np.ndarray) -> np.ndarray:
         """More than this is a wrong result."""
-        if not self._computes or self._spec.dtype.is_integer:
+        if not self._rounds:
             return self.of_rounding(got)
-        approximation = _RELATIVE_APPROXIMATION * np.abs(self._values) + _USUAL_APPROXIMATION * self._usual_size
-        return self.of_rounding(got) + np.nan_to_num(approximation) + np.float32(_ABSOLUTE_APPROXIMATION)
+        approximation = _APPROXIMATION * (np.abs(np.nan_to_num(self._values)) + self._usual_size)
+        return self.of_rounding(got) + approximation + (_ACTIVATION_ERROR if self._activates else 0)
 
     @cached_property
     def _values(self) -> np.ndarray:
@@ -62,30 +84,36 @@ class Tolerance:
     @cached_property
     def _usual_size(self) -> float:
         """The upper quartile, which a few huge values do not sway."""
-        sizes = np.abs(self._values[np.isfinite(self._values)])
+        values = self._values.reshape(-1)
+        sample = (
+            values if values.size <= _SAMPLES else values[np.random.default_rng(0).integers(values.size, size=_SAMPLES)]
+        )
+        sizes = np.abs(sample[np.isfinite(sample)])
         return float(np.quantile(sizes, 0.75)) if sizes.size else 0.0
+
+    @cached_property
+    def _native(self) -> np.ndarray | None:
+        return self._evaluated(lambda tensor: tensor.clone())
 
     @cached_property
     @np.errstate(all="ignore")
     def _sensitivity(self) -> np.ndarray:
-        """How far each output moves when the inputs are nudged by one rounding: at a cancellation, a pole or a step."""
-        moved = np.zeros(self._spec.shape, np.float32)
-        if not self._computes:
-            return moved
-        torch = load_torch()
+        """How far each output moves when the inputs are nudged by a rounding: at a cancellation, a pole or a step."""
+        torch, moved = load_torch(), np.zeros(self._spec.shape, np.float32)
         generator = torch.Generator().manual_seed(0)
 
-        def nudged(tensor: Any, way: int) -> Any:
+        def nudged(way: int, tensor: Any) -> Any:
             signs = way or torch.rand(tensor.shape, generator=generator).mul_(2).sub_(1)
             return widened(tensor) * (1 + signs * 2 * self._step)
 
         for way in (1, -1, *[0] * _RANDOM_NUDGES):
-            if (other := self._evaluated(lambda tensor, way=way: nudged(tensor, way))) is not None:
+            if (other := self._evaluated(partial(nudged, way))) is not None:
                 moved = np.maximum(moved, np.nan_to_num(np.abs(other - self._values), nan=np.inf, posinf=np.inf))
         return np.where(moved > 0, np.inf, 0) if self._spec.dtype.is_integer else 2 * moved
 
-    def _evaluated(self, change: Any) -> np.ndarray | None:
+    def _evaluated(self, change: Callable[[Any], Any]) -> np.ndarray | None:
         outputs = self._reference.evaluate(change) or []
         output = outputs[self._position] if len(outputs) == len(self._reference.wanted) else None
-        is_alike = output is not None and output.numel() == self.wanted.numel()
-        return as_numpy(output.float().reshape(self._spec.shape)) if is_alike else None  # type: ignore[union-attr]
+        if output is None or output.numel() != self.wanted.numel():
+            return None
+        return as_numpy(output.float().reshape(self._spec.shape))

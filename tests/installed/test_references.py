@@ -28,9 +28,9 @@ def test_approximations_that_were_asked_for_are_no_finding(ttnn, put, session):
     torch.manual_seed(0)
     a, b = torch.randn(64, 256).bfloat16(), torch.randn(256, 64).bfloat16()
     matmul(ttnn, put, a, b, "LoFi")
-    ttnn.gelu(put(3 * a), fast_and_approximate_mode=True)
+    ttnn.exp(put(3 * a), fast_and_approximate_mode=True)
     judged = [op.name for op in session.recording.ops if op.golden is not None]
-    assert judged == ["matmul", "gelu"] and kinds(session) == []
+    assert judged == ["matmul", "exp"] and kinds(session) == []
 
 
 def test_judging_draws_none_of_the_scripts_random_numbers(ttnn, put):
