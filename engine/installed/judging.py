@@ -136,7 +136,7 @@ def _compare(tolerance: Tolerance, output: Snapshot, slack: np.ndarray) -> Compa
         got = output.values()
         # Where the chip is free and is far from torch, it is its own reference.
         with np.errstate(all="ignore"):
-            is_far = ~(np.abs(got.astype(np.float32) - wanted) <= tolerance.of_size(got))
+            is_far = ~(np.abs(got.astype(np.float32) - wanted) <= tolerance.of_size(got)) | ~np.isfinite(wanted)
         wanted = np.where(is_free & is_far, got.astype(np.int64 if got.dtype.kind in "iu" else np.float32), wanted)
         slack = np.where(is_free, np.nan_to_num(tolerance.of_size(got)), slack)
     expectation = Expectation(lambda torch: as_torch(np.asarray(wanted)), [])

@@ -26,9 +26,46 @@ def _attention(
     return attend(query, key, value, attn_mask=attn_mask, is_causal=is_causal, scale=scale)
 
 
+def _concat_heads(heads: Any, **rest: Any) -> Any:
+    return heads.transpose(1, 2).flatten(2).unsqueeze(1)
+
+
+def _rotate_half(values: Any, **rest: Any) -> Any:
+    first, second = values.chunk(2, dim=-1)
+    return load_torch().cat([-second, first], dim=-1)
+
+
+def _sum_over(values: Any, *, dims: list[int], **rest: Any) -> Any:
+    return values.sum(dims, keepdim=True)
+
+
+def _with_first_mask_row(golden: Callable[..., Any], scores: Any, *args: Any, **kwargs: Any) -> Any:
+    """Unless a softmax is told that its mask is causal, it adds the mask's first row to every row."""
+
+    def first_row(value: Any) -> Any:
+        is_mask = isinstance(value, load_torch().Tensor) and value.shape[-1] == scores.shape[-1]
+        return (
+            value[..., :1, :] if is_mask and not (kwargs.get("is_causal_mask") or kwargs.get("causal_mask")) else value
+        )
+
+    return golden(scores, *map(first_row, args), **{name: first_row(value) for name, value in kwargs.items()})
+
+
 _KEEP_VALUES = (
     *("from_torch", "to_layout", "to_memory_config", "clone", "reshard", "reallocate", "move"),
     *("interleaved_to_sharded", "sharded_to_interleaved", "fill_implicit_tile_padding"),
 )
-OWN: dict[str, Callable[..., Any]] = dict.fromkeys(_KEEP_VALUES, _same)
-OWN["transformer.scaled_dot_product_attention"] = _attention
+OWN: dict[str, Callable[..., Any]] = dict.fromkeys(_KEEP_VALUES, _same) | {
+    "transformer.scaled_dot_product_attention": _attention,
+    "experimental.nlp_concat_heads": _concat_heads,
+    "experimental.rotate_half": _rotate_half,
+    "experimental.fast_reduce_nc": _sum_over,
+}
+# These are given ttnn's golden function first.
+_MASKED = (
+    "scale_mask_softmax",
+    "scale_mask_softmax_in_place",
+    "transformer.attention_softmax",
+    "transformer.attention_softmax_",
+)
+CORRECTED: dict[str, Callable[..., Any]] = dict.fromkeys(_MASKED, _with_first_mask_row)

@@ -3,10 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 from typing import Any
 
-from engine.installed.own_references import OWN, UNJUDGED
+from engine.installed.own_references import CORRECTED, OWN, UNJUDGED
 from engine.installed.tensors import Seen
 from engine.torch_bridge import load_torch
 
@@ -44,10 +45,14 @@ class Reference:
 
     def paired_with(self, outputs: list[Seen]) -> Iterator[tuple[int, Seen]]:
         """Each output that can be judged, with its position among the reference's."""
-        wanted = [(position, tensor) for position, tensor in enumerate(self.wanted) if tensor is not None]
+        wanted = list(enumerate(self.wanted))
+        if len(wanted) != len(outputs):
+            wanted = [(position, tensor) for position, tensor in wanted if tensor is not None]
         if len(wanted) != len(outputs) and len(outputs) > 1:
             return
         for (position, tensor), seen in zip(wanted, outputs, strict=False):
+            if tensor is None:
+                continue
             # Equal values may come in any order, so the indices that follow them are free.
             is_indices = position > 0 and not tensor.is_floating_point()
             if tensor.numel() and _same_elements(tuple(tensor.shape), seen.told.shape) and not is_indices:
@@ -74,6 +79,8 @@ def of(
         golden, preprocess = OWN.get(name, golden), ttnn.decorators.default_preprocess_golden_function_inputs
     if golden is None:
         return None
+    if name in CORRECTED:
+        golden = partial(CORRECTED[name], golden)
     try:
         args, kwargs = preprocess(*_mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one)))
     except Exception:
@@ -103,7 +110,7 @@ def _leaves(value: Any) -> Iterator[Any]:
         # ttnn marks an output that it does not expect to be matched.
         policy = getattr(value, "_ttnn_comparison_config", None)
         is_exempt = policy is not None and (policy.mask is not None or (policy.method, policy.scope) == ("skip", "all"))
-        yield None if is_exempt else value.detach()
+        yield None if is_exempt else value.detach().int() if value.dtype is load_torch().bool else value.detach()
 
 
 def _same_elements(wanted: tuple[int, ...], got: tuple[int, ...]) -> bool:

@@ -25,6 +25,7 @@ _BFLOAT16_ERRORS, _COARSEST_ROUNDINGS = 16 * 2.0**-8, 4
 # off by a fixed amount where it is near zero.
 _APPROXIMATION, _ACTIVATION_ERROR = 0.05, 0.03
 _ACTIVATES = re.compile("Unary|Binary|Ternary|Gelu|Tanh|eltwise")
+_SMALLEST_NORMAL = 2.0**-126
 _RANDOM_NUDGES, _SAMPLES = 3, 4099
 
 
@@ -54,6 +55,7 @@ class Tolerance:
         slack = self.of_rounding(got)
         return bool((np.isinf(slack) | (np.abs(got.astype(np.float32) - self._values) <= slack / 2)).all())
 
+    @np.errstate(all="ignore")
     def of_size(self, got: np.ndarray) -> np.ndarray:
         return self._share * (np.abs(self._values) + self._usual_size)
 
@@ -70,6 +72,7 @@ class Tolerance:
         # Outside a function's domain the chip is free, and so it is where torch overflows.
         return np.where(np.isfinite(self._values), slack, np.inf)
 
+    @np.errstate(all="ignore")
     def of_approximation(self, got: np.ndarray) -> np.ndarray:
         """More than this is a wrong result."""
         if not self._rounds:
@@ -106,8 +109,12 @@ class Tolerance:
             signs = way or torch.rand(tensor.shape, generator=generator).mul_(2).sub_(1)
             return widened(tensor) * (1 + signs * 2 * self._step)
 
-        for way in (1, -1, *[0] * _RANDOM_NUDGES):
-            if (other := self._evaluated(partial(nudged, way))) is not None:
+        def flushed(tensor: Any) -> Any:
+            """The chip takes a denormal for zero."""
+            return widened(tensor).where(~(tensor.abs() < _SMALLEST_NORMAL), 0)
+
+        for change in (flushed, *(partial(nudged, way) for way in (1, -1, *[0] * _RANDOM_NUDGES))):
+            if (other := self._evaluated(change)) is not None:
                 moved = np.maximum(moved, np.nan_to_num(np.abs(other - self._values), nan=np.inf, posinf=np.inf))
         return np.where(moved > 0, np.inf, 0) if self._spec.dtype.is_integer else 2 * moved
 

@@ -66,7 +66,7 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
 def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def recorded(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
-        name = operation.python_fully_qualified_name.removeprefix("ttnn.")
+        name = operation.python_fully_qualified_name.removeprefix("ttnn.").replace("Tensor.__getitem__", "slice")
         return host.call(Call(name, functools.partial(call, operation), args, kwargs, operation))
 
     return recorded
