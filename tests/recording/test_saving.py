@@ -19,7 +19,7 @@ from engine.placement.allocator import Line
 from engine.recording import archive
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
-from engine.recording.saved import schema
+from engine.recording.saved import event_schema, schema
 from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
@@ -50,7 +50,9 @@ def rule_classes(cls=Rule):
 
 
 def test_the_schema_has_every_field_and_every_rule():
-    found = {record.cls: set(record.fields) for root in (schema.CONTENTS, schema.EVENTS) for record in records(root)}
+    found = {
+        record.cls: set(record.fields) for root in (schema.CONTENTS, event_schema.EVENTS) for record in records(root)
+    }
     for cls, saved in found.items():
         declared = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
         assert saved == set(declared) - NOT_SAVED.get(cls, set()), f"Add {cls.__name__}'s new field to the schema"

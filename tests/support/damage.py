@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 
+from engine.events.stacks import stack_at
 from engine.explain.call_text import call_text
 from engine.explain.difference import first_difference
 from engine.explain.history import history
@@ -127,6 +128,7 @@ def ask_everything(recording, original):
         for launch in op.launches:
             events = launch.events
             [call_text(recording.chip, events.call(number)) for number in range(len(events.calls))]
+            [stack_at(events, number) for number in range(0, events.steps, 7)]
             for core in events.cores:
                 for step in (launch.first_step + launch.steps // 2, launch.last_step):
                     state = core_state(replay, launch, core, step)

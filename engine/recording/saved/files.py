@@ -13,8 +13,9 @@ from engine.hardware.chips import Chip
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
 from engine.recording.rerun import Rerun
-from engine.recording.saved import consistency, schema
+from engine.recording.saved import event_schema, schema
 from engine.recording.saved.arrays import Written
+from engine.recording.saved.consistency import check_recording
 from engine.recording.saved.container import (
     BlockReader,
     BlockWriter,
@@ -25,6 +26,7 @@ from engine.recording.saved.container import (
     refusing,
     to_json,
 )
+from engine.recording.saved.event_consistency import check_events
 from engine.recording.saved.kinds import Kind, Places, Reader, Writer
 
 FORMAT, VERSION = "tilescope recording", 2
@@ -40,7 +42,7 @@ def write(recording: Recording, stream: IO[bytes]) -> None:
         contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places))
         blocks.finish()
         archive.writestr(_CONTENTS, contents)
-        manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": schema.COLUMNS}
+        manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": event_schema.COLUMNS}
         archive.writestr(MANIFEST, to_json(manifest))
 
 
@@ -52,7 +54,7 @@ def _write_launch(launch: Launch, writer: Writer, rerun: Rerun | None) -> schema
         rerun.run(launch, events.writes, results.add)
     elif rerun is not None:
         rerun.pass_over(launch)
-    document = writer.blocks.add(np.frombuffer(_document(schema.EVENTS, events, writer), np.uint8))
+    document = writer.blocks.add(np.frombuffer(_document(event_schema.EVENTS, events, writer), np.uint8))
     return schema.StoredLaunch(start, document, writer.blocks.size, launch.footprint)
 
 
@@ -65,7 +67,7 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
     blocks, columns = BlockReader(archive, name, manifest["bytes"]), manifest["columns"]
     text = read_member(archive, _CONTENTS, limits.MAX_FILE_JSON_BYTES)
     recording, stored = _parsed(schema.CONTENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, blocks.size))
-    consistency.check_recording(recording)
+    check_recording(recording)
     launches, end = [launch for op in recording.ops for launch in op.launches], 0
     check(len(stored) == len(launches), "the launches do not match their events")
     for launch, place in zip(launches, stored, strict=True):
@@ -84,11 +86,13 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
 def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
     with refusing(blocks.name):
         text = blocks.read(place.document, place.end - place.document).tobytes()
-        events = _parsed(schema.EVENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, place.document - place.start))
+        events = _parsed(
+            event_schema.EVENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, place.document - place.start)
+        )
         results = events.results
         is_inside = isinstance(results, StoredBytes) and place.start <= results.start <= place.document - len(results)
         check(is_inside or not len(results), "the results of a launch lie outside its events")
-        consistency.check_events(events, launch, chip)
+        check_events(events, launch, chip)
         return events
 
 

@@ -1,4 +1,4 @@
-"""What a file of format version 2 holds, field by field.
+"""What a file of format version 2 holds, field by field. `event_schema` goes on with each launch's events.
 
 To add a field, give it a default in its class and a line here: older files then open with that default. To rename or
 remove a field, or change its meaning or an empty default, raise the version and write a migration.
@@ -9,32 +9,29 @@ from typing import NamedTuple
 import numpy as np
 
 from engine import limits
-from engine.effects import contractions, elementwise, moves, operands, packing
-from engine.events import code, links, log, states, tables
-from engine.hardware.addresses import DST_BASE, DST_SLOTS, NODE_COUNT, OFFSET_MASK
+from engine.events import states
+from engine.hardware.addresses import DST_BASE, NODE_COUNT, OFFSET_MASK
 from engine.hardware.chips import CHIPS, Chip
 from engine.hardware.cores import CoreCoord, CoreRange, CoreRangeSet
 from engine.hardware.formats import DataType
-from engine.hardware.fpu import MathFidelity
 from engine.placement import allocator, config
 from engine.placement.pages import PageMap
 from engine.placement.spec import TensorSpec
-from engine.program import ROLES
 from engine.recording import findings, launches, model, script
 from engine.recording.footprints import Footprint, Patch
-from engine.recording.saved.arrays import Array, Run, Table
-from engine.recording.saved.composites import Columns, Coordinates, Either, ListOf, MapOf, Record, Row, Shared, TupleOf
-from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
+from engine.recording.saved.arrays import Array
+from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, Record, Row, Shared, TupleOf
+from engine.recording.saved.kinds import BOOLEAN, COUNT, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
 
-_MOST_CORES = 256
+MOST_CORES = 256
 SIZE, POSITIVE = Integer(0, limits.MAX_TENSOR_BYTES), Integer(1, limits.MAX_TENSOR_BYTES)
 L1_OFFSET, OFFSET = Integer(0, DST_BASE), Integer(0, OFFSET_MASK)
 OP_NUMBER = Integer(-1, 1 << 40)  # -1 is an op before the recording.
-COORDINATE, CB_INDEX, TILES = Integer(0, 62), Integer(0, 127), Integer(1, 1 << 12)
+COORDINATE, CB_INDEX = Integer(0, 62), Integer(0, 127)
 DTYPE = OneOf(DataType)
 SHAPE = TupleOf(SIZE, most=limits.MAX_RANK)
-NODES = Shared("nodes", TupleOf(Integer(0, NODE_COUNT - 1), 1, _MOST_CORES))
+NODES = Shared("nodes", TupleOf(Integer(0, NODE_COUNT - 1), 1, MOST_CORES))
 CORE = Coordinates(CoreCoord, x=COORDINATE, y=COORDINATE)
 LINE = Shared("lines", Row(allocator.Line, file=PATH, number=COUNT))
 
@@ -58,7 +55,7 @@ CHIP = Record(
 SHARD_SPEC = Record(
     config.ShardSpec,
     lambda grid, extent, orientation: config.ShardSpec(grid, extent, orientation),
-    grid=Record(CoreRangeSet, rectangles=TupleOf(Record(CoreRange, start=CORE, end=CORE), 1, _MOST_CORES)),
+    grid=Record(CoreRangeSet, rectangles=TupleOf(Record(CoreRange, start=CORE, end=CORE), 1, MOST_CORES)),
     extent=TupleOf(POSITIVE, 2, 2),
     orientation=OneOf(config.ShardOrientation),
 )
@@ -209,90 +206,3 @@ _SPANS = TupleOf(Row(None, start=OFFSET, end=COUNT), most=64)
 _FOOTPRINT = TupleOf(Row(Patch, nodes=NODES, spans=_SPANS), most=2)
 STORED_LAUNCH = Row(StoredLaunch, start=COUNT, document=COUNT, end=COUNT, footprint=_FOOTPRINT)
 CONTENTS = Record(Contents, recording=RECORDING, launches=ListOf(STORED_LAUNCH))
-
-# The events of one launch. A rule is stored to explain its results, and is never run.
-
-OPERAND = Record(operands.Operand, dtype=DTYPE, fraction_bits=COUNT, view=Maybe(OneOf(operands.VIEWS)))
-_MATH = {"operands": TupleOf(OPERAND, 1, 8), "rounding": Maybe(TEXT)}
-_ELEMENTWISE = _MATH | {"function": TEXT, "result": DTYPE}
-_MATRIX_UNIT = {"fidelity": OneOf(MathFidelity), "wormhole": BOOLEAN}
-_REDUCE = (
-    _MATH | _MATRIX_UNIT | {"pool": OneOf(contractions.PoolType), "dim": OneOf(contractions.ReduceDim), "count": TILES}
-)
-RULE = Either(
-    copy=Record(moves.Copy),
-    store=Record(moves.Store),
-    scalar_store=Record(moves.ScalarStore),
-    increment=Record(moves.Increment),
-    expire=Record(moves.Expire),
-    fpu=Record(elementwise.Fpu, **_ELEMENTWISE, **_MATRIX_UNIT),
-    linked=Record(links.Linked, result=DTYPE),
-    sfpu=Record(elementwise.Sfpu, **_ELEMENTWISE, parameters=TupleOf(NUMBER)),
-    reduce=Record(contractions.Reduce, **_REDUCE),
-    dst_reduce=Record(contractions.DstReduce, **_REDUCE),
-    matmul=Record(contractions.Matmul, **_MATH, rows=TILES, depth=TILES, columns=TILES, **_MATRIX_UNIT),
-    pack=Record(
-        packing.Pack,
-        source=OPERAND,
-        result=DTYPE,
-        count=TILES,
-        item_bytes=POSITIVE,
-        arrangement=Maybe(OneOf(("tilize", "untilize"))),
-        mask=Maybe(OneOf(contractions.ReduceDim)),
-        precise=BOOLEAN,
-        accumulates=BOOLEAN,
-    ),
-)
-THREAD = Record(
-    log.Thread,
-    core=CORE,
-    role=OneOf(ROLES),
-    name=TEXT,
-    home=LINE,
-    runtime_args=ListOf(WHOLE),
-    constants=Shared("constants", MapOf(TEXT, TEXT), id),
-    part=OneOf(("", *log.COMPUTE_PARTS)),
-    by_user=BOOLEAN,
-    finished=BOOLEAN,
-    unfinished_call=Integer(tables.NONE, 1 << 31),
-)
-CORE_SETUP = Record(
-    log.Core,
-    cbs=MapOf(CB_INDEX, CB),
-    dst_capacity=Integer(0, DST_SLOTS),
-    semaphores=MapOf(COUNT, L1_OFFSET),
-)
-DST_STATE = Record(
-    states.DstState,
-    sections=TupleOf(Integer(0, DST_SLOTS - 1), most=DST_SLOTS),
-    computing=BOOLEAN,
-    packing=BOOLEAN,
-    formats=TupleOf(Maybe(DTYPE), DST_SLOTS, DST_SLOTS),
-)
-FORM = OneOf(code.Form)
-PARAMETER = Record(code.Parameter, name=TEXT, form=FORM, text=TEXT)
-SITE = Record(code.Site, name=TEXT, line=LINE, parameters=TupleOf(Shared("parameters", PARAMETER)), rounds=POSITIVE)
-VARIABLE = Record(code.Variable, name=TEXT, form=FORM, offset=Integer(-(1 << 32), 1 << 32), size=L1_OFFSET, text=TEXT)
-SCOPE = Record(code.Scope, function=TEXT, line=LINE, variables=TupleOf(Shared("variables", VARIABLE)))
-EVENTS = Record(
-    log.Events,
-    steps=COUNT,
-    cores=MapOf(CORE, Shared("cores", CORE_SETUP, id), _MOST_CORES),
-    threads=Columns(THREAD, most=5 * _MOST_CORES),
-    sites=ListOf(SITE),
-    calls=Table("calls", tables.CALL),
-    words=Array(1, "<i8"),
-    actions=Table("actions", tables.ACTION),
-    keys=ListOf(TEXT),
-    values=ListOf(Either(setting=(str, TEXT), dst=DST_STATE)),
-    changes=Table("changes", tables.CHANGE),
-    rules=ListOf(RULE),
-    writes=Table("writes", tables.WRITE),
-    sources=Table("sources", tables.SOURCE),
-    results=Run(),
-    links=Table("links", tables.LINK),
-    scopes=ListOf(SCOPE),
-    frames=Table("frames", tables.FRAME),
-    locals=Table("locals", tables.LOCAL),
-)
-COLUMNS = {table.name: table.columns for table in EVENTS.fields.values() if isinstance(table, Table)}

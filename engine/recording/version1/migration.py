@@ -27,9 +27,10 @@ from engine.recording.deferred import DeferredWrites
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch, Wait, host_events
 from engine.recording.model import Golden, Op, Recording
-from engine.recording.saved import schema
-from engine.recording.saved.consistency import check_chip, check_recording, check_runs
+from engine.recording.saved import event_schema, schema
+from engine.recording.saved.consistency import check_chip, check_recording
 from engine.recording.saved.container import check, read_member
+from engine.recording.saved.event_consistency import check_runs
 from engine.recording.snapshots import Snapshot
 from engine.recording.version1 import calls, contractions, elementwise, numbers, packing
 from engine.recording.version1.objects import Type, decode
@@ -168,7 +169,7 @@ def _explaining(rule: Rule) -> Rule:
     """Today's rule that tells where this one's elements come from. It is never run."""
     if rule is COPY:
         return rule
-    return schema.RULE.read([_RULES[type(rule)][1], _as_json(rule)], None)  # type: ignore[arg-type]
+    return event_schema.RULE.read([_RULES[type(rule)][1], _as_json(rule)], None)  # type: ignore[arg-type]
 
 
 def _as_json(value: Any) -> Any:
