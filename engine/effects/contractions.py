@@ -80,18 +80,14 @@ class Reduce(Contraction):
         """A sum is a product with the first row of each face of the scaler, in the matrix unit's own order."""
         cores, weights = len(faces), scaler[..., 0, :]
         mode = fpu.Mode(self.fidelity, self.rounding is None, self.wormhole)
+        by_half = None if before is None or self.dim is ReduceDim.REDUCE_SCALAR else before.reshape(-1, FACE)
         if self.dim is ReduceDim.REDUCE_ROW:
-            column = np.zeros((cores, self.count, 2, 2, FACE, FACE), np.float32)
-            column[:, :, :, 0, :, 0] = weights[:, None, 0]
-            left, right = (side.reshape(cores, self.count, TILE_ELEMENTS) for side in (faces, column))
-            sums = fpu.matmul(left, right, None if before is None else self._placed(before), self.count, mode, 1)
-            return sums[:, 0, RESULT_AT[self.dim]]
+            halves = faces.transpose(0, 2, 1, 3, 5, 4).reshape(2 * cores, self.count, 2, FACE, FACE)
+            return fpu.row_sums(halves, weights[:, None, 0].repeat(2, axis=0), by_half, mode).reshape(cores, -1)
         if self.dim is ReduceDim.REDUCE_COL:
             sides = faces.transpose(0, 3, 1, 2, 4, 5).reshape(2 * cores, -1, FACE, FACE)
             weights = np.tile(weights.swapaxes(1, 2).reshape(2 * cores, 2, FACE), (1, self.count, 1))
-            return fpu.pool(sides, weights, None if before is None else before.reshape(-1, FACE), mode).reshape(
-                cores, -1
-            )
+            return fpu.pool(sides, weights, by_half, mode).reshape(cores, -1)
         # Each tile is folded into a row, which goes back to SrcA as a column and is folded again.
         each = weights.reshape(cores, 4, FACE).repeat(self.count, axis=0)
         rows = fpu.pool(faces.reshape(-1, 4, FACE, FACE), each, None, mode)

@@ -42,7 +42,7 @@ def _native() -> tuple[Any, Any]:
 def load() -> None:
     """Loading takes far longer than a small op, so it belongs with opening a device. Compiling can wait for a need."""
     loops, compiling = _native()
-    for loop in (loops.elementwise, loops.products):
+    for loop in (loops.elementwise, loops.products, loops.pools):
         if compiling.is_cached(loop):
             compiling.entry_point(loop)
 
@@ -70,21 +70,27 @@ def elementwise(function: str, a: np.ndarray, b: np.ndarray, earlier: np.ndarray
     return _run(loops.elementwise, a, b, _start(earlier, a.shape), mode, count=a.size // FACE, function=code)
 
 
-def matmul(
-    left: np.ndarray, right: np.ndarray, earlier: np.ndarray | None, depth: int, mode: Mode, face_columns: int = 2
-) -> np.ndarray:
-    """Blocks of tiles, as (blocks, tiles, elements). With one column of faces, only the left half of each is made."""
+def matmul(left: np.ndarray, right: np.ndarray, earlier: np.ndarray | None, depth: int, mode: Mode) -> np.ndarray:
+    """Blocks of tiles, as (blocks, tiles, elements)."""
     count, rows, columns = len(left), left.shape[1] // depth, right.shape[1] // depth
-    right, dst = (
-        np.broadcast_to(right, (count, *right.shape[1:])),
-        _start(earlier, (count, rows * columns, TILE_ELEMENTS)),
-    )
-    sizes = {"count": count, "rows": rows, "depth": depth, "columns": columns, "face_columns": face_columns}
-    return _run(_native()[0].products, right, left, dst, mode, **sizes)
+    right = np.broadcast_to(right, (count, *right.shape[1:]))
+    dst = _start(earlier, (count, rows * columns, TILE_ELEMENTS))
+    return _run(_native()[0].products, right, left, dst, mode, count=count, rows=rows, depth=depth, columns=columns)
 
 
 def pool(faces: np.ndarray, weights: np.ndarray, earlier: np.ndarray | None, mode: Mode) -> np.ndarray:
     """Faces as (blocks, faces, 16, 16) → one row a block: the sum of all their rows, each times its weight."""
     count, depth = faces.shape[:2]
     weights, dst = np.broadcast_to(weights, (count, depth, FACE)), _start(earlier, (count, FACE))
-    return _run(_native()[0].products, faces, weights, dst, mode, count=count, depth=depth, face_columns=0)
+    return _run(_native()[0].pools, faces, weights, dst, mode, count=count, depth=depth, columns=1)
+
+
+def row_sums(faces: np.ndarray, weights: np.ndarray, earlier: np.ndarray | None, mode: Mode) -> np.ndarray:
+    """Pairs of transposed faces as (blocks, tiles, 2, 16, 16) → a block's 16 row sums, with a weight a column.
+
+    On the chip it is a matmul whose result has one column. Turning it on its side fills all 16 lanes.
+    """
+    count, depth = faces.shape[:2]
+    weights, dst = np.broadcast_to(weights, (count, depth, 2, FACE)), _start(earlier, (count, FACE))
+    sizes = {"count": count, "depth": depth, "columns": 2, "swapped": True}
+    return _run(_native()[0].pools, faces, weights, dst, mode, **sizes)

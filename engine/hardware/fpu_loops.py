@@ -12,9 +12,13 @@ _FACE_BYTES = 16 * ROW_BYTES
 _TILE_BYTES = 4 * _FACE_BYTES
 _EXPONENT, _SIGN, _ALL_BITS = 0x7F800000, -0x80000000, -1
 ADD, SUBTRACT, MULTIPLY = range(3)
-_FIELDS = ("src_a", "src_b", "dst", "count", "rows", "depth", "columns", "face_columns", "function", "phases")
+_NUMBERS = ("src_a", "src_b", "dst", "count", "rows", "depth", "columns", "function", "phases")
 JOB = np.dtype(
-    [*((name, np.int64) for name in _FIELDS), ("wide", bool), ("wormhole", bool), ("weights", np.uint8, WEIGHT_BYTES)],
+    [
+        *((name, np.int64) for name in _NUMBERS),
+        *((name, bool) for name in ("wide", "wormhole", "swapped")),
+        ("weights", np.uint8, WEIGHT_BYTES),
+    ],
     align=True,
 )
 _job_at = viewer(JOB)
@@ -43,48 +47,54 @@ def _is_zero(address: int, rows: int) -> bool:
     return largest(bits & _EXPONENT) == 0
 
 
-@compiled
-def _add_products(weights: int, src_b: int, dst: int, rows: int, phase: int, wide: bool, wormhole: bool) -> None:
-    """Rows of DST gain those of SrcB times the prepared face. A row of zeros, such as padding, adds nothing."""
-    for offset in range(0, rows * ROW_BYTES, ROW_BYTES):
-        if not _is_zero(src_b + offset, 1):
-            earlier = load_row32(dst + offset)
-            store_row32(
-                dst + offset, matrix_unit.dot(weights, src_b + offset, _ALL_BITS, earlier, phase, wide, wormhole)
-            )
-
-
 def products(address: int, _: int, __: int) -> int:
     """For each of `count` blocks, DST gains rows × depth tiles of SrcB times depth × columns tiles of SrcA.
 
     A tile along the depth goes through every fidelity phase, each with both its halves, before the next one starts.
-    With `face_columns` at 0, SrcA is `depth` faces that fold into one row of DST, each through every phase in turn.
     """
     job = _job_at(address)
-    weights, pools = address_of(job.weights), job.face_columns == 0
-    for block in range(job.count):
-        for step in range(job.depth):
-            for phase in range(job.phases):
-                for part in range(1 if pools else 2 * job.columns * job.face_columns):
-                    if pools:
-                        face = block * job.depth + step
-                        src_a, src_b = job.src_a + face * _FACE_BYTES, job.src_b + face * ROW_BYTES
-                        dst, strips = job.dst + block * ROW_BYTES, 1
-                    else:
-                        half, across = divmod(part, job.columns * job.face_columns)
-                        column, side = divmod(across, job.face_columns)
-                        tile = (block * job.depth + step) * job.columns + column
-                        src_a = job.src_a + tile * _TILE_BYTES + (2 * half + side) * _FACE_BYTES
-                        src_b = job.src_b + (block * job.rows * job.depth + step) * _TILE_BYTES + half * _FACE_BYTES
-                        dst = job.dst + (block * job.rows * job.columns + column) * _TILE_BYTES + side * _FACE_BYTES
-                        strips = 2 * job.rows
-                    if _is_zero(src_a, 16):
-                        continue
-                    matrix_unit.prepare_weights(weights, src_a, _ALL_BITS, phase)
-                    for strip in range(strips):
-                        row, lower = strip >> 1, (strip & 1) * 2 * _FACE_BYTES
-                        left, out = row * job.depth * _TILE_BYTES + lower, row * job.columns * _TILE_BYTES + lower
-                        _add_products(
-                            weights, src_b + left, dst + out, 1 if pools else 16, phase, job.wide, job.wormhole
-                        )
+    weights, rows, depth, columns = address_of(job.weights), job.rows, job.depth, job.columns
+    for step in range(job.count * depth):
+        block, position = divmod(step, depth)
+        for phase in range(job.phases):
+            for face in range(4 * columns):
+                column, half, side = face >> 2, face >> 1 & 1, face & 1
+                src_a = job.src_a + (step * columns * 4 + face) * _FACE_BYTES
+                if _is_zero(src_a, 16):
+                    continue
+                matrix_unit.prepare_weights(weights, src_a, _ALL_BITS, phase)
+                for strip in range(2 * rows):
+                    row, lower = block * rows + (strip >> 1), 2 * (strip & 1)
+                    src_b = job.src_b + (row * depth + position) * _TILE_BYTES + (lower + half) * _FACE_BYTES
+                    dst = job.dst + (row * columns + column) * _TILE_BYTES + (lower + side) * _FACE_BYTES
+                    _add_products(weights, src_b, dst, phase, job.wide, job.wormhole)
+    return 0
+
+
+@compiled
+def _add_products(weights: int, src_b: int, dst: int, phase: int, wide: bool, wormhole: bool) -> None:
+    """A face of DST gains one of SrcB times the prepared face. A row of zeros, such as padding, adds nothing."""
+    for offset in range(0, _FACE_BYTES, ROW_BYTES):
+        if not _is_zero(src_b + offset, 1):
+            total = matrix_unit.dot(weights, src_b + offset, _ALL_BITS, load_row32(dst + offset), phase, wide, wormhole)
+            store_row32(dst + offset, total)
+
+
+def pools(address: int, _: int, __: int) -> int:
+    """Each of `count` rows of DST gains the rows of depth × columns faces at `src_a`, times the weights at `src_b`.
+
+    The `columns` faces of a step go through a fidelity phase together.
+    """
+    job = _job_at(address)
+    weights, swapped = address_of(job.weights), job.swapped
+    for step in range(job.count * job.depth):
+        dst = job.dst + step // job.depth * ROW_BYTES
+        for phase in range(job.phases):
+            for face in range(step * job.columns, (step + 1) * job.columns):
+                data, factors = job.src_a + face * _FACE_BYTES, job.src_b + face * ROW_BYTES
+                if not _is_zero(data, 16) and not _is_zero(factors, 1):
+                    matrix_unit.prepare_weights(weights, data, _ALL_BITS, phase, swapped)
+                    held = load_row32(dst)
+                    total = matrix_unit.dot(weights, factors, _ALL_BITS, held, phase, job.wide, job.wormhole, swapped)
+                    store_row32(dst, total)
     return 0

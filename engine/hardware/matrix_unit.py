@@ -101,17 +101,20 @@ def add(a: Row, b: Row, dst: Row, wide: bool, wormhole: bool) -> Row:
 
 
 @compiled
-def prepare_weights(weights: int, src_a: int, kept_bits: int, phase: int) -> None:
-    """Split the 16×16 words at `src_a`, masked with `kept_bits`, into what `dot` needs. Both are addresses."""
+def prepare_weights(weights: int, src_a: int, kept_bits: int, phase: int, swapped: bool = False) -> None:
+    """Split the 16×16 words at `src_a`, masked with `kept_bits`, into what `dot` needs. Both are addresses.
+
+    With `swapped`, here and in `dot`, the matrix is SrcB transposed and the row is a column of SrcA.
+    """
     for row in range(16):
         bits, place = load_row32(src_a + row * ROW_BYTES) & kept_bits, weights + 3 * row * ROW_BYTES
         store_row32(place, where(exponent_of(bits) == 0, _ABSENT, exponent_of(bits) - _product_bias(phase)))
-        store_row32(place + ROW_BYTES, _slice_of_a(bits, phase) << 1)
+        store_row32(place + ROW_BYTES, (_slice_of_b(bits, phase) if swapped else _slice_of_a(bits, phase)) << 1)
         store_row32(place + 2 * ROW_BYTES, shift_signed(bits, 31))
 
 
 @inlined
-def _sum_of_eight(weights: int, src_b: int, kept_bits: int, phase: int) -> tuple[Row, Row]:
+def _sum_of_eight(weights: int, src_b: int, kept_bits: int, phase: int, swapped: bool) -> tuple[Row, Row]:
     """Each product is rounded to the largest exponent of its group before they are added."""
     largest, total = row_of(0), row_of(0)
     for term in range(8):
@@ -122,7 +125,8 @@ def _sum_of_eight(weights: int, src_b: int, kept_bits: int, phase: int) -> tuple
         factor, place = read32(src_b + 4 * term) & kept_bits, weights + 3 * term * ROW_BYTES
         exponent = exponent_of(factor)
         if exponent:
-            doubled = load_row32(place + ROW_BYTES) * _slice_of_b(factor, phase)
+            digits = _slice_of_a(factor, phase) if swapped else _slice_of_b(factor, phase)
+            doubled = load_row32(place + ROW_BYTES) * digits
             rounded = (doubled >> largest - exponent - load_row32(place)) + 1 >> 1
             negative = load_row32(place + 2 * ROW_BYTES) ^ -(factor >> 31 & 1)
             total += (rounded ^ negative) - negative
@@ -130,8 +134,10 @@ def _sum_of_eight(weights: int, src_b: int, kept_bits: int, phase: int) -> tuple
 
 
 @inlined
-def dot(weights: int, src_b: int, kept_bits: int, dst: Row, phase: int, wide: bool, wormhole: bool) -> Row:
+def dot(
+    weights: int, src_b: int, kept_bits: int, dst: Row, phase: int, wide: bool, wormhole: bool, swapped: bool = False
+) -> Row:
     """DST plus the row of 16 words at `src_b` times the prepared 16×16 matrix, in one fidelity phase."""
-    first, first_exponent = _sum_of_eight(weights, src_b, kept_bits, phase)
-    second, second_exponent = _sum_of_eight(weights + 24 * ROW_BYTES, src_b + 32, kept_bits, phase)
+    first, first_exponent = _sum_of_eight(weights, src_b, kept_bits, phase, swapped)
+    second, second_exponent = _sum_of_eight(weights + 24 * ROW_BYTES, src_b + 32, kept_bits, phase, swapped)
     return accumulate(first, first_exponent, second, second_exponent, dst, wide, wormhole)
