@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from engine.ops.kernels.elementwise import Step
 from engine.ops.keywords import on_chosen_cores, only_at_default
 from engine.ops.outputs import output_spec, require_dtype, require_shard_spec, require_tiled, scratch
 from engine.ops.reducer import Reduction, kept, plain_tiles, reduced
+from engine.ops.short_rows import reduced_densely
 from engine.placement.config import Layout, MemoryConfig, TensorMemoryLayout
 from engine.placement.fitting import without_idle_cores
 from engine.placement.spec import TensorSpec, normalize_dim
@@ -97,6 +99,21 @@ def _expect(name: str, tensor: Tensor, dims: Sequence[int], keepdim: bool, how: 
     expect(reference, tensor, **tolerance)
 
 
+def _folded(how: Reduction, tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
+    return reduced(tensor, dims, how, spec)
+
+
+def _spread(
+    name: str, how: Reduction, count: int, divisor: int, tensor: Tensor, dims: Sequence[int], spec: TensorSpec
+) -> Tensor:
+    """var or std, from the squares of the distances to the mean."""
+    tiles, config = plain_tiles(tensor), how.config
+    mean = reduced(tiles, dims, Reduction(how.pool, config, divisor=count))
+    squares = pointwise.run(name, [tiles, mean], [Step("squared_difference")], scratch(tiles, dtype=config.held))
+    root = [Step("sqrt")] if name == "std" else []
+    return reduced(squares, dims, Reduction(how.pool, config, False, how.factor * how.factor, divisor, root), spec)
+
+
 def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
     @on_chosen_cores
     def op(
@@ -127,13 +144,8 @@ def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
         cuts = fast_and_approximate_mode or own.dtype is not FLOAT32
         how = Reduction(mirrored, config, cuts, scalar, count if name == "mean" else 1)
         _expect(name, input_tensor, dims, keepdim, how, corrects)
-        if not spread:
-            return reduced(input_tensor, dims, how, spec)
-        tiles = plain_tiles(input_tensor)
-        mean = reduced(tiles, dims, Reduction(pool, config, divisor=count))
-        squares = pointwise.run(name, [tiles, mean], [Step("squared_difference")], scratch(tiles, dtype=config.held))
-        root = [Step("sqrt")] if name == "std" else []
-        return reduced(squares, dims, Reduction(pool, config, False, scalar * scalar, count - corrects, root), spec)
+        reduce = partial(_spread, name, how, count, count - corrects) if spread else partial(_folded, how)
+        return reduced_densely(input_tensor, dims, spec, reduce)
 
     return operation(op, name)
 

@@ -50,9 +50,13 @@ def same_or_moved(tensor: Tensor, shape: Sequence[int], memory: MemoryConfig | N
 def reshaped(tensor: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
     if tensor.layout is spec.layout and (view := viewed(tensor, spec.shape)):
         return view if view.spec.memory == spec.memory else mover.copy(view, allocate(spec, tensor.home))
-    rows, target = layout.as_rows(tensor), layout.rows_spec(tensor, spec)
+    return first_elements(layout.as_rows(tensor), spec, pad_value)
+
+
+def first_elements(rows: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
+    """As many of a row-major tensor's elements as `spec` holds, in order."""
     if not (spec.tiled and (view := viewed(rows, spec.shape))):
-        view = allocate(target, tensor.home)
+        view = allocate(layout.rows_spec(rows, spec), rows.home)
         mover.move("reshape", mover.in_order(rows, view, spec.volume), [rows], view)
     return layout.in_layout(view, spec, pad_value)
 

@@ -212,3 +212,20 @@ def test_dropout(device):
     )
     assert set(first.unique().tolist()) == {0, 2} and abs((first == 0).float().mean() - 0.25) < 0.01
     assert torch.equal(first, again) and not torch.equal(first, other) and not torch.equal(first[:32], first[32:64])
+
+
+@pytest.mark.parametrize(
+    "shape, dims, name",
+    [
+        ((4099, 3), [1], "max"),
+        ((70, 61, 2, 3), [2], "sum"),
+        ((4100, 2, 2), [1, 2], "var"),
+        ((4100, 3), [0, 1], "mean"),
+        ((40, 110, 3), [1, 2], "min"),
+    ],
+)
+def test_many_short_rows(session, device, shape, dims, name):
+    x = ttnn.from_torch(torch.rand(shape, generator=torch.Generator().manual_seed(0)), ttnn.bfloat16, device=device)
+    wanted = getattr(torch, {"max": "amax", "min": "amin"}.get(name, name))(values_of(x), dims)
+    assert_close(getattr(ttnn, name)(x, dims), wanted, 0.01)
+    assert session.recording.findings == []
