@@ -1,6 +1,7 @@
 """From spoiled or wrong output elements to findings that name the cause and the step at which it got in."""
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -168,14 +169,24 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
         return _leak(recording, op, hops, extent, index, versus)
     if hops[-1].mark & UNSET:
         return _unset(op, hops, extent, index)
+    overflow = _first_not_finite(hops)
+    hops = hops[: hops.index(overflow) + 1] if overflow else hops
     what = (
         f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
         f"It goes back to {hops[-1].text}."
     )
-    cause = next(
+    cause = overflow or next(
         (hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)]
     )
     return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
+
+
+def _first_not_finite(hops: list[Hop]) -> Hop | None:
+    """If the chain starts from inf or NaN, the call that made that out of something else."""
+    # The packer turns NaN into inf, so a NaN further back is the cause of an inf.
+    spoiled = list(takewhile(lambda hop: not np.isfinite(hop.value), hops))
+    nans = [hop for hop in spoiled if np.isnan(hop.value)]
+    return next((hop for hop in (nans or spoiled)[-1:] if hop.kind in (MATH, FAN_IN)), None)
 
 
 def unset_elements(snapshot: Snapshot) -> np.ndarray:

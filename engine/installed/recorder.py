@@ -109,7 +109,7 @@ class Recorder:
         launch.events = outcome.events
         self.is_whole &= outcome.is_whole
         operands = dict.fromkeys([*step.written, *step.read])
-        before = {allocation: self.ledger.describe(allocation, self._told(allocation)) for allocation in operands}
+        before = {allocation: self._before(allocation) for allocation in operands}
         launch.inputs = list(before.values())
         is_dirty = any(before[allocation].unset is not False for allocation in step.read if self._is_older(allocation))
         launch.outputs = [self._written(allocation, banks, launch.inputs) for allocation, banks in step.written.items()]
@@ -129,6 +129,12 @@ class Recorder:
                     session.report(judge_marks(session, launch, output, marks, report_unset=not is_dirty))
         if op.faulty:
             session.explained += step.written
+
+    def _before(self, allocation: Allocation) -> Snapshot:
+        """An inner op may take padding for data. The script's own view of an input is the one that counts."""
+        described = self.ledger.describe(allocation, self._told(allocation))
+        given = (one for one in self.op.inputs if one.buffer is described.buffer and one.pages is described.pages)
+        return next(given, described)
 
     def _is_older(self, allocation: Allocation) -> bool:
         return allocation.allocated.op < self.op.index
