@@ -107,7 +107,11 @@ def _word_release(replay: Replay, launch: Launch, action: np.void, since: int, u
     """The first step at which the word has the value."""
     index = replay.index(launch)
     writes = index.steps[index.overlapping(int(action["source"]), 4)]
-    for step in (since, *np.unique(writes[(since < writes) & (writes < until)]).tolist()):
+    steps = [since, *np.unique(writes[(since < writes) & (writes <= until)]).tolist()]
+    if until <= launch.last_step:
+        # The wait did end, so the last value that it saw need not be read.
+        until = steps.pop()
+    for step in steps:
         held = _word(replay, launch, action, step)
         if held == action["value"] or (action["act"] == Act.AWAIT_AT_LEAST and held > action["value"]):
             return step
