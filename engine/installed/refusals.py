@@ -17,6 +17,11 @@ _OUT_OF_MEMORY = re.compile(r"Out of Memory.* B (?P<memory>\w+) buffer.*store (?
 _CLASH = re.compile(r"L1 buffer allocated at (?P<limit>\d+) and static .* ends at (?P<end>\d+)")
 _TOO_LARGE = re.compile(r"grow to (?P<end>\d+) B which is beyond max L1 size of (?P<limit>\d+)")
 
+# Some ops weigh their own CBs against the L1 that is free, each in words of its own.
+_NO_ROOM = re.compile(
+    r"(?=.*\bL1\b)(?=.*(circular.buffer|\bCBs?\b))(?=.*\b(available|fits?|exceeds?)\b)", re.IGNORECASE
+)
+
 
 @contextmanager
 def explained(ledger: Ledger) -> Iterator[None]:
@@ -28,7 +33,11 @@ def explained(ledger: Ledger) -> Iterator[None]:
         if facts.kind is None and (found := _MESSAGE.search(str(error))):
             facts.kind, facts.what = "invalid-program", " ".join(found[1].split())
             if overflow := _overflow(facts.what, ledger):
-                facts.kind, facts.what, facts.advice = "l1-overflow", f"{facts.what} {overflow[0]}".strip(), overflow[1]
+                facts.kind, facts.what, facts.advice = (
+                    "l1-overflow",
+                    f"{facts.what.rstrip('.')}. {overflow[0]}".strip(),
+                    overflow[1],
+                )
         raise
 
 
@@ -57,6 +66,9 @@ def _overflow(message: str, ledger: Ledger) -> tuple[str, str] | None:
         if found["memory"] == "L1_SMALL":
             return "", "Open the device with a larger l1_small_size."
         return f"It holds: {occupants(held(in_dram))}.", f"{advice}{'' if in_dram else ', or use DRAM'}."
+    if _NO_ROOM.match(message) and (buffers := held(False)):
+        advice = f"Free the lowest buffer, {buffers[0].describe()}, or move it to DRAM."
+        return f"L1 holds: {occupants(buffers)}.", advice
     return None
 
 

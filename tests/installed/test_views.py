@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import torch
 
 from engine.recording import archive
 from views import figures
@@ -69,8 +70,18 @@ def test_a_condition_stops_in_a_helper_whose_call_names_its_buffer(recording):
 
 @pytest.mark.parametrize("view", ["tiles", "shards", "memory", "cbs", "timeline", "error"])
 def test_every_figure_draws_one_of_ttnns_own_ops(ttnn, put, session, view, tmp_path):
-    import torch
-
     ttnn.add(put(torch.randn(40, 64)), put(torch.randn(40, 64)))
     figures.save(figures.draw(session.recording, view), tmp_path / "figure.svg")
     assert "add" in (tmp_path / "figure.svg").read_text()
+
+
+def test_an_op_that_finds_no_room_for_its_cbs_names_what_fills_l1(ttnn, put, session):
+    shards = ttnn.create_sharded_memory_config((1760, 128), ttnn.CoreGrid(y=1, x=1), ttnn.ShardStrategy.HEIGHT)
+    kept = [put(torch.zeros(1760, 128), memory_config=shards) for _ in range(3)]
+    with pytest.raises(RuntimeError) as raised:
+        ttnn.rms_norm(put(torch.ones(64, 128)), weight=put(torch.ones(1, 128)))
+    session.report_uncaught(raised.value)
+    (finding,) = session.recording.findings
+    assert (
+        finding.kind == "l1-overflow" and f"{len(kept)} × 450,560 B" in finding.what and "ops 0, 1, 2" in finding.what
+    )

@@ -91,8 +91,9 @@ class Sheet:
 
 @lru_cache(maxsize=4096)
 def wrap(text: str, width: int) -> list[str]:
-    lines = plain(text).split("\n")
-    return [part for line in lines for part in textwrap.wrap(line, max(width, 1), break_on_hyphens=False) or [""]]
+    width, lines = max(width, 1), plain(text).split("\n")
+    parts = (textwrap.wrap(line, width, break_on_hyphens=False, break_long_words=False) or [""] for line in lines)
+    return [piece for own in parts for part in own for piece in _folded(part, width)]
 
 
 def paragraph(text: str, width: int, style: Style = PLAIN, indent: int = 0, pick: Any = None) -> list[Row]:

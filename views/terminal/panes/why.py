@@ -11,8 +11,10 @@ from views.data.surfaces import states_of
 from views.data.tensor_facts import Statistics
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.explanations import Explanation
+from views.terminal.panes.cells import short_number
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 
+_WIDEST_HISTOGRAM = 48
 _BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -67,10 +69,11 @@ def _statistics_rows(found: Statistics, width: int, scheme: ColourScheme) -> lis
     items.append(Row("zero ", scheme.dim).add(f"{found.zeros:,} of {found.elements:,}"))
     rows = flowed(items, width)
     if len(found.histogram) > 1:
-        pitch, heights = min(max(width // len(found.histogram), 1), 3), np.log1p(found.histogram)
+        columns = min(width, _WIDEST_HISTOGRAM)
+        heights = np.log1p(found.histogram)[np.arange(columns) * len(found.histogram) // columns]
         eighths = np.ceil(heights / heights.max() * 16).astype(int)
         for floor in (8, 0):
-            rows.append(Row("".join(_BARS[n] * pitch for n in (eighths - floor).clip(0, 8)), scheme.accent))
-        low, high = f"{found.lowest:.3g}", f"{found.highest:.3g}"
-        rows.append(Row(low + "log count".center(rows[-1].width - len(low) - len(high)) + high, scheme.dim))
+            rows.append(Row("".join(_BARS[n] for n in (eighths - floor).clip(0, 8)), scheme.accent))
+        low, high = (short_number(end, 7) for end in (found.lowest, found.highest))
+        rows.append(Row(low + "log count".center(columns - len(low) - len(high)) + high, scheme.dim))
     return rows
