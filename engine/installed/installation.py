@@ -85,7 +85,7 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     links[f"{sources}/libttsim.so"] = library
     links[f"{sources}/soc_descriptor.yaml"] = installation.soc_descriptor(chip)
     for name, target in links.items():
-        if not (folder / name).exists():
+        if not (folder / name).is_symlink() or (folder / name).readlink() != target:
             _link(folder / name, target)
     return folder / sources
 

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder
+from engine.cache import built_once, cache_folder, is_whole
 from engine.machine.compiled import elf, library, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build
@@ -36,8 +36,8 @@ class Job:
         try:
             included = json.loads((self._folder / _INCLUDED).read_bytes())
             binary = self._binary(included)
-            return binary if binary.exists() else None
-        except (OSError, ValueError):
+            return binary if is_whole(binary) else None
+        except (OSError, TypeError, ValueError):
             return None
 
     def compile(self) -> Path:

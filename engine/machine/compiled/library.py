@@ -4,6 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+from engine.cache import filled
 from engine.machine.compiled import toolchain
 
 # The API lies under these folders of ttnn. Every other header is kernel code.
@@ -22,9 +23,7 @@ def compiler_options(root: Path, search_path: tuple[Path, ...]) -> tuple[str, ..
     """They must come before the search path itself."""
     places = [place for place in search_path if any(place.is_relative_to(root / folder) for folder in _FOLDERS)]
     name = toolchain.digest(root, places, _REPAIRS)
-    target = toolchain.folder() / f"library-{name}"
-    if not target.exists():
-        toolchain.folder_made_once(target, _files(root, places))
+    target = filled(toolchain.folder() / f"library-{name}", _files(root, places))
     repaired = target / "repaired"
     remaps = (f"{root / path.relative_to(repaired)};{path}" for path in repaired.rglob("*.h"))
     return (

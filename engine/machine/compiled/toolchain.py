@@ -2,13 +2,10 @@
 
 import hashlib
 import importlib.metadata
-import os
-import shutil
-import tempfile
 from functools import cache
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, run_zig, zig_folder
+from engine.cache import built_once, cache_folder, filled, run_zig, zig_folder
 
 OWN_SOURCES = Path(__file__).with_name("cpp")
 
@@ -64,21 +61,7 @@ def folder() -> Path:
     """Holds a copy of our headers, so that what was built from them stays valid when tilescope is installed again."""
     files = {path.relative_to(OWN_SOURCES): path.read_bytes() for path in OWN_SOURCES.rglob("*") if path.is_file()}
     name = digest(sorted(files.items()), options(), importlib.metadata.version("ziglang"))
-    return folder_made_once(cache_folder("toolchain") / name, files)
-
-
-def folder_made_once(target: Path, files: dict[Path, bytes]) -> Path:
-    if not target.exists():
-        partial = Path(tempfile.mkdtemp(dir=target.parent))
-        for name, content in files.items():
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_bytes(content)
-        try:
-            os.rename(partial, target)
-        except OSError:
-            # Another run made it first.
-            shutil.rmtree(partial)
-    return target
+    return filled(cache_folder("toolchain") / name, files)
 
 
 def prelude(defines: tuple[str, ...]) -> Path:
@@ -86,7 +69,8 @@ def prelude(defines: tuple[str, ...]) -> Path:
         header = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
         zig("clang", *options(), *defines, f"-I{folder()}", *header, folder() / "prelude.h", "-o", output)
 
-    return built_once(folder() / f"prelude-{digest(defines)}.pch", build)
+    # It holds the paths of its headers, so it is of no use once the cache has been moved.
+    return built_once(folder() / f"prelude-{digest(folder(), defines)}.pch", build)
 
 
 def support_library() -> Path:
