@@ -13,4 +13,6 @@ MAX_FILE_OBJECTS = 20_000_000  # lists and objects in such a document
 MAX_LAUNCH_WRITTEN = 1 << 37  # bytes, over all the writes of one launch in it
 RECORDING_BYTES = 1 << 30  # older ops lose their detail beyond this
 LAUNCH_BYTES = 1 << 30  # of the values of a C++ launch, beyond which they are not kept; twice as many of its events
+COMPARED_ELEMENTS = 1 << 23  # `compare` estimates the error of a larger tensor from samples
+COMPARED_BYTES = 2 << 30  # of its temporary file, beyond which it does so for every tensor
 MAX_INSTRUCTIONS = 4_000_000_000  # in a launch that has a user's C++ kernel

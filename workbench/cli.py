@@ -13,6 +13,7 @@ from workbench.tuning import tune_process
 COMMANDS = {
     "debug": "open the TUI on a scenario, a script or a recording",
     "run": "run a script or a scenario headless, and report the findings",
+    "compare": "find the op after which a model leaves its script's torch reference",
     "why": "print the chain behind one output element",
     "history": "print every write to one output element",
     "diff": "find the first place where two runs differ",

@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--tilescope", action="store_true", help="run ttnn tests on tilescope, with no hardware")
     group.addoption("--with-bug", dest="tilescope_bug", metavar="ID", help="run on a scenario's old behaviour")
     group.addoption("--tilescope-ttnn", metavar="HOST", help="installed (the default, if there is one) or builtin")
+    group.addoption("--tilescope-compare", action="store_true", help="find where a test leaves its torch reference")
     for name, summary in _DEVICE_OPTIONS.items():
         group.addoption(f"--tilescope-{name}", metavar=name.upper(), help=summary)
 

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pytest
 
+from engine.compare.comparing import comparing
 from engine.hardware.chips import CHIPS
 from engine.recording import archive
 from engine.runtime.session import Session, current
@@ -45,6 +46,7 @@ class Tilescope:
                 raise UsageError(f"{given.tilescope_bug} is old behaviour, which only the built-in ttnn has.")
             host = hosts.BUILTIN if given.tilescope_bug else hosts.choose(given.tilescope_ttnn)
             self._checked = given.tilescope_bug is not None
+            self._compares = given.tilescope_compare
             self._stack = contextlib.ExitStack()
             # Code at the top of a module runs under this session, and each test under its own.
             self._outer = Session(self._chip, self._schedule, self._checked)
@@ -61,7 +63,7 @@ class Tilescope:
         self._stack.close()
 
     def _session(self) -> Session:
-        session = Session(self._chip, self._schedule, self._checked)
+        session = Session(self._chip, self._schedule, self._checked, compares=self._compares)
         session.recording.ttnn = self._outer.recording.ttnn
         return session
 
@@ -89,7 +91,7 @@ class Tilescope:
         __tracebackhide__ = True
         session, recording = current(), current().recording
         try:
-            with self._watching(item, session):
+            with self._watching(item, session), comparing(session):
                 yield
         except Exception as error:
             recording.status, recording.failure = 1, users_traceback(error)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from engine import limits, ttnn
+from engine.compare.comparing import comparing
 from engine.placement.allocator import Line
 from engine.recording.model import Recording
 from engine.runtime.session import Session
@@ -110,7 +111,7 @@ def run_script(
     clashes = clashes_in(folder)
 
     def program() -> None:
-        with yielding_to(clashes):
+        with comparing(session), yielding_to(clashes):
             if form == "executable":
                 session.outer_line = Line(file, 0)
                 programs.run_executable(file)

@@ -37,6 +37,7 @@ class Request:
     arguments: tuple[str, ...] = ()
     ttnn: str | None = None  # The host that was asked for.
     keep: tuple[int, int] | None = None  # The first and the last op whose detail must be kept.
+    compare: bool = False  # Whether to watch a script's torch reference.
 
     @property
     def path(self) -> Path:
@@ -185,6 +186,7 @@ def load(
     if kind == "scenario":
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
     form = _form(request)
+    session.compares = request.compare and form != "executable"
     if form == "notebook":
         programs.code_cells(request.path)
     path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
@@ -201,7 +203,8 @@ def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Reco
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
         saved = Path(folder, f"run{RECORDING_SUFFIX}")
         options = [f"--{name}={value}" for name, value in given.items() if value is not None]
-        command = [sys.executable, "-c", boot, "run", request.source, *options, f"--save={saved}"]
+        verb = "compare" if request.compare else "run"
+        command = [sys.executable, "-c", boot, verb, request.source, *options, f"--save={saved}"]
         ended = subprocess.run([*command, "--", *request.arguments], capture_output=True, text=True, errors="replace")
         if not saved.exists():
             raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())

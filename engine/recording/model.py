@@ -9,6 +9,7 @@ import numpy as np
 from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.placement.allocator import Buffer, Line
+from engine.recording.agreement import Agreement, ModelComparison
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.script import ScriptFrame
@@ -42,6 +43,7 @@ class Op:
     dropped: bool = False  # its launches and bytes were given up to save memory
     stack: tuple[ScriptFrame, ...] = ()  # Innermost first; empty in a recording of version 1.
     variable: str = ""  # What the script assigns the result to.
+    agreement: Agreement | None = None  # With the script's own reference, if the run was compared with one.
 
     @property
     def steps(self) -> int:
@@ -77,6 +79,7 @@ class Recording:
     failure: str | None = None  # the traceback that ended the script
     status: int = 0  # the script's own exit status
     notes: list[str] = field(default_factory=list)  # what the user should know about the recording itself
+    comparison: ModelComparison | None = None
     # Adds the files that C++ kernels include to `sources`. It is slow, so it waits until the recording is saved.
     gather_sources: Callable[[], None] = lambda: None
 

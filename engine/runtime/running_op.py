@@ -44,6 +44,7 @@ class RunningOp:
             if storage.contents.unset is not False:
                 storage.contents = replace(storage.contents, unset=False)
         session.op = session.expectation = None
+        session.on_op(op)
         session.budget.add(op)
 
 

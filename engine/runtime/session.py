@@ -26,6 +26,9 @@ class Session:
     checked: bool = False  # check built-in kernels as closely as a user's
     keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
+    compares: bool = False  # Whether the script's torch reference is watched.
+    on_op: Callable[[Op], None] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
+    named: list[Any] = field(default_factory=list)  # The references that the script has named.
     activity: str = ""  # What the run is busy with, when that is not running kernels.
     outer_line: Line | None = None  # Where the ops of a program that is not Python are said to be.
     device: Any = None

@@ -1,5 +1,6 @@
 """The process in which a script runs, so that the TUI imports no torch and survives whatever the script does."""
 
+import dataclasses
 import json
 import os
 import signal
@@ -23,7 +24,7 @@ def main() -> None:
     """Takes a folder to write into and a Request as JSON."""
     folder, fields = Path(sys.argv[1]), json.loads(sys.argv[2])
     fields = [tuple(field) if isinstance(field, list) else field for field in fields]
-    request = sources.Request(*fields)
+    request = dataclasses.replace(sources.Request(*fields), compare=True)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     due = 0.0
 

@@ -7,6 +7,7 @@ from engine.hardware.chips import CHIPS, Chip
 from engine.placement.allocator import Buffer
 from engine.placement.pages import place
 from engine.placement.spec import TensorSpec
+from engine.recording.agreement import WORST_ERROR
 from engine.recording.model import Op, Recording
 from engine.recording.saved.container import check
 from engine.recording.snapshots import Snapshot
@@ -26,6 +27,11 @@ def check_recording(recording: Recording) -> None:
     for number, op in enumerate(ops):
         check(op.index == number, f"op {number} has another number")
         _check_op(op)
+    if comparison := recording.comparison:
+        named = [*comparison.agreed, *([] if comparison.first is None else [comparison.first])]
+        check(all(number < len(ops) for number in named), "the comparison names an op that is not there")
+    errors = (error for op in ops if op.agreement for error in (op.agreement.error, op.agreement.own))
+    check(all(error is None or 0 <= error <= WORST_ERROR for error in errors), "an op's error is out of range")
     for finding in recording.findings:
         check(finding.op is None or finding.op < len(ops), "a finding names an op that is not there")
         check(finding.core is None or finding.core in chip.node_of, "a finding names a core that is not there")

@@ -17,11 +17,11 @@ from engine.hardware.formats import DataType
 from engine.placement import allocator, config
 from engine.placement.pages import PageMap
 from engine.placement.spec import TensorSpec
-from engine.recording import findings, launches, model, script
+from engine.recording import agreement, findings, launches, model, script
 from engine.recording.footprints import Footprint, Patch
 from engine.recording.saved.arrays import Array
 from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, Record, Row, Shared, TupleOf
-from engine.recording.saved.kinds import BOOLEAN, COUNT, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
+from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
 
 MOST_CORES = 256
@@ -135,6 +135,15 @@ GOLDEN = Record(
     values=Maybe(Array(2)),
     wrong=Maybe(FLAGS),
 )
+ERROR_SHARE = Maybe(NUMBER)
+AGREEMENT = Record(
+    agreement.Agreement,
+    error=ERROR_SHARE,
+    own=ERROR_SHARE,
+    reference=Maybe(Row(agreement.TorchCall, name=TEXT, line=LINE)),
+    departed=BOOLEAN,
+)
+COMPARISON = Record(agreement.ModelComparison, watched=COUNT, first=Maybe(COUNT), agreed=TupleOf(COUNT), what=TEXT)
 OP = Record(
     model.Op,
     index=COUNT,
@@ -152,6 +161,7 @@ OP = Record(
     dropped=BOOLEAN,
     stack=TupleOf(Shared("script frames", SCRIPT_FRAME)),
     variable=TEXT,
+    agreement=Maybe(AGREEMENT),
 )
 FINDING = Record(
     findings.Finding,
@@ -185,6 +195,7 @@ RECORDING = Record(
     failure=Maybe(TEXT),
     status=WHOLE,
     notes=ListOf(TEXT),
+    comparison=Maybe(COMPARISON),
 )
 
 

@@ -1,0 +1,69 @@
+"""Pairs each ttnn result with its torch tensor, and says whether rounding explains the error between them."""
+
+from dataclasses import dataclass
+
+from engine.compare.model import Result
+from engine.compare.reference import NOT_FROM_TTNN, Reference
+from engine.compare.search import Match, Search
+
+_RELATED = 0.6  # Beyond this error, a torch tensor is no counterpart.
+# An error is explained if it is this small, or within so many times what the op makes of its inputs' errors.
+_SMALL, _GROWTH = 0.03, 5
+# The way back to agreement is narrower.
+_SMALL_AGAIN, _GROWTH_AGAIN = 0.01, 3
+_MOST_MAGNIFIED = 0.08
+_UNKNOWN_OWN = 0.015
+
+
+@dataclass
+class Standing:
+    match: Match | None
+    agrees: bool
+    noise: float  # Its error if it agrees, and otherwise that of the last results before it that did.
+    own: float | None
+
+
+class Standings(dict[Result, Standing]):
+    def __init__(self, results: list[Result], search: Search) -> None:
+        self.search, self._results = search, results
+        self._paired: set[Reference] = set()
+        for result in results:
+            standing = self[result] = self._computed(result) if result.parents else self._uploaded(result)
+            if standing.match:
+                self._paired.add(standing.match.reference)
+
+    def _uploaded(self, result: Result) -> Standing:
+        """Any value may be put on the device. It is the op that uses a wrong one that departs."""
+        rounding = 0.0 if result.dtype.is_integer else 2.0**-result.dtype.precision
+        match = self.search.best(result.sketch, result.number, with_read_back=True)
+        if match is None or match.error > (_RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
+            return Standing(None, True, rounding, None)
+        if match.reference.after == NOT_FROM_TTNN:
+            return Standing(match, True, match.error, match.error)
+        # The model has taken a detour through the host.
+        source = self._results[match.reference.after]
+        result.parents.append(source)
+        source.children.append(result)
+        return self._computed(result, source.number)
+
+    def _computed(self, result: Result, before: int | None = None) -> Standing:
+        parents = [self[parent] for parent in result.parents]
+        if result.copied:
+            return Standing(parents[0].match, parents[0].agrees, parents[0].noise, 0.0)
+        inherited = max(parent.noise for parent in parents)
+        own = _UNKNOWN_OWN if result.own is None else result.own
+        match = self.search.best(result.sketch, result.number if before is None else before)
+        if match is None or match.error > max(_RELATED, 1.5 * own):
+            return Standing(None, False, max(inherited, own), result.own)
+        magnified = min(inherited * self._gain(match.reference), inherited + _MOST_MAGNIFIED)
+        departed = [parent for parent in parents if not parent.agrees]
+        small, growth = (_SMALL_AGAIN, _GROWTH_AGAIN) if departed else (_SMALL, _GROWTH)
+        agrees = match.error <= max(small, growth * magnified + 1.5 * own)
+        # A result that torch has no tensor for is often near one that it has. The error then drops at a later op.
+        agrees &= all(parent.match is None or match.error < parent.match.error / 2 for parent in departed)
+        return Standing(match, agrees, match.error if agrees else max(inherited, own), result.own)
+
+    def _gain(self, reference: Reference, depth: int = 6) -> float:
+        """One ttnn op may do the work of several torch calls."""
+        fused = (one for one in reference.parents if depth and one not in self._paired and not one.is_aside)
+        return reference.gain * max((self._gain(one, depth - 1) for one in fused), default=1.0)

@@ -1,0 +1,206 @@
+"""Chooses the op after which a model stops agreeing.
+
+Many results match no torch tensor and are right, since the two sides fuse differently. So a departure counts only if
+it lasts to something that the script reads back, and if a result of torch's is left without a match as well.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from heapq import heappop, heappush
+from itertools import islice
+from typing import TypeVar
+
+from engine.compare.agreement import Standings
+from engine.compare.dilution import diluted_terms
+from engine.compare.model import Result
+from engine.compare.reference import Reference
+
+_COARSE, _FELT = 0.1, 0.05  # One op's own error, and the output's after it.
+_NEARBY = 24  # Torch tensors.
+
+Node = TypeVar("Node", Result, Reference)
+
+
+class Cause(Enum):
+    OTHER_VALUES = auto()  # Rounding does not explain the op's result.
+    STOPS_SHORT = auto()  # It gives a stage of a fused call, and the model goes on as if that were the result.
+    ROUNDING = auto()  # Its own error stands out.
+    DRIFT = auto()
+
+
+@dataclass
+class Departure:
+    result: Result
+    cause: Cause
+    wanted: Reference
+    affected: list[Result]  # It, and the results that carry its error, in order.
+
+
+def onwards(starts: Iterable[Node], passes: Callable[[Node], bool]) -> Iterator[Node]:
+    """The descendants that can be reached through those that pass, in the order in which they were made."""
+    waiting: list[int] = []
+    seen: dict[int, Node] = {}
+    nodes = list(starts)
+    while True:
+        for child in (child for node in nodes for child in node.children):
+            if child.number not in seen and passes(child):
+                seen[child.number] = child
+                heappush(waiting, child.number)
+        if not waiting:
+            return
+        nodes = [seen[heappop(waiting)]]
+        yield nodes[0]
+
+
+class Blame:
+    def __init__(self, standings: Standings, references: list[Reference], has_ended: bool) -> None:
+        """`has_ended` is False if the script did not get to the end of its model."""
+        self._standings, results = standings, list(standings)
+        self._ends = [result for result in results if result.is_read] or (results[-1:] if has_ended else [])
+        self._lasting: set[Result] = set()
+        self._diluted = diluted_terms(standings)
+        ends = {*self._ends, *self._diluted}
+        for result in reversed(results):
+            goes_on = result in ends or not self._lasting.isdisjoint(result.children)
+            if goes_on and not standings[result].agrees:
+                self._lasting.add(result)
+        self._unmatched = self._left_over(references)
+
+    def departure(self, limit: float) -> Departure | None:
+        """An output whose error reaches `limit` disagrees, even if rounding explains it."""
+        return self._of_logic() or self._of_rounding(limit)
+
+    def last_agreed(self, result: Result) -> list[Result]:
+        found, waiting, seen = [], list(result.parents), set(result.parents)
+        while waiting:
+            if not self._standings[parent := waiting.pop(0)].agrees:
+                waiting += [one for one in parent.parents if one not in seen]
+                seen.update(parent.parents)
+            elif self._standings[parent].match:
+                found.append(parent)
+        return found
+
+    def _left_over(self, references: list[Reference]) -> set[Reference]:
+        """The torch tensors that lead to an end of the reference, with no match on the way."""
+        matched = {one.match.reference for one in self._standings.values() if one.agrees and one.match}
+        diluted = set(self._diluted.values())
+        left: set[Reference] = set()
+        for reference in reversed(references):
+            # What mixes in a later result of ttnn's is the script's own check.
+            children = [child for child in reference.children if child.after == reference.after]
+            is_end = not reference.is_aside and (not children or len(children) < len(reference.children))
+            goes_on = is_end or reference in diluted or not left.isdisjoint(children)
+            if goes_on and reference.parents and reference not in matched:
+                left.add(reference)
+        return left
+
+    def _reference_of(self, result: Result) -> Reference | None:
+        return match.reference if (match := self._standings[result].match) else None
+
+    def _following(self, references: Iterable[Reference | None], result: Result) -> Iterator[Reference]:
+        return onwards(filter(None, references), lambda one: one in self._unmatched and one.after < result.number)
+
+    def _of_logic(self) -> Departure | None:
+        starts = []
+        for result in self._lasting:
+            if self._is_suspect(result) and not any(map(self._is_suspect, result.parents)):
+                agreed = [self._reference_of(one) for one in self.last_agreed(result)]
+                if first := next(self._following(agreed, result), None):
+                    starts.append((first.number, result.number, result, agreed))
+        # Torch's order decides, since a model may prepare the weights of all its layers before it runs the first.
+        for _, _, result, agreed in sorted(starts, key=lambda start: start[:2]):
+            affected = [result, *onwards([result], self._lasting.__contains__)]
+            sizes = {one.sketch.size for one in affected}
+            near = {self._reference_of(one) for one in affected}
+            if any(one in near or (one.size in sizes and not one.is_aside) for one in self._following(agreed, result)):
+                return self._narrowed(affected, agreed)
+        return None
+
+    def _is_suspect(self, result: Result) -> bool:
+        """A value that some op has turned into a right one is right."""
+        users = [result, *onwards([result], lambda one: one.copied is not None)] if result in self._lasting else []
+        has_served = any(
+            self._standings[child].agrees and not child.only_moves and user not in self._diluted
+            for user in users
+            for child in user.children
+        )
+        return result in self._lasting and (not has_served or self._is_near_miss(result))
+
+    def _is_near_miss(self, result: Result) -> bool:
+        return self._reference_of(result) in self._unmatched
+
+    def _narrowed(self, affected: list[Result], agreed: list[Reference | None]) -> Departure:
+        nearby = list(islice(self._following(agreed, affected[0]), _NEARBY))
+        sizes = {one.size for one in nearby if not set(one.parents).isdisjoint(agreed)}
+        # Cutting or joining tensors in a way that torch does not is no mistake yet.
+        result = next((one for one in affected if not one.only_moves or one.sketch.size in sizes), affected[0])
+        affected = [result, *onwards([result], self._lasting.__contains__)]
+        wanted = self._reference_of(result)
+        if wanted is None or wanted not in nearby:
+            wanted = self._likeliest(result, agreed) or nearby[0]
+        for parent in self.last_agreed(result):
+            stage = self._reference_of(parent)
+            if stage and stage.whole in self._unmatched and stage.whole not in (wanted, wanted.whole):
+                assert stage.whole is not None
+                if stage.size == stage.whole.size and stage.whole.number < wanted.number:
+                    return Departure(parent.original, Cause.STOPS_SHORT, stage.whole, [parent.original, *affected])
+        return Departure(result, Cause.OTHER_VALUES, wanted, affected)
+
+    def _likeliest(self, result: Result, inputs: list[Reference | None]) -> Reference | None:
+        """The torch tensor that stands where a result does, going by its size and by what it is made from."""
+        fitting, beyond = [], set[Reference]()
+        for one in islice(self._following(inputs, result), _NEARBY):
+            is_beyond = not beyond.isdisjoint(one.parents)
+            if one.size == result.sketch.size and not is_beyond:
+                fitting.append(one)
+            if is_beyond or (one.size == result.sketch.size and not one.is_aside):
+                beyond.add(one)
+        kind = result.op.name.rpartition(".")[2].removesuffix("2d")
+
+        def likeness(one: Reference) -> tuple[bool, bool, int, bool, int]:
+            is_same_call = not one.is_aside and one.call.name.startswith(kind)
+            is_stage = one.is_aside and not set(inputs).isdisjoint(one.parents)
+            shared = len(set(inputs) & set(one.parents))
+            return is_same_call and shared > 0, is_stage, shared, is_same_call, -one.number
+
+        return max(fitting, key=likeness, default=None)
+
+    def pair_by_place(self, departure: Departure) -> None:
+        """Past the departure values may match nothing, so results are held against what torch has in their place."""
+        for result in departure.affected:
+            standing, wanted = self._standings[result], None
+            if result is departure.result:
+                wanted = departure.wanted
+            elif result.copied:
+                standing.match = self._standings[result.parents[0]].match
+            elif standing.match is None:
+                wanted = self._likeliest(result, [self._reference_of(parent) for parent in result.parents])
+            if wanted and wanted.size == result.sketch.size:
+                standing.match = self._standings.search.against(result.sketch, wanted)
+
+    def _error(self, result: Result) -> float:
+        standing = self._standings[result]
+        return standing.match.error if standing.match and standing.agrees else standing.noise
+
+    def _of_rounding(self, limit: float) -> Departure | None:
+        end = max((one for one in self._ends if self._standings[one].match), key=self._error, default=None)
+        if end is None or self._error(end) < min(limit, _FELT):
+            return None
+        # The ancestors whose error is large enough to be the source of the end's.
+        bar, trail, waiting = self._error(end) / 4, {end}, [end]
+        while waiting:
+            parents = {one for one in waiting.pop().parents if self._error(one) >= bar} - trail
+            trail |= parents
+            waiting += parents
+        paired = sorted((one for one in trail if self._standings[one].match), key=lambda one: one.number)
+        largest = max(self._standings[one].own or 0 for one in paired)
+        result = next(one for one in paired if (self._standings[one].own or 0) >= largest / 2)
+        if self._error(end) < limit and largest < _COARSE:
+            return None
+        cause = Cause.ROUNDING
+        if largest < self._error(end) / 3:
+            result, cause = next(one for one in paired if self._error(one) >= self._error(end) / 2), Cause.DRIFT
+        wanted = self._reference_of(result)
+        assert wanted is not None
+        return Departure(result, cause, wanted, [result, *onwards([result], lambda one: self._error(one) >= bar)])

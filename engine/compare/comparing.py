@@ -1,0 +1,87 @@
+"""Runs the comparison beside a script, and puts its outcome in the recording."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from engine.compare.agreement import Standings
+from engine.compare.blame import Blame
+from engine.compare.model import Model
+from engine.compare.named import conclude_from_named, note_failed_check
+from engine.compare.reference import Reference
+from engine.compare.search import Search
+from engine.compare.sketches import Spool
+from engine.compare.wording import describe
+from engine.explain.verdicts import at_op
+from engine.recording.agreement import DIVERGENCE, Agreement, ModelComparison
+from engine.runtime.session import Session
+
+# The error at which a model's output disagrees though rounding explains it. A script that fails has asked for less.
+_LIMIT, _LIMIT_AFTER_AN_ASSERT, _LEAST_LIMIT = 0.2, 0.04, 0.005
+
+
+@contextmanager
+def comparing(session: Session) -> Iterator[None]:
+    """The script runs within it. Torch is watched if the session asks; references that are named always count."""
+    with ExitStack() as stack:
+        stack.callback(conclude_from_named, session)
+        if session.compares:
+            stack.enter_context(_watching(session))
+        try:
+            yield
+        except AssertionError as failure:
+            note_failed_check(session, failure)
+            raise
+
+
+@contextmanager
+def _watching(session: Session) -> Iterator[None]:
+    from engine.compare.watching import Watcher
+
+    with closing(Spool()) as spool:
+        model = Model(spool)
+        watcher, session.on_op = Watcher(session, spool, model.source_of), model.add
+        has_ended, limit = False, _LIMIT
+        try:
+            with watcher.watching():
+                yield
+            has_ended = True
+        except AssertionError:
+            limit = _LIMIT_AFTER_AN_ASSERT
+            raise
+        finally:
+            session.on_op = lambda op: None
+            session.progress("comparing with torch")
+            limit = min(
+                (max(named.error / 2, _LEAST_LIMIT) for named in session.named if not named.agrees), default=limit
+            )
+            _conclude(session, model, watcher.references, spool, has_ended, limit)
+
+
+def _conclude(
+    session: Session, model: Model, references: list[Reference], spool: Spool, has_ended: bool, limit: float
+) -> None:
+    recording = session.recording
+    standings = Standings(model.results, Search(references, spool))
+    blame = Blame(standings, references, has_ended)
+    comparison = recording.comparison = ModelComparison(len(references))
+    affected = set()
+    if departure := blame.departure(limit):
+        agreed, op = blame.last_agreed(departure.result), departure.result.op
+        blame.pair_by_place(departure)
+        session.keep_source(departure.wanted.call.line.file)
+        comparison.first, comparison.agreed = op.index, tuple(dict.fromkeys(one.op.index for one in agreed))
+        comparison.what, advice = describe(recording, standings, departure, agreed)
+        affected = set(departure.affected)
+        if not any(finding.op == op.index for finding in recording.errors):
+            session.report(at_op(op, DIVERGENCE, comparison.what, advice))
+    for result, standing in standings.items():
+        # A result that is right but has no tensor in torch is often near one, and that says nothing of its error.
+        match = standing.match if standing.agrees or result in affected else None
+        new = Agreement(own=standing.own, departed=result in affected)
+        if match:
+            new.error, new.reference = match.error, match.reference.call
+        old = result.op.agreement
+        if old is None or (new.departed, new.error or 0) > (old.departed, old.error or 0):
+            result.op.agreement = new
+    if spool.is_full:
+        session.note("The comparison ran out of room for tensors, so the later errors are estimated from samples.")

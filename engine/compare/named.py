@@ -1,0 +1,150 @@
+"""References that the script names: by `expect`, or by giving them to a check that then fails."""
+
+import re
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.compare.measure import error_between, fingerprint, typical_size
+from engine.compare.model import READS_BACK, own_error
+from engine.explain import verdicts
+from engine.explain.golden import Expectation, compare
+from engine.placement.allocator import Line
+from engine.recording.agreement import DIVERGENCE, Agreement, ModelComparison, TorchCall, error_text
+from engine.recording.model import Op, Recording
+from engine.recording.snapshots import Snapshot
+from engine.runtime.session import Session, current
+from engine.torch_bridge import as_numpy, as_torch, load_torch
+
+_CHECKS = re.compile(r"_?(assert|check|verify|comp(are)?)_\w+")
+_ONE_ELEMENT = 8  # A single element may be off by this many times the tolerance of the whole.
+
+
+@dataclass
+class Named:
+    op: Op
+    call: TorchCall
+    error: float
+    own: float | None
+    agrees: bool
+
+
+def expect(tensor: Any, value: Any, *, tolerance: float = 0.05) -> bool:
+    """Say that a ttnn tensor should hold a torch value. If it does not, that is a finding at the op that made it.
+
+    It reads the tensor back, and returns whether the two agree. `tolerance` is a share of the value's size.
+    """
+    if not _is_ttnn_tensor(tensor):
+        raise TypeError(f"expect takes a ttnn tensor first, not {type(tensor).__module__}.{type(tensor).__name__}")
+    if not isinstance(value, np.ndarray | load_torch().Tensor):
+        raise TypeError(f"expect takes a torch tensor or a numpy array second, not {type(value).__name__}")
+    if not tolerance >= 0:
+        raise ValueError(f"expect's tolerance must be 0 or more, not {tolerance}")
+    session, shape = current(), tuple(tensor.shape)
+    wanted = np.array(value if isinstance(value, np.ndarray) else as_numpy(value), np.float64)
+    if wanted.squeeze().shape != tuple(size for size in shape if size != 1):
+        raise ValueError(f"expect was given a tensor of shape {list(shape)} and a value of shape {list(wanted.shape)}")
+    wanted, ops = wanted.reshape(shape), session.recording.ops
+    first_new, got = len(ops), as_numpy(tensor.to_torch())
+    if len(ops) == first_new:
+        raise RuntimeError("expect works only in a script that tilescope runs.")
+    error = error_between(got, wanted)
+    slack = tolerance * np.maximum(np.abs(wanted), typical_size(wanted))
+    with np.errstate(invalid="ignore"):
+        agrees = error <= tolerance and not (np.abs(got - wanted) > _ONE_ELEMENT * slack).any()
+    snapshot = ops[-1].inputs[0]
+    op = _maker(session.recording, ops[-1], snapshot)
+    named = Named(op, TorchCall("expect", session.line()), error, _own(op, snapshot), agrees)
+    if op.golden is None and op.launches and op.outputs and op.outputs[0].spec == snapshot.spec and not op.faulty:
+        _judge_by(session, op, snapshot, wanted, slack * _ONE_ELEMENT if agrees else slack)
+    session.named.append(named)
+    return agrees
+
+
+def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, slack: np.ndarray) -> None:
+    """An op that has no reference of its own, such as generic_op, gets this one."""
+    if output.pages is not op.outputs[0].pages or not any(launch.by_user for launch in op.launches):
+        return
+    expectation = Expectation(lambda torch: as_torch(wanted), [], slack=lambda torch: as_torch(slack), peaked=True)
+    comparison = compare(expectation, op.outputs[0])
+    op.golden = comparison.golden
+    if finding := verdicts.from_comparison(session.recording, op, op.outputs[0], comparison):
+        op.faulty = finding.is_error
+        session.report(finding)
+
+
+def _is_ttnn_tensor(value: Any) -> bool:
+    return hasattr(type(value), "to_torch")
+
+
+def _maker(recording: Recording, reader: Op, snapshot: Snapshot) -> Op:
+    return recording.ops[snapshot.data_op] if snapshot.data_op >= 0 else reader
+
+
+def _own(op: Op, snapshot: Snapshot) -> float | None:
+    return own_error(op, op.outputs[0], op.outputs[0].values()) if op.outputs and not op.dropped else None
+
+
+def note_failed_check(session: Session, failure: BaseException) -> None:
+    """A check is known by its name, so that the user's own copy of tt-metal's helpers counts too."""
+    caller = None
+    for frame, number in traceback.walk_tb(failure.__traceback__):
+        name = frame.f_code.co_name
+        if caller and _CHECKS.fullmatch(name) and _note(session, TorchCall(name, caller), [*frame.f_locals.values()]):
+            return
+        caller = Line(frame.f_code.co_filename, number)
+
+
+def _note(session: Session, call: TorchCall, values: list[Any]) -> bool:
+    """Of a check's tensors, one was read back from ttnn, and another of its size is the reference."""
+    if not session.recording.ops:
+        return False
+    recording, torch = session.recording, load_torch()
+    tensors = [one for one in values if isinstance(one, torch.Tensor) and one.is_cpu and not one.is_complex()]
+    arrays = [as_numpy(one.double()) for one in tensors if one.layout is torch.strided]
+    arrays += [one for one in values if isinstance(one, np.ndarray) and one.dtype.kind in "biuf"]
+    reads = ((op, one) for op in reversed(recording.ops) if READS_BACK.fullmatch(op.name) for one in op.inputs)
+    for reader, snapshot in reads:
+        alike = [array for array in arrays if array.size == snapshot.spec.volume]
+        if not alike or snapshot.pages is None:
+            continue
+        marks = fingerprint(snapshot.values())
+        copies = [array for array in alike if fingerprint(array) == marks]
+        copies += [snapshot.values()] if any(map(_is_ttnn_tensor, values)) else []
+        wanted = next((array for array in alike if copies and array is not copies[0]), None)
+        if wanted is not None:
+            op = _maker(recording, reader, snapshot)
+            session.keep_source(call.line.file)
+            session.named.append(Named(op, call, error_between(copies[0], wanted), _own(op, snapshot), False))
+            return True
+    return False
+
+
+def conclude_from_named(session: Session) -> None:
+    """They decide where watching torch has found no departure."""
+    recording = session.recording
+    if not session.named:
+        return
+    comparison = recording.comparison = recording.comparison or ModelComparison()
+    for named in session.named:
+        if named.op.agreement is None or named.op.agreement.error is None or comparison.first is None:
+            named.op.agreement = Agreement(named.error, named.own, named.call, not named.agrees)
+    first = min((named for named in session.named if not named.agrees), key=lambda one: one.op.index, default=None)
+    if first is None or (comparison.first is not None and comparison.first <= first.op.index):
+        return
+    op = first.op
+    comparison.first, comparison.agreed = op.index, ()
+    comparison.what = f"{op.name}'s result is {error_text(first.error)} off the value given to {first.call}."
+    if agreed := [named for named in session.named if named.agrees and named.op.index < op.index]:
+        last = max(agreed, key=lambda named: named.op.index)
+        comparison.agreed = (last.op.index,)
+        comparison.what += f" Last to agree: op {last.op.index} {last.op.name}, at {last.call.line}."
+    advice = "The cause may be earlier: " + (
+        "engine.compare.expect on the tensors before it narrows it down."
+        if session.compares
+        else "`tilescope compare`, or pytest's --tilescope-compare, finds the first op that leaves torch."
+    )
+    if not any(finding.op is None or finding.op <= op.index for finding in recording.errors):
+        session.report(verdicts.at_op(op, DIVERGENCE, comparison.what, advice))

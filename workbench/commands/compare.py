@@ -1,0 +1,42 @@
+"""tilescope compare"""
+
+import argparse
+import sys
+from dataclasses import replace
+
+from views.comparison_report import comparison_summary, comparison_text
+from views.report import findings_text
+from views.text import plain
+from workbench import options, sources
+from workbench.errors import UsageError
+from workbench.progress import load_with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_options(parser)
+    parser.add_argument("--all", action="store_true", help="list every op, and not only those that stand out")
+    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write each op's error as JSON")
+    parser.add_argument("--save", type=options.output_path, metavar="FILE", help="write the recording")
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = replace(options.request_from(args), compare=True)
+    options.refuse_overwriting(request, args.json, args.save)
+    kind = sources.kind_of(request)
+    if kind == "scenario":
+        raise UsageError(f"{request.source} is a scenario, which has no torch model to compare with. Give a script.")
+    recording = load_with_progress(request, show_output=True)
+    if kind == "recording" and recording.comparison is None:
+        raise UsageError(f"{request.source} holds no comparison. Make one with `tilescope compare SCRIPT --save FILE`.")
+    if args.save:
+        from engine.recording import archive
+
+        archive.save(recording, args.save)
+    if args.json:
+        options.write_json(args.json, comparison_summary(recording))
+    sys.stdout.flush()
+    sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
+    sys.stderr.flush()
+    sys.stdout.write("\n" * bool(recording.findings or recording.failure) + comparison_text(recording, args.all))
+    has_departed = recording.comparison is not None and recording.comparison.first is not None
+    return recording.status or int(has_departed or bool(recording.errors))
