@@ -71,6 +71,21 @@ def filled(folder: Path, files: dict[Path, bytes]) -> Path:
     return folder
 
 
+@cache
+def own_folder(parent: Path) -> Path:
+    """A folder that no other process has until this one ends. Runs that follow one another get the same one."""
+    parent.mkdir(parents=True, exist_ok=True)
+    number = 0
+    while True:
+        lock = os.open(parent / f"{number}.lock", os.O_CREAT | os.O_RDWR)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return parent / str(number)
+        except BlockingIOError:
+            os.close(lock)
+            number += 1
+
+
 def zig_folder() -> Path:
     """The ziglang package, which holds the compiler and its C and C++ headers."""
     found = importlib.util.find_spec("ziglang")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, run_zig
+from engine.cache import built_once, cache_folder, own_folder, run_zig
 from engine.hardware.chips import Chip
 
 STANDINS = Path(__file__).with_name("standins")
@@ -113,7 +113,8 @@ def environment(space: Path, chip: Chip) -> dict[str, str]:
         "TT_METAL_SIMULATOR": str(space / "libttsim.so"),
         "TT_METAL_RUNTIME_ROOT": str(folder / "root"),
         "TT_METAL_HOME": str(folder / "root"),
-        "TT_METAL_CACHE": str(folder / "builds"),
+        # ttnn writes a kernel's generated headers afresh in each run, and another run could read half of one.
+        "TT_METAL_CACHE": str(own_folder(folder / "builds")),
         "TT_METAL_LOGS_PATH": str(folder),
         "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{chip.grid.x - 1},{chip.grid.y - 1}",
         "TT_METAL_SLOW_DISPATCH_MODE": "1",

@@ -32,7 +32,7 @@ class Binaries:
         wanted = {build: source for source in sources if source not in self._of_library for build in source.builds}
         for build, source in wanted.items():
             if build not in self._jobs:
-                self._jobs[build] = Job(build, self._board.root, source.by_user)
+                self._jobs[build] = Job(build, self._board.root, source)
         files = {build: file for build in wanted if (file := self._jobs[build].cached())}
         files |= self._compile({build: source for build, source in wanted.items() if build not in files}, progress)
         found = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.cache import built_once, cache_folder, is_whole
 from engine.machine.compiled import elf, library, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
-from engine.program import Build
+from engine.program import Build, CppSource
 
 _CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
 _INCLUDED = "included.json"
@@ -19,8 +19,8 @@ _INCLUDED = "included.json"
 class Job:
     """One processor's binary of one kernel."""
 
-    def __init__(self, build: Build, root: Path, by_user: bool) -> None:
-        self._build, self._root, self._by_user = build, root, by_user
+    def __init__(self, build: Build, root: Path, source: CppSource) -> None:
+        self._build, self._root, self._by_user = build, root, source.by_user
         arguments = build.arguments
         self._defines = [word for word in arguments if word.startswith("-D") and "FULL_KERNEL_NAME" not in word]
         self._search_path = [word for word in arguments if word.startswith("-I") and "runtime/sfpi" not in word]
@@ -29,7 +29,9 @@ class Job:
         self.is_compute = any(define.startswith("-DCOMPILE_FOR_TRISC") for define in self._defines)
         generated = sorted(path for path in build.folder.parent.iterdir() if path.suffix in (".h", ".hpp", ".cpp"))
         contents = [(path.name, path.read_bytes()) for path in generated]
-        key = toolchain.digest(toolchain.folder(), self._defines, self._search_path, self._forced, contents, by_user)
+        # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
+        owner = source.by_user and source.file
+        key = toolchain.digest(toolchain.folder(), self._defines, self._search_path, self._forced, contents, owner)
         self._folder = cache_folder("kernels") / key
 
     def cached(self) -> Path | None:

@@ -4,12 +4,14 @@ from engine.machine.compiled import rows, scalars
 from engine.machine.compiled.noc import LOAD_REGISTER, NOC_BASE, STORE_REGISTER
 from engine.machine.compiled.state import (
     BLOCKED,
+    CONFIG_WORDS,
     NOT_COMPUTE,
     RUNNING,
     SPINNING,
     UNMODELLED_REGISTER,
     WILD_ADDRESS,
     WORD,
+    Core,
     Thread,
     core_at,
     fail,
@@ -33,6 +35,17 @@ _POLLS_BEFORE_YIELDING = 32
 @inlined
 def _within(address: int, base: int, size: int) -> bool:
     return base <= address < base + size
+
+
+@inlined
+def _bank_words(core: Core) -> int:
+    return 224 if core.blackhole else 188
+
+
+@inlined
+def _config_index(core: Core, address: int) -> int:
+    word = address - _CONFIG >> 2
+    return word if word < _bank_words(core) else CONFIG_WORDS + word - _bank_words(core)
 
 
 @inlined
@@ -77,8 +90,8 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
         # The coprocessor never lags behind, so there is nothing to wait for.
         world.clock += _CYCLES_A_LOOK
         return world.clock & WORD if address == _WALL_CLOCK else 0
-    elif _within(address, _CONFIG, 4 * len(core.config)):
-        return core.config[address - _CONFIG >> 2]
+    elif _within(address, _CONFIG, 8 * _bank_words(core)):
+        return core.config[_config_index(core, address)]
     elif _within(address, _GENERAL_REGISTERS, 256) and thread.part != NOT_COMPUTE:
         return pipe_at(thread.pipe).registers[address - _GENERAL_REGISTERS >> 2]
     else:
@@ -121,8 +134,8 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
         rows.flush(thread)
         core.mailboxes[thread.mailbox, receiver, sent % _MAILBOX_DEPTH] = value
         core.mail_counts[thread.mailbox, receiver, 0] += 1
-    elif _within(address, _CONFIG, 4 * len(core.config)):
-        write_config(thread, address - _CONFIG >> 2, value)
+    elif _within(address, _CONFIG, 8 * _bank_words(core)):
+        write_config(thread, _config_index(core, address), value)
     elif _within(address, _MOP, 36) and thread.part != NOT_COMPUTE:
         pipe_at(thread.pipe).mop[address - _MOP >> 2] = value
     elif _within(address, _GENERAL_REGISTERS, 256) and thread.part != NOT_COMPUTE:

@@ -97,7 +97,9 @@ def _log_slot(world: World, thread: Thread, slot: int) -> None:
 @compiled
 def _log_status(world: World, thread: Thread) -> None:
     core = core_at(thread.core)
+    bank, core.config_start = core.config_start, 0
     held, settings = status.dst_word(core), status.settings_word(core)
+    core.config_start = bank
     if held != core.logged_dst or settings != core.logged_settings:
         row = rows.status_at(take(world, STATUSES, _STATUS_BYTES))
         row.call, row.dst, row.settings = thread.open_call, held, settings

@@ -16,7 +16,7 @@ WORD = 0xFFFFFFFF
 MOST_FRAMES, MOST_IN_FLIGHT, MOST_EXPANDED, MOST_RUNS = 256, 256, 1 << 15, 512
 VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS, LOAD_RUNS = 256, 256, 4, 4
 NOT_COMPUTE = -1
-CB_INTERFACE_BYTES = 32
+CB_INTERFACE_BYTES, CONFIG_WORDS = 32, 256
 
 # The tables that a launch fills.
 CALLS, WORDS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, RESULTS, LINKS, LOCALS = range(12)
@@ -76,7 +76,7 @@ CB = _record("index address size page_size aliased")
 CORE = _record(
     "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores "
     "local_registers lane_flags uses_flags flag_depth lane_config "
-    "condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
+    "config_start condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
     dst_valid=("u1", 1024),
@@ -89,7 +89,7 @@ CORE = _record(
     unpack_bank=("i8", 2),
     math_bank=("i8", 2),
     slot_kinds=("i8", DST_SLOTS),
-    config=("i8", 256),
+    config=("i8", 2 * CONFIG_WORDS),
     semaphores=("i8", 8),
     semaphore_limits=("i8", 8),
     mutexes=("i8", 8),

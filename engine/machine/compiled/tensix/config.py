@@ -1,6 +1,6 @@
 """Where each setting lies: its word, lowest bit and width on Wormhole, and then the same on Blackhole."""
 
-from engine.machine.compiled.state import Core, Pipe, Thread, core_at, world_at
+from engine.machine.compiled.state import CONFIG_WORDS, Core, Pipe, Thread, core_at, world_at
 from engine.native.compiling import compiled, inlined
 
 Field = tuple[int, int, int, int, int, int]
@@ -67,9 +67,15 @@ def _place(core: Core, field: Field) -> tuple[int, int, int]:
 
 
 @inlined
+def choose_bank(core: Core, pipe: Pipe) -> None:
+    """A core has two banks of settings, and each thread says which of them its instructions use."""
+    core.config_start = CONFIG_WORDS * (pipe.settings[0] & 1)
+
+
+@inlined
 def config(core: Core, field: Field, words_on: int = 0) -> int:
     word, lowest, width = _place(core, field)
-    return core.config[word + words_on] >> lowest & (1 << width) - 1
+    return core.config[core.config_start + word + words_on] >> lowest & (1 << width) - 1
 
 
 @inlined
@@ -104,6 +110,10 @@ def next_random(state: int) -> int:
 def write_config(thread: Thread, index: int, value: int) -> None:
     core, world = core_at(thread.core), world_at(thread.world)
     core.config[index] = value
+    index %= CONFIG_WORDS
+    # From here on, the two banks are one.
+    if index >= _place(core, PACK_FIRST_ROW)[0]:
+        core.config[index] = core.config[CONFIG_WORDS + index] = value
     world.status_changed = world.pending = 1
     if index == _place(core, SEED)[0]:
         for step in range(96):

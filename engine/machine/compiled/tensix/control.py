@@ -8,7 +8,7 @@ from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, sources
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import config, setting, write_config
-from engine.machine.compiled.tensix.requests import AT_ALL, MODE, SECOND_BANK, refuse
+from engine.machine.compiled.tensix.requests import AT_ALL, MODE, refuse
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.native.compiling import compiled, inlined
 
@@ -76,10 +76,8 @@ def _follow_sections(thread: Thread, core: Core, word: int) -> None:
 
 @inlined
 def _configure(thread: Thread, core: Core, pipe: Pipe, word: int) -> int:
-    opcode, index, register = word >> 24, word & 255, bits(word, 21, 16)
+    opcode, index, register = word >> 24, core.config_start + (word & 255), bits(word, 21, 16)
     if opcode == op.SETC16:
-        if word & 1 and not bits(word, 23, 16):
-            return refuse(thread, word, SECOND_BANK)
         pipe.settings[bits(word, 23, 16)] = word & 0xFFFF
     elif opcode == op.RDCFG:
         pipe.registers[register] = core.config[index]
@@ -98,7 +96,7 @@ def _configure(thread: Thread, core: Core, pipe: Pipe, word: int) -> int:
         count = 1 if bits(word, 23, 22) else 4
         for position in range(count):
             value = pipe.registers[(word & 63 & -count) + position]
-            write_config(thread, _FIRST_FLOP + (bits(word, 12, 6) & -count) + position, value)
+            write_config(thread, core.config_start + _FIRST_FLOP + (bits(word, 12, 6) & -count) + position, value)
     else:
         return refuse(thread, word, MODE)
     return RUNNING

@@ -1,8 +1,19 @@
 """Expands a thread's macro-ops and replays, and hands each instruction to its unit until one has to wait."""
 
-from engine.machine.compiled.state import MOST_EXPANDED, RUNNING, Pipe, Thread, bits, pipe_at, thread_at, world_at
+from engine.machine.compiled.state import (
+    MOST_EXPANDED,
+    RUNNING,
+    Pipe,
+    Thread,
+    bits,
+    core_at,
+    pipe_at,
+    thread_at,
+    world_at,
+)
 from engine.machine.compiled.tensix import control
 from engine.machine.compiled.tensix import opcodes as op
+from engine.machine.compiled.tensix.config import choose_bank
 from engine.machine.compiled.tensix.requests import INSTRUCTION, RESUME, TOO_LONG, refuse
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call
@@ -67,6 +78,7 @@ def _expand_double_loop(pipe: Pipe) -> None:
 @inlined
 def _execute(thread: Thread, word: int) -> int:
     world, opcode = world_at(thread.world), word >> 24
+    choose_bank(core_at(thread.core), pipe_at(thread.pipe))
     if op.SFPLOAD <= opcode <= op.SFPARECIP:
         return -min(call(world.vector_unit, address_of(thread), INSTRUCTION << 32 | word, 0), 0)
     if op.MOVD2A <= opcode <= op.SHIFTXB:

@@ -14,13 +14,12 @@ REASONS = (
     "in this mode",
     "on this number format",
     "with stochastic rounding",
-    "with the second bank of settings",
     "with more than 32,768 instructions",
     "while the replay buffer records SFPI code",
     "with more vectors than the stack can hold",
     "with conditions nested deeper than the chip allows",
 )
-AT_ALL, MODE, FORMAT, STOCHASTIC, SECOND_BANK, TOO_LONG, RECORDING_SFPI, TOO_MANY_VECTORS, NESTING = range(len(REASONS))
+AT_ALL, MODE, FORMAT, STOCHASTIC, TOO_LONG, RECORDING_SFPI, TOO_MANY_VECTORS, NESTING = range(len(REASONS))
 
 
 @inlined

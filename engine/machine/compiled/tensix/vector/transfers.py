@@ -5,7 +5,7 @@ from engine.machine.compiled.rows import add_link
 from engine.machine.compiled.state import RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, vector_at
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst
-from engine.machine.compiled.tensix.config import config
+from engine.machine.compiled.tensix.config import choose_bank, config
 from engine.machine.compiled.tensix.marking import is_zero
 from engine.machine.compiled.tensix.requests import FORMAT, refuse
 from engine.machine.compiled.tensix.vector.lanes import (
@@ -59,6 +59,7 @@ def _other_encoding(value: Lanes) -> Lanes:
 def load(thread: Thread, word: int, result: int, held: int) -> int:
     """Two formats keep one half of the vector `held`."""
     core, pipe = core_at(thread.core), pipe_at(thread.pipe)
+    choose_bank(core, pipe)
     kind, address = _format(core, word), counters.dst_row(core, pipe, word)
     if _UNMODELLED >> kind & 1:
         return refuse(thread, word, FORMAT)
@@ -112,6 +113,7 @@ def _link(thread: Thread, core: Core, target: int, origins: int, flags: int) -> 
 @compiled
 def store(thread: Thread, word: int, vector: int) -> int:
     core, pipe = core_at(thread.core), pipe_at(thread.pipe)
+    choose_bank(core, pipe)
     kind, address, value = _format(core, word), counters.dst_row(core, pipe, word), values_of(vector)
     if _UNMODELLED >> kind & 1:
         return refuse(thread, word, FORMAT)
