@@ -33,7 +33,8 @@ def compiler_options(root: Path, search_path: tuple[Path, ...]) -> tuple[str, ..
 
 
 def _files(root: Path, places: list[Path]) -> dict[Path, bytes]:
-    files = {}
+    # A kernel includes this header of gcc's own, and needs nothing from it.
+    files = {Path("wrappers/debug/debug.h"): b""}
     for place in places:
         for header in place.rglob("*.h"):
             files["wrappers" / header.relative_to(place)] = _wrapper(header.relative_to(place)).encode()

@@ -225,6 +225,8 @@ def entry(thread_address: int, word: int, _: int) -> int:
     if core.source_valid[unpacker, core.unpack_bank[unpacker]]:
         return BLOCKED
     context = bits(word, 12, 10) + (setting(core, pipe, settings.CONTEXTS) >> 8 * unpacker & 15)
+    # The API names a context that it never set up, in an instruction that only writes zeros.
+    context &= 1 if word & _WRITES_ZEROS else 15
     is_plain = unpacker_config(core, unpacker, settings.UNCOMPRESSED) >> context & 1
     if (
         word & _UNMODELLED_BITS
