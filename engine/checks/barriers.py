@@ -6,7 +6,6 @@ from engine.checks.evidence import Action, Evidence, cb_subject, index_of
 from engine.checks.loops.rows import NEVER, SIGNAL_BYTES
 from engine.checks.scanning import Scan
 from engine.events.tables import NONE, Act
-from engine.recording.findings import ERROR
 
 KIND = "missing-barrier"
 _READ_BARRIER, _WRITE_BARRIER = "noc_async_read_barrier()", "noc_async_write_barrier()"
@@ -18,7 +17,6 @@ def report_early_release(
     release: Action,
     cb: int | None,
     must_land: bool = False,
-    severity: str = ERROR,
 ) -> None:
     """`release` is the push, pop or signal that lets another kernel at the transfer's bytes."""
     if transfer.act is Act.READ:
@@ -29,28 +27,24 @@ def report_early_release(
         trouble = "has not left, so the producer may overwrite its source"
     verb = {Act.PUSH: f"pushes CB {release.cb}", Act.POP: f"pops CB {release.cb}"}.get(release.act, "signals")
     what = f"The {release.thread.noun} {verb} while its {transfer} {trouble}."
-    _report(evidence, transfer, release, what, cb, must_land, severity)
+    _report(evidence, transfer, release, what, cb, must_land)
 
 
-def report_early_use(
-    evidence: Evidence, transfer: Action, use: Action, writes: bool, must_land: bool, severity: str
-) -> None:
+def report_early_use(evidence: Evidence, transfer: Action, use: Action, writes: bool, must_land: bool) -> None:
     """One kernel uses bytes that its own transfer is still at work on."""
     work = "fetching" if transfer.act is Act.READ else "writing" if must_land else "sending"
     what = f"{use.name} {'overwrites' if writes else 'uses'} bytes while {transfer} is still {work} them."
     cb = evidence.cb_at(use.address(writes))
-    _report(evidence, transfer, use, what, index_of(cb), must_land, severity)
+    _report(evidence, transfer, use, what, index_of(cb), must_land)
 
 
-def _report(
-    evidence: Evidence, transfer: Action, at: Action, what: str, cb: int | None, must_land: bool, severity: str
-) -> None:
+def _report(evidence: Evidence, transfer: Action, at: Action, what: str, cb: int | None, must_land: bool) -> None:
     if evidence.is_news(at.line, transfer.line, cb_subject(cb), (transfer.thread.role, transfer.act)):
         barrier = _barrier(transfer)
         if transfer.act is Act.WRITE and not must_land:
             barrier += " or noc_async_writes_flushed()"
         what += _misplaced_trust(evidence, transfer, at.row)
-        evidence.report(at, KIND, what, f"Call {barrier} before {at.name}.", cb, severity)
+        evidence.report(at, KIND, what, f"Call {barrier} before {at.name}.", cb)
 
 
 def _barrier(transfer: Action) -> str:

@@ -67,8 +67,10 @@ def diagnose(evidence: Evidence) -> Finding | None:
     if root.rank >= Rank.CYCLE:
         what += "".join(f" {wait.ledger}" for wait in others if wait.number in root.on or wait.rank is root.rank)
     elif others:
-        nouns = " and the ".join(wait.action.thread.noun for wait in others)
-        what += f" The {nouns} {'are' if len(others) > 1 else 'is'} only stuck behind it."
+        roles = dict.fromkeys(wait.action.thread.role for wait in others)
+        compute = "other compute threads" if root.action.thread.part else "compute kernel"
+        nouns = " and the ".join(compute if role == "compute" else role for role in roles)
+        what += f" The {nouns} {'are' if len(roles) > 1 or nouns.endswith('s') else 'is'} only stuck behind it."
     return evidence.report(root.action, "deadlock", what, root.advice, root.cb)
 
 

@@ -14,10 +14,12 @@ from engine.explain.core_log import core_log
 from engine.hardware.addresses import is_dram, split_address
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer, Line
-from engine.recording.findings import ERROR, Finding
+from engine.recording.findings import ERROR, WARNING, Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
 from engine.recording.replay import Moment, Replay
+
+_HAZARDS = ("race", "missing-barrier", "cb-protocol", "out-of-bounds")
 
 
 def pages_text(count: int, adjective: str = "") -> str:
@@ -153,10 +155,10 @@ class Evidence:
     def is_explained(self, *subjects: Hashable) -> bool:
         return not self._subjects.isdisjoint(subjects)
 
-    def report(
-        self, at: Action, kind: str, what: str, advice: str, cb: int | None = None, severity: str = ERROR
-    ) -> Finding:
+    def report(self, at: Action, kind: str, what: str, advice: str, cb: int | None = None) -> Finding:
         launch, thread = self.launch, at.thread
+        # ttnn's own kernels are not the user's to mend, so a hazard in one is an error only by the harm that it does.
+        severity = WARNING if kind in _HAZARDS and self.is_cpp and not thread.by_user else ERROR
         step = min(launch.step_of_call(at.call), launch.last_step)
         finding = Finding(kind, severity, sentence(what), advice, launch.op, step, *at.line, thread.core, cb)
         if not thread.by_user:

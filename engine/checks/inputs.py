@@ -36,8 +36,12 @@ def _compare(evidence: Evidence, scan: Scan, buffer: Buffer, before: Snapshot, a
     byte = spec.dtype.byte_of(element)
     rows = _writes_to(evidence, scan, page_address + byte, 1)
     rows = rows if len(rows) else _writes_to(evidence, scan, page_address, buffer.page_bytes)
-    if not len(rows) or not evidence.is_news((action := evidence.action(rows[-1])).line):
+    if not len(rows):
         return
+    action = evidence.action(rows[-1])
+    if any(finding.is_error and finding.kernel_place == action.line for finding in evidence.findings):
+        return
+    evidence.is_news(action.line)
     is_given = any(snapshot.buffer is buffer for snapshot in evidence.recording.ops[evidence.launch.op].inputs)
     index = list(spec.index_of(*spec.cell_at(int(pages[position]), element)))
     what = (

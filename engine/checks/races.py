@@ -10,7 +10,6 @@ from engine.checks.loops.rows import SIGNAL_BYTES
 from engine.checks.scanning import Scan
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
-from engine.recording.findings import ERROR, WARNING
 
 _TRANSFERS = (Act.READ, Act.WRITE, Act.INCREMENT)
 _MOST_PAIRS = 64
@@ -39,12 +38,10 @@ def check_races(evidence: Evidence, scan: Scan) -> None:
         first, second = _overlapping(evidence, scan, rival, row)
         if evidence.is_explained(astray(first.action.thread), astray(second.action.thread)):
             continue
-        # This run may have been lucky, but ttnn's own kernels are not the user's to mend.
-        severity = WARNING if evidence.are_shipped(np.array([rival, row])).all() else ERROR
         if first.action.act in _TRANSFERS and (known := scan.known(row, rival)) > rival:
-            _report_barrier(evidence, first, second, known, severity)
-        elif not _report_window(evidence, first, second, severity):
-            _report_race(evidence, first, second, severity)
+            _report_barrier(evidence, first, second, known)
+        elif not _report_window(evidence, first, second):
+            _report_race(evidence, first, second)
 
 
 def _overlapping(evidence: Evidence, scan: Scan, *rows: int) -> tuple[Access, Access]:
@@ -56,20 +53,20 @@ def _overlapping(evidence: Evidence, scan: Scan, *rows: int) -> tuple[Access, Ac
     return next((one, two) for one, two in pairs if one.start < two.end and two.start < one.end)
 
 
-def _report_barrier(evidence: Evidence, first: Access, second: Access, known: int, severity: str) -> None:
+def _report_barrier(evidence: Evidence, first: Access, second: Access, known: int) -> None:
     """The second kernel knew that the transfer had begun, but nothing told it that it had ended."""
     transfer, use = first.action, second.action
     if (transfer.thread.core, transfer.thread.role) == (use.thread.core, use.thread.role):
-        barriers.report_early_use(evidence, transfer, use, second.writes, first.writes, severity)
+        barriers.report_early_use(evidence, transfer, use, second.writes, first.writes)
         return
     cb, release = evidence.cb_at(first.start), known
     if cb and evidence.chip.node_of[transfer.thread.core] == first.start >> NODE_SHIFT:
         moves = evidence.rows_on(transfer.thread.core, Act.PUSH if first.writes else Act.POP, cb=cb.index)
         release = min([known, *moves[moves > transfer.row][:1].tolist()])
-    barriers.report_early_release(evidence, transfer, evidence.action(release), index_of(cb), first.writes, severity)
+    barriers.report_early_release(evidence, transfer, evidence.action(release), index_of(cb), first.writes)
 
 
-def _report_window(evidence: Evidence, first: Access, second: Access, severity: str) -> bool:
+def _report_window(evidence: Evidence, first: Access, second: Access) -> bool:
     """Between the two sides of a CB, the missing wait is a CB call."""
     core, cb = first.action.thread.core, evidence.cb_at(max(first.start, second.start))
     is_local = second.action.thread.core == core and evidence.chip.node_of[core] == first.start >> NODE_SHIFT
@@ -79,12 +76,12 @@ def _report_window(evidence: Evidence, first: Access, second: Access, severity: 
         if words := protocol.outside_its_window(evidence, action, writes, cb):
             if not evidence.is_explained(other.action.line) and evidence.is_news(action.line, cb_subject(cb.index)):
                 what = f"{words[0]} Nothing orders it with the {other.action.thread.noun}'s {other.action}."
-                evidence.report(action, protocol.KIND, what, words[1], cb.index, severity)
+                evidence.report(action, protocol.KIND, what, words[1], cb.index)
             return True
     return False
 
 
-def _report_race(evidence: Evidence, first: Access, second: Access, severity: str) -> None:
+def _report_race(evidence: Evidence, first: Access, second: Access) -> None:
     start, end = max(first.start, second.start), min(first.end, second.end)
     cb = evidence.cb_at(start)
     signal = _unheeded_signal(evidence, first.action, second.action)
@@ -109,7 +106,7 @@ def _report_race(evidence: Evidence, first: Access, second: Access, severity: st
             "done, and the other call noc_semaphore_wait first. Otherwise, check the share that each core is given."
         )
     other = first.action if at is second.action else second.action
-    finding = evidence.report(at, "race", what, advice, index_of(cb), severity)
+    finding = evidence.report(at, "race", what, advice, index_of(cb))
     finding.other_step = min(evidence.launch.step_of_call(other.call), evidence.launch.last_step)
 
 

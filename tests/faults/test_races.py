@@ -135,6 +135,22 @@ def test_multicast_corners_follow_the_noc(noc, right, wrong):
     assert f"get_noc_multicast_addr({', '.join(map(str, right))}, …)" in finding.message
 
 
+def test_a_sender_that_waits_for_its_own_flag_to_loop_back():
+    def reader():
+        flag, page = k.get_semaphore(0), k.get_write_ptr(0)
+        if me() == 0:
+            k.noc_async_read_page(2, accessor(0), page + TILE)
+            k.noc_async_read_barrier()
+            everyone = k.get_noc_multicast_addr(18, 18, 21, 18, 0)
+            k.noc_async_write_multicast_loopback_src(page + TILE, everyone + page, TILE, 4)
+            k.noc_semaphore_set(flag, 1)
+            k.noc_semaphore_set_multicast_loopback_src(flag, everyone + flag, 4)
+        k.noc_semaphore_wait(flag, 1)
+        store(me())
+
+    assert_clean(run(reader, pages=2), TILES[[2, 2, 2, 2]])
+
+
 def many_reads(barrier_first):
     def reader():
         for page in range(65):

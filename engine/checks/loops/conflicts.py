@@ -47,6 +47,8 @@ def note_rivals(
             both_sent = WRITE <= one["act"] <= INCREMENT and WRITE <= two["act"] <= INCREMENT
             safe = safe or (both_sent and notes[second]["agent"] == agent and one["noc"] == two["noc"])
             safe = safe or (one["act"] == two["act"] and (one["act"] == INCREMENT or is_semaphore))
+            both_set = one["size"] == two["size"] == 4 and one["act"] != INCREMENT and two["act"] != INCREMENT
+            safe = safe or (both_set and is_semaphore and one["value"] == two["value"])
         elif node < cores:
             # Looking at a flag while another kernel sets it is how kernels wait for one another.
             write, read = (one, two) if first_writes else (two, one)

@@ -84,12 +84,14 @@ def note_views(
     def first_needed(action: np.void, write: int, agent: int) -> int:
         """A wait does not depend on the writes that came after the word had first reached its value."""
         while write != NONE and trails[write]["under"] != NONE and trails[write]["taken_by"] != agent:
-            held = int(trails[trails[write]["under"]]["word"])
+            under = int(trails[write]["under"])
+            # A sender sets its own flag only in order to multicast it, and then waits for the copy that loops back.
+            held = int(trails[under]["word"]) if notes[under]["agent"] != agent else 0
             is_met = action["act"] == AWAIT_AT_LEAST and action["value"] <= held
             is_met = is_met or (action["act"] == AWAIT_EQUAL and action["value"] == held == trails[write]["word"])
             if not (is_met and 0 < held < _LARGEST_STEP):
                 break
-            write = int(trails[write]["under"])
+            write = under
         return write
 
     givers = np.empty(len(actions) + 1, np.int32)

@@ -11,6 +11,7 @@ from engine.checks.loops.rows import (
     PACK,
     READ,
     READ_BARRIER,
+    SIGNAL_BYTES,
     STORE,
     UNPACK,
     WRITE,
@@ -47,8 +48,9 @@ def start_notes(actions: np.ndarray, calls: np.ndarray, agents: np.ndarray, note
         writes = READ <= act <= INCREMENT or act == STORE or act == PACK
         note["agent"] = agent
         note["reads"] = reads and action["size"] > 0
-        # The sender's own share of a loopback multicast may be a copy of bytes onto themselves.
-        note["writes"] = writes and action["size"] > 0 and not (is_copy and action["source"] == action["target"])
+        # The sender's own share of a loopback multicast may copy bytes onto themselves, which only a flag makes known.
+        is_idle = is_copy and action["source"] == action["target"] and action["size"] > SIGNAL_BYTES
+        note["writes"] = writes and action["size"] > 0 and not is_idle
         note["source_done"], note["target_done"] = source_done, target_done
         note["giver"] = note["witness"] = note["rival"] = note["partner"] = NONE
         note["stray"] = note["breach"] = 0
