@@ -74,7 +74,8 @@ class Terms:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.nan_to_num(np.abs(self.values.astype(np.float64)), nan=np.inf)
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(np.abs(self.values.astype(np.float64)), nan=np.inf)
 
 
 def read_terms(replay: Replay, launch: Launch, origins: Origins) -> Terms:
