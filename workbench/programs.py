@@ -1,5 +1,6 @@
 """The kinds of program that a SOURCE may be: a script, a module, a notebook or an executable."""
 
+import atexit
 import json
 import linecache
 import os
@@ -16,25 +17,31 @@ from typing import IO, TextIO
 
 from engine.runtime.session import Session
 from workbench.errors import UsageError
+from workbench.hosts import BUILTIN
 
 _TIMING_MAGICS = ("%%time", "%%capture")  # The cell under one of these is still Python.
 
 
 @contextmanager
-def _as_main(file: str) -> Iterator[ModuleType]:
+def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
     module, previous = ModuleType("__main__"), sys.modules["__main__"]
     module.__file__ = file
     sys.modules["__main__"] = module
+    ended: list[ModuleType] = []
+    if session.recording.ttnn != BUILTIN:
+        # At exit ttnn complains of each tensor that is still held, so do as Python does with its own main module.
+        atexit.register(lambda: [vars(script).clear() for script in ended])
     try:
         yield module
     finally:
         sys.modules["__main__"] = previous
+        ended.append(module)
 
 
 def run_file(session: Session, file: str) -> None:
     session.keep_source(file)
     code = compile(Path(file).read_bytes(), file, "exec", dont_inherit=True)
-    with _as_main(file) as module:
+    with _as_main(session, file) as module:
         exec(code, vars(module))
 
 
@@ -52,7 +59,7 @@ def code_cells(path: Path) -> list[str]:
 
 def run_notebook(session: Session, file: str) -> None:
     """Each code cell is a source of its own, named as in `notebook.ipynb[3]`."""
-    with _as_main(file) as module:
+    with _as_main(session, file) as module:
         vars(module)["display"] = print
         for number, cell in enumerate(code_cells(Path(file)), 1):
             name, lines = f"{file}[{number}]", cell.splitlines(keepends=True)

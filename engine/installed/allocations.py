@@ -50,10 +50,13 @@ class Allocation:
 
 
 class Banks(NamedTuple):
-    """A copy of an allocation's bytes, with one row for each bank. `marks` is None if all are data or constants."""
+    """An allocation's bytes, with one row for each bank. `marks` is None if all are data or constants."""
 
     raw: np.ndarray
     marks: np.ndarray | None
+
+    def copy(self) -> "Banks":
+        return Banks(self.raw.copy(), None if self.marks is None else self.marks.copy())
 
 
 class Ledger:
@@ -126,10 +129,10 @@ class Ledger:
             marks = snapshot.marks(np.arange(1 if is_plain else buffer.page_count))
             self._wiring.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), marks[None])
 
-    def copy(self, allocation: Allocation, with_marks: bool = False) -> Banks:
+    def look(self, allocation: Allocation, with_marks: bool = False) -> Banks:
+        """Views of the memory, which change with it."""
         marks = self._rows(self._wiring.marks, allocation)
-        is_spoiled = with_marks and marks.max() > DATA
-        return Banks(self._rows(self._wiring.memory, allocation).copy(), marks.copy() if is_spoiled else None)
+        return Banks(self._rows(self._wiring.memory, allocation), marks if with_marks and marks.max() > DATA else None)
 
     def _rows(self, memory: Any, allocation: Allocation) -> np.ndarray:
         return memory.rows(allocation.in_dram)[:, allocation.address : allocation.end]
@@ -177,7 +180,7 @@ class Ledger:
         return specs.as_banks(allocation.in_dram, allocation.size, told.dtype if told else "", chip)
 
     def pages_in(self, rows: np.ndarray, buffer: Buffer, fill: int = 0) -> np.ndarray:
-        """A copy of a buffer's banks → one row for each page."""
+        """A buffer's banks → a fresh array with one row for each page."""
         if rows.shape[1] < buffer.size:
             rows = np.pad(rows, ((0, 0), (0, buffer.size - rows.shape[1])), constant_values=fill)
         return rows[:, : buffer.size].reshape(len(rows), -1, buffer.pages.pitch)[self._page_positions(buffer)]

@@ -90,7 +90,7 @@ class Host:
                 try:
                     result = call.run()
                 finally:
-                    self.driver.finish()
+                    self.runner.finish()
             recorder.outputs = self._tensors.seen_in(result)
             if self.runner.ask_allocator is None:
                 self._use_device(session, self._tensors.device_in((), recorder.outputs))

@@ -13,11 +13,11 @@ from engine.explain.golden import Comparison, Expectation, compare
 from engine.explain.places import index_text, number_text
 from engine.explain.why import FAN_IN, MATH, why_output
 from engine.hardware.fpu import MathFidelity
-from engine.installed import references
+from engine.installed import glance, references
 from engine.installed.recorder import Recorder
 from engine.installed.running import Runner, Started
 from engine.installed.tensors import Seen, Tensors, is_faithful
-from engine.installed.tolerance import Tolerance
+from engine.installed.tolerance import Arithmetic, Tolerance
 from engine.program import COMPUTE
 from engine.recording.findings import WARNING, Finding
 from engine.recording.model import Golden, Op
@@ -51,20 +51,34 @@ class Judge:
         converts = call.name == "from_torch" and any(output.spec.dtype.is_block for output in op.outputs)
         if not (launches or converts) or any(snapshot.unset is not False for snapshot in (*op.inputs, *op.outputs)):
             return
+        arithmetic = Arithmetic.of(launches, [launch.name for launch in op.launches])
+        if self._is_plainly_elementwise(call, recorder, arithmetic):
+            op.golden = Golden()
+            return
         with self._runner.aside():
             stand_ins = self._as_they_were(recorder)
             reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
             if reference is None:
                 return
-            names = [launch.name for launch in op.launches]
             for position, seen in reference.paired_with(recorder.outputs):
                 output = self._readable(seen, op, op.outputs[recorder.outputs.index(seen)])
-                tolerance = Tolerance(reference, position, output.spec, launches, names)
+                tolerance = Tolerance(reference, position, output.spec, arithmetic)
                 # An op that has changed its inputs cannot be run again.
                 retry = partial(
                     self._cure, call, recorder.outputs.index(seen), [] if stand_ins else launches, tolerance
                 )
                 _judge_output(session, recorder, output, tolerance, retry)
+
+    def _is_plainly_elementwise(self, call: Call, recorder: Recorder, arithmetic: Arithmetic) -> bool:
+        op, seen = recorder.op, [*recorder.inputs, *recorder.outputs]
+        if not arithmetic.activates or len(op.outputs) != 1 or op.outputs[0].spec.volume <= _KEPT_ELEMENTS:
+            return False
+        are_faithful = all(map(is_faithful, [*op.inputs, *op.outputs], (one.told for one in seen)))
+        if not are_faithful or op.outputs[0].spec.dtype.is_block:
+            return False
+        golden = references.on_other_tensors(self._ttnn, call.name, call.operation, call.args, call.kwargs)
+        with references.undisturbed():
+            return golden is not None and glance.is_close_by_pages(golden, op.inputs, op.outputs[0], arithmetic.share)
 
     def _as_they_were(self, recorder: Recorder) -> dict[int, Any]:
         """For each input that the op has changed or freed, by its id, a copy on the host."""

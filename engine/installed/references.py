@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
@@ -29,19 +30,11 @@ class Reference:
                 return tensor.clone()
             return change(tensor.detach()).requires_grad_(self.needs_gradients)
 
-        state = torch.get_rng_state()
-        try:
-            with warnings.catch_warnings(), torch.set_grad_enabled(self.needs_gradients):
-                warnings.simplefilter("ignore")
-                args, kwargs = _mapped((self.args, self.kwargs), torch.Tensor, prepared)
-                outputs = list(_leaves(self.golden(*args, **kwargs)))
+        with undisturbed() as has_drawn, torch.set_grad_enabled(self.needs_gradients):
+            args, kwargs = _mapped((self.args, self.kwargs), torch.Tensor, prepared)
+            result = _tried(self.golden, args, kwargs)
             # The chip draws other random numbers than torch.
-            return outputs if torch.equal(state, torch.get_rng_state()) else None
-        except Exception:
-            # Golden functions take only some of their ops' arguments, and fail on the others in any way.
-            return None
-        finally:
-            torch.set_rng_state(state)
+            return None if result is None or has_drawn() else list(_leaves(result))
 
     def paired_with(self, outputs: list[Seen]) -> Iterator[tuple[int, Seen]]:
         """Each output that can be judged, with its position among the reference's."""
@@ -57,6 +50,41 @@ class Reference:
             is_indices = position > 0 and not tensor.is_floating_point()
             if tensor.numel() and _same_elements(tuple(tensor.shape), seen.told.shape) and not is_indices:
                 yield position, seen
+
+
+@contextmanager
+def undisturbed() -> Iterator[Callable[[], bool]]:
+    """The script sees no warning, and its random numbers stay as they are. It tells if any were drawn."""
+    torch = load_torch()
+    state = torch.get_rng_state()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield lambda: not torch.equal(state, torch.get_rng_state())
+    finally:
+        torch.set_rng_state(state)
+
+
+def _tried(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except Exception:
+        # Golden functions take only some of their ops' arguments, and fail on the others in any way.
+        return None
+
+
+def on_other_tensors(
+    ttnn: ModuleType, name: str, operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Callable[[list[Any]], Any] | None:
+    """ttnn's golden function with these arguments, as a function of a torch tensor for each of their tensors."""
+    if operation is None or operation.golden_function is None or UNJUDGED.fullmatch(name):
+        return None
+
+    def golden(tensors: list[Any]) -> Any:
+        others = iter(tensors)
+        return _tried(operation.golden_function, *_mapped((args, kwargs), ttnn.Tensor, lambda _: next(others, None)))
+
+    return golden
 
 
 def widened(tensor: Any) -> Any:
@@ -81,10 +109,10 @@ def of(
         return None
     if name in CORRECTED:
         golden = partial(CORRECTED[name], golden)
-    try:
-        args, kwargs = preprocess(*_mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one)))
-    except Exception:
+    given = _mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one))
+    if (prepared := _tried(preprocess, given, {})) is None:
         return None
+    args, kwargs = prepared
     reference = Reference(golden, tuple(args), kwargs, name.endswith("_bw"), [])
     reference.wanted = reference.evaluate(widened) or []
     return reference if reference.wanted else None

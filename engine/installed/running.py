@@ -64,7 +64,7 @@ class Runner:
         self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
         self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
-        self.is_aside = False
+        self.is_aside = self._is_last = False
 
     @property
     def infers_buffers(self) -> bool:
@@ -87,6 +87,14 @@ class Runner:
             finally:
                 self.is_aside = False
 
+    def finish(self) -> None:
+        """An op has returned, and its steps are about to be recorded."""
+        self._is_last = True
+        try:
+            self._driver.finish()
+        finally:
+            self._is_last = False
+
     def update_ledger(self) -> None:
         if self.ask_allocator is not None and not self.is_aside:
             self._ledger.update(self.ask_allocator(), self._now())
@@ -95,7 +103,7 @@ class Runner:
         self.update_ledger()
 
     def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
-        self._note_host_writes(writes, is_up_to_date=bool(nodes))
+        self._note_host_writes(writes, has_launch=bool(nodes))
         if not nodes or any(isinstance(step, Started) and step.has_halted for step in self.steps):
             return
         in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
@@ -134,9 +142,9 @@ class Runner:
     def keep_written(self, started: Started, allocations: list[Allocation], written: Accesses) -> None:
         for allocation in accesses.touched(allocations, written):
             allocation.is_written, allocation.marked = True, None
-            started.written[allocation] = self._ledger.copy(allocation, with_marks=True)
+            started.written[allocation] = self._kept(self._ledger.look(allocation, with_marks=True))
 
-    def _note_host_writes(self, writes: np.ndarray, is_up_to_date: bool) -> None:
+    def _note_host_writes(self, writes: np.ndarray, has_launch: bool) -> None:
         chip = self._driver.chip
         # The host names a DRAM channel, which may hold two banks.
         offsets = writes["address"] % chip.dram_size
@@ -150,13 +158,17 @@ class Runner:
             self._ledger.infer(accesses.runs(written), self._now())
         elif self.is_aside or self.ask_allocator is None:
             self._ledger.has_missed_writes = True
-        elif not is_up_to_date:
+        elif not has_launch:
             self.update_ledger()
         for allocation in accesses.touched(self._ledger.live.values(), written) if not self.is_aside else ():
             allocation.is_written, allocation.marked = True, None
             if self.steps and isinstance(self.steps[-1], HostWrite) and self.steps[-1].allocation is allocation:
                 self.steps.pop()
-            self.steps.append(HostWrite(allocation, self._ledger.copy(allocation)))
+            self.steps.append(HostWrite(allocation, self._kept(self._ledger.look(allocation), is_followed=has_launch)))
+
+    def _kept(self, banks: Banks, is_followed: bool = False) -> Banks:
+        """The last step of an op is recorded before memory can change again, so it needs no copy."""
+        return banks if self._is_last and not is_followed else banks.copy()
 
     def _lowest_in_l1(self, allocations: list[Allocation]) -> int:
         return min((one.address for one in allocations if not one.in_dram), default=self._driver.chip.l1_size)

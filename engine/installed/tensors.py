@@ -60,7 +60,7 @@ class Tensors:
             return self._on_host(seen, op, like)
         snapshot = self._ledger.describe(allocation, seen.told)
         if snapshot.pages is None and allocation.is_written and snapshot.buffer:
-            pages = self._ledger.pages_in(self._ledger.copy(allocation).raw, snapshot.buffer)
+            pages = self._ledger.pages_in(self._ledger.look(allocation).raw, snapshot.buffer)
             snapshot = allocation.contents = replace(snapshot, pages=pages, unset=False)
         return snapshot
 

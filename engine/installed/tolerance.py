@@ -5,12 +5,14 @@ A slack has one entry for each output element, which is infinite where the chip 
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from engine.hardware.fpu import MathFidelity
+from engine.installed import glance
 from engine.installed.references import Reference, widened
 from engine.installed.running import Started
 from engine.placement.spec import TensorSpec
@@ -26,29 +28,42 @@ _BFLOAT16_ERRORS, _COARSEST_ROUNDINGS = 16 * 2.0**-8, 4
 _APPROXIMATION, _ACTIVATION_ERROR = 0.05, 0.03
 _ACTIVATES = re.compile("Unary|Binary|Ternary|Gelu|Tanh|eltwise")
 _SMALLEST_NORMAL = 2.0**-126
-_RANDOM_NUDGES, _SAMPLES = 3, 4099
+_RANDOM_NUDGES = 3
 
 
-class Tolerance:
-    def __init__(
-        self, reference: Reference, position: int, spec: TensorSpec, launches: list[Started], names: list[str]
-    ) -> None:
-        self._reference, self._position, self._spec = reference, position, spec
-        self.wanted = reference.wanted[position].reshape(spec.shape)
+@dataclass(frozen=True)
+class Arithmetic:
+    """What an op's launches say of its precision."""
+
+    computes: bool
+    activates: bool
+    step: float  # Of its coarsest rounding, in relation to the value.
+
+    @classmethod
+    def of(cls, launches: list[Started], names: list[str]) -> "Arithmetic":
         configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
         formats = [cb.dtype for step in launches for cb, _ in step.layout if not cb.dtype.is_integer]
         bits = [*(_BITS[config.fidelity] for config in configs), *(dtype.precision for dtype in formats), 8]
-        self._step, self.computes = 2.0 ** -min(bits), bool(configs)
-        self._activates = any(map(_ACTIVATES.search, names))
+        return cls(bool(configs), any(map(_ACTIVATES.search, names)), 2.0 ** -min(bits))
+
+    @property
+    def share(self) -> float:
+        """Of a value and of the output's usual size, which roundings may cost."""
+        return _BFLOAT16_ERRORS + _COARSEST_ROUNDINGS * self.step if self.computes else 0.0
+
+
+class Tolerance:
+    def __init__(self, reference: Reference, position: int, spec: TensorSpec, arithmetic: Arithmetic) -> None:
+        self._reference, self._position, self._spec = reference, position, spec
+        self.wanted = reference.wanted[position].reshape(spec.shape)
+        self.computes, self._activates, self._step = arithmetic.computes, arithmetic.activates, arithmetic.step
         self._rounds = self.computes and not spec.dtype.is_integer
-        self._share = _BFLOAT16_ERRORS + _COARSEST_ROUNDINGS * self._step if self._rounds else 0.0
+        self._share = arithmetic.share if self._rounds else 0.0
 
     def is_plainly_met(self, got: np.ndarray) -> bool:
-        """The quick answer, which is the usual one."""
         if self._spec.dtype.is_integer:
             return False
-        excess = as_torch(got).float().sub(self.wanted).abs_().sub_(self.wanted.abs(), alpha=self._share)
-        return bool(excess.max() <= self._share * self._usual_size)
+        return glance.is_close(as_torch(got), self.wanted, self._share, self._usual_size)
 
     @np.errstate(all="ignore")
     def is_well_met(self, got: np.ndarray) -> bool:
@@ -86,13 +101,7 @@ class Tolerance:
 
     @cached_property
     def _usual_size(self) -> float:
-        """The upper quartile, which a few huge values do not sway."""
-        values = self._values.reshape(-1)
-        sample = (
-            values if values.size <= _SAMPLES else values[np.random.default_rng(0).integers(values.size, size=_SAMPLES)]
-        )
-        sizes = np.abs(sample[np.isfinite(sample)])
-        return float(np.quantile(sizes, 0.75)) if sizes.size else 0.0
+        return glance.usual_size(self._values)
 
     @cached_property
     def _native(self) -> np.ndarray | None:
