@@ -33,6 +33,17 @@ def test_approximations_that_were_asked_for_are_no_finding(ttnn, put, session):
     assert judged == ["matmul", "exp"] and kinds(session) == []
 
 
+@pytest.mark.parametrize("shape", [(64, 64), (512, 512)], ids=["small", "large"])
+def test_one_wrong_element_is_found(ttnn, put, session, monkeypatch, shape):
+    x = torch.rand(shape).bfloat16()
+    x[40, 7] = 5
+    ttnn.add(put(x), put(x))
+    assert kinds(session) == []
+    monkeypatch.setattr(ttnn.add, "golden_function", lambda a, b, **_: a + b + 4 * (a > 3))
+    ttnn.add(put(x), put(x))
+    assert [(finding.kind, finding.index) for finding in session.recording.findings] == [("golden-mismatch", (40, 7))]
+
+
 def test_judging_draws_none_of_the_scripts_random_numbers(ttnn, put):
     x, state = put(torch.ones(32, 32).bfloat16()), torch.get_rng_state()
     ttnn.add_(x, x)
