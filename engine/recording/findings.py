@@ -5,6 +5,7 @@ from typing import Any
 
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
+from engine.sources import shown_name
 
 ERROR, WARNING = "error", "warning"
 
@@ -48,5 +49,6 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         names = ["kind", "severity", "message", "op", "step", "core", "file", "line", "cb", "index", "repeats"]
-        names += ["kernel_file", "kernel_line"]
-        return {name: list(value) if isinstance(value := getattr(self, name), tuple) else value for name in names}
+        fields = {name: list(value) if isinstance(value := getattr(self, name), tuple) else value for name in names}
+        kernel_file = self.kernel_file and shown_name(self.kernel_file)
+        return fields | {"kernel_file": kernel_file, "kernel_line": self.kernel_line}
