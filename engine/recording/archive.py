@@ -6,8 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import IO
 
-from engine.collecting import collecting_afterwards
 from engine.files import atomic_write
+from engine.garbage_collector import collector_paused
 from engine.recording.model import Recording
 from engine.recording.saved import files
 from engine.recording.saved.container import UnreadableRecording, check, parse, read_member, refusing
@@ -17,14 +17,14 @@ __all__ = ["UnreadableRecording", "load", "save"]
 _MOST_MANIFEST_BYTES = 1 << 20
 
 
-@collecting_afterwards()
+@collector_paused()
 def save(recording: Recording, path: str | os.PathLike[str]) -> None:
     recording.gather_sources()
     with atomic_write(Path(path)) as stream:
         files.write(recording, stream)
 
 
-@collecting_afterwards()
+@collector_paused()
 def load(path: str | os.PathLike[str], lazily: bool = False) -> Recording:
     """With `lazily`, a launch's events are checked only when first read, which may then raise UnreadableRecording."""
     with refusing(path):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.collecting import collecting_afterwards
 from engine.effects.effect import Effect, Region
 from engine.effects.moves import STORE
 from engine.events.states import DST
+from engine.garbage_collector import collector_paused
 from engine.hardware.addresses import noc_address
 from engine.machine.python import scheduler
 from engine.machine.python.calls.dst import misuse
@@ -21,7 +21,7 @@ from engine.machine.python.tracer import watchdog
 from engine.program import Program
 
 
-@collecting_afterwards()
+@collector_paused()
 def execute(execution: Execution, program: Program, seed: int | None, progress: Callable[[], None]) -> None:
     """Raises Halt at a fatal fault, and returns at a deadlock. Whatever happens, the launch is left whole."""
     chance = None if seed is None else random.Random(f"{seed} {execution.launch.op}")

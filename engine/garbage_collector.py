@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collecting_afterwards() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """What a launch or a load allocates mostly stays alive, so it is collected once, at the end."""
     was_enabled = gc.isenabled()
     gc.disable()
