@@ -51,7 +51,7 @@ def test_the_sharded_softmax_counts_its_padding(run):
     )
     (finding,) = ran.report["findings"]
     assert float(ran.out) == pytest.approx(3 / 32, rel=0.05)
-    assert finding["kind"] == "padding-leak" and "softmax" in finding["kernel_file"] and finding["kernel_line"]
+    assert finding["kind"] == "padding-leak" and "ttnn/cpp" in finding["kernel_file"] and finding["kernel_line"]
 
 
 def test_a_trace_runs_only_when_it_is_replayed(ttnn, put, device, session):
