@@ -49,6 +49,10 @@ def not_modelled(what: str) -> NotImplementedError:
     return NotImplementedError(f"{what} is not modelled by tilescope")
 
 
+class Crash(BaseException):
+    """The installed ttnn can no longer be used in this process."""
+
+
 class NameNotModelled(AttributeError, NotImplementedError):
     """Both errors at once, so that `hasattr` works and callers can catch what is not modelled."""
 

@@ -4,10 +4,12 @@ import argparse
 import importlib
 import os
 import sys
+import threading
 from collections.abc import Sequence
 
 from views.text import plain
 from workbench.errors import UsageError
+from workbench.process.exits import exit_now
 from workbench.tuning import tune_process
 
 COMMANDS = {
@@ -47,8 +49,19 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv`, the process is this command's own."""
+    if os.name != "posix":
+        print("tilescope runs on Linux and macOS. On Windows, run it in WSL.", file=sys.stderr)
+        return 2
     tune_process()
-    words = list(sys.argv[1:] if argv is None else argv)
+    status = _execute(list(sys.argv[1:] if argv is None else argv))
+    if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
+        # Python would wait for the threads of a script that was cut short.
+        exit_now(status)
+    return status
+
+
+def _execute(words: list[str]) -> int:
     cut = words.index("--") if "--" in words else len(words)
     words, script_arguments = words[:cut], tuple(words[cut + 1 :])
     while "-m" in words[:-1]:

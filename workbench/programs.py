@@ -24,7 +24,8 @@ _TIMING_MAGICS = ("%%time", "%%capture")  # The cell under one of these is still
 
 @contextmanager
 def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
-    module, previous = ModuleType("__main__"), sys.modules["__main__"]
+    """It stays `__main__` for the script's threads and atexit functions, until the runner puts the real one back."""
+    module = ModuleType("__main__")
     module.__file__ = file
     sys.modules["__main__"] = module
     ended: list[ModuleType] = []
@@ -34,7 +35,6 @@ def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
     try:
         yield module
     finally:
-        sys.modules["__main__"] = previous
         ended.append(module)
 
 

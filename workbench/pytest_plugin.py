@@ -41,8 +41,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
                 "or rename it."
             )
     tune_process()
+    from workbench import pytest_fixtures
     from workbench.pytest_session import Tilescope
 
     plugin = Tilescope(parser.parse_known_args(args), early_config.rootpath)
     early_config.add_cleanup(plugin.close)
     early_config.pluginmanager.register(plugin, "tilescope-session")
+    early_config.pluginmanager.register(pytest_fixtures, "tilescope-fixtures")

@@ -8,80 +8,123 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-from engine import limits, ttnn
+from engine import ttnn
 from engine.compare.comparing import comparing
+from engine.errors import Crash
 from engine.placement.allocator import Line
 from engine.recording.model import Recording
+from engine.runtime.own_stack import OwnStack
 from engine.runtime.session import Session
+from engine.runtime.turns import turn
 from engine.sources import is_engine_file
 from scenarios.model import Scenario
 from workbench import programs
 from workbench.helpers import standing_in
 from workbench.hosts import BUILTIN, hosting
 from workbench.namespace import clashes_in, yielding_to
+from workbench.process.children import Children
+from workbench.process.exits import exit_now, exit_status
+from workbench.process.leftovers import Leftovers
+from workbench.process.stopping import Stopped, Stopper
+from workbench.process.streams import keeping_output
 
 INTERRUPTED = 130
+_PROCESS = os.path.join(os.path.dirname(__file__), "process", "")
 
 
-class _Tee:
-    """Keeps what is written to a stream, and passes it on unless the run is quiet."""
-
-    def __init__(self, stream: TextIO, kept: list[str], echo: Callable[[], bool]) -> None:
-        self._stream, self._kept, self._echo = stream, kept, echo
-
-    def write(self, text: str) -> int:
-        if self._echo():
-            self._stream.write(text)
-        self._kept.append(text)
-        if len(self._kept) > 100_000:
-            self._kept[:] = ["".join(self._kept)[-limits.MAX_OUTPUT_CHARACTERS :]]
-        return len(text)
-
-    def writelines(self, lines: Sequence[str]) -> None:
-        for line in lines:
-            self.write(line)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
-def _record(session: Session, host: str, echo: Callable[[], bool], program: Callable[[], object]) -> None:
-    recording, kept = session.recording, list[str]()
-    streams = _Tee(sys.stdout, kept, echo), _Tee(sys.stderr, kept, echo)
+def _record(
+    session: Session,
+    host: str,
+    echo: Callable[[], bool],
+    program: Callable[[], object],
+    clashes: dict[str, Path],
+    bug: str | None = None,
+) -> None:
+    children, leftovers = Children(session, bug), Leftovers()
+    script = OwnStack(lambda: _run_to_exit(session, program, leftovers))
+    stopper = Stopper(script)
     with (
         session.active(),
         hosting(session, host) as attachment,
         standing_in(),
-        contextlib.redirect_stdout(streams[0]),
-        contextlib.redirect_stderr(streams[1]),
+        children.watching(host),
+        keeping_output(session.recording, echo),
+        stopper.watching(),
     ):
+        watching = attachment.watching(session, script.abandon) if attachment else contextlib.nullcontext()
         try:
-            attachment.run(session, program) if attachment else program()
-        except SystemExit as stop:
-            recording.status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-            if stop.code is not None and not isinstance(stop.code, int):
-                print(stop.code, file=sys.stderr)
+            with leftovers.watching(), watching, comparing(session), yielding_to(clashes):
+                _run_alone(script, stopper, leftovers)
         except BaseException as error:
-            interrupted = isinstance(error, KeyboardInterrupt)
-            recording.status, recording.failure = INTERRUPTED if interrupted else 1, users_traceback(error)
-            if interrupted:
-                recording.notes.append("The run was interrupted; the recording holds what came before.")
-            else:
-                session.report_uncaught(error)
-    recording.output = "".join(kept)[-limits.MAX_OUTPUT_CHARACTERS :]
+            _note_the_end(session, error)
+        children.collect(session)
+    if stopped := stopper.stopped:
+        session.recording.status = stopped.status
+        session.note(f"{stopped.cause} ended the run; the recording holds what came before.")
+
+
+def _run_alone(script: OwnStack, stopper: Stopper, leftovers: Leftovers) -> None:
+    """Afterwards, nothing that the script started is still using the chip."""
+    try:
+        script.run()
+    finally:
+        stopper.finish()
+        # An op that has crashed never gives up its turn.
+        if not isinstance(sys.exc_info()[1], Crash):
+            leftovers.dismiss()
+
+
+def _run_to_exit(session: Session, program: Callable[[], object], leftovers: Leftovers) -> None:
+    """The script, and all that Python would wait for after it."""
+    process, recording, ending = os.getpid(), session.recording, None
+    try:
+        program()
+    except KeyboardInterrupt:
+        leftovers.run_exit_functions()
+        raise
+    except Stopped:
+        raise
+    except BaseException as error:
+        if isinstance(error, SystemExit) and not isinstance(error.code, int | None):
+            print(error.code, file=sys.stderr)
+        # It is noted now, since the wait may be cut short.
+        with turn:
+            _note_the_end(session, ending := error)
+    leftovers.wait()
+    if os.getpid() != process:
+        # A child that os.fork made has come to the script's end. Reporting the run is its parent's task.
+        print(recording.failure or "", end="", file=sys.stderr)
+        exit_now(exit_status(recording.status))
+    if ending is not None:
+        raise ending
+
+
+def _note_the_end(session: Session, error: BaseException) -> None:
+    recording = session.recording
+    if isinstance(error, SystemExit):
+        code = error.code if error.code is not None else 0
+        recording.status = int(code) if isinstance(code, int) and abs(code) < 1 << 31 else 1
+    elif isinstance(error, Stopped):
+        recording.failure = recording.failure or (users_traceback(error) if error.status else None)
+    elif isinstance(error, KeyboardInterrupt):
+        recording.status, recording.failure = INTERRUPTED, users_traceback(error)
+        session.note("The run was interrupted; the recording holds what came before.")
+    else:
+        recording.status, recording.failure = 1, users_traceback(error)
+        session.report_uncaught(error)
 
 
 def users_traceback(error: BaseException) -> str:
     """Without tilescope's frames, unless the fault is tilescope's own."""
     summary = traceback.TracebackException.from_exception(error)
-    outer = (__file__, programs.__file__, contextlib.__file__, runpy.__file__, "<frozen runpy>")
+    outer = (__file__, programs.__file__, contextlib.__file__, runpy.__file__, "<frozen runpy>", _PROCESS)
     pending = [summary]
     while pending:
         one = pending.pop()
-        frames = [frame for frame in one.stack if frame.filename not in outer]
-        deliberate = isinstance(error, RuntimeError | TypeError | KeyboardInterrupt) or (
+        frames = [frame for frame in one.stack if not frame.filename.startswith(outer)]
+        deliberate = isinstance(error, RuntimeError | TypeError | KeyboardInterrupt | Stopped) or (
             frames and "raise " in (frames[-1].line or "")
         )
         inside = bool(frames) and is_engine_file(frames[-1].filename)
@@ -97,37 +140,40 @@ def run_script(
     echo: Callable[[], bool] = lambda: True,
     host: str = BUILTIN,
     form: str = "script",
+    bug: str | None = None,
 ) -> Recording:
     """As `python script.py` would. `echo` is asked before each write to the real stdout or stderr.
 
-    `form` may also be "notebook", "executable" or "module". A module's `path` is its name.
+    `form` may also be "notebook", "executable" or "module". A module's `path` is its name. `bug` names the old
+    behaviour that has been swapped in, so that child processes get it too.
     """
     folder, file = Path.cwd() if form == "module" else path.resolve().parent, os.path.abspath(path)
     recording = session.recording
     recording.title = path.name
-    argv, search_path, directory = sys.argv, sys.path[:], os.getcwd()
+    argv, search_path, directory, main = sys.argv, sys.path[:], os.getcwd(), sys.modules["__main__"]
     sys.argv = [str(path), *arguments]
     sys.path.insert(0, str(folder))
     clashes = clashes_in(folder)
 
     def program() -> None:
-        with comparing(session), yielding_to(clashes):
-            if form == "executable":
-                session.outer_line = Line(file, 0)
-                programs.run_executable(file)
-            elif form == "module":
-                programs.run_module(str(path))
-            else:
-                (programs.run_notebook if form == "notebook" else programs.run_file)(session, file)
+        if form == "executable":
+            session.outer_line = Line(file, 0)
+            programs.run_executable(file)
+        elif form == "module":
+            programs.run_module(str(path))
+        else:
+            (programs.run_notebook if form == "notebook" else programs.run_file)(session, file)
 
     # The collector need not walk the modules again and again while the recording grows.
     gc.freeze()
     try:
-        _record(session, host, echo, program)
+        _record(session, host, echo, program, clashes, bug)
     finally:
         gc.unfreeze()
-        sys.argv, sys.path[:] = argv, search_path
-        os.chdir(directory)
+        sys.argv, sys.path[:], sys.modules["__main__"] = argv, search_path, main
+        # The script may have deleted it.
+        with contextlib.suppress(OSError):
+            os.chdir(directory)
     if "engine" in clashes and "engine" in (recording.failure or "").rstrip().rpartition("\n")[2]:
         recording.notes.append(
             f"{clashes['engine']} hides tilescope's own `engine` package from this script. "
@@ -152,5 +198,5 @@ def run_scenario(
         with chosen.swap():
             on_result(chosen.script(ttnn.open_device()))
 
-    _record(session, BUILTIN, echo, program)
+    _record(session, BUILTIN, echo, program, clashes={})
     return recording

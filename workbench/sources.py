@@ -191,7 +191,7 @@ def load(
         programs.code_cells(request.path)
     path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
     with old_behaviour(request.with_bug)():
-        return runner.run_script(session, path, request.arguments, echo, host, form)
+        return runner.run_script(session, path, request.arguments, echo, host, form, request.with_bug)
 
 
 def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:

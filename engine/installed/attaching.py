@@ -11,15 +11,16 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, ClassVar
 
+from engine.errors import Crash
 from engine.hardware.chips import Chip
 from engine.installed import crashes, installation
 from engine.installed.children import Children
-from engine.installed.crashes import Crash
 from engine.installed.driver import Driver
 from engine.installed.host import Host
 from engine.installed.installation import Installation, Unusable
 from engine.installed.wrapping import wrap
 from engine.runtime.session import Session
+from engine.runtime.turns import turn
 
 
 class Attachment:
@@ -32,7 +33,7 @@ class Attachment:
             raise Unusable("ttnn was imported before tilescope could become its device.")
         space = installation.workspace(found, chip)
         self.host = Host(Driver(found, chip, space))
-        self.children = Children(lambda: Driver(found, chip, space), self.host.lock)
+        self.children = Children(lambda: Driver(found, chip, space))
         self._variables = installation.environment(space, chip) | {"TILESCOPE_SOCKET": self.children.address}
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
@@ -53,15 +54,10 @@ class Attachment:
         with crashes.reporting(self.library, self.host, session, on_crash):
             try:
                 yield
-                self.host.flush(session)
+                with turn:
+                    self.host.flush(session)
             finally:
                 self.children.finish()
-
-    def run(self, session: Session, script: Callable[[], object]) -> None:
-        """Raises Crash if ttnn crashes."""
-        stack = crashes.OwnStack(script)
-        with self.watching(session, stack.abandon):
-            stack.run()
 
     def _let_go(self) -> None:
         """ttnn goes on using the chip after Python has ended, and complains of every object that is still held."""

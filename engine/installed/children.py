@@ -12,7 +12,7 @@ import threading
 import traceback
 import uuid
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 
 from engine.errors import facts_of
 from engine.installed.allocations import Ledger
@@ -21,6 +21,7 @@ from engine.installed.recorder import record_unnamed
 from engine.installed.running import Runner, Started
 from engine.placement.allocator import Line
 from engine.runtime.session import current
+from engine.runtime.turns import OWN_THREAD, turn
 from engine.sources import is_engine_file
 
 _CREDENTIALS = struct.Struct("3i")  # A process, a user and a group.
@@ -30,15 +31,15 @@ _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
 class Children:
     """It listens on a Unix socket with an abstract name, so it opens no port and leaves no file."""
 
-    def __init__(self, new_driver: Callable[[], Driver], lock: AbstractContextManager[object]) -> None:
-        self._new_driver, self._lock = new_driver, lock
+    def __init__(self, new_driver: Callable[[], Driver]) -> None:
+        self._new_driver = new_driver
         self.address = f"tilescope-{uuid.uuid4().hex}"
         self._script_thread = threading.get_ident()
         self._served: list[tuple[socket.socket, threading.Thread]] = []
         self._server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._server.bind(f"\0{self.address}")
         self._server.listen()
-        threading.Thread(target=self._accept, daemon=True).start()
+        threading.Thread(target=self._accept, name=OWN_THREAD, daemon=True).start()
 
     def finish(self) -> None:
         """Record what they have done. One that is still running loses its chip."""
@@ -55,7 +56,7 @@ class Children:
             if user != os.getuid():
                 connection.close()
                 continue
-            thread = threading.Thread(target=self._serve, args=(connection,), daemon=True)
+            thread = threading.Thread(target=self._serve, args=(connection,), name=OWN_THREAD, daemon=True)
             self._served.append((connection, thread))
             thread.start()
 
@@ -77,7 +78,7 @@ class Children:
     def _answer(self, reason: int, driver: Driver, runner: Runner, ledger: Ledger, is_last: bool = False) -> bool:
         if reason != SERVE:
             return True
-        with self._lock:
+        with turn:
             session = current()
             runner.line = session.outer_line or self._waiting_line()
             ledger.enter(session)

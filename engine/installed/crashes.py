@@ -4,17 +4,11 @@ import ctypes
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import copy_context
 
-from greenlet import getcurrent, greenlet
-
+from engine.errors import Crash
 from engine.installed.host import Host
 from engine.recording.findings import ERROR, Finding
 from engine.runtime.session import Session
-
-
-class Crash(BaseException):
-    """ttnn can no longer be used in this process."""
 
 
 @contextmanager
@@ -37,21 +31,3 @@ def reporting(library: ctypes.CDLL, host: Host, session: Session, then: Callable
         yield
     finally:
         library.tilescope_catch_crashes(None)
-
-
-class OwnStack:
-    """A script that runs on a stack of its own can be left in the middle of a call to ttnn."""
-
-    def __init__(self, script: Callable[[], object]) -> None:
-        self._caller, self._running = getcurrent(), greenlet(script)
-        self._running.gr_context = copy_context()
-
-    def run(self) -> None:
-        self._running.switch()
-
-    def abandon(self, crash: Crash) -> None:
-        """`run` then raises the crash."""
-        # Collecting a greenlet would resume it.
-        for stack in (self._running, getcurrent()):
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(stack))
-        self._caller.throw(crash)

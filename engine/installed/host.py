@@ -1,7 +1,6 @@
 """Makes each call of one of ttnn's ops an op of the recording."""
 
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -19,6 +18,7 @@ from engine.installed.tensors import Tensors
 from engine.installed.traces import Traces
 from engine.runtime.running_op import RunningOp, arguments_text
 from engine.runtime.session import Session, current
+from engine.runtime.turns import turn
 
 _READS_BACK = ("to_torch", "from_device", "cpu", "to_numpy", "to_list", "item", "to_torch_with_padded_shape")
 
@@ -31,7 +31,6 @@ class Host:
         self.python_kernels = PythonKernels(driver, self.ledger)
         self.traces = Traces(driver, self.runner, self.ledger, self.python_kernels)
         self.runner.postpones = lambda started, writes: self.traces.keep(started, writes) or started.is_python
-        self.lock = threading.RLock()
         self._process, self._device_id = os.getpid(), -1
 
     def take(self, ttnn: ModuleType) -> None:
@@ -43,8 +42,8 @@ class Host:
         """Ops that an op calls are part of it: only the outermost is recorded."""
         if os.getpid() != self._process:
             return call.run()
-        session = current()
-        with self.lock:
+        with turn:
+            session = current()
             if session.op is not None or self.runner.is_aside:
                 return call.run()
             self.flush(session)

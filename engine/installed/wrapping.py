@@ -10,6 +10,7 @@ from typing import Any
 from engine.installed import refusals
 from engine.installed.host import Host
 from engine.installed.judging import Call
+from engine.runtime.turns import turn
 from engine.sources import NOT_THE_USERS
 
 # These use the device too, though ttnn does not register them as ops.
@@ -83,8 +84,9 @@ def _plain(host: Host, name: str, function: Callable[..., Any]) -> Callable[...,
 def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(close)
     def closing(*args: Any, **kwargs: Any) -> Any:
-        host.close()
-        return close(*args, **kwargs)
+        with turn:
+            host.close()
+            return close(*args, **kwargs)
 
     return closing
 

@@ -14,6 +14,7 @@ from engine.runtime.arguments import Parameters
 from engine.runtime.running_op import RunningOp, arguments_text
 from engine.runtime.session import Session, current
 from engine.runtime.tensor import Tensor
+from engine.runtime.turns import turn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,15 +39,16 @@ def operation(function: Function, name: str | None = None) -> Function:
 
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        session = current()
-        session.depth += 1
-        try:
-            if session.op is not None:
-                return function(*args, **kwargs)
-            with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
-                return run(session, op, args, kwargs)
-        finally:
-            session.depth -= 1
+        with turn:
+            session = current()
+            session.depth += 1
+            try:
+                if session.op is not None:
+                    return function(*args, **kwargs)
+                with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
+                    return run(session, op, args, kwargs)
+            finally:
+                session.depth -= 1
 
     recorded.__name__ = recorded.__qualname__ = label
     return recorded  # type: ignore[return-value]

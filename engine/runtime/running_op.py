@@ -28,8 +28,8 @@ class RunningOp:
         if self._is_called:
             session.stacks.note(self._op)
         session.recording.ops.append(self._op)
-        session.op = self._op
-        session.progress()
+        session.op, session.activity = self._op, ""
+        session.on_progress(session)
         return self._op
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -46,6 +46,7 @@ class RunningOp:
         session.op = session.expectation = None
         session.on_op(op)
         session.budget.add(op)
+        session.on_findings()
 
 
 def record_host_write(op: Op, written: Snapshot) -> None:

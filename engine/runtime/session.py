@@ -16,6 +16,7 @@ from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
 from engine.runtime.script_stack import ScriptStacks
+from engine.runtime.turns import turn
 from engine.sources import user_frame
 
 
@@ -29,6 +30,7 @@ class Session:
     compares: bool = False  # Whether the script's torch reference is watched.
     on_op: Callable[[Op], None] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
     named: list[Any] = field(default_factory=list)  # The references that the script has named.
+    on_findings: Callable[[], None] = lambda: None  # It is called between ops, when there may be a new finding.
     activity: str = ""  # What the run is busy with, when that is not running kernels.
     outer_line: Line | None = None  # Where the ops of a program that is not Python are said to be.
     device: Any = None
@@ -67,7 +69,8 @@ class Session:
             del _sessions[_sessions.index(self) :]
 
     def progress(self, activity: str = "") -> None:
-        """It is called often while kernels run or compile."""
+        """It is called often while kernels run or compile, at points where the op can safely be stopped."""
+        turn.leave_if_dismissed()
         self.activity = activity
         self.on_progress(self)
 
@@ -99,8 +102,14 @@ class Session:
             self.recording.findings.append(finding)
         elif earlier.op != finding.op:
             earlier.repeats += 1
-        if finding.is_error and self.op is not None:
+        if self.op is None:
+            self.on_findings()
+        elif finding.is_error:
             self.op.faulty = True
+
+    def forget_findings(self) -> None:
+        self.recording.findings.clear()
+        self._repeats.clear()
 
     def report_uncaught(self, error: BaseException) -> None:
         """A refusal is a finding only if the script does not catch it."""

@@ -14,6 +14,7 @@ from engine.hardware.addresses import noc_address, noc_node, split_address
 from engine.placement.config import BufferType
 from engine.runtime import session as sessions
 from engine.runtime.device import Device
+from engine.runtime.turns import turn
 
 
 class MeshShape(tuple[int, ...]):
@@ -26,11 +27,12 @@ def open_device(device_id: int = 0, l1_small_size: int = 0, **dispatch_options: 
     require(device_id == 0, f"Device {device_id} does not exist: tilescope models one chip, device 0")
     if dispatch_options.get("worker_l1_size"):
         raise not_modelled("open_device(worker_l1_size=...)")
-    session = sessions.current()
-    if session.device is None or not session.device.is_open:
-        fpu.load()
-        session.device = Device(session, l1_small_size)
-    return session.device
+    with turn:
+        session = sessions.current()
+        if session.device is None or not session.device.is_open:
+            fpu.load()
+            session.device = Device(session, l1_small_size)
+        return session.device
 
 
 def open_mesh_device(mesh_shape: Any = (1, 1), l1_small_size: int = 0, **dispatch_options: Any) -> Device:
@@ -46,7 +48,8 @@ def CreateDevice(
 
 
 def close_device(device: Device) -> None:
-    device.close()
+    with turn:
+        device.close()
     if sessions.current().default_device is device:
         SetDefaultDevice(None)
     sessions.end_implicit()

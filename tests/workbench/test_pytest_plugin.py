@@ -41,7 +41,7 @@ def test_elsewhere(device):
 
 def run_pytest(folder, *words):
     command = [sys.executable, "-c", "import sys, pytest; sys.path.pop(0); sys.exit(pytest.main())", *words]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
 @pytest.fixture
@@ -54,19 +54,64 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("more", [[], ["-n", "2"]], ids=["plain", "xdist"])
 def test_an_error_finding_fails_its_test(folder, more):
-    out = run_pytest(folder, "--tilescope", *more)
+    out = run_pytest(folder, "--tilescope", *more).stdout
     assert "1 failed, 3 passed, 1 skipped" in out and "test_theirs.py:23: error: shared-exponent" in out
     (command,) = re.findall(r"Open the recording: (.*)", out)
     assert archive.load(folder / shlex.split(command)[2]).findings[0].kind == "shared-exponent"
 
 
 def test_the_chip_and_an_old_behaviour(folder):
-    assert "1 passed" in run_pytest(folder, "--tilescope", "--chip", "blackhole", "-k", "elsewhere")
-    assert "error: padding-leak" in run_pytest(folder, "--tilescope", "--with-bug", "softmax-padding", "-k", "clean")
+    assert "1 passed" in run_pytest(folder, "--tilescope", "--chip", "blackhole", "-k", "elsewhere").stdout
+    ended = run_pytest(folder, "--tilescope", "--with-bug", "softmax-padding", "-k", "clean")
+    assert "error: padding-leak" in ended.stdout
 
 
 def test_without_the_flag_it_does_nothing(tmp_path):
     text = "import sys\ndef test(request): assert not {'ttnn', 'engine'} & set(sys.modules)\ndef test_two(device): pass"
     (tmp_path / "test_theirs.py").write_text(text)
-    out = run_pytest(tmp_path)
+    out = run_pytest(tmp_path).stdout
     assert "1 passed, 1 error" in out and "fixture 'device' not found" in out
+
+
+OUTSIDE_THE_CALL = """
+import multiprocessing, os, threading, pytest, torch, ttnn
+
+def fault():
+    x = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT, device=ttnn.open_device())
+    ttnn.reciprocal(x)
+
+@pytest.fixture
+def at_teardown():
+    yield
+    fault()
+
+@pytest.fixture
+def at_setup():
+    fault()
+
+def test_teardown(at_teardown): pass
+def test_setup(at_setup): pass
+def test_then_skipped(): fault(), pytest.skip()
+def test_child(): (child := multiprocessing.Process(target=fault)).start(), child.join()
+def test_thread(): threading.Thread(target=lambda: (threading.main_thread().join(), fault())).start()
+def test_exit(): fault(), os._exit(0)
+
+@pytest.mark.xfail
+def test_known(): fault()
+"""
+
+
+def test_a_fault_in_a_fixture_or_a_child_fails_its_test(tmp_path):
+    (tmp_path / "test_theirs.py").write_text(OUTSIDE_THE_CALL)
+    out = run_pytest(tmp_path, "--tilescope", "-k", "not thread and not exit").stdout
+    assert sorted(re.findall(r"(?m)^([A-Z]+) test_theirs.py::test_(\w+)", out)) == [
+        *(("ERROR", "teardown"), ("ERROR", "then_skipped"), ("FAILED", "child"), ("FAILED", "setup"))
+    ]
+    assert out.count("Open the recording") == 4 and "1 xfailed" in out
+
+
+@pytest.mark.parametrize("words", [["-k", "thread", "-n", "1"], ["-k", "exit"]], ids=["a thread", "os._exit"])
+def test_a_fault_that_no_test_fails_for_fails_the_session(tmp_path, words):
+    (tmp_path / "test_theirs.py").write_text(OUTSIDE_THE_CALL)
+    ended = run_pytest(tmp_path, "--tilescope", *words)
+    assert ended.returncode == 1 and "error: shared-exponent" in ended.stdout + ended.stderr

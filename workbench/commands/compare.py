@@ -3,13 +3,19 @@
 import argparse
 import sys
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 from views.comparison_report import comparison_summary, comparison_text
 from views.report import findings_text
 from views.text import plain
 from workbench import options, sources
 from workbench.errors import UsageError
-from workbench.progress import load_with_progress
+from workbench.process.exits import exit_status, flush
+from workbench.saving import run_and_save
+
+if TYPE_CHECKING:
+    from engine.recording.model import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +31,19 @@ def execute(args: argparse.Namespace) -> int:
     kind = sources.kind_of(request)
     if kind == "scenario":
         raise UsageError(f"{request.source} is a scenario, which has no torch model to compare with. Give a script.")
-    recording = load_with_progress(request, show_output=True)
-    if kind == "recording" and recording.comparison is None:
-        raise UsageError(f"{request.source} holds no comparison. Make one with `tilescope compare SCRIPT --save FILE`.")
-    if args.save:
-        from engine.recording import archive
 
-        archive.save(recording, args.save)
-    if args.json:
-        options.write_json(args.json, comparison_summary(recording))
-    sys.stdout.flush()
+    def check(recording: "Recording") -> None:
+        if kind == "recording" and recording.comparison is None:
+            advice = "Make one with `tilescope compare SCRIPT --save FILE`."
+            raise UsageError(f"{request.source} holds no comparison. {advice}")
+
+    recording = run_and_save(request, args, comparison_summary, partial(_report, every_op=args.all), check)
+    has_departed = recording.comparison is not None and recording.comparison.first is not None
+    return exit_status(recording.status, has_departed or bool(recording.errors))
+
+
+def _report(recording: "Recording", every_op: bool) -> None:
+    flush(sys.stdout)
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
     sys.stderr.flush()
-    sys.stdout.write("\n" * bool(recording.findings or recording.failure) + comparison_text(recording, args.all))
-    has_departed = recording.comparison is not None and recording.comparison.first is not None
-    return recording.status or int(has_departed or bool(recording.errors))
+    sys.stdout.write("\n" * bool(recording.findings or recording.failure) + comparison_text(recording, every_op))

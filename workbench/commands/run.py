@@ -2,11 +2,17 @@
 
 import argparse
 import sys
+from functools import partial
+from typing import TYPE_CHECKING
 
 from views.report import findings_text, host_text, run_summary
 from views.text import plain
 from workbench import options, sources
-from workbench.progress import load_with_progress
+from workbench.process.exits import exit_status, flush
+from workbench.saving import run_and_save
+
+if TYPE_CHECKING:
+    from engine.recording.model import Recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,18 +27,14 @@ def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json, args.save)
     is_saved = sources.kind_of(request) == "recording"
-    recording = load_with_progress(request, show_output=True)
-    # The files come first, so that a closed pipe cannot cost them.
-    if args.save:
-        from engine.recording import archive
+    recording = run_and_save(request, args, run_summary, partial(_report, is_saved=is_saved))
+    return exit_status(recording.status, bool(recording.errors))
 
-        archive.save(recording, args.save)
-    if args.json:
-        options.write_json(args.json, run_summary(recording))
+
+def _report(recording: "Recording", is_saved: bool) -> None:
     if is_saved:
         sys.stdout.write(plain(recording.output))
-    sys.stdout.flush()
+    flush(sys.stdout)
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
     if not recording.findings and sys.stderr.isatty():
         print(plain(f"tilescope: no findings, on {host_text(recording)}"), file=sys.stderr)
-    return recording.status or int(bool(recording.errors))

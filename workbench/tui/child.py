@@ -34,14 +34,17 @@ def main() -> None:
             due = time.monotonic() + _REPORT_SECONDS
             (folder / PROGRESS).write_text(progress_text(session), "utf-8", "replace")
 
-    try:
-        recording = sources.load(request, report)
-    except (UsageError, KeyboardInterrupt) as error:
-        sys.exit(str(error) or 1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    (folder / PROGRESS).write_text("saving the recording")
-    from engine.recording import archive
+    from workbench.process.stopping import until_saved
 
-    archive.save(recording, folder / RECORDING)
+    with until_saved():
+        try:
+            recording = sources.load(request, report)
+        except (UsageError, KeyboardInterrupt) as error:
+            sys.exit(str(error) or 1)
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        (folder / PROGRESS).write_text("saving the recording")
+        from engine.recording import archive
+
+        archive.save(recording, folder / RECORDING)
     # Threads that the script left running must not hold up the debugger.
     os._exit(0)

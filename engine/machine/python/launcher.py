@@ -17,7 +17,7 @@ from engine.machine.python.calls.semaphores import get_semaphore
 from engine.machine.python.execution import Execution
 from engine.machine.python.gangs import AWAITS, Traced, form_gangs
 from engine.machine.python.processor import Cores, Processor
-from engine.machine.python.tracer import watchdog
+from engine.machine.python.watchdog import watchdog
 from engine.program import Program
 
 

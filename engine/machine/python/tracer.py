@@ -4,17 +4,14 @@ import contextlib
 import inspect
 import io
 import reprlib
-import signal
 import sys
-import threading
 import traceback
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, ClassVar
 
 from greenlet import getcurrent, greenlet
 
-from engine import limits
 from engine.errors import refusal
 from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
@@ -30,6 +27,8 @@ _CALLS_AT_A_TIME = 256
 
 
 class Tracer:
+    running: ClassVar["Tracer | None"] = None  # Of a user's kernel. Unlike `current`, any thread can see it.
+
     def __init__(self, kernel: Kernel, chip: Chip, cores: Sequence[CoreCoord], cbs: dict[int, CircularBuffer]) -> None:
         self.kernel, self.chip, self.cores, self.cbs = kernel, chip, cores, cbs
         self.is_compute = kernel.role == COMPUTE
@@ -57,9 +56,13 @@ class Tracer:
         if self.lockstep:
             self._greenlet.switch(*arguments)
             return
-        with contextlib.redirect_stdout(self._output):
-            self._greenlet.switch(*arguments)
-        self._output.flush()
+        self._output.script_stream, Tracer.running = sys.stdout, self
+        try:
+            with contextlib.redirect_stdout(self._output):
+                self._greenlet.switch(*arguments)
+        finally:
+            Tracer.running = None
+        self._output.add_call()
 
     def pause(self) -> Any:
         assert self._greenlet.parent is not None
@@ -117,42 +120,25 @@ class _KernelOutput(io.TextIOBase):
 
     def __init__(self, tracer: Tracer) -> None:
         self._tracer, self._text, self._line = tracer, "", Line("", 0)
+        self.script_stream = sys.stdout
 
     def write(self, text: str) -> int:
+        if current.get(None) is not self._tracer:
+            # Another thread of the script is printing.
+            return self.script_stream.write(text)
         frame = sys._getframe(1)
         self._text, self._line = self._text + text, Line(frame.f_code.co_filename, frame.f_lineno)
         if text.endswith("\n"):
-            self.flush()
+            self.add_call()
             if len(self._tracer.calls) >= self._tracer.pause_at:
                 self._tracer.pause()
         return len(text)
 
     def flush(self) -> None:
+        if current.get(None) is self._tracer:
+            self.add_call()
+
+    def add_call(self) -> None:
         if self._text:
             self._tracer.calls.append(("print", *self._line, (self._text,)))
         self._text = ""
-
-
-@contextlib.contextmanager
-def watchdog(enabled: bool) -> Iterator[None]:
-    """Stop a kernel that spins without making a call."""
-    if not enabled or threading.current_thread() is not threading.main_thread() or not hasattr(signal, "setitimer"):
-        yield
-        return
-    seen: list[object] = [None]
-
-    def look(*_: object) -> None:
-        tracer = current.get(None)
-        progress = tracer and (tracer, len(tracer.calls))
-        if progress and progress == seen[0]:
-            seconds = limits.MAX_SECONDS_WITHOUT_A_CALL
-            raise refusal(f"the kernel ran for {seconds:g} s without a kernel call, and was stopped", "deadlock")
-        seen[0] = progress
-
-    previous = signal.signal(signal.SIGVTALRM, look)
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1, limits.MAX_SECONDS_WITHOUT_A_CALL)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, previous)

@@ -1,0 +1,113 @@
+"""Python processes that the script starts. Each records a run of its own, and its findings count in its parent's.
+
+A child saves its recording as soon as it has a new finding, since it may be killed without warning. The installed ttnn
+serves its children's launches in the parent, so there only their refusals come this way.
+"""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from engine.recording import archive
+from engine.runtime.session import Session, current
+from views.report import findings_text
+from workbench.hosts import BUILTIN
+
+_ROOT = str(Path(__file__).resolve().parents[2])
+# A new interpreter finds this as `ttnn`. The user's folders may hold an `engine` of their own, so ours comes first.
+_JOINER = """import sys
+sys.path.insert(0, {root!a})
+try:
+    from workbench.joining import join
+    join(**{settings!a})
+finally:
+    sys.path.remove({root!a})
+"""
+_inboxes: list[Path] = []  # The last is where a process that is forked now sends its recording.
+
+
+class Children:
+    def __init__(self, session: Session, bug: str | None = None) -> None:
+        self._session, self._bug = session, bug
+        self._taken: dict[str, int] = {}  # How many findings of each child have been counted.
+
+    @contextmanager
+    def watching(self, host: str) -> Iterator[None]:
+        with (
+            tempfile.TemporaryDirectory(prefix="tilescope-", ignore_cleanup_errors=True) as folder,
+            ExitStack() as stack,
+        ):
+            self._inbox = Path(folder)
+            _inboxes.append(self._inbox)
+            stack.callback(_inboxes.pop)
+            if host == BUILTIN:
+                stack.enter_context(self._offering_ttnn(folder))
+            yield
+
+    @contextmanager
+    def _offering_ttnn(self, folder: str) -> Iterator[None]:
+        session, before = self._session, os.environ.get("PYTHONPATH")
+        chip = {"chip": session.chip.name, "grid": tuple(session.chip.grid)}
+        settings = {"inbox": folder, **chip, "schedule": session.schedule, "checked": session.checked, "bug": self._bug}
+        Path(folder, "ttnn.py").write_text(_JOINER.format(root=_ROOT, settings=settings))
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, before)))
+        # multiprocessing hands its children this list, in place of the one that they would work out.
+        sys.path.insert(1, folder)
+        try:
+            yield
+        finally:
+            with suppress(ValueError):
+                sys.path.remove(folder)
+            os.environ.pop("PYTHONPATH", None)
+            os.environ.update({} if before is None else {"PYTHONPATH": before})
+
+    def collect(self, session: Session) -> None:
+        """Adds what the children have found since the last call."""
+        for sent in sorted(self._inbox.glob("*.tsrec"), key=os.path.getmtime):
+            kept = Path(tempfile.mkdtemp(prefix="tilescope-child-"), "child.tsrec")
+            shutil.move(sent, kept)
+            theirs, known = archive.load(kept, lazily=True), len(session.recording.findings)
+            for finding in theirs.findings[self._taken.get(sent.name, 0) :]:
+                session.recording.sources.setdefault(finding.file, theirs.sources.get(finding.file, ""))
+                place = "" if finding.op is None else f", in its op {finding.op}, {theirs.ops[finding.op].name}"
+                what = f"In a child process{place}: {finding.what}"
+                session.report(replace(finding, what=what, op=None, step=0, core=None, cb=None, index=None))
+            self._taken[sent.name] = len(theirs.findings)
+            if len(session.recording.findings) > known and any(one.op is not None for one in theirs.findings):
+                session.note(f"A child process has a recording of its own: tilescope debug {shlex.quote(str(kept))}")
+            else:
+                shutil.rmtree(kept.parent)
+
+
+def send_findings_to(inbox: Path, session: Session) -> None:
+    """This process is a child, and so are those that it forks."""
+    _inboxes.append(inbox)
+    recording, path, sent = session.recording, inbox / f"{uuid.uuid4().hex}.tsrec", 0
+
+    def send() -> None:
+        nonlocal sent
+        if len(recording.findings) > sent:
+            sent = len(recording.findings)
+            try:
+                archive.save(recording, path)
+            except FileNotFoundError:
+                print(f"A child process outlived its run.\n{findings_text(recording)}", file=sys.stderr, flush=True)
+
+    session.on_findings = send
+    recording.title = f"{recording.title} (a child process)"
+
+
+def _after_fork() -> None:
+    if _inboxes:
+        current().forget_findings()
+        send_findings_to(_inboxes[-1], current())
+
+
+os.register_at_fork(after_in_child=_after_fork)

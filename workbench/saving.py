@@ -1,0 +1,37 @@
+"""The commands that run a SOURCE and take --save and --json."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from workbench import options
+from workbench.progress import load_with_progress
+from workbench.sources import Request
+
+if TYPE_CHECKING:
+    from engine.recording.model import Recording
+
+
+def run_and_save(
+    request: Request,
+    args: argparse.Namespace,
+    summary: Callable[[Recording], object],
+    report: Callable[[Recording], None],
+    check: Callable[[Recording], None] = lambda recording: None,
+) -> Recording:
+    """The files come before the report, so that a closed pipe cannot cost them. None is lost if another fails."""
+    from engine.recording import archive
+    from workbench.process.stopping import until_saved
+
+    with until_saved(), ExitStack() as in_reverse:
+        recording = load_with_progress(request, show_output=True)
+        check(recording)
+        in_reverse.callback(report, recording)
+        if args.json:
+            in_reverse.callback(lambda: options.write_json(args.json, summary(recording)))
+        if args.save:
+            in_reverse.callback(archive.save, recording, args.save)
+    return recording
