@@ -19,7 +19,7 @@ from engine.recording.launches import Launch
 from engine.recording.model import Recording
 from engine.recording.replay import Moment, Replay
 
-_HAZARDS = ("race", "missing-barrier", "cb-protocol", "out-of-bounds")
+_HAZARDS = ("race", "cb-protocol", "out-of-bounds")
 
 
 def pages_text(count: int, adjective: str = "") -> str:

@@ -35,11 +35,15 @@ def check_races(evidence: Evidence, scan: Scan) -> None:
     rows = np.flatnonzero(scan.notes["rival"] != NONE)
     for row in evidence.first_at_each_site(rows, evidence.sites_of(scan.notes["rival"][rows]))[:_MOST_PAIRS]:
         rival = int(scan.notes["rival"][row])
+        is_in_flight = evidence.events.actions["act"][rival] in _TRANSFERS and scan.known(row, rival) > rival
+        # ttnn's own kernels count on the NoC's speed in places. Their transfers land at once here, and do no harm.
+        if is_in_flight and evidence.are_shipped(np.array([rival]))[0]:
+            continue
         first, second = _overlapping(evidence, scan, rival, row)
         if evidence.is_explained(astray(first.action.thread), astray(second.action.thread)):
             continue
-        if first.action.act in _TRANSFERS and (known := scan.known(row, rival)) > rival:
-            _report_barrier(evidence, first, second, known)
+        if is_in_flight:
+            _report_barrier(evidence, first, second, scan.known(row, rival))
         elif not _report_window(evidence, first, second):
             _report_race(evidence, first, second)
 

@@ -67,6 +67,11 @@ def test_a_fault_and_its_repaired_twin(name, run_kernels, session):
     assert comment is None or (finding.file, finding.line) == marked("faults.cpp", comment)
 
 
+def test_a_kernel_that_repeats_itself_keeps_its_barriers(run_kernels, session):
+    result = run_kernels([X], X, {0: 1}, ("faults.cpp", None, None), (len(FAULTS), 0), cores=4, semaphores=[0])
+    assert torch.equal(result, TILES) and session.recording.findings == []
+
+
 def test_reserve_and_push_inside_unpack(run_kernels, session):
     assert run_kernels([X, X], X, {0: 1, 16: 1}, (None, "idle.cpp", "mutant_writer.cpp"), (1, 0, 0, 0)) is None
     finding = only_finding(session.recording, "deadlock")

@@ -240,7 +240,7 @@ def _read_counter(thread: Thread, noc: int, counter: int) -> int:
     thread.released = 0
     rows.flush(thread)
     _land(thread, acts, noc, transaction, False)
-    if not thread.booting and thread.polls < 2:
+    if not thread.booting:
         for act in range(_READ_BARRIER if acts & READS else barrier, barrier + 1):
             action = rows.add_action(thread, act, 0, 0, 0, 0)
             action.noc, action.transaction = noc, transaction

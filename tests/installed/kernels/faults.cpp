@@ -115,6 +115,14 @@ void misaligned(bool repaired) {
     noc_async_read_barrier();
 }
 
+// Nothing new is loaded or fetched here, which must not make the barriers count for less.
+void the_same_again(uint32_t me) {
+    for (uint32_t lap = 0; lap < 4; lap++) {
+        fetch(me + *(Word)get_semaphore(0) + *(Word)get_semaphore(0) + *(Word)get_semaphore(0));
+    }
+    store(me);
+}
+
 void kernel_main() {
     const uint32_t me = first_page();
     const bool repaired = choice(1);
@@ -133,5 +141,6 @@ void kernel_main() {
         case 11: return past_the_cb(repaired);
         case 12: return undeclared(repaired);
         case 13: return misaligned(repaired);
+        default: return the_same_again(me);
     }
 }
