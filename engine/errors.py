@@ -27,6 +27,10 @@ class Facts:
     advice: str = ""  # The end of its message, which says what to do.
     reported: bool = False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """An error may be sent to another process, but its op stays behind."""
+        return vars(self) | {"op": None, "cbs": []}
+
 
 def facts_of(error: BaseException) -> Facts:
     return vars(error).setdefault("_tilescope_facts", Facts())

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from views.text import plain
 from workbench.errors import UsageError
-from workbench.process.exits import exit_now
+from workbench.process.exits import cut_short, exit_now
 from workbench.tuning import tune_process
 
 COMMANDS = {
@@ -55,8 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     tune_process()
     status = _execute(list(sys.argv[1:] if argv is None else argv))
-    if argv is None and sum(not thread.daemon for thread in threading.enumerate()) > 1:
-        # Python would wait for the threads of a script that was cut short.
+    if argv is None and (cut_short.is_set() or sum(not thread.daemon for thread in threading.enumerate()) > 1):
+        # Python would wait for the script's threads, and ttnn would complain of the objects that it still holds.
         exit_now(status)
     return status
 

@@ -5,7 +5,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
@@ -19,7 +19,7 @@ from engine.installed.driver import Driver
 from engine.installed.host import Host
 from engine.installed.installation import Installation, Unusable
 from engine.installed.wrapping import wrap
-from engine.runtime.session import Session
+from engine.runtime.session import Session, current
 from engine.runtime.turns import turn
 
 
@@ -32,16 +32,17 @@ class Attachment:
         if not self.is_possible():
             raise Unusable("ttnn was imported before tilescope could become its device.")
         space = installation.workspace(found, chip)
-        self.host = Host(Driver(found, chip, space))
-        self.children = Children(lambda: Driver(found, chip, space))
+        self._new_driver = lambda: Driver(found, chip, space)
+        self.host, self.children = Host(self._new_driver()), Children(self._new_driver)
         self._variables = installation.environment(space, chip) | {"TILESCOPE_SOCKET": self.children.address}
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
-        self._hook = ctypes.CFUNCTYPE(None, ctypes.c_int)(self.host.driver.answer)
-        self.library.tilescope_set_hook(self._hook, self.host.driver.path.encode())
+        self._set_hook()
         self._is_asking, self._originals = False, list[tuple[Any, str, Any]]()
         sys.meta_path.insert(0, self)
         atexit.register(self._let_go)
+        self._can_fork, self._in_child = False, ExitStack()
+        os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
         Attachment.only = self
 
     @staticmethod
@@ -59,12 +60,34 @@ class Attachment:
             finally:
                 self.children.finish()
 
+    def _set_hook(self) -> None:
+        self._hook = ctypes.CFUNCTYPE(None, ctypes.c_int)(self.host.driver.answer)
+        self.library.tilescope_set_hook(self._hook, self.host.driver.path.encode())
+
+    def _unwrap(self) -> None:
+        while self._originals:
+            setattr(*self._originals.pop())
+
+    def _before_fork(self) -> None:
+        self._can_fork = hasattr(self.host, "driver") and not self.host.driver.wiring.shared["has_booted"]
+
+    def _after_fork(self) -> None:
+        """A child that is forked before ttnn has booted its chip gets one of its own, and records its own ops."""
+        if not self._can_fork:
+            return
+        self.host.use_chip(self._new_driver())
+        self._set_hook()
+        if self._originals:
+            self._unwrap()
+            self._originals = wrap(self.host.ttnn, self.host)
+        self.library.tilescope_catch_crashes(None)
+        self._in_child.enter_context(crashes.reporting(self.library, self.host, current(), lambda crash: os._exit(1)))
+
     def _let_go(self) -> None:
         """ttnn goes on using the chip after Python has ended, and complains of every object that is still held."""
         self.library.tilescope_set_hook(None, b"")
         self.host.python_kernels.forget()
-        while self._originals:
-            setattr(*self._originals.pop())
+        self._unwrap()
         vars(self.host).clear()
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:

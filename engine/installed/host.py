@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
+from engine.errors import refusal
 from engine.explain import verdicts
 from engine.installed import inner_ops, refusals
 from engine.installed.allocations import Ledger
@@ -25,6 +26,9 @@ _READS_BACK = ("to_torch", "from_device", "cpu", "to_numpy", "to_list", "item", 
 
 class Host:
     def __init__(self, driver: Driver) -> None:
+        self.use_chip(driver)
+
+    def use_chip(self, driver: Driver) -> None:
         self.driver = driver
         self.ledger = Ledger(driver.wiring)
         self.runner = driver.listener = Runner(driver, self.ledger)
@@ -41,6 +45,9 @@ class Host:
     def call(self, call: Call) -> Any:
         """Ops that an op calls are part of it: only the outermost is recorded."""
         if os.getpid() != self._process:
+            values = (*call.args, *call.kwargs.values())
+            if self._tensors.device_in(values, self._tensors.seen_in(values)) is not None:
+                self.refuse_if_forked()
             return call.run()
         with turn:
             session = current()
@@ -54,6 +61,11 @@ class Host:
                 finally:
                     recorder.drop_if_not_whole()
                     self.runner.ask_allocator, self.runner.steps = None, []
+
+    def refuse_if_forked(self) -> None:
+        if os.getpid() != self._process:
+            advice = "Start the process by spawn, or before the device is opened."
+            raise refusal("A forked process cannot use the chip that its parent has opened.", advice=advice)
 
     def flush(self, session: Session) -> None:
         """Record what the host has done outside any op that we know."""

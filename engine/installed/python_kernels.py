@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
-from typing import Any
+from typing import Any, ClassVar
 
 from engine.errors import not_modelled
 from engine.installed.allocations import Allocation, Ledger
@@ -31,9 +31,11 @@ class _Borrowed(Device):
 
 
 class PythonKernels:
+    # They belong to the process, since a forked child keeps the descriptors that its parent made.
+    _numbers: ClassVar[dict[Callable[..., None], int]] = {}
+
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         self._driver, self._ledger = driver, ledger
-        self._numbers: dict[Callable[..., None], int] = {}
 
     def allowing(self, ttnn: ModuleType, initialise: Callable[..., None]) -> Callable[..., None]:
         """KernelDescriptor's constructor, made to take a function."""

@@ -56,7 +56,7 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
         for name in names:
             replace(owner, name, functools.partial(_plain, host, name))
     for name in _OPENERS:
-        replace(ttnn, name, refusals.for_one_chip)
+        replace(ttnn, name, functools.partial(_opener, host))
     for name in _CLOSERS:
         replace(ttnn, name, functools.partial(_closer, host))
     replace(ttnn.Tensor, "__init__", functools.partial(_constructor, host))
@@ -79,6 +79,18 @@ def _plain(host: Host, name: str, function: Callable[..., Any]) -> Callable[...,
         return host.call(Call(name, function, args, kwargs))
 
     return recorded
+
+
+def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
+    checked = refusals.for_one_chip(open_chip)
+
+    @functools.wraps(open_chip)
+    def opening(*args: Any, **kwargs: Any) -> Any:
+        host.refuse_if_forked()
+        with turn:
+            return checked(*args, **kwargs)
+
+    return opening
 
 
 def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:

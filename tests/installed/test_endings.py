@@ -34,7 +34,9 @@ def test_the_finding_is_reported_and_saved(run_main, name):
     body, status = ENDINGS[name]
     ran = run_main(body)
     assert (ran.status, ran.out, ran.kinds) == (status, "begun\n", ["deadlock"]), ran.err
-    assert ran.recording.errors and "error: deadlock" in ran.err and "leaked" not in ran.err
+    assert ran.recording.errors and "error: deadlock" in ran.err
+    # As under Python, a daemon thread keeps its objects to the end, and ttnn says so.
+    assert "leaked" not in ran.err or name == "a daemon thread"
 
 
 @pytest.mark.parametrize("name", ["fork", "spawn"])

@@ -13,7 +13,7 @@ def fault(*_):
     device = ttnn.open_device(device_id=0)
     x = ttnn.from_torch(torch.ones(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
     try:
-        launch([x], x, {0: (ttnn.bfloat16, 1)}, lambda: k.cb_wait_front(0, 1), ttnn=ttnn)
+        launch([x], x, {0: (ttnn.bfloat16, 1, 2048)}, lambda: k.cb_wait_front(0, 1), ttnn=ttnn)
     except RuntimeError:
         pass
 

@@ -83,11 +83,17 @@ def test_a_clean_script_keeps_its_status(run, tmp_path, body, status):
 
 
 @pytest.mark.parametrize(
-    "task", ["threading.Thread(target=f).start()", "multiprocessing.Process(target=f).start()", "atexit.register(f)"]
+    "task",
+    [
+        "threading.Thread(target=f).start()",
+        "multiprocessing.Process(target=f).start()",
+        "multiprocessing.Pool(1).apply(f)",
+        "atexit.register(f)",
+    ],
 )
 def test_a_refusal_that_nothing_catches(run, task):
-    status, _, err = run(f"f = lambda: ttnn.reshape(ttnn.ones((2,)), (3,))\n{task}")
-    assert status == 1 and "error: invalid-program" in err and "> f = lambda" in err
+    status, _, err = run(f"def f(): ttnn.reshape(ttnn.ones((2,)), (3,))\n{task}")
+    assert status == 1 and "error: invalid-program" in err and "> def f()" in err
 
 
 def test_a_childs_own_recording_can_be_opened(run):

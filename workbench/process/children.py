@@ -1,7 +1,7 @@
 """Python processes that the script starts. Each records a run of its own, and its findings count in its parent's.
 
-A child saves its recording as soon as it has a new finding, since it may be killed without warning. The installed ttnn
-serves its children's launches in the parent, so there only their refusals come this way.
+A child saves its recording as soon as it has a new finding, since it may be killed without warning. On the installed
+ttnn only forks and the children of multiprocessing come this way: engine.installed.children serves all others.
 """
 
 import os
@@ -11,14 +11,17 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from multiprocessing import spawn
 from pathlib import Path
+from typing import Any
 
 from engine.recording import archive
 from engine.runtime.session import Session, current
 from views.report import findings_text
 from workbench.hosts import BUILTIN
+from workbench.process.replacing import replaced
 
 _ROOT = str(Path(__file__).resolve().parents[2])
 # A new interpreter finds this as `ttnn`. The user's folders may hold an `engine` of their own, so ours comes first.
@@ -47,26 +50,14 @@ class Children:
             self._inbox = Path(folder)
             _inboxes.append(self._inbox)
             stack.callback(_inboxes.pop)
+            session = self._session
+            settings = {"inbox": folder, "host": host, "chip": session.chip.name, "grid": tuple(session.chip.grid)}
+            options = {"schedule": session.schedule, "checked": session.checked, "bug": self._bug}
+            Path(folder, "ttnn.py").write_text(_JOINER.format(root=_ROOT, settings={**settings, **options}))
+            stack.enter_context(offering_to_spawned(folder))
             if host == BUILTIN:
-                stack.enter_context(self._offering_ttnn(folder))
+                stack.enter_context(_offering_to_all(folder))
             yield
-
-    @contextmanager
-    def _offering_ttnn(self, folder: str) -> Iterator[None]:
-        session, before = self._session, os.environ.get("PYTHONPATH")
-        chip = {"chip": session.chip.name, "grid": tuple(session.chip.grid)}
-        settings = {"inbox": folder, **chip, "schedule": session.schedule, "checked": session.checked, "bug": self._bug}
-        Path(folder, "ttnn.py").write_text(_JOINER.format(root=_ROOT, settings=settings))
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, before)))
-        # multiprocessing hands its children this list, in place of the one that they would work out.
-        sys.path.insert(1, folder)
-        try:
-            yield
-        finally:
-            with suppress(ValueError):
-                sys.path.remove(folder)
-            os.environ.pop("PYTHONPATH", None)
-            os.environ.update({} if before is None else {"PYTHONPATH": before})
 
     def collect(self, session: Session) -> None:
         """Adds what the children have found since the last call."""
@@ -84,6 +75,30 @@ class Children:
                 session.note(f"A child process has a recording of its own: tilescope debug {shlex.quote(str(kept))}")
             else:
                 shutil.rmtree(kept.parent)
+
+
+@contextmanager
+def offering_to_spawned(folder: str) -> Iterator[None]:
+    """multiprocessing hands a child its search path, in place of the one that the child would work out."""
+    prepare = spawn.get_preparation_data
+
+    def prepare_with_folder(name: str) -> dict[str, Any]:
+        given = prepare(name)
+        return given | {"sys_path": [folder, *given["sys_path"]]}
+
+    with replaced(spawn, get_preparation_data=prepare_with_folder):
+        yield
+
+
+@contextmanager
+def _offering_to_all(folder: str) -> Iterator[None]:
+    before = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (folder, before)))
+    try:
+        yield
+    finally:
+        os.environ.pop("PYTHONPATH", None)
+        os.environ.update({} if before is None else {"PYTHONPATH": before})
 
 
 def send_findings_to(inbox: Path, session: Session) -> None:

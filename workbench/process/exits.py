@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, TextIO
@@ -12,6 +13,7 @@ from workbench.process.replacing import replaced
 
 _real_exit = os._exit
 _SIGNALLED = 128  # A shell adds the signal's number to it.
+cut_short = threading.Event()  # A script has been stopped where Python would have ended at once.
 
 
 def status_of_signal(number: int) -> int:

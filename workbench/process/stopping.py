@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from engine.runtime.own_stack import OwnStack
 from engine.runtime.turns import OWN_THREAD, turn
-from workbench.process.exits import diverting_exits, status_of_signal
+from workbench.process.exits import cut_short, diverting_exits, status_of_signal
 
 _FATAL = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU}
 _WAKE = signal.SIGURG  # It is ignored by default, so one that comes late does no harm.
@@ -72,6 +72,7 @@ class Stopper:
 
     def _stop(self, status: int, cause: str) -> Stopped:
         if self.stopped is None:
+            cut_short.set()
             self.stopped, self._due = Stopped(status, cause), time.monotonic() + _GRACE_SECONDS
             threading.Thread(target=self._insist, name=OWN_THREAD, daemon=True).start()
         return self.stopped
