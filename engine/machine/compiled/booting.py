@@ -4,6 +4,7 @@ from engine.effects.marks import STALE, UNWRITTEN
 from engine.events.tables import HOST, NONE
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
+from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.state import (
     CB,
     CB_INTERFACE_BYTES,
@@ -38,10 +39,10 @@ def _clear(array: object, size: int) -> None:
 def reset_core(thread: Thread) -> None:
     """The settings of the coprocessor last from launch to launch, as they do on the chip."""
     core, world = core_at(thread.core), world_at(thread.world)
-    for counters in (core.received, core.acked):
-        _clear(counters, 8 * counters.size)
-    _clear(core.noc_counters, 8 * core.noc_counters.size)
-    _clear(core.mail_counts, 8 * core.mail_counts.size)
+    _clear(core.mail_counts, address_of(core.random_lanes) - address_of(core.mail_counts))
+    if core.uses_streams:
+        _clear(core.streams, 4 * core.streams.size)
+        core.uses_streams = 0
     core.logged_dst = core.logged_settings = NONE
     used = core.used_l1
     for number in range(core.cb_count):
@@ -56,6 +57,7 @@ def reset_core(thread: Thread) -> None:
             offset = core.semaphore_base + number * SEMAPHORE_PITCH
             write = rows.add_write(world, HOST, rows.STORE_RULE, rows.own_address(thread, offset), 4)
             write.landed = HOST
+            note_read(world, core.l1 + offset, 4)
             rows.keep_result(world, write, core.l1 + offset, core.l1 + world.marks_shift + offset)
 
 
@@ -79,6 +81,7 @@ def load(thread: Thread) -> None:
     _clear(thread.x, 8 * thread.x.size)
     _clear(thread.recent_polls, 8 * thread.recent_polls.size)
     thread.booting, thread.mailbox, thread.logged_low = 1, thread.part + 1, LOCAL_BYTES
+    thread.stack_low = LOCAL_BYTES
     thread.open_call = thread.line_pc = thread.wait_act = thread.multicast_call = thread.furthest_access = NONE
     thread.pc, thread.code, thread.code_count = image.start, image.code, image.code_count
     thread.library_start, thread.cb_interface = image.library_start, image.variables[_CBS]
@@ -87,6 +90,8 @@ def load(thread: Thread) -> None:
     if thread.part != NOT_COMPUTE:
         pipe = pipe_at(thread.pipe)
         pipe.next_expanded = pipe.expanded_count = 0
+    if not thread.part:
+        _clear(core.dst, address_of(core.streams) - address_of(core.dst))
     _set_word(thread, image.variables[_OWN_ARGUMENTS], thread.own_address)
     _set_word(thread, image.variables[_COMMON_ARGUMENTS], thread.common_address)
     _set_word(thread, image.variables[_SEMAPHORES], core.semaphore_base)

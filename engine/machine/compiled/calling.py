@@ -2,6 +2,7 @@
 
 from engine.events.tables import NONE, Act
 from engine.machine.compiled import hooks, rows, scalars, steps
+from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.state import (
     BLOCKED,
     BOOTED,
@@ -88,6 +89,7 @@ def run_hook(thread: Thread, pc: int, hook: int) -> int:
     else:
         if first > world_at(thread.world).l1_size - 4:
             return fail(thread, WILD_ADDRESS, 4, first)
+        note_read(world_at(thread.world), core.l1 + first, 4)
         act, held = _EQUAL if hook == hooks.WAIT_EQUAL else _AT_LEAST, read32(core.l1 + first)
         thread.wait_act, thread.wait_cb, thread.wait_address, thread.wait_value = act, NONE, first, wanted
         if held < wanted or (held > wanted and act == _EQUAL):

@@ -83,14 +83,14 @@ def _log_slot(world: World, thread: Thread, slot: int) -> None:
     )
     kept = take(world, RESULTS, DST_SLOT_BYTES)
     write.result = kept - world.table_start[RESULTS]
-    for row in range(dst.ROWS_A_SLOT):
+    for row in range(dst.ROWS_A_SLOT if world.detailed else 0):
         store_row32(kept + 64 * row, dst.read_as(core, first_row + row, kind))
     marks = address_of(core.dst_marks) + 16 * first_row
     write.marks = -1 - read8(marks)
     if differ(marks, marks + 1, 16 * dst.ROWS_A_SLOT - 1):
         kept = take(world, RESULTS, DST_SLOT_BYTES)
         write.marks = kept - world.table_start[RESULTS]
-        for row in range(dst.ROWS_A_SLOT):
+        for row in range(dst.ROWS_A_SLOT if world.detailed else 0):
             store_row32(kept + 64 * row, load_row8(marks + 16 * row) * 0x01010101)
 
 

@@ -8,6 +8,7 @@ from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK, dram_node
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
+from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BEYOND_MEMORY,
@@ -48,6 +49,7 @@ _ATOMIC, _WRITING, _BYTE_ENABLES, _INLINE, _ACKNOWLEDGED, _MULTICAST, _LOOPBACK 
 ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED, READS_ANSWERED, _WRITES_SENT, _POSTED_WRITES_SENT = 0, 1, 2, 10, 11
 _OUTSTANDING, _OUTGOING = 0x10, 0x20
 _INCREMENT_OF_32_BITS = 0x107C
+_POLLED_BYTES = 4  # A read of one word may be waiting for it to change.
 _FIRST_DRAM_NODE = dram_node(0)
 
 
@@ -61,6 +63,8 @@ def _perform(thread: Thread, act: int, issued: int, source: int, target: int, si
     """Without a source, `value` is what is written or added."""
     world = world_at(thread.world)
     place, rule = _place(world, target), rows.COPY_RULE
+    if size <= _POLLED_BYTES:
+        note_read(world, place, size)
     if act == INCREMENT:
         rule, value = rows.INCREMENT_RULE, read32(place) + value
     if not source:
@@ -69,12 +73,14 @@ def _perform(thread: Thread, act: int, issued: int, source: int, target: int, si
         rule, changed = max(rule, rows.STORE_RULE), True
     else:
         origin = _place(world, source)
-        changed = differ(place, origin, size)
+        note_read(world, origin, size)
+        changed = size > _POLLED_BYTES or differ(place, origin, size)
         copy(place, origin, size)
         copy(place + world.marks_shift, origin + world.marks_shift, size)
         # The firmware's zeros and the semaphores are in no recording, so a copy of them is kept as a constant.
         if source >> NODE_SHIFT < _FIRST_DRAM_NODE and source & OFFSET_MASK < world.l1_base:
             rule = rows.STORE_RULE
+    note_written(world, place, size)
     if changed or act != READ:
         world.progress += 1
         thread.polls = 0
@@ -129,6 +135,8 @@ def _start(
     thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
 ) -> None:
     world = world_at(thread.world)
+    if source and size == 4:
+        note_read(world, _place(world, source), size)
     word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
     action = rows.add_action(thread, act, source, target, size, word)
     action.noc, action.transaction = noc, transaction

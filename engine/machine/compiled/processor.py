@@ -62,6 +62,7 @@ def _run(thread: Thread, fuel: int) -> int:
     """Until the thread must stop, or has used its fuel. `thread.pc` is then the instruction to run next."""
     x, code, local, pc, state = address_of(thread.x), thread.code, thread.local, thread.pc, RUNNING
     world, made = world_at(thread.world), 0
+    stack_low, data_size = thread.stack_low, thread.data_end - LOCAL_BASE
     while True:
         row = code + 8 * pc
         operation, rd, immediate = read8(row), x + 8 * read8(row + 1), read_signed32(row + 4)
@@ -97,6 +98,7 @@ def _run(thread: Thread, fuel: int) -> int:
                     part = (1 << 8 * size) - 1 << shift
                     b = read64(place) & WORD & ~part | b << shift & part | b & TAG
                 write64(place, b)
+                stack_low = min(stack_low, offset) if offset >= data_size else stack_low
             else:
                 state = bus.store(thread, pc, address, size, b)
                 if state != RUNNING:
@@ -204,7 +206,7 @@ def _run(thread: Thread, fuel: int) -> int:
             pc = target
             if made >= fuel:
                 break
-    thread.pc = pc
+    thread.pc, thread.stack_low = pc, stack_low
     world.instructions += made
     return state
 

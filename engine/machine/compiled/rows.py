@@ -109,7 +109,8 @@ def add_source(world: World, write: Any, address: int, size: int, before: int) -
 def keep(world: World, place: int, size: int) -> int:
     """Copy bytes to the launch's results, and say where they start there."""
     kept = take(world, RESULTS, size)
-    copy(kept, place, size)
+    if world.detailed:
+        copy(kept, place, size)
     return kept - world.table_start[RESULTS]
 
 
@@ -123,5 +124,6 @@ def keep_result(world: World, write: Any, place: int, marks: int) -> None:
 def add_link(thread: Thread, pattern: int, target: int, first: int, second: int, count: int, detail: int) -> None:
     world = world_at(thread.world)
     row = link_at(take(world, LINKS, _LINK_BYTES))
-    row.call, row.before, row.pattern, row.format = thread.open_call, write_count(world), pattern, detail
-    row.target, row.first, row.second, row.count = target, first, second, count
+    if world.detailed:
+        row.call, row.before, row.pattern, row.format = thread.open_call, write_count(world), pattern, detail
+        row.target, row.first, row.second, row.count = target, first, second, count

@@ -1,6 +1,7 @@
 """A processor's own loads and stores in L1. A value carries its marks and origin through registers and stack."""
 
 from engine.machine.compiled import journal, rows
+from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.state import (
     LOAD_RUNS,
     RECENT_LOADS,
@@ -78,6 +79,7 @@ def _gather_load(world: World, thread: Thread, address: int, size: int) -> None:
 @compiled
 def load(thread: Thread, pc: int, address: int, size: int) -> int:
     world, place = world_at(thread.world), core_at(thread.core).l1 + address
+    note_read(world, place, size)
     value = _read(place, size)
     if _is_firmware_area(thread, address) or thread.booting:
         return value
@@ -121,7 +123,9 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None
     elif rule == rows.COPY_RULE:
         world.store_source_size += size
     world.store_end = address + size
-    if _read(place, size) != value:
+    # A store that only repeats the last one changes nothing, as in a loop without end.
+    if address != thread.stored_at or value != thread.stored_value:
         note_progress(thread)
+    thread.stored_at, thread.stored_value = address, value
     _write(place, size, value)
     _write(place + world.marks_shift, size, marks)

@@ -1,18 +1,18 @@
 """Decides which thread runs next. It is deterministic, with or without a seed, and it always ends."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import booting, noc, processor, rows
+from engine.machine.compiled import booting, first_reads, noc, processor, rows
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BLOCKED,
     CALLS,
     ENDLESS,
     FINISHED,
+    FIRST_READS,
+    LOCAL_BASE,
     LOCAL_BYTES,
-    RESULTS,
     RUNNING,
     SPINNING,
-    TABLE_COUNT,
     THREAD_BYTES,
     TOO_MANY_EVENTS,
     Thread,
@@ -24,9 +24,9 @@ from engine.machine.compiled.state import (
 )
 from engine.machine.compiled.tensix.requests import RESUME
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import address_of, call, fill
+from engine.native.pointers import address_of, call, fill, read64
 
-BOOT, RUN, FINISH = range(3)
+BOOT, RUN, FINISH, RESTORE = range(4)
 PAUSED, ENDED = range(2)
 
 _SLICE = 20_000  # Instructions, after which another thread of the core gets its turn.
@@ -50,16 +50,13 @@ def _draw(world: World, bound: int) -> int:
 
 @compiled
 def _keep_within_limits(world: World, thread: Thread) -> None:
-    """Past the recording's room, the launch goes on without its detail."""
-    essential = detail = 0
-    for table in range(TABLE_COUNT):
-        size = world.table_end[table] - world.table_start[table]
-        essential, detail = (essential + size, detail) if table < RESULTS else (essential, detail + size)
-    if world.undetailed or detail > world.most_bytes:
-        world.undetailed = 1
-        for table in range(RESULTS, TABLE_COUNT):
-            world.table_end[table] = world.table_start[table]
-    if essential > 2 * world.most_bytes:
+    size = 0
+    for table in range(FIRST_READS):
+        size += rows.row_count(world, table, 1)
+    # Once there are too many to run the launch again, it no longer matters which bytes it has read.
+    if rows.row_count(world, FIRST_READS, 1) > 2 * world.most_bytes:
+        world.table_end[FIRST_READS] = world.table_start[FIRST_READS] + 2 * world.most_bytes
+    if size > 2 * world.most_bytes:
         fail(thread, TOO_MANY_EVENTS, 0, 0)
     elif thread.by_user and (thread.call_count > world.most_calls or world.instructions > world.most_instructions):
         fail(thread, ENDLESS, thread.call_count, 0)
@@ -158,12 +155,18 @@ def _finish(world: World, thread: Thread) -> None:
         rows.flush(thread)
         rows.call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps
         world.steps += 1
-    for memory in (thread.local, thread.logged):
-        fill(memory + 2 * thread.logged_low, 0, 2 * (LOCAL_BYTES - thread.logged_low))
+    # What a later launch finds in its variables must not depend on this one.
+    fill(thread.local, 0, 2 * (thread.data_end - LOCAL_BASE))
+    fill(thread.local + 2 * (thread.stack_low & -4), 0, 2 * (LOCAL_BYTES - (thread.stack_low & -4)))
+    fill(thread.logged + 2 * thread.logged_low, 0, 2 * (LOCAL_BYTES - thread.logged_low))
 
 
-def entry(world_address: int, request: int, _: int) -> int:
+def entry(world_address: int, request: int, kept: int) -> int:
+    """RESTORE puts back the first reads, which are `kept` after a word that holds their size."""
     world = world_at(world_address)
+    if request == RESTORE:
+        first_reads.restore(world, kept + 8, kept + 8 + read64(kept))
+        return ENDED
     if request == RUN:
         return _run(world)
     for number in range(world.thread_count):

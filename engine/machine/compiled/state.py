@@ -19,8 +19,10 @@ NOT_COMPUTE = -1
 CB_INTERFACE_BYTES, CONFIG_WORDS = 32, 256
 
 # The tables that a launch fills.
-CALLS, WORDS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, RESULTS, LINKS, LOCALS = range(12)
-TABLE_COUNT = 12
+CALLS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, FIRST_READS = range(9)
+# These are its detail. They are filled only when it is run again, and until then they only grow in size.
+WORDS, RESULTS, LINKS, LOCALS = range(9, 13)
+TABLE_COUNT = 13
 
 
 def _record(integers: str, **arrays: tuple[object, object]) -> np.dtype:
@@ -34,7 +36,7 @@ WORLD = _record(
     "blackhole l1_size l1_base dram_size dram_alignment marks_shift "
     "processor journal noc coprocessor matrix_unit mover unpacker packer vector_unit "  # Entry points.
     "threads thread_count site_numbers steps instructions clock progress random "
-    "turn idle_instructions most_instructions most_calls most_bytes undetailed "
+    "idle_instructions most_instructions most_calls most_bytes detailed memory known_blocks launch_number "
     "fault fault_thread fault_value fault_address "
     "pending changed_slots status_changed pack_run_count last_load_run has_signalled "
     "store_start store_end store_rule store_source store_source_size store_before store_origin",
@@ -54,6 +56,7 @@ VECTOR = _record("origins left right negated", lanes=("u4", 32), marks=("u1", 32
 # What each of the coprocessor's three threads has of its own. It lasts from launch to launch.
 PIPE = _record(
     "fidelity bias mop_mask replay_index replay_left replay_runs next_expanded expanded_count",
+    expanded=("u4", MOST_EXPANDED),
     settings=("i8", 256),
     counters=("i8", 3),  # The rows of SrcA, SrcB and DST that the matrix and vector units are at.
     carriage_returns=("i8", 3),
@@ -62,7 +65,6 @@ PIPE = _record(
     registers=("i8", 64),
     mop=("i8", 9),
     replay=("i8", 32),
-    expanded=("u4", MOST_EXPANDED),
 )
 
 # What booting a processor needs of its binary: its data, and where the firmware's variables lie in that, or NONE.
@@ -76,13 +78,21 @@ CB = _record("index address size page_size aliased")
 CORE = _record(
     "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores "
     "local_registers lane_flags uses_flags flag_depth lane_config "
-    "config_start condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings",
+    "config_start condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings "
+    "uses_streams",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
     dst_valid=("u1", 1024),
     sources=("u4", (2, 2, 64, 16)),  # SrcA and SrcB, with two banks each.
     source_marks=("u1", (2, 2, 64, 16)),
-    random_lanes=("u4", 32),
+    streams=("u4", (64, 1024)),
+    mailboxes=("i8", (4, 4, 16)),
+    mail_counts=("i8", (4, 4, 2)),
+    received=("i8", 64),
+    acked=("i8", 64),
+    noc_counters=("i8", (2, 16)),
+    noc_commands=("i8", (2, 4, 32)),
+    random_lanes=("u4", 32),  # From here on, all lasts from launch to launch.
     condition_marks=("u1", 32),
     source_valid=("i8", (2, 2)),
     source_format=("i8", (2, 2)),
@@ -96,13 +106,6 @@ CORE = _record(
     flag_stack=("i8", (16, 2)),
     loaded_from=("i8", 64),  # The DST address of each recent SFPLOAD; a vector's origins have one bit for each.
     packers=("i8", (4, 4)),
-    mailboxes=("i8", (4, 4, 16)),
-    mail_counts=("i8", (4, 4, 2)),
-    received=("i8", 64),
-    acked=("i8", 64),
-    noc_commands=("i8", (2, 4, 32)),
-    noc_counters=("i8", (2, 16)),
-    streams=("u4", (64, 1024)),
 )
 
 TRANSFER = _record("act noc transaction call source target size value")
@@ -112,7 +115,7 @@ THREAD = _record(
     "core pipe part by_user image first_site own_address common_address own_arguments common_arguments "
     "state booting mailbox pc code code_count library_start data_end cb_interface "
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
-    "depth furthest_access last_access line_pc line_steps logged_low "
+    "depth furthest_access last_access line_pc line_steps logged_low stack_low stored_at stored_value "
     "wait_act wait_cb wait_address wait_value polls load_count "
     "in_flight_count released multicast_call multicast_count free_count",
     x=("i8", 33),  # Above its 32 bits, a register holds the marks and the origin of its value.

@@ -86,7 +86,8 @@ def end_step(thread: Thread) -> None:
         world = world_at(thread.world)
         rows.flush(thread)
         call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps
-        write64(world.table_start[WORDS] + 8 * WORDS_A_CALL * thread.open_call, thread.call_cb)
+        if world.detailed:
+            write64(world.table_start[WORDS] + 8 * WORDS_A_CALL * thread.open_call, thread.call_cb)
         world.steps += 1
         thread.open_call = NONE
 
@@ -102,10 +103,13 @@ def _begin_step(thread: Thread, kind: int, pc: int, callee: int) -> None:
     row.thread, row.site, row.step = thread.number, site, NONE
     row.frame = _add_frame(world, _callers(world, thread), site, thread.call_fp if in_call else thread.x[FP] & WORD)
     words = take(world, WORDS, 8 * WORDS_A_CALL)
+    if not world.detailed:
+        return
     write64(words, NONE)
     for register in range(8):
         write64(words + 8 + 8 * register, thread.arguments[register] & WORD)
-    _log_locals(world, thread, thread.call_sp if in_call else thread.x[SP] & WORD)
+    if row_count(world, LOCALS, 1) < world.most_bytes:
+        _log_locals(world, thread, thread.call_sp if in_call else thread.x[SP] & WORD)
 
 
 @inlined

@@ -35,4 +35,4 @@ def store_stream(thread: Thread, address: int, value: int) -> None:
         add_cb_action(thread, _POP, stream, value - core.acked[stream] & 0xFFFF)
         core.acked[stream] = value & 0x1FFFF
     else:
-        core.streams[stream, register] = value
+        core.streams[stream, register], core.uses_streams = value, 1

@@ -15,6 +15,18 @@ from engine.machine.compiled.image import Image
 from engine.machine.compiled.tensix import status
 
 Entry = TypeVar("Entry")
+_TABLES = {
+    "frames": (state.FRAMES, tables.FRAME),
+    "actions": (state.ACTIONS, tables.ACTION),
+    "writes": (state.WRITES, tables.WRITE),
+    "sources": (state.SOURCES, tables.SOURCE),
+}
+DETAIL: dict[str, tuple[int, np.dtype]] = {
+    "words": (state.WORDS, np.dtype("i8")),
+    "results": (state.RESULTS, np.dtype("u1")),
+    "links": (state.LINKS, tables.LINK),
+    "locals": (state.LOCALS, tables.LOCAL),
+}
 _ACCESS_NAMES = {rows.LOAD_SITE: "load", rows.STORE_SITE: "store", rows.LINE_SITE: ""}
 _KEYS = (states.DST, *status.SETTING_KEYS)
 _SETTING_TEXTS = tuple(status.setting_text(key, code) for key in status.SETTING_KEYS for code in range(16))
@@ -36,35 +48,40 @@ class _OnDemand(Sequence[Entry]):
         return self._made[position]
 
 
+def _call_numbers(hardware: Hardware) -> np.ndarray:
+    """Of each call, in the order in which they began. The last entry serves HOST, which is -1."""
+    steps = hardware.table(state.CALLS, rows.BEGUN_CALL)["step"]
+    numbers, unfinished = np.append(steps, np.int32(tables.HOST)), np.flatnonzero(steps == NONE)
+    numbers[unfinished] = hardware.world["steps"] + np.arange(len(unfinished))
+    return numbers
+
+
+def _kept(hardware: Hardware, numbers: np.ndarray, table: int, row: np.dtype) -> np.ndarray:
+    # numpy copies bytes much faster than it copies records.
+    found = hardware.table(table, np.dtype("u1")).copy().view(row)
+    for column in {"call", "issued"}.intersection(row.names or ()):
+        found[column] = numbers.take(found[column])
+    return found
+
+
+def detail(hardware: Hardware) -> dict[str, np.ndarray]:
+    numbers = _call_numbers(hardware)
+    return {name: _kept(hardware, numbers, table, row) for name, (table, row) in DETAIL.items()}
+
+
 def fill(events: Events, hardware: Hardware, images: list[Image]) -> None:
-    """`images` has the binary of each thread."""
-    begun, events.steps = hardware.table(state.CALLS, rows.BEGUN_CALL), int(hardware.world["steps"])
-    # The last entry serves HOST, which is -1.
-    numbers = np.append(begun["step"], np.int32(tables.HOST))
-    unfinished = np.flatnonzero(begun["step"] == NONE)
-    numbers[unfinished] = events.steps + np.arange(len(unfinished))
+    """All but the detail. `images` has the binary of each thread."""
+    begun, numbers = hardware.table(state.CALLS, rows.BEGUN_CALL), _call_numbers(hardware)
     order = np.empty(len(begun), np.int64)
     order[numbers[:-1]] = np.arange(len(begun))
     ended, events.calls = begun.take(order), np.empty(len(begun), tables.CALL)
     for column in ("thread", "site", "frame"):
         events.calls[column] = ended[column]
     events.calls["words"] = order * rows.WORDS_A_CALL
-
-    def kept(table: int, row: np.dtype, call_column: str = "") -> np.ndarray:
-        # numpy copies bytes much faster than it copies records.
-        found = hardware.table(table, np.dtype("u1")).copy().view(row)
-        if call_column:
-            found[call_column] = numbers.take(found[call_column])
-        return found
-
-    events.words, events.frames = kept(state.WORDS, np.dtype("i8")), kept(state.FRAMES, tables.FRAME)
-    events.actions = kept(state.ACTIONS, tables.ACTION, "call")
-    events.writes, events.sources = kept(state.WRITES, tables.WRITE, "issued"), kept(state.SOURCES, tables.SOURCE)
+    events.steps, events.rules = int(hardware.world["steps"]), rows.RULES
+    for name, (table, row) in _TABLES.items():
+        setattr(events, name, _kept(hardware, numbers, table, row))
     np.minimum(events.writes["landed"], events.steps - 1, out=events.writes["landed"])
-    events.rules = rows.RULES
-    if not hardware.world["undetailed"]:
-        events.results, events.links = kept(state.RESULTS, np.dtype("u1")), kept(state.LINKS, tables.LINK, "call")
-        events.locals = kept(state.LOCALS, tables.LOCAL, "call")
     _add_sites(events, hardware.table(state.SITES, rows.SITE).tolist(), images)
     _add_changes(events, hardware, numbers)
     for thread, is_finished in zip(

@@ -6,6 +6,7 @@ from engine.effects.marks import CRUSHED, DATA, PAD
 from engine.events import links
 from engine.hardware.matrix_unit import exponent_of
 from engine.machine.compiled import rows
+from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.state import (
     MOST_RUNS,
     RUNNING,
@@ -125,7 +126,7 @@ def _put(values: int, marks_place: int, bits: Row, marks: Row, width: int) -> No
 
 
 @compiled
-def _note_written(thread: Thread, start: int, end: int, dtype: int) -> None:
+def _gather_written(thread: Thread, start: int, end: int, dtype: int) -> None:
     world = world_at(thread.world)
     if world.pack_run_count == MOST_RUNS:
         rows.flush(thread)
@@ -158,6 +159,9 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
     start, size, adds = state[_DATA_ADDRESS], count * width // 8, config(core, settings.PACK_ACCUMULATES)
     if start + size > world.l1_size or state[_EXPONENT_ADDRESS] + count // 16 > world.l1_size:
         return fail(thread, WILD_ADDRESS, size, start)
+    if adds:
+        note_read(world, core.l1 + start, size)
+    note_written(world, core.l1 + start, size)
     scratch, wide = address_of(world.scratch), config(core, settings.PACK_READS_WIDE)
     for row in range(count + 15 >> 4):
         number, place = first_row + row * row_step, core.l1 + start + row * 2 * width
@@ -196,9 +200,9 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
             copy(place + world.marks_shift, scratch + 64, min(count, 16) * width // 8)
         state[_ELEMENTS_PACKED] += min(count, 16)
     if is_block:
-        _note_written(thread, state[_EXPONENT_ADDRESS], state[_EXPONENT_ADDRESS] + count // 16, POSITIONS[code])
+        _gather_written(thread, state[_EXPONENT_ADDRESS], state[_EXPONENT_ADDRESS] + count // 16, POSITIONS[code])
         state[_EXPONENT_ADDRESS] += count // 16
-    _note_written(thread, start, start + size, POSITIONS[code])
+    _gather_written(thread, start, start + size, POSITIONS[code])
     if not word & _WRITES_ZEROS:
         rows.add_link(
             thread,
@@ -234,7 +238,7 @@ def _end_run(thread: Thread, core: Core, packer: int) -> None:
         if end & 15:
             fill(core.l1 + end, 0, -end & 15)
             fill(core.l1 + world_at(thread.world).marks_shift + end, 0, -end & 15)
-            _note_written(thread, end, end + 15 & -16, POSITIONS[config(core, settings.PACK_OUTPUT_FORMAT)])
+            _gather_written(thread, end, end + 15 & -16, POSITIONS[config(core, settings.PACK_OUTPUT_FORMAT)])
 
 
 @inlined

@@ -6,6 +6,7 @@ from engine.effects.marks import UNSET
 from engine.events import links
 from engine.hardware.matrix_unit import top_bit
 from engine.machine.compiled import journal
+from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.rows import add_link
 from engine.machine.compiled.state import (
     BLOCKED,
@@ -87,7 +88,7 @@ def _converted(raw: Row, code: int, output_code: int, exponent: int, unsigned: i
 
 
 @inlined
-def _note_read(thread: Thread, unpacker: int, start: int, end: int, dtype: int) -> None:
+def _gather_read(thread: Thread, unpacker: int, start: int, end: int, dtype: int) -> None:
     world = world_at(thread.world)
     run = world.unpack_runs[unpacker]
     if run[1] and (start > run[1] or end < run[0] or dtype != run[2]):
@@ -154,6 +155,9 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
     first_row, wide = _first_row(core, pipe, unpacker, context, to_dst), element_bits(output_code) == 32
     unsigned = config(core, settings.UNSIGNED_SOURCES) >> unpacker & 1
     exponent = config(core, settings.FORCED_EXPONENT, unpacker * (12 if core.blackhole else 8))
+    if elements != tile:
+        note_read(world, core.l1 + tile + (first >> 4), last_row + 1)
+    note_read(world, core.l1 + start, end - start)
     for row in range(last_row + 1):
         place = core.l1 + start + (row >> rows_together - 1) * stride + (row & rows_together - 1) * row_bytes
         marks = _elements(place + world.marks_shift, width)
@@ -193,7 +197,7 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
         add_link(
             thread, links.UNPACK_TRANSPOSED if transposes else pattern, target, start, detail, count, POSITIONS[code]
         )
-        _note_read(thread, unpacker, tile + (first >> 4) if elements != tile else start, end, POSITIONS[code])
+        _gather_read(thread, unpacker, tile + (first >> 4) if elements != tile else start, end, POSITIONS[code])
     return RUNNING
 
 
