@@ -68,7 +68,7 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
     from engine.installed import installation
     from engine.installed.attaching import Attachment
 
-    found = installation.find()
+    found = installation.find(for_executable=session.outer_line is not None)
     assert found is not None
     session.progress("preparing to be ttnn's device")
     try:

@@ -149,7 +149,7 @@ def run_script(
     """
     folder, file = Path.cwd() if form == "module" else path.resolve().parent, os.path.abspath(path)
     recording = session.recording
-    recording.title = path.name
+    recording.title, session.outer_line = path.name, Line(file, 0) if form == "executable" else None
     argv, search_path, directory, main = sys.argv, sys.path[:], os.getcwd(), sys.modules["__main__"]
     sys.argv = [str(path), *arguments]
     sys.path.insert(0, str(folder))
@@ -157,7 +157,6 @@ def run_script(
 
     def program() -> None:
         if form == "executable":
-            session.outer_line = Line(file, 0)
             programs.run_executable(file)
         elif form == "module":
             programs.run_module(str(path))

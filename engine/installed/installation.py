@@ -47,11 +47,13 @@ def has_compiler() -> bool:
     return all(importlib.util.find_spec(name) for name in ("ziglang", "elftools"))
 
 
-def find() -> Installation | None:
+def find(for_executable: bool = False) -> Installation | None:
+    """Python's ttnn goes by its own package before TT_METAL_HOME, which may name some other checkout."""
     package = package_folder()
-    named = [Path(os.environ[name]).resolve() for name in _SOURCE_BUILD_VARIABLES if os.environ.get(name)]
+    runtime_root, home = ([Path(os.environ[name])] if os.environ.get(name) else [] for name in _SOURCE_BUILD_VARIABLES)
     # A source build keeps its package in ttnn/ttnn.
-    for root in [*named, *([package, package.parent.parent] if package else [])]:
+    own = [package, package.parent.parent] if package else []
+    for root in runtime_root + (home + own if for_executable else own + home):
         if (root / "tt_metal/hw").is_dir():
             # Under another run of tilescope, the variables name that run's links.
             root = (root / "tt_metal").resolve().parent

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from engine.installed import installation
+from engine.hardware.chips import WORMHOLE
+from engine.installed import installation, mailbox
 
 
 def test_a_module_runs_as_python_runs_it(tilescope, tmp_path):
@@ -52,3 +53,23 @@ def test_it_says_what_to_install(tilescope, script, monkeypatch, tmp_path, lacks
 def test_a_cpp_kernel_on_the_built_in_ttnn_says_what_to_install(tilescope, request):
     status, _, err = tilescope("run", request.config.rootpath / "examples/add_cpp/add.py")
     assert status == 1 and "pip install 'tilescope[real]'" in err
+
+
+def test_a_source_build_is_found_by_its_usual_variables(tmp_path, monkeypatch):
+    for name in ("wheel", "checkout", "runtime"):
+        (tmp_path / name / "tt_metal/hw").mkdir(parents=True)
+    monkeypatch.delenv("TT_METAL_RUNTIME_ROOT", raising=False)
+    monkeypatch.delenv("TT_METAL_HOME", raising=False)
+    monkeypatch.setattr(installation, "package_folder", lambda: tmp_path / "checkout/ttnn/ttnn")
+    assert installation.find().root.name == "checkout"
+    monkeypatch.setattr(installation, "package_folder", lambda: tmp_path / "wheel")
+    monkeypatch.setenv("TT_METAL_HOME", str(tmp_path / "checkout"))
+    assert (installation.find().root.name, installation.find(for_executable=True).root.name) == ("wheel", "checkout")
+    monkeypatch.setenv("TT_METAL_RUNTIME_ROOT", str(tmp_path / "runtime"))
+    assert installation.find() == installation.Installation(tmp_path / "runtime", "source build")
+
+
+def test_a_ttnn_that_cannot_be_read_is_refused_before_the_script_starts(tmp_path):
+    pytest.importorskip("ziglang")
+    with pytest.raises(installation.Unusable, match="cannot read the launch message of ttnn 0.1"):
+        mailbox.read(installation.Installation(tmp_path, "0.1"), WORMHOLE, tmp_path)
