@@ -16,7 +16,8 @@ test: $(INSTALLED)
 	@$(BIN)/python -c '$(LEFT_OUT)'
 
 test-real: $(REAL)/installed
-	TILESCOPE_TEST_INSTALLED=1 $(REAL)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	TILESCOPE_TEST_INSTALLED=1 TILESCOPE_TEST_OLDER_TTNN=$(abspath $(REAL))/older \
+		$(REAL)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -46,5 +47,6 @@ $(REAL)/installed: pyproject.toml constraints.txt
 	micromamba create -q -y -p $(abspath $(REAL)) --override-channels -c conda-forge \
 		python=3.10 "pytorch=2.6.*=cpu*" "numpy<2" pip
 	$(REAL)/bin/pip install -q -e '.[real]' ttnn==0.81.1 hypothesis pytest-xdist
+	$(REAL)/bin/pip install -q --no-deps --target $(REAL)/older ttnn==0.68.0
 	$(REAL)/bin/python -m compileall -q engine scenarios views workbench
 	touch $@

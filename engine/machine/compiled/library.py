@@ -15,6 +15,17 @@ _REPAIRS = (
     (rb"::ckernel::sfpu::FN,", rb"[](auto... given) { ::ckernel::sfpu::FN(given...); },"),
     # An attribute stands before a lambda's parameters.
     (rb"\] __attribute__\(\(always_inline\)\) ?\(", rb"]("),
+    # In ttnn 0.68, the API includes the firmware's header that includes the kernel, a typedef is made short, and
+    # the macro for an instruction has another name.
+    (rb'#include "chlkc_list.h"', rb""),
+    (rb"std::uint32_t short", rb"unsigned short"),
+    (rb"(#define INSTRUCTION_WORD\(x\)).*", rb"\1 TTI_INSN(x)"),
+    # It also has forms that later versions of SFPI dropped.
+    (rb"sfpi::vInt _sfpu_is_fp16_zero_", rb"sfpi::vBool _sfpu_is_fp16_zero_"),
+    (rb"sfpi::s2vFloat16::Format format = sfpi::s2vFloat16::fp16a;", rb""),
+    (rb"s2vFloat16\((\w+), format\)", rb"s2vFloat16a(\1)"),
+    (rb"s2vFloat16\((\w+)\)", rb"s2vFloat16b(\1)"),
+    (rb"(lut\(\w+, l0, l1), imm2\)", rb"\1, sfpi::vUInt(imm2))"),
 )
 
 
