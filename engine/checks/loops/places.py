@@ -93,6 +93,9 @@ def note_strays(
                     number = first_extent_after(space + start)
                     if named == NONE and number < len(extents) and extents[number]["start"] <= space + start:
                         limit = max(limit, used_end(number, node if node < cores else node - cores) - space)
+                        # A read of a page may run on into its tensor's spare room, which holds nobody's data.
+                        if not at_target and start < limit:
+                            limit = max(limit, int(extents[number]["end"]) - space)
                     while at_target and number < len(extents) and extents[number]["start"] < space + end:
                         written[number] = True
                         number += 1
