@@ -19,7 +19,7 @@ _REPAIRS = (
     # the macro for an instruction has another name.
     (rb'#include "chlkc_list.h"', rb""),
     (rb"std::uint32_t short", rb"unsigned short"),
-    (rb"(#define INSTRUCTION_WORD\(x\)).*", rb"\1 TTI_INSN(x)"),
+    (rb"(#define INSTRUCTION_WORD\(x\)).*", rb"\1 void(*(volatile unsigned long*)0xFFE40000 = unsigned(x))"),
     # It also has forms that later versions of SFPI dropped.
     (rb"sfpi::vInt _sfpu_is_fp16_zero_", rb"sfpi::vBool _sfpu_is_fp16_zero_"),
     (rb"sfpi::s2vFloat16::Format format = sfpi::s2vFloat16::fp16a;", rb""),
