@@ -6,7 +6,7 @@ from engine.hardware import matrix_unit
 from engine.hardware.matrix_unit import ROW_BYTES, WEIGHT_BYTES
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, viewer
-from engine.native.vectors import largest, load_row32, row_of, store_row32
+from engine.native.vectors import largest, load_row32, row_of, store_row32, where
 
 _FACE_BYTES = 16 * ROW_BYTES
 _TILE_BYTES = 4 * _FACE_BYTES
@@ -73,10 +73,17 @@ def products(address: int, _: int, __: int) -> int:
 
 @compiled
 def _add_products(weights: int, src_b: int, dst: int, phase: int, wide: bool, wormhole: bool) -> None:
-    """A face of DST gains one of SrcB times the prepared face. A row of zeros, such as padding, adds nothing."""
+    """A face of DST gains one of SrcB times the prepared face.
+
+    Rows of padding are most of a short tensor's tile. They are zeros, which add nothing, or each is like the last.
+    """
+    last_factors, last_held, total = row_of(0), row_of(0), row_of(0)
     for offset in range(0, _FACE_BYTES, ROW_BYTES):
+        factors, held = load_row32(src_b + offset), load_row32(dst + offset)
         if not _is_zero(src_b + offset, 1):
-            total = matrix_unit.dot(weights, src_b + offset, _ALL_BITS, load_row32(dst + offset), phase, wide, wormhole)
+            if largest(where((factors ^ last_factors | held ^ last_held) == 0, 0, 1)):
+                total = matrix_unit.dot(weights, src_b + offset, _ALL_BITS, held, phase, wide, wormhole)
+                last_factors, last_held = factors, held
             store_row32(dst + offset, total)
 
 
