@@ -13,7 +13,7 @@ from engine.ops import layout as layouts
 from engine.ops.builder import DST_TILES, Builder, busiest, split
 from engine.ops.kernels import tilizing
 from engine.ops.keywords import on_chosen_cores, only_at_default
-from engine.ops.outputs import make_output, output_spec, require_shard_spec, scratch
+from engine.ops.outputs import make_output, output_spec, require_fillable, require_shard_spec, scratch
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     BufferType,
@@ -97,6 +97,14 @@ def typecast(
     require(input_dtype in (None, input_tensor.dtype), "input dtype and input tensor's dtype provided should match")
     if input_tensor.device() is None:
         return host.convert_on_host(input_tensor, dtype)
+    own, wanted = (
+        memory.memory_layout for memory in (input_tensor.memory_config(), memory_config or input_tensor.memory_config())
+    )
+    require(
+        own is wanted,
+        f"Typecast operation requires Input and Output memory layout to match. Input layout: {own.name}, Output "
+        f"layout: {wanted.name}. Use ttnn.to_memory_config as well.",
+    )
     return converted(input_tensor, memory_config, dtype, output_tensor)
 
 
@@ -257,6 +265,7 @@ def fill_implicit_tile_padding(
     require(input_tensor.buffer and input_tensor.spec.tiled, "FillPad should only be used for tile layout")
     if memory_config not in (None, input_tensor.memory_config()):
         raise not_modelled("ttnn.fill_implicit_tile_padding(memory_config=...)")
+    require_fillable(input_tensor)
     expect(None, input_tensor, moves=True)
     if input_tensor.dtype.is_block and input_tensor.spec.has_padding:
         return pointwise.cast(with_padding(input_tensor, fill_value), input_tensor.spec)

@@ -22,6 +22,7 @@ from engine.ops.functions import (
 )
 from engine.ops.kernels.elementwise import Step
 from engine.ops.keywords import on_chosen_cores, only_at_default
+from engine.ops.outputs import require_tilizable
 from engine.ops.pointwise import Value, conversion
 from engine.placement.config import MemoryConfig
 from engine.runtime.operation import expect, operation, warn
@@ -93,6 +94,7 @@ def binary(
     tensors = [value for value in (a, b) if isinstance(value, Tensor)]
     if not tensors:
         raise TypeError(f"ttnn.{name} takes at least one ttnn.Tensor, not {type(a).__name__} and {type(b).__name__}")
+    require_tilizable(*tensors)
     first, last = tensors[0].dtype, tensors[-1].dtype
     natural = dtypes.binary_result(name, first, last, [value for value in (a, b) if not isinstance(value, Tensor)])
     if output_tensor is not None:

@@ -39,15 +39,16 @@ def concat(tensors: Sequence[Tensor], dim: int = 0, *, memory_config: MemoryConf
     shape = [sum(tensor.shape[dim] for tensor in tensors) if d == dim else size for d, size in enumerate(first.shape)]
     if len(tensors) == 1:
         return reshaping.same_or_moved(first, shape, memory_config or DRAM_MEMORY_CONFIG)
-    spec = output_spec(first, memory_config or DRAM_MEMORY_CONFIG, shape)
     whole_tiles = dim < rank - 2 or all(tensor.shape[dim] % TILE == 0 for tensor in tensors[:-1])
+    unpadded = dim < rank - 2 or all(tensor.shape[dim] % TILE == 0 for tensor in tensors)
     require(
-        len({tensor.layout for tensor in tensors}) == 1
-        or dim < rank - 2
-        or all(t.shape[dim] % TILE == 0 for t in tensors),
+        len({tensor.layout for tensor in tensors}) == 1 or unpadded,
         "ttnn.concat: expected all input tensors to be in tile layout, since they meet within a tile",
     )
-    by_tiles = whole_tiles and all(tensor.spec.tiled for tensor in tensors)
+    # ttnn joins padded tensors as rows, so a block float comes back as bfloat16.
+    dtype = first.dtype if unpadded and rank > 1 else layout.row_dtype(first.dtype)
+    spec = output_spec(first, memory_config or DRAM_MEMORY_CONFIG, shape, dtype)
+    by_tiles = whole_tiles and dtype is first.dtype and all(tensor.spec.tiled for tensor in tensors)
     sources = list(tensors) if by_tiles else [layout.as_rows(tensor) for tensor in tensors]
     output = allocate(spec if by_tiles else layout.rows_spec(first, spec), first.home)
     parts, start = [], 0

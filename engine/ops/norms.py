@@ -7,7 +7,7 @@ from typing import Any
 from engine.effects.contractions import PoolType
 from engine.errors import require
 from engine.explain.golden import Loss
-from engine.hardware.formats import BFLOAT16, USUAL_FLOATS
+from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import FACE, TILE
 from engine.ops import conversions, layout, norm_configs, pointwise, reducer, reshaping, tolerances
 from engine.ops.builder import DST_TILES, Builder, even_block, split
@@ -161,6 +161,10 @@ def _norm(name: str, centre: bool) -> Callable[..., Tensor]:
         config = compute_kernel_config or (FULL_PRECISION if centre else NARROW_DST)
         residual = [] if residual_input_tensor is None else [residual_input_tensor]
         _check(name, input_tensor, residual, [row for row in (weight, bias) if row is not None])
+        require(
+            input_tensor.spec.tiled or input_tensor.dtype is not FLOAT32 or config.fp32_dest_acc_en,
+            "ROW_MAJOR float32 input requires fp32_dest_acc_en=True in the compute kernel config",
+        )
         require_shard_spec(input_tensor, memory_config)
         norm_configs.check_shards(input_tensor, memory_config or input_tensor.memory_config(), program_config, config)
         if program_config is not None:

@@ -1,5 +1,6 @@
 """Where an op's output goes when the caller does not say, or says only in part."""
 
+import math
 from collections.abc import Sequence
 
 from engine.errors import require
@@ -7,9 +8,9 @@ from engine.hardware.chips import L1_ALIGNMENT
 from engine.hardware.cores import as_range_set
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE
-from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig, ShardOrientation, ShardSpec
+from engine.placement.config import DRAM_MEMORY_CONFIG, BufferType, Layout, MemoryConfig, ShardOrientation, ShardSpec
 from engine.placement.fitting import fit_shards, without_idle_cores
-from engine.placement.pages import place
+from engine.placement.pages import place, require_whole_tiles
 from engine.placement.spec import TensorSpec
 from engine.runtime.tensor import Tensor, allocate
 
@@ -106,3 +107,22 @@ def scratch(
 ) -> TensorSpec:
     """For a result that only the same op will read."""
     return output_spec(like, DRAM_MEMORY_CONFIG, shape, dtype, layout)
+
+
+def require_fillable(tensor: Tensor) -> None:
+    """For the ops that in ttnn begin by filling the padding."""
+    spec, slices = tensor.spec, math.prod(tensor.spec.shape_2d[:-2])
+    require(
+        slices <= 1
+        or not (spec.tiled and spec.has_padding and tensor.is_sharded())
+        or spec.memory.buffer_type is BufferType.DRAM,
+        f"FillPadL1ShardedProgramFactory: N_slices > 1 not yet supported (got {slices}). The padding of a sharded "
+        "tensor can be filled only if it is one matrix. Use ttnn.sharded_to_interleaved first.",
+    )
+
+
+def require_tilizable(*tensors: Tensor) -> None:
+    """For the ops that in ttnn begin by tilizing a row-major operand in its own shards."""
+    for tensor in tensors:
+        if not tensor.spec.tiled and (shard := tensor.spec.memory.shard_spec):
+            require_whole_tiles(shard.extent)

@@ -10,7 +10,7 @@ from engine.ops import conversions, host, mover, pointwise
 from engine.ops.builder import Builder, split_pages
 from engine.ops.kernels import padding as kernels
 from engine.ops.keywords import on_chosen_cores
-from engine.ops.outputs import output_spec, scratch
+from engine.ops.outputs import output_spec, require_fillable, scratch
 from engine.ops.reshaping import same_or_moved
 from engine.placement.config import BufferType, MemoryConfig, ShardSpec, TensorMemoryLayout
 from engine.placement.spec import TensorSpec
@@ -147,6 +147,7 @@ def pad(
         not (own.tiled and any(starts)),
         "ttnn.pad: on device tile padding does not support front padding. Use ROW_MAJOR_LAYOUT.",
     )
+    require_fillable(input_tensor)
     flat = [int(width) for pair in reversed(widths) for width in pair]
     expect(
         lambda torch, x: torch.nn.functional.pad(x, flat, value=fill if x.is_floating_point() else int(fill)),

@@ -158,4 +158,8 @@ def transpose(
     first, second = (normalize_dim(dim, len(dims)) for dim in (dim1, dim2))
     if dims:
         dims[first], dims[second] = dims[second], dims[first]
-    return _permute(input_tensor, dims, memory_config, pad_value)
+    result = _permute(input_tensor, dims, memory_config, pad_value)
+    if first == second and result.storage is input_tensor.storage and result.dtype is DataType.BFLOAT8_B:
+        # ttnn takes it through bfloat16 and back.
+        return mover.copy(result, allocate(result.spec, result.home))
+    return result

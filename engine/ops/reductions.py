@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,14 @@ from engine.ops import conversions, host, layout, mover, pointwise, tolerances
 from engine.ops.configs import FULL_PRECISION, ComputeKernelConfig, wide_default
 from engine.ops.kernels.elementwise import Step
 from engine.ops.keywords import on_chosen_cores, only_at_default
-from engine.ops.outputs import output_spec, require_dtype, require_shard_spec, require_tiled, scratch
+from engine.ops.outputs import (
+    output_spec,
+    require_dtype,
+    require_fillable,
+    require_shard_spec,
+    require_tiled,
+    scratch,
+)
 from engine.ops.reducer import Reduction, kept, plain_tiles, reduced
 from engine.ops.short_rows import reduced_densely
 from engine.placement.config import Layout, MemoryConfig, TensorMemoryLayout
@@ -49,6 +57,13 @@ def reduced_shape(tensor: Tensor, dims: Sequence[int], keepdim: bool) -> list[in
     return kept(tensor.shape, dims) if keepdim else [n for d, n in enumerate(tensor.shape) if d - rank not in dims]
 
 
+def _layout(name: str, own: TensorSpec, dims: Sequence[int]) -> Layout:
+    """ttnn has row-major programs only for some sums and means."""
+    by_rows = name in ("sum", "mean") and not own.dtype.is_integer and own.memory.interleaved and list(dims) != [-2, -1]
+    over_batches = name == "sum" and own.dtype is not FLOAT32 and dims[0] < -2
+    return own.layout if by_rows and not over_batches else Layout.TILE
+
+
 def _result_spec(
     tensor: Tensor, dims: Sequence[int], keepdim: bool, memory: MemoryConfig | None, wanted: Layout
 ) -> TensorSpec:
@@ -56,6 +71,8 @@ def _result_spec(
     own = tensor.spec.memory
     dtype = tensor.dtype if wanted is Layout.TILE else layout.row_dtype(tensor.dtype)
     spec = output_spec(tensor, memory, reduced_shape(tensor, dims, keepdim), dtype, wanted)
+    if not spec.tiled and not spec.shape:
+        spec = replace(spec, padded_to=(1,))
     one_shard = spec.memory.shard_spec and spec.matrix_shape == spec.memory.shard_spec.extent
     if memory is None and own.memory_layout is TensorMemoryLayout.HEIGHT_SHARDED and list(dims) == [-2] and one_shard:
         spec = spec.derive(
@@ -132,10 +149,9 @@ def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
         count, spread = math.prod(own.shape_2d[d] for d in dims), name in ("var", "std")
         integers = (UINT32, INT32) if name in ("sum", "max", "min") else ()
         require_dtype(input_tensor, (*USUAL_FLOATS, *integers), f"The input of {name}")
-        keeps_rows = name in ("sum", "mean") and not own.dtype.is_integer and own.memory.interleaved
-        spec = _result_spec(
-            input_tensor, dims, keepdim, memory_config, output_layout or (own.layout if keeps_rows else Layout.TILE)
-        )
+        if not spread:
+            require_fillable(input_tensor)
+        spec = _result_spec(input_tensor, dims, keepdim, memory_config, output_layout or _layout(name, own, dims))
         if not own.volume:
             require(count or pool is PoolType.SUM, f"Expected reduction dim to have non-zero size for {name}")
             return host.from_values(np.full(spec.shape, 0 if name == "sum" else math.nan), spec, input_tensor.home)

@@ -77,6 +77,8 @@ def select(
     ):
         raise mixed_dtypes("where_tts" if tensors[0] is values[0] else "where_tst", predicate.dtype, tensors[0].dtype)
     before = [[], *(conversion(value.dtype, dtype) if isinstance(value, Tensor) else [] for value in values)]
+    if memory_config is None and len(tensors) == 1 and not tensors[0].is_sharded():
+        memory_config = tensors[0].memory_config()
     spec = pointwise.result_spec([predicate, *values], dtype, memory_config)
     return pointwise.run("where", [predicate, *values], [Step("where")], spec, given, before, dtype)
 
@@ -95,6 +97,11 @@ def where(
     if len(tensors) == 2:
         require_tiles(predicate, *tensors)
     dtype = next(tensor for tensor in (output_tensor, *tensors, predicate) if tensor is not None).dtype
+    for value in (true_value, false_value):
+        require(
+            isinstance(value, Tensor) or not dtype.is_integer or float(value).is_integer(),
+            f"ttnn.where with a DataType::{dtype.name} tensor cannot represent the scalar {value}. Typecast it first.",
+        )
     values = [value if isinstance(value, Tensor) else scalar_for(value, dtype) for value in (true_value, false_value)]
 
     def reference(torch: Any, condition: Any, *given: Any) -> Any:

@@ -65,12 +65,14 @@ def sliced(
     ):
         return Tensor.over(spec, tensor.storage)
     starts, steps = [part.start for part in ranges], [part.step for part in ranges]
+    require(max(steps, default=1) == 1 or not spec.dtype.is_block, "Strided slice is not supported for BFLOAT8 tensors")
     if spec.tiled and all(part.start % TILE == 0 and part.step == 1 for part in ranges[-2:]):
         # Whole tiles are copied, so what was cut off stays behind as padding.
         starts[-2:] = [start // TILE for start in starts[-2:]]
         output = allocate(spec, tensor.home)
     else:
-        tensor = layout.as_rows(tensor)
+        # As in ttnn, a block float that is cut as rows comes back as bfloat16.
+        tensor, spec = layout.as_rows(tensor), spec.derive(dtype=layout.row_dtype(spec.dtype))
         output = allocate(layout.rows_spec(tensor, spec), tensor.home)
     mover.move(
         "slice",

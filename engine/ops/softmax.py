@@ -15,7 +15,15 @@ from engine.ops.kernels import softmax as kernels
 from engine.ops.kernels.elementwise import Step
 from engine.ops.kernels.lines import CB_IN, CB_MASK, CB_MASKED, CB_SCALER, Lines
 from engine.ops.kernels.tiles import CB_OUT
-from engine.ops.outputs import make_output, output_spec, require_dtype, require_shard_spec, require_tiled, scratch
+from engine.ops.outputs import (
+    make_output,
+    output_spec,
+    require_dtype,
+    require_shard_spec,
+    require_tiled,
+    require_tilizable,
+    scratch,
+)
 from engine.ops.reducer import Reduction
 from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec, normalize_dim
@@ -133,7 +141,13 @@ def softmax(
     dim, own = _prepare(input_tensor, dim, method), input_tensor.spec
     if len(own.shape) != 4 or dim != -1:
         require_tiled("softmax", input_tensor)
+    require(
+        (dim == -1 and len(own.shape) <= 4) or own.dtype is not FLOAT32 or method.config.fp32_dest_acc_en,
+        "FP32 destination accumulation must be enabled when input tensor has FLOAT32 data type. Please update the "
+        "compute kernel configuration.",
+    )
     require_shard_spec(input_tensor, memory_config)
+    require_tilizable(input_tensor)
     if own.memory.splits_rows and own.memory.shard_spec and own.shape_2d[-1] % TILE:
         require(
             own.memory.shard_spec.extent[1] == own.padded_shape[-1],

@@ -141,15 +141,21 @@ def place(spec: TensorSpec, chip: Chip) -> PageMap:
     return PageMap(in_dram, pitch, nodes, extent, max(spec.page_grid[1], 1))
 
 
+def require_whole_tiles(extent: tuple[int, int]) -> None:
+    height, width = extent
+    require(
+        height % TILE == width % TILE == 0,
+        f"Physical shard shape ({height}, {width}) must be tile {{32, 32}} sized! "
+        f"The nearest that is: ({round_up(height, TILE)}, {round_up(width, TILE)}).",
+    )
+
+
 def shard_cores(spec: TensorSpec) -> list[CoreCoord]:
     """The core of each shard, with shards numbered row by row."""
     shard, kind = _shard_spec(spec), spec.memory.memory_layout
     (height, width), (shard_height, shard_width) = spec.matrix_shape, shard.extent
-    require(
-        not spec.tiled or shard_height % TILE == shard_width % TILE == 0,
-        f"Physical shard shape ({shard_height}, {shard_width}) must be tile {{32, 32}} sized! "
-        f"The nearest that is: ({round_up(shard_height, TILE)}, {round_up(shard_width, TILE)}).",
-    )
+    if spec.tiled:
+        require_whole_tiles(shard.extent)
     counts = {"height": max(ceil_div(height, shard_height), 1), "width": max(ceil_div(width, shard_width), 1)}
     if kind is TensorMemoryLayout.BLOCK_SHARDED:
         return _block_cores(shard, counts)

@@ -114,7 +114,8 @@ def test_pad(data, recipe):
         try:
             result = ttnn.pad(x, pairs, 3)
         except RuntimeError as error:
-            assert x.is_sharded() and "Number of shards" in str(error)
+            if not (x.is_sharded() and "Number of shards" in str(error)):
+                raise
             result = ttnn.pad(x, pairs, 3, memory_config=ttnn.DRAM_MEMORY_CONFIG)
         assert_close(result, F.pad(values, [n for pair in pairs[::-1] for n in pair], value=3), scale=3)
 

@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 import torch
-from programs import put
+from programs import put, sharded
 from tensors import values_of
 
 from engine import ttnn
@@ -64,3 +64,20 @@ def test_an_op_keeps_to_the_cores_that_it_is_given(session, x):
     assert (values_of(ttnn.neg(x, sub_core_grids=cores)) == -1).all()
     (launch,) = session.recording.ops[1].launches
     assert {tuple(thread.core) for thread in launch.events.threads} == {(2, 3), (3, 3)}
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        (lambda shards, rows: ttnn.sum(shards, -1), "N_slices > 1"),
+        (lambda shards, rows: ttnn.typecast(shards, ttnn.float32, memory_config=ttnn.L1_MEMORY_CONFIG), "to match"),
+        (lambda shards, rows: rows + 1, "must be tile"),
+    ],
+)
+def test_shards_that_ttnn_has_no_program_for(device, call, words):
+    shards = put(torch.ones(2, 7, 32), device, memory_config=sharded("HEIGHT", 2, 1, [32, 32]))
+    rows = put(
+        torch.ones(32, 32), device, layout=ttnn.ROW_MAJOR_LAYOUT, memory_config=sharded("HEIGHT", 2, 1, [16, 32])
+    )
+    with pytest.raises(RuntimeError, match=words):
+        call(shards, rows)

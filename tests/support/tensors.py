@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+from hypothesis import assume
 from hypothesis import strategies as st
 
 from engine import ttnn
@@ -18,6 +19,8 @@ FLOATS = (ttnn.bfloat16, ttnn.float32, ttnn.bfloat8_b)
 INTEGERS = (ttnn.int32, ttnn.uint32, ttnn.uint16, ttnn.uint8)
 ALL = (*FLOATS, ttnn.bfloat4_b, *INTEGERS)
 TILE, ROWS = ttnn.TILE_LAYOUT, ttnn.ROW_MAJOR_LAYOUT
+# The real ttnn has no program for these, so an example that meets one is drawn again.
+_REFUSED_BY_TTNN = ("N_slices > 1", "must be tile {32, 32} sized", "Strided slice is not supported")
 _SIZES = st.sampled_from([1, 2, 3, 7, 16, 17, 31, 32, 33, 40, 64, 70, 130])
 
 
@@ -87,7 +90,11 @@ def clean_run(data, **device_options):
     """Every built-in kernel is checked as a user's would be, on either chip and under any schedule."""
     chip, schedule = CHIPS[data.draw(st.sampled_from(list(CHIPS)))], data.draw(st.none() | st.integers(0, 9))
     with Session(chip, schedule, checked=True).active() as session:
-        yield ttnn.open_device(**device_options)
+        try:
+            yield ttnn.open_device(**device_options)
+        except RuntimeError as error:
+            assume(not any(words in str(error) for words in _REFUSED_BY_TTNN))
+            raise
     errors = [finding.message for finding in session.recording.errors if finding.kind != "shared-exponent"]
     assert errors == []
 
