@@ -1,7 +1,11 @@
 """tilescope as the device of the user's own, unmodified ttnn.
 
 ttnn loads two stand-ins: one for the vendor's simulator library, which keeps the chip's memory in a mapping that we
-share, and one for its compiler, which only notes what it was asked to build. The modules, in the order that data flows:
+share, and one for its compiler, which only notes what it was asked to build. The modules, by their job:
 
-installation → mailbox → wiring → builds → decoding → driver → host.
+- the chip that ttnn boots: installation, mailbox, wiring, driver;
+- reading a launch back: builds, decoding;
+- tensors and buffers: specs, allocations, accesses, inner_ops, tensors;
+- ops: attaching, wrapping, host, running, recorder, refusals, python_kernels, traces, children, crashes;
+- references: judging, references, own_references, tolerance, glance.
 """

@@ -44,8 +44,10 @@ def test_the_example_is_right_and_a_value_goes_back_to_the_host(add, session):
         ("reader.cpp", "fetch(b, page, CB_B);", "fetch(c, page, CB_B);", "invalid-program", 19),
         ("writer.cpp", "noc_async_write_barrier();", "*(volatile int*)0x7000000 = 1;", "out-of-bounds", 11),
         ("writer.cpp", "cb_wait_front(CB_OUT, 1);", "cb_wait_front(CB_OUT, 2 + page / 4096);", "deadlock", 9),
+        ("writer.cpp", "noc_async_write_barrier();", "for (volatile int n = 0;; n = n + 1) {}", "deadlock", 11),
+        ("writer.cpp", "noc_async_write_barrier();", 'asm volatile(".word 0x0000707f");', "invalid-program", 11),
     ],
-    ids=["compile error", "wild pointer", "hang"],
+    ids=["compile error", "wild pointer", "hang", "endless loop", "not modelled"],
 )
 def test_a_fault_stops_the_script_and_is_a_finding_at_its_line(add, session, file, old, new, kind, line):
     with pytest.raises(RuntimeError):
@@ -55,9 +57,28 @@ def test_a_fault_stops_the_script_and_is_a_finding_at_its_line(add, session, fil
     assert session.recording.source_line(finding.file, line) == new
 
 
+def test_a_stack_overflow(add, session):
+    with pytest.raises(RuntimeError, match="stack"):
+        add("reader.cpp", "cb_reserve_back(cb, 1);", "fetch(tensor, page, cb);")
+    assert [(Path(finding.file).name, finding.line) for finding in session.recording.errors] in (
+        [("reader.cpp", 6)],
+        [("reader.cpp", 7)],
+    )
+
+
 def test_under_a_users_kernels_marks_alone_decide(add, session):
     add("reader.cpp", "noc_async_read_page(page, tensor, get_write_ptr(cb));", "")
     assert [finding.kind for finding in session.recording.findings] == ["uninitialized-read"]
+
+
+@pytest.mark.parametrize("tiles, advice", [(400, "must shrink by"), (200, "from the lowest buffer, the [2304, 3200]")])
+def test_cbs_that_do_not_fit(add, ttnn, put, session, tiles, advice):
+    held = put(torch.ones(72 * 32, 32 * 100).bfloat16(), memory_config=ttnn.L1_MEMORY_CONFIG)
+    with pytest.raises(RuntimeError, match="circular buffers") as refused:
+        add("add.py", "total_size=2 * 2048", f"total_size={tiles} * 2048")
+    session.report_uncaught(refused.value)
+    (finding,) = session.recording.findings
+    assert held.is_allocated() and finding.kind == "l1-overflow" and advice in finding.advice
 
 
 def test_a_program_may_not_mix_the_two_languages(add, ttnn, monkeypatch):

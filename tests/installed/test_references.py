@@ -44,6 +44,13 @@ def test_one_wrong_element_is_found(ttnn, put, session, monkeypatch, shape):
     assert [(finding.kind, finding.index) for finding in session.recording.findings] == [("golden-mismatch", (40, 7))]
 
 
+def test_the_inner_op_is_blamed(ttnn, put, session, monkeypatch):
+    monkeypatch.setattr(ttnn.sum, "golden_function", lambda x, dim: x.mean(dim))
+    ttnn.sum(put(1 + torch.rand(2, 40, 48).bfloat16()), dim=0)
+    (finding,) = session.recording.findings
+    assert finding.kind == "golden-mismatch" and "inner op FastReduceNC, launch 2 of 3" in finding.what
+
+
 def test_judging_draws_none_of_the_scripts_random_numbers(ttnn, put):
     x, state = put(torch.ones(32, 32).bfloat16()), torch.get_rng_state()
     ttnn.add_(x, x)
