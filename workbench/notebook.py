@@ -23,9 +23,10 @@ def record(
     chip: str = "wormhole",
     grid: tuple[int, int] | None = None,
     ttnn: str | None = None,
+    compare: bool = False,
 ) -> Recording:
-    """Run a scenario or a script, or open a saved recording."""
-    return load_with_progress(Request(os.fspath(source), variant, chip, grid, ttnn=ttnn))
+    """Run a scenario or a script, or open a saved recording. `compare` watches a script's torch reference."""
+    return load_with_progress(Request(os.fspath(source), variant, chip, grid, ttnn=ttnn, compare=compare))
 
 
 def figure(
@@ -38,7 +39,7 @@ def figure(
     tensor: tuple[str, int] | None = None,
 ) -> Figure:
     """What `tilescope export` would save. To draw several views of one run, pass the result of `record`."""
-    recording = record(source) if isinstance(source, str | os.PathLike) else source
+    recording = record(source, compare=view == "drift") if isinstance(source, str | os.PathLike) else source
     other = _fix_of(recording) if view == "error" else None
     return figures.draw(recording, view, op=op, step=step, core=core, tensor=tensor, other=other)
 

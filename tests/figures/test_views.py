@@ -59,7 +59,7 @@ def clashed():
 @pytest.mark.parametrize("scenario", all_scenarios())
 def test_every_view_of_a_scenario_is_legible_or_says_why_not(drawn, scenario):
     recording, reasons = notebook.record(scenario), {}
-    for view in figures.VIEWS:
+    for view in figures.OP_VIEWS:
         try:
             seen = drawn(notebook.figure(recording, view))
         except figures.NotApplicable as reason:
@@ -84,8 +84,8 @@ def test_every_view_of_a_scenario_is_legible_or_says_why_not(drawn, scenario):
 )
 def test_awkward_tensors_are_legible(drawn, shape, options):
     recording = negated(shape, **options)
-    assert {view: drawn(figures.draw(recording, view)).illegible() for view in figures.VIEWS} == dict.fromkeys(
-        figures.VIEWS, []
+    assert {view: drawn(figures.draw(recording, view)).illegible() for view in figures.OP_VIEWS} == dict.fromkeys(
+        figures.OP_VIEWS, []
     )
 
 

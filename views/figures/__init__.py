@@ -16,10 +16,11 @@ if TYPE_CHECKING:
     from engine.recording.model import Recording
     from views.layout_report import Footprint
 
-__all__ = ["FORMATS", "VIEWS", "NotApplicable", "draw", "draw_layout", "format_of", "save"]
+__all__ = ["FORMATS", "OP_VIEWS", "VIEWS", "NotApplicable", "draw", "draw_layout", "format_of", "save"]
 
 # Each is a module of this package, with draw(subject).
-VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
+OP_VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
+VIEWS = (*OP_VIEWS, "drift")
 FORMATS = ("png", "svg", "pdf")
 
 

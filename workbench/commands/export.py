@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from views import figures
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    request = options.request_from(args)
+    request = replace(options.request_from(args), compare=args.view == "drift")
     options.refuse_overwriting(request, args.output)
     if args.tensor and args.view not in ("tiles", "shards"):
         raise UsageError(f"--tensor goes with the views tiles and shards, not with {args.view}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from engine.recording.agreement import error_text
 from engine.recording.model import Op
 from views import palette
 from views.data.op_outline import Group, Outline, outline_of
@@ -18,8 +19,8 @@ from views.text import count
 _ROWS_FOR_SOURCE = 9  # A pane this tall shows the op's line of the script.
 _OPS_UNFOLDED = 40  # A run of more ops starts folded.
 _LEAST_NAME = 12  # A longer name is cut before the shape is.
-_WIDEST = {"name": 24, "shape": 20, "variable": 14, "format": 10, "memory": 12, "line": 26, "error": 8}
-_ORDER = ("shape", "variable", "format", "memory", "line", "error")
+_WIDEST = {"name": 24, "shape": 20, "variable": 14, "format": 10, "memory": 12, "line": 26, "error": 8, "total": 5}
+_ORDER = ("shape", "variable", "format", "memory", "line", "error", "total")
 _BY_NEED = ("shape", "variable", "format", "line", "error", "memory")
 
 
@@ -84,10 +85,13 @@ def _cells(op: Op) -> dict[str, str]:
         "format": output.spec.dtype.label if output else "",
         "memory": memory,
         "line": str(op.line),
+        "total": error_text(op.agreement.error) if op.agreement and op.inputs else "",
     }
 
 
 def _error_text(op: Op) -> str:
+    if op.agreement and op.agreement.own:
+        return error_text(op.agreement.own)
     if (error := own_error(op)) is None:
         return ""
     return (
