@@ -9,6 +9,7 @@ from PIL import Image
 from workbench.cli import main as tilescope
 
 FOLDER = Path(__file__).parent / "images" / "gallery"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 COMMANDS = {
     "tiles": "export softmax-padding --view tiles",
     "shards": "export softmax-sharded --view shards",
@@ -16,6 +17,7 @@ COMMANDS = {
     "cbs": "export softmax-padding --view cbs",
     "timeline": "export cb-deadlock --view timeline",
     "error": "export bfp8-padding --view error",
+    "drift": f"export {shlex.quote(str(EXAMPLES / 'mlp.py'))} --ttnn builtin --view drift",
     "layout": "layout --shape 2,72,150 --shard block --grid 4x3 --shard-shape 64,64",
 }
 

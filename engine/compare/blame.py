@@ -16,7 +16,7 @@ from engine.compare.dilution import diluted_terms
 from engine.compare.model import Result
 from engine.compare.reference import Reference
 
-_COARSE, _FELT = 0.1, 0.05  # One op's own error, and the output's after it.
+_COARSE, _FELT = 0.08, 0.05  # One op's own error, and the output's after it.
 _NEARBY = 24  # Torch tensors.
 
 Node = TypeVar("Node", Result, Reference)
@@ -119,16 +119,14 @@ class Blame:
 
     def _is_suspect(self, result: Result) -> bool:
         """A value that some op has turned into a right one is right."""
-        users = [result, *onwards([result], lambda one: one.copied is not None)] if result in self._lasting else []
-        has_served = any(
-            self._standings[child].agrees and not child.only_moves and user not in self._diluted
-            for user in users
-            for child in user.children
-        )
-        return result in self._lasting and (not has_served or self._is_near_miss(result))
-
-    def _is_near_miss(self, result: Result) -> bool:
-        return self._reference_of(result) in self._unmatched
+        if result not in self._lasting:
+            return False
+        copies = [result, *onwards([result], lambda one: one.copied is not None)]
+        users = (child for copy in copies if copy not in self._diluted for child in copy.children)
+        right = (self._reference_of(one) for one in users if self._standings[one].agrees and not one.only_moves)
+        # A reference that was fed the value itself says nothing of it.
+        has_served = any(one is not None and one.after < result.number for one in right)
+        return not has_served or self._reference_of(result) in self._unmatched
 
     def _narrowed(self, affected: list[Result], agreed: list[Reference | None]) -> Departure:
         nearby = list(islice(self._following(agreed, affected[0]), _NEARBY))

@@ -6,13 +6,12 @@ from contextlib import ExitStack, closing, contextmanager
 from engine.compare.agreement import Standings
 from engine.compare.blame import Blame
 from engine.compare.model import Model
-from engine.compare.named import conclude_from_named, note_failed_check
+from engine.compare.named import conclude_from_named, note_failed_check, report_divergence
 from engine.compare.reference import Reference
 from engine.compare.search import Search
 from engine.compare.sketches import Spool
 from engine.compare.wording import describe
-from engine.explain.verdicts import at_op
-from engine.recording.agreement import DIVERGENCE, Agreement, ModelComparison
+from engine.recording.agreement import Agreement, ModelComparison
 from engine.runtime.session import Session
 
 # The error at which a model's output disagrees though rounding explains it. A script that fails has asked for less.
@@ -73,7 +72,7 @@ def _conclude(
         comparison.what, advice = describe(recording, standings, departure, agreed)
         affected = set(departure.affected)
         if not any(finding.op == op.index for finding in recording.errors):
-            session.report(at_op(op, DIVERGENCE, comparison.what, advice))
+            report_divergence(session, op, comparison.what, advice)
     for result, standing in standings.items():
         # A result that is right but has no tensor in torch is often near one, and that says nothing of its error.
         match = standing.match if standing.agrees or result in affected else None

@@ -147,4 +147,12 @@ def conclude_from_named(session: Session) -> None:
         else "`tilescope compare`, or pytest's --tilescope-compare, finds the first op that leaves torch."
     )
     if not any(finding.op is None or finding.op <= op.index for finding in recording.errors):
-        session.report(verdicts.at_op(op, DIVERGENCE, comparison.what, advice))
+        report_divergence(session, op, comparison.what, advice)
+
+
+def report_divergence(session: Session, op: Op, what: str, advice: str) -> None:
+    """It is found last, and goes before the warnings and before the errors of later ops."""
+    findings = session.recording.findings
+    findings[:] = [finding for finding in findings if finding.kind != DIVERGENCE]
+    earlier = [n for n, one in enumerate(findings, 1) if one.is_error and one.op is not None and one.op < op.index]
+    findings.insert(max(earlier, default=0), verdicts.at_op(op, DIVERGENCE, what, advice))

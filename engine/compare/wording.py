@@ -32,12 +32,14 @@ def describe(recording: Recording, standings: Standings, departure: Departure, a
         first = f"{name} gives only a stage of {target}, and is {error} off its result"
     else:
         first = f"{name} is {error} off {target}, which it should match"
-    sentences = [f"The model leaves its torch reference here: {first}{f': `{source}`' if source else ''}."]
+    sentences = [f"The model leaves its torch reference here: {first}."]
     if agreed:
         sentences.append(f"Last to agree: {'; '.join(_agreed(standings, one) for one in agreed[:_MOST_AGREED])}.")
     ends = [standings[one].match for one in departure.affected if one.is_read]
     if ends and ends[-1] and departure.affected[-1].original is not result:
         sentences.append(f"The output ends {error_text(ends[-1].error)} off.")
+    if source:
+        sentences.append(f"Torch's line is: {source}")
     return " ".join(sentences), _ADVICE[departure.cause]
 
 

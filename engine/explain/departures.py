@@ -7,7 +7,7 @@ _WRONG_ELEMENT, _AFTER_A_FAULT = 2.0, 1.0
 
 
 def may_depart(recording: Recording) -> bool:
-    return bool(recording.errors)
+    return bool(recording.errors) or (recording.comparison is not None and recording.comparison.first is not None)
 
 
 def departure(recording: Recording, hop: Hop) -> float:
@@ -19,6 +19,8 @@ def departure(recording: Recording, hop: Hop) -> float:
     wrong = maker.golden.wrong if maker.golden and maker.outputs[0].spec == spec else None
     if wrong is not None and wrong[spec.page_of(*spec.cell_of(index))]:
         return _WRONG_ELEMENT
+    if maker.agreement and maker.agreement.departed:
+        return _AFTER_A_FAULT + min(maker.agreement.error or 1, 1) / 2
     return _AFTER_A_FAULT if _follows_a_fault(recording, maker.index) else 0
 
 

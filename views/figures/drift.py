@@ -42,7 +42,9 @@ class _Axes:
 def draw(subject: Subject) -> Figure:
     recording, comparison = subject.recording, subject.recording.comparison
     if comparison is None:
-        raise NotApplicable(f"{recording.title} was not compared with a torch reference; `tilescope compare` does that.")
+        raise NotApplicable(
+            f"{recording.title} was not compared with a torch reference; `tilescope compare` does that."
+        )
     if not was_compared(recording):
         raise NotApplicable(verdict_text(recording))
     sheet = Sheet()

@@ -21,7 +21,8 @@ _OPS_UNFOLDED = 40  # A run of more ops starts folded.
 _LEAST_NAME = 12  # A longer name is cut before the shape is.
 _WIDEST = {"name": 24, "shape": 20, "variable": 14, "format": 10, "memory": 12, "line": 26, "error": 8, "total": 5}
 _ORDER = ("shape", "variable", "format", "memory", "line", "error", "total")
-_BY_NEED = ("shape", "variable", "format", "line", "error", "memory")
+_BY_NEED = ("shape", "variable", "format", "line", "error", "total", "memory")
+_AFTER_A_DEPARTURE = ("total", "error", "shape", "variable", "line", "format", "memory")
 
 
 @dataclass
@@ -124,10 +125,12 @@ class OpsView:
         self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
         self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), severities(scene)
         self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
-        beside_shape = max(width - self._digits - 6 - self._table.widths["shape"], _LEAST_NAME)
+        comparison = scene.recording.comparison
+        by_need = _AFTER_A_DEPARTURE if comparison and comparison.first is not None else _BY_NEED
+        beside_shape = max(width - self._digits - 6 - self._table.widths[by_need[0]], _LEAST_NAME)
         self._name_width = max(min(self._table.widths["name"], beside_shape, width - self._digits - 7), 1)
-        room, fitting = width - self._digits - self._name_width - 6, ["shape"]
-        for column in _BY_NEED:
+        room, fitting = width - self._digits - self._name_width - 6, [by_need[0]]
+        for column in by_need:
             room -= self._table.widths[column] + 1 if self._table.widths[column] else 0
             if room >= (-6 if column == "variable" else 0) and self._table.widths[column]:
                 fitting.append(column)
@@ -151,7 +154,7 @@ class OpsView:
     def _legend(self) -> Row:
         """The rule under the list names its columns."""
         row = Row("┄" * (self._digits + self._name_width + 6), self._scheme.border)
-        for column in self._columns if len(self._columns) > 2 else ():
+        for column in self._columns if len(self._columns) > 2 or "total" in self._columns else ():
             name = column[: self._table.widths[column]]
             row.add(name, self._scheme.dim).add("┄" * (self._table.widths[column] + 1 - len(name)), self._scheme.border)
         return row.add("┄" * (self._width - row.width), self._scheme.border)
@@ -171,7 +174,9 @@ class OpsView:
         row = Row(f" {group.ops[0]:>{self._digits}} {' ' * group.depth}", scheme.dim)
         label = Row(f"{glyph} {group.label} ", scheme.accent)
         row.join(label.fitted(min(label.width, self._width - row.width - 3))).join(self._mark(group.ops))
-        return row.add(count(len(group.ops), "op"), scheme.dim)
+        totals = (self._table.cells[number]["total"] for number in reversed(group.ops))
+        total = next(filter(None, totals), "") if "total" in self._columns else ""
+        return row.add(f"{total} after " if total else "", scheme.dim).add(count(len(group.ops), "op"), scheme.dim)
 
     def _op(self, op: Op) -> Row:
         scheme, cells = self._scheme, self._table.cells[op.index]
@@ -184,5 +189,7 @@ class OpsView:
             if column == "error" and column not in cells:
                 cells[column] = _error_text(op)
             cell = Row(cells[column], scheme.text if column == "variable" else scheme.dim)
+            if column == "total" and op.agreement and op.agreement.departed:
+                cell = Row(cells[column], scheme.error)
             row.join(cell if column == self._columns[-1] else cell.fitted(self._table.widths[column]).add(" "))
         return row

@@ -1,4 +1,4 @@
-"""Small models beside their torch references: `tilescope compare models.py -- MODEL BUG`.
+"""Small models beside their torch references: `tilescope compare planted_models.py -- MODEL BUG`.
 
 A bug is planted in layer 1. The comment on a line lists the bugs that should be blamed on it.
 """
