@@ -15,3 +15,8 @@ def all_scenarios() -> dict[str, Scenario]:
     )
     scenarios = sorted((module.SCENARIO for module in modules), key=lambda scenario: (scenario.position, scenario.id))
     return {scenario.id: scenario for scenario in scenarios}
+
+
+def builtin_scenarios() -> dict[str, Scenario]:
+    """Those that run without the installed ttnn."""
+    return {id: scenario for id, scenario in all_scenarios().items() if not scenario.is_live}

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 _ENGINE_MODULES = {
     "k": "engine.kernel",
-    "ttnn": "engine.ttnn",
     "builder": "engine.ops.builder",
     "conversions": "engine.ops.conversions",
     "layout": "engine.ops.layout",
@@ -35,6 +34,11 @@ def engine_module(path: str) -> Any:
     return attrgetter(path.removeprefix("engine."))(_engine())
 
 
+def _hosts_ttnn(path: str) -> Any:
+    is_installed = engine_module("engine.runtime.session").current().recording.ttnn != "builtin"
+    return importlib.import_module(path) if is_installed else engine_module(f"engine.{path}")
+
+
 class _Module:
     def __init__(self, path: str, load: Callable[[str], Any] = importlib.import_module) -> None:
         self._path, self._load = path, load
@@ -57,4 +61,4 @@ if TYPE_CHECKING:
     ttnn: Any
 else:
     globals().update({alias: _Module(path, engine_module) for alias, path in _ENGINE_MODULES.items()})
-    np, torch = _Module("numpy"), _Module("torch")
+    np, torch, ttnn = _Module("numpy"), _Module("torch"), _Module("ttnn", _hosts_ttnn)

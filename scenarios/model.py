@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from engine.recording.model import Recording
 
 Pane = Literal["ops", "kernels", "tiles", "cbs", "cores", "memory", "findings", "why", "output"]
+Host = Literal["builtin", "installed"]
 TT_METAL = "https://github.com/tenstorrent/tt-metal"
 
 
@@ -79,9 +80,22 @@ class Scenario:
     position: int = 1000  # in lists
     least_grid: tuple[int, int] = (1, 1)
     only_on: str | None = None  # the one chip that has the bug
+    hosts: tuple[Host, ...] = ("builtin",)  # The ttnns that show the bug. The story is told on the first.
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is told on the installed ttnn's own kernels."""
+        return self.hosts[0] == "installed"
+
+    @property
+    def cure(self) -> str:
+        """The variant to compare the bug with. Nothing can be swapped into the installed ttnn, so it has no fix."""
+        return "fix" if "fix" in self.variants else "workaround"
 
     @property
     def origin(self) -> str:
+        if self.is_live:
+            return "live"
         return "common fault" if self.link == TT_METAL else "reconstruction" if self.reconstruction else "documented"
 
     def obstacle(self, chip: Chip) -> str | None:

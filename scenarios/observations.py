@@ -70,6 +70,21 @@ def near_torch(tolerance: float) -> Callable[[Run], Observation]:
     return lambda run: agrees_with_torch(run, tolerance)
 
 
+def wrong_in(count: int) -> Callable[[Run], Observation]:
+    """That many values are not even close to torch's. The first of them is named."""
+
+    def observe(run: Run) -> Observation:
+        got, wanted = run.got.double(), run.wanted.double()
+        places = (~torch.isclose(got, wanted, rtol=0.01, atol=1e-3)).nonzero().tolist()
+        if not places:
+            return Observation(f"all {got.numel():,} values are close to torch's", count == 0)
+        first = tuple(places[0])
+        text = f"{len(places):,} of {got.numel():,} values are wrong: {places[0]} is {got[first]:g}"
+        return Observation(f"{text}, not {wanted[first]:g}", len(places) == count)
+
+    return observe
+
+
 def raises(pattern: str) -> Callable[[Run], Observation]:
     """The script ends with an error that matches a regular expression."""
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import builtin_scenarios
 from views import figures
+from workbench.hosts import BUILTIN
 from workbench.progress import load_with_progress
 from workbench.sources import Request
 
@@ -47,9 +48,10 @@ def figure(
 def _fix_of(recording: Recording) -> Recording | None:
     """A saved recording only names its scenario: the fix that runs is always this installation's own."""
     name, variant = recording.scenario or ("", "")
-    if name not in all_scenarios() or variant == "fix" or "fix" not in all_scenarios()[name].variants:
+    # The installed ttnn has no fix, and a workaround's ops are not the bug's.
+    if name not in builtin_scenarios() or variant == "fix" or recording.ttnn != BUILTIN:
         return None
     from engine.runtime.session import Session
     from workbench.runner import run_scenario
 
-    return run_scenario(Session(recording.chip), all_scenarios()[name], "fix", echo=lambda: False)
+    return run_scenario(Session(recording.chip), builtin_scenarios()[name], "fix", echo=lambda: False)

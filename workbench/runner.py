@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from engine import ttnn
 from engine.compare.comparing import comparing
 from engine.errors import Crash
 from engine.placement.allocator import Line
@@ -19,6 +18,7 @@ from engine.runtime.own_stack import OwnStack
 from engine.runtime.session import Session
 from engine.runtime.turns import turn
 from engine.sources import is_engine_file
+from scenarios.lazy import ttnn
 from scenarios.model import Scenario
 from workbench import programs
 from workbench.helpers import standing_in
@@ -187,6 +187,7 @@ def run_scenario(
     variant: str,
     echo: Callable[[], bool] = lambda: True,
     on_result: Callable[[Any], None] = lambda result: None,
+    host: str | None = None,
 ) -> Recording:
     """`on_result` is given what the script returns, if it gets that far."""
     recording, chosen = session.recording, scenario.variants[variant]
@@ -195,7 +196,7 @@ def run_scenario(
 
     def program() -> None:
         with chosen.swap():
-            on_result(chosen.script(ttnn.open_device()))
+            on_result(chosen.script(ttnn.open_device(device_id=0)))
 
-    _record(session, BUILTIN, echo, program, clashes={})
+    _record(session, host or scenario.hosts[0], echo, program, clashes={})
     return recording

@@ -112,12 +112,37 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
     return kind
 
 
+def scenario_host(scenario: Scenario, variant: str = "bug", asked: str | None = None) -> str:
+    """Raises UsageError if the variant cannot run on the host that is asked for, or its own is not installed."""
+    if (asked or scenario.hosts[0]) == hosts.BUILTIN:
+        if scenario.is_live:
+            raise UsageError(f"{scenario.id} is a bug in ttnn's own kernels, which the built-in ttnn does not have.")
+        return hosts.BUILTIN
+    if hosts.INSTALLED not in scenario.hosts:
+        raise UsageError(f"{scenario.id} is old behaviour, which only the built-in ttnn has.")
+    if scenario.variants[variant].swap is not contextlib.nullcontext:
+        raise UsageError(f"{scenario.id} ({variant}) swaps a piece of the built-in ttnn, so it runs only there.")
+    try:
+        return hosts.choose(hosts.INSTALLED)
+    except UsageError as reason:
+        raise UsageError(f"{scenario.id} runs ttnn's own kernels. {reason}") from None
+
+
+def what_it_lacks(scenario: Scenario) -> str:
+    """What must be installed before it can run, if anything."""
+    try:
+        scenario_host(scenario)
+    except UsageError as reason:
+        return str(reason)
+    return ""
+
+
 def _host_for(request: Request, kind: str) -> str:
-    if kind == "scenario" or request.with_bug:
+    if kind == "scenario":
+        return scenario_host(find_scenario(request.source), request.variant or "bug", request.ttnn)
+    if request.with_bug:
         if request.ttnn == hosts.INSTALLED:
-            raise UsageError(
-                f"{request.with_bug or request.source} is old behaviour, which only the built-in ttnn has."
-            )
+            raise UsageError(f"{request.with_bug} is old behaviour, which only the built-in ttnn has.")
         return hosts.BUILTIN
     if _form(request) == "executable":
         if request.ttnn == hosts.BUILTIN:
@@ -184,7 +209,7 @@ def load(
     if request.keep:
         session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":
-        return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo)
+        return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo, host=host)
     form = _form(request)
     session.compares = request.compare and form != "executable"
     if form == "notebook":
@@ -198,6 +223,7 @@ def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Reco
     """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
     grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
     given = {"chip": request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
+    given["variant"] = request.variant
     given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
     boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from workbench.cli import main; main()"
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:

@@ -88,6 +88,7 @@ SCENARIO = Scenario(
     link=f"{TT_METAL}/issues/8515",
     position=2,
     least_grid=(8, 4),
+    hosts=("builtin", "installed"),
     variants={
         "bug": Variant(script, observe=rows_sum_to_three_in_32, findings=("padding-leak",)),
         "workaround": Variant(

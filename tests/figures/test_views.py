@@ -9,7 +9,7 @@ from engine import limits, ttnn
 from engine.hardware.chips import BLACKHOLE, WORMHOLE
 from engine.hardware.cores import CoreCoord
 from engine.recording.replay import Replay
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import builtin_scenarios
 from tests.support.programs import copy_tiles, launch, put, read_tiles, recorded, whole_numbers, write_tiles
 from views import figures
 from views.data.activity import tracks_of
@@ -56,7 +56,7 @@ def clashed():
     return copied(cbs={0: (BF16, 300), 16: (BF16, 200)}, beside=hog)
 
 
-@pytest.mark.parametrize("scenario", all_scenarios())
+@pytest.mark.parametrize("scenario", builtin_scenarios())
 def test_every_view_of_a_scenario_is_legible_or_says_why_not(drawn, scenario):
     recording, reasons = notebook.record(scenario), {}
     for view in figures.OP_VIEWS:

@@ -40,20 +40,6 @@ def test_a_chain_runs_through_the_inner_ops_to_a_host_value(ttnn, put, session):
     assert op.golden is not None and session.recording.findings == []
 
 
-def test_the_sharded_softmax_counts_its_padding(run):
-    ran = run(
-        """
-        from scenarios.bugs import softmax_sharded
-        softmax_sharded.ttnn = ttnn
-        got, _ = softmax_sharded.script(device)
-        print(float(got.sum(-1).mean()))
-        """
-    )
-    (finding,) = ran.report["findings"]
-    assert float(ran.out) == pytest.approx(3 / 32, rel=0.05)
-    assert finding["kind"] == "padding-leak" and "ttnn/cpp" in finding["kernel_file"] and finding["kernel_line"]
-
-
 def test_a_trace_runs_only_when_it_is_replayed(ttnn, put, device, session):
     x = put(torch.zeros(32, 64).bfloat16())
     trace = ttnn.begin_trace_capture(device, cq_id=0)

@@ -69,6 +69,29 @@ def test_replay_on_another_device_skips_what_cannot_happen_there(capsys):
     assert "only wormhole has this bug" in printed and "at least 8x8" in printed and "2 as told" in printed
 
 
+def test_without_the_installed_ttnn_a_live_scenario_says_what_it_needs(monkeypatch, capsys):
+    monkeypatch.setattr("engine.installed.installation.find", lambda: None)
+    assert main(["replay", "tril-nan"]) == 0 and main(["list"]) == 0
+    replayed, listed = " ".join(capsys.readouterr().out.split()).split("2 skipped")
+    assert "needs the installed ttnn" in replayed and "tril-nan" in listed.partition("tilescope[real]")[2]
+    for verb in ("run", "debug", "why"):
+        assert main([verb, "tril-nan"]) == 2
+        assert "pip install 'tilescope[real]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words, reason",
+    [
+        ("tril-nan --ttnn builtin", "the built-in ttnn does not have"),
+        ("pad-fill --ttnn installed", "only the built-in ttnn has"),
+        ("softmax-sharded --variant fix --ttnn installed", "swaps a piece of the built-in ttnn"),
+    ],
+)
+def test_a_scenario_refuses_a_host_that_cannot_show_it(capsys, words, reason):
+    assert main(["run", *words.split()]) == 2
+    assert reason in capsys.readouterr().err
+
+
 def test_replay_of_an_unknown_id_runs_nothing(capsys):
     assert main(["replay", "pad-fill", "pad-fil"]) == 2
     printed = capsys.readouterr()

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import builtin_scenarios
 from scenarios.observations import Run
 
 FOUND_AS = {
@@ -27,21 +27,21 @@ FOUND_AS = {
     "missing-barrier": "missing-barrier",
     "bfp8-padding": "shared-exponent",
 }
-VARIANTS = [(id, name) for id, scenario in all_scenarios().items() for name in scenario.variants]
+VARIANTS = [(id, name) for id, scenario in builtin_scenarios().items() for name in scenario.variants]
 CURES = [(id, name) for id, name in VARIANTS if name in ("fix", "workaround", "swapped")]
 CURES.remove(("pad-refused", "workaround"))  # it only trades the refusal for wrong values
 
 
 @pytest.mark.parametrize("id, name", VARIANTS)
 def test_each_variant_keeps_to_its_story(played, id, name):
-    text, as_told = all_scenarios()[id].variants[name].judge(played(id, name))
+    text, as_told = builtin_scenarios()[id].variants[name].judge(played(id, name))
     assert as_told, text
 
 
-@pytest.mark.parametrize("id", all_scenarios())
+@pytest.mark.parametrize("id", builtin_scenarios())
 def test_the_measurements_alone_tell_the_bug_from_the_fix(played, id):
     """Each is given the other's values and messages, with the findings that it expects."""
-    variants = all_scenarios()[id].variants
+    variants = builtin_scenarios()[id].variants
     for name, other in (("bug", "fix"), ("fix", "bug")):
 
         class Impostor(Run):

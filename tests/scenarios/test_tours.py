@@ -6,14 +6,12 @@ import sys
 
 import pytest
 import torch
+from tours import cell_at
 
-from engine.explain import moments
 from engine.hardware.chips import BLACKHOLE
 from engine.recording import archive
-from engine.recording.replay import Replay
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import all_scenarios, builtin_scenarios
 from views import palette
-from views.data import surfaces
 from views.palette import CONSTANT, DATA, NEVER_WRITTEN, PADDING, SPOILED, WRONG
 from workbench.commands.replay import run_variant
 
@@ -84,24 +82,6 @@ CELLS = {
 }
 
 
-def cell_at(recording, spot):
-    replay, op = Replay(recording), recording.ops[spot.op]
-    assert 0 <= spot.step <= op.last_step
-    if spot.cb is None and not spot.dst:
-        side, number = spot.tensor
-        snapshot, step = (op.inputs[number], None) if side == "input" else (op.outputs[number], spot.step)
-        surface = surfaces.TensorSurface(replay, op, snapshot, step)
-    else:
-        place = (replay, op.launch_at(spot.step), spot.step, spot.core)
-        state = moments.core_state(replay, place[1], spot.core, spot.step)
-        if spot.dst:
-            surface = surfaces.dst_surface(*place, spot.slot, state.dst.formats[spot.slot])
-        else:
-            surface = surfaces.cb_surface(*place, state.layout[spot.cb], spot.slot)
-    cells = surface.window(*(range(at, at + 1) for at in spot.cell))
-    return cells.values.item(), cells.states.item()
-
-
 @pytest.mark.parametrize("id", CELLS)
 def test_each_stop_shows_what_it_says(played, id):
     for stop, (value, state) in zip(all_scenarios()[id].tour, CELLS[id], strict=True):
@@ -115,7 +95,7 @@ def test_each_stop_shows_what_it_says(played, id):
 def test_each_tour_has_three_to_six_stops_and_visits_bug_and_fix(id):
     scenario = all_scenarios()[id]
     assert 3 <= len(scenario.tour) <= 6
-    assert {"bug", "fix"} <= {stop.variant for stop in scenario.tour} <= scenario.variants.keys()
+    assert {"bug", scenario.cure} <= {stop.variant for stop in scenario.tour} <= scenario.variants.keys()
 
 
 @pytest.mark.parametrize("id", ["softmax-padding", "pad-fill", "cb-deadlock"])
@@ -135,10 +115,10 @@ def test_an_anchor_says_when_its_event_is_missing(played):
 FIND_IN_SAVED = """
 import functools, sys
 from engine.recording import archive
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import builtin_scenarios
 
 load = functools.cache(archive.load)
-for scenario in all_scenarios().values():
+for scenario in builtin_scenarios().values():
     for stop in scenario.tour:
         print(stop.find(load(f"{sys.argv[1]}/{scenario.id}.{stop.variant}")))
 assert "torch" not in sys.modules
@@ -146,7 +126,7 @@ assert "torch" not in sys.modules
 
 
 def test_anchors_work_on_saved_recordings_without_torch(played, tmp_path):
-    stops = [(scenario.id, stop) for scenario in all_scenarios().values() for stop in scenario.tour]
+    stops = [(scenario.id, stop) for scenario in builtin_scenarios().values() for stop in scenario.tour]
     for id, variant in {(id, stop.variant) for id, stop in stops}:
         archive.save(played(id, variant).recording, tmp_path / f"{id}.{variant}")
     printed = subprocess.check_output([sys.executable, "-c", FIND_IN_SAVED, tmp_path], text=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scenarios.catalog import all_scenarios
+from scenarios.catalog import builtin_scenarios
 
 
 async def test_a_finding_shows_its_cause_and_the_fix_shows_the_same_place(debug):
@@ -74,7 +74,7 @@ async def test_bug_and_fix_side_by_side(debug):
         assert "1 ops" in user.text
 
 
-@pytest.mark.parametrize("scenario", all_scenarios().values(), ids=list(all_scenarios()))
+@pytest.mark.parametrize("scenario", builtin_scenarios().values(), ids=list(builtin_scenarios()))
 async def test_every_tour_can_be_read_on_a_small_screen(debug, runs, scenario):
     recordings = {request.variant or "bug": recording for request, recording in runs(scenario.id).items()}
     async with debug(scenario.id, (80, 24)) as user:

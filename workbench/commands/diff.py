@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "other",
         metavar="OTHER",
         nargs="?",
-        help="a second SOURCE; by default a scenario's fix, or the script without --with-bug and --schedule",
+        help="a second SOURCE; by default a scenario's cure, or the script without --with-bug and --schedule",
     )
 
 
@@ -30,7 +30,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.other is not None:
         second = replace(first, source=args.other, variant=None, with_bug=None, schedule=None)
     elif sources.kind_of(first) == "scenario":
-        second = replace(first, variant="fix")
+        second = replace(first, variant=sources.find_scenario(first.source).cure)
     elif first.with_bug or first.schedule is not None:
         second = replace(first, with_bug=None, schedule=None)
     else:

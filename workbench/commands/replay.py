@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import multiprocessing
 from collections import Counter
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from scenarios.catalog import all_scenarios
 from scenarios.model import Scenario
-from scenarios.observations import Run
+from scenarios.observations import Observation, Run
 from views.scenario_table import table
 from views.text import count
 from workbench import options, sources
+from workbench.tuning import tune_process
 
 if TYPE_CHECKING:
     from engine.hardware.chips import Chip
@@ -36,20 +39,39 @@ def run_variant(scenario: Scenario, variant: str, chip: Chip, schedule: int | No
     return Run(recording, *results)
 
 
+def _measure(id: str, name: str, chip: Chip, schedule: int | None) -> tuple[Observation, tuple[str, ...]]:
+    scenario = all_scenarios()[id]
+    run = run_variant(scenario, name, chip, schedule)
+    return scenario.variants[name].judge(run), run.findings
+
+
+def _measure_apart(id: str, name: str, chip: Chip, schedule: int | None) -> tuple[Observation, tuple[str, ...]]:
+    """The installed ttnn boots one chip in a process's life."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), tune_process) as fresh:
+        try:
+            return fresh.submit(_measure, id, name, chip, schedule).result()
+        except BrokenProcessPool:
+            return Observation("its process died", False), ()
+
+
+def _obstacle(scenario: Scenario, chip: Chip) -> str | None:
+    return "needs the installed ttnn" if sources.what_it_lacks(scenario) else scenario.obstacle(chip)
+
+
 def _outcome(scenario: Scenario, name: str, chip: Chip, schedule: int | None) -> dict[str, Any]:
-    variant, findings = scenario.variants[name], []
-    if obstacle := scenario.obstacle(chip):
+    variant, findings = scenario.variants[name], tuple[str, ...]()
+    if obstacle := _obstacle(scenario, chip):
         status, text = SKIPPED, obstacle
     else:
-        run = run_variant(scenario, name, chip, schedule)
-        text, as_told = variant.judge(run)
-        status, findings = AS_TOLD if as_told else DEPARTS, list(run.findings)
+        measure = _measure_apart if scenario.is_live else _measure
+        (text, as_told), findings = measure(scenario.id, name, chip, schedule)
+        status = AS_TOLD if as_told else DEPARTS
     return {
         "id": scenario.id,
         "variant": name,
         "status": status,
         "observed": text,
-        "findings": findings,
+        "findings": list(findings),
         "reconstruction": scenario.reconstruction or variant.reconstruction,
     }
 

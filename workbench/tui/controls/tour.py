@@ -9,6 +9,7 @@ from scenarios.model import Spot, Stop
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Target, tensor_named
 from views.terminal.navigation.destinations import at_moment, at_root_wait
 from views.terminal.navigation.scene import Scene
+from workbench.hosts import BUILTIN
 from workbench.tui.controls.control import Control
 from workbench.tui.controls.explanations import ExplanationControl
 from workbench.tui.controls.runs import RunControl
@@ -37,12 +38,17 @@ class TourControl(Control):
         """After the user has left the tour, it goes on at the same stop."""
         shown = self._stop if self.debugger.note.heading or self._stop < 0 else self._stop - 1
         number = max(shown + direction, 0)
-        if not self.stops:
+        scenario = self._runs.scenario
+        if not scenario or not self.stops:
             self.debugger.say("Only a scenario has a tour.")
+        elif self.scene.recording.ttnn != BUILTIN and not scenario.is_live:
+            self.debugger.say("The tour follows the built-in ttnn's kernels. Open the scenario without --ttnn.")
         elif number >= len(self.stops):
             self.debugger.show_note("")
             self._stop = -1
-            self.debugger.say("That was the last stop. V shows the bug beside the fix; o opens another scenario.")
+            self.debugger.say(
+                f"That was the last stop. V shows the bug beside the {scenario.cure}; o opens another scenario."
+            )
         else:
             self._runs.show_variant(self.stops[number].variant, partial(self._find, number))
 

@@ -23,8 +23,8 @@ from workbench.tui.widgets import Bar, Card, RowsView
 
 _SIDE_BY_SIDE = 130  # With this many columns, the story goes beside the list.
 _ABOUT = (
-    "Each scenario is a real fault, run on the engine with its historic kernel or check put back. "
-    "Open one to step through it, or open a script of your own: there, `import ttnn` is the engine."
+    "Each scenario is a real fault: a historic kernel or check put back, or a live bug of the installed ttnn. "
+    "Open one to step through it, or open a script of your own: tilescope is its device."
 )
 _PICKER_KEYS: list[Key[PickerScreen]] = [
     Key("enter", "Run the scenario and debug it", lambda screen: screen.open_chosen()),
@@ -103,6 +103,8 @@ class PickerScreen(KeyedScreen):
     def _story_sheet(self, width: int) -> Sheet:
         scheme, scenario, rows = scheme_of(self.app), self._scenarios[self._chosen], list[Row]()
         parts = {"Symptom": scenario.symptom, "Cause": scenario.cause, "Fix": scenario.fix, "Source": scenario.link}
+        if scenario.is_live:
+            parts = {"Needs": "The installed ttnn: pip install 'tilescope[real]'"} | parts
         for heading, text in parts.items():
             for number, row in enumerate(
                 paragraph(text, width - 10, scheme.dim if heading == "Source" else scheme.text)
