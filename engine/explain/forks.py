@@ -35,8 +35,8 @@ class Fork:
         self._branch = cache(branch) if branch else None
 
     def move_from(self, cursor: Cursor) -> Cursor:
-        hop = self._hop
-        hop.source = locate(self._replay.recording.chip, cursor[0].launch, cursor[1].address).label
+        hop, call = self._hop, int(self._write.row["issued"])
+        hop.source = locate(self._replay.recording.chip, self._write.launch, cursor[1].address, call).label
         hop.text = f"{self._call}: {hop.source} → {hop.place.label}"
         return cursor
 
@@ -65,7 +65,7 @@ class Fork:
             cursor = self._fan_in(derivation)
         elif not (operands := [read_terms(self._replay, launch, origins) for origins in derivation.operands]):
             hop.kind, hop.text = ORIGIN, f"a constant that {self._call} put in {hop.place.label}"
-            if hop.value == 0:
+            if hop.value == 0 and "reduce" in self._call:
                 hop.text = f"a zero that {self._call} leaves outside a reduction's results"
             return None
         elif derivation.moves and len(operands) == 1:

@@ -111,16 +111,18 @@ class Place:
         return spec.index_of(*spec.cell_at(self.slot, number))
 
 
-def locate(chip: Chip, launch: Launch, address: int) -> Place:
+def locate(chip: Chip, launch: Launch, address: int, call: int | None = None) -> Place:
+    """Of CBs that share their memory, it names the one that `call` was given."""
     node, offset = split_address(address)
     core = chip.core_at.get(node)
     if not is_dram(node) and offset >= DST_BASE:
         slot, byte = divmod(offset - DST_BASE, DST_SLOT_BYTES)
         return Place(f"DST {slot}", core, dst=True, slot=slot, byte=byte)
-    for cb in launch.cbs_on(core).values():
-        if cb.address <= offset < cb.end and not cb.aliased:
-            slot, byte = divmod(offset - cb.address, cb.page_size)
-            return Place(f"{cb} slot {slot}", core, cb.index, slot=slot, byte=byte)
+    if cbs := [cb for cb in launch.cbs_on(core).values() if cb.address <= offset < cb.end and not cb.aliased]:
+        given = launch.events.call(call).cbs if len(cbs) > 1 and call is not None and call >= 0 else []
+        cb = next((cb for cb in cbs if cb.index in given), cbs[0])
+        slot, byte = divmod(offset - cb.address, cb.page_size)
+        return Place(f"{cb} slot {slot}", core, cb.index, slot=slot, byte=byte)
     for snapshot in (*launch.outputs, *launch.inputs):
         if snapshot.buffer and (found := snapshot.buffer.page_at(address)):
             return Place(f"page {found[0]} in {chip.node_name(node)}", core, None, False, *found, snapshot)

@@ -39,6 +39,9 @@ def _at_hop(
     line = hop.line if launch and launch.by_user and hop.core else op.line
     if launch and hop.core and not launch.by_user:
         finding.kernel_file, finding.kernel_line = hop.line
+        if len(launch.events.frames):
+            thread = launch.events.thread_of(launch.call_of(hop.step))
+            finding.what += f" (In {launch.name}'s {thread.noun}, {hop.line}.)"
     return replace(finding, step=hop.step, core=hop.core, file=line.file, line=line.number, cb=cb)
 
 
@@ -171,12 +174,13 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
         return _unset(op, hops, extent, index)
     overflow = _first_not_finite(hops)
     hops = hops[: hops.index(overflow) + 1] if overflow else hops
-    what = (
-        f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
-        f"It goes back to {hops[-1].text}."
-    )
     cause = overflow or next(
         (hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)]
+    )
+    via = f"through {cause.text} " if cause.kind == MATH and cause is not hops[-1] else ""
+    what = (
+        f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
+        f"It goes back {via}to {hops[-1].text}."
     )
     return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
 

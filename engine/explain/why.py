@@ -145,7 +145,8 @@ class _Walk:
 
     def _through(self, write: Write, element: Element, value: float, mark: int) -> Cursor | None:
         launch, chip = write.launch, self._recording.chip
-        author, place = author_of(self._recording, write), locate(chip, launch, element.address)
+        author = author_of(self._recording, write)
+        place = locate(chip, launch, element.address, int(write.row["issued"]))
         hop = Hop(MOVE, "", launch.op, write.step, author.line, value, mark, place, element, author.core)
         before, derivation = Moment(launch, before=write.number), derivation_of(write, element.address)
         if write.rule == EXPIRE and mark & STALE and not value_of(self._replay, before, element)[1] & UNSET:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import pytest
 from tours import cell_at
@@ -12,6 +13,9 @@ from engine.runtime.session import Session
 from scenarios.catalog import all_scenarios
 from scenarios.observations import Run
 from views.palette import CONSTANT, DATA, PADDING, WRONG
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stack import shown_level
+from views.terminal.navigation.stepping import op_start
 
 NAN = pytest.approx(math.nan, nan_ok=True)
 LIVE = {id: scenario for id, scenario in all_scenarios().items() if scenario.is_live}
@@ -84,14 +88,39 @@ def test_the_finding_is_at_the_call_in_ttnns_kernel(played, id, variant, call, w
     assert words in finding.message and finding.file.endswith(f"{id.replace('-', '_')}.py")
 
 
+def chain(run, index):
+    op = run.recording.ops[run.recording.findings[0].op]
+    return why_output(Replay(run.recording), op, op.outputs[0], index)
+
+
+def test_of_cbs_that_share_memory_a_chain_names_the_one_in_the_call(played):
+    """matmul keeps its partial sums in CB 3, which is the output's CB 2 under another number."""
+    moves = [hop.text for hop in chain(played("sum-stalls"), (0, 0)) if "_block: " in hop.text]
+    assert "→ CB 2" in moves[0] and all("CB 3" in text for text in moves[1:4])
+
+
+def test_a_fill_with_zero_is_a_constant(played):
+    asides = [aside for hop in chain(played("fill-padding"), (0, 0, 36, 128)) for aside in hop.asides]
+    assert any(aside.startswith("0 is from a constant that fill_tile") for aside in asides)
+
+
+def test_an_op_opens_on_a_core_that_works_and_an_idle_kernel_shows_its_main(played):
+    recording = played("fill-padding").recording
+    scene = op_start(Scene.of(recording), recording.findings[0].op)
+    assert scene.core == (0, 1)
+    file, number = shown_level(scene.but(core=recording.chip.cores[0], role="writer")).line
+    assert "kernel_main" in recording.sources[file].splitlines()[number - 1]
+
+
 def test_the_sharded_softmax_counts_its_padding(command):
     ran = command("run", "softmax-sharded", "--ttnn", "installed", "--json", "report.json", "--save", "run.tsrec")
     (finding,) = ran.report["findings"]
     assert ran.status == 1 and ran.report["ttnn"] != "builtin"
-    assert finding["kind"] == "padding-leak" and "ttnn/cpp" in finding["kernel_file"] and finding["kernel_line"]
+    assert finding["kind"] == "padding-leak" and "ttnn/cpp" in finding["kernel_file"]
+    assert f"{Path(finding['kernel_file']).name}:{finding['kernel_line']}" in finding["message"]
     recording = ran.recording
     op = recording.ops[finding["op"]]
-    assert op.outputs[0].values().sum(-1).mean() == pytest.approx(3 / 32, rel=0.05)
+    assert op.outputs[0].values().astype(float).sum(-1).mean() == pytest.approx(3 / 32, rel=0.05)
     hops = why_output(Replay(recording), op, op.outputs[0], (0, 0, 0, 0))
     assert any("3 data, 29 padding" in hop.text for hop in hops)
 

@@ -93,7 +93,7 @@ def bottom_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     if (launch := debugger.scene.launch) and len(launch.events.frames):
         shared += [("N P", "line"), ("K", "stack")]
     shared += [("/", "search")] if len(debugger.scene.ops) > _MANY_OPS and pane.NAME != "ops" else []
-    shared += [("v", "bug/fix")] if controls.runs.scenario else [("r", "rerun")]
+    shared += [("v", f"bug/{scenario.cure}")] if (scenario := controls.runs.scenario) else [("r", "rerun")]
     shared += [("[ ]", "op"), ("c", "continue")]
     hints += shared + own if pane.NAME == "kernels" else own + shared
     hints += [

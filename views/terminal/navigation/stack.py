@@ -64,7 +64,13 @@ def thread_line(scene: Scene, state: ThreadState) -> Line:
     assert scene.launch is not None
     events, call = scene.launch.events, shown_call(scene, state)
     call = state.next_call if call == NONE and len(events.frames) else call
-    return state.thread.home if call == NONE else events.site_of(call).line
+    if call != NONE:
+        return events.site_of(call).line
+    # A C++ kernel that returns at once would otherwise show its licence.
+    home = state.thread.home
+    source = scene.recording.sources.get(home.file, "") if len(events.frames) else ""
+    before, main, _ = source.partition("void kernel_main(")
+    return Line(home.file, before.count("\n") + 1) if main else home
 
 
 def stack_of(scene: Scene) -> list[Level]:

@@ -77,7 +77,16 @@ def arrive(scene: Scene, op: int, step: int, scope: Scope = Scope.ALL, follow: b
 def op_start(scene: Scene, op: int) -> Scene:
     """An op without kernels has nothing to step through, so it is shown done."""
     begun = scene.but(op=op, step=0, target=None)
-    return arrive(begun.but(target=None), begun.op.index, 0) if begun.has_kernels else op_end(begun)
+    return _on_a_working_core(arrive(begun.but(target=None), begun.op.index, 0)) if begun.has_kernels else op_end(begun)
+
+
+def _on_a_working_core(scene: Scene) -> Scene:
+    """ttnn loads its kernels on cores that have no work too."""
+    if scene.launch is None or not len((events := scene.launch.events).calls):
+        return scene
+    if any(len(events.calls_by_thread[thread]) for thread in events.threads_on.get(scene.core, ())):
+        return scene
+    return scene.but(core=events.thread_of(0).core)
 
 
 def op_end(scene: Scene) -> Scene:
@@ -90,7 +99,7 @@ def _at_data(scene: Scene) -> Scene:
     if scene.launch is None or scene.call is None or scene.running is None:
         return scene
     for address in _touched(scene, scene.launch):
-        place = locate(scene.chip, scene.launch, address)
+        place = locate(scene.chip, scene.launch, address, scene.call)
         if place.tensor is not None or (place.core == scene.core and (place.dst or place.cb is not None)):
             return at_place(scene, place, keep_cell=True)
     actions = scene.launch.events.actions[scene.launch.events.actions_of(scene.call)]

@@ -9,7 +9,7 @@ from engine.hardware.tiles import FACE, TILE
 from engine.placement.spec import TensorSpec
 from views import palette
 from views.data.placement import page_owners
-from views.data.surfaces import Surface, TensorSurface
+from views.data.surfaces import SlotSurface, Surface, TensorSurface
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import CbSlot, Tensor
 from views.terminal.navigation.scene import Scene
@@ -106,7 +106,8 @@ def _title(scene: Scene, spec: TensorSpec) -> str:
     if isinstance(scene.target, Tensor):
         return f"{scene.target}{' at the end' if scene.target.final else ''} · {spec.describe()}"
     name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
-    return " · ".join(filter(None, (str(scene.target), name, spec.dtype.label)))
+    is_cleared = isinstance(scene.surface, SlotSurface) and scene.surface.cleared
+    return " · ".join(filter(None, (str(scene.target), name, "cleared" if is_cleared else spec.dtype.label)))
 
 
 def _row_label(spec: TensorSpec, row: int) -> str:
