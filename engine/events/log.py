@@ -62,6 +62,7 @@ class Core:
     cbs: Mapping[int, CircularBuffer]
     dst_capacity: int = 0
     semaphores: Mapping[int, int] = field(default_factory=dict)  # The L1 address of each that was declared.
+    dst_bits: int = 0  # The width of a value in DST; 0 if that was not recorded.
 
 
 @dataclass(eq=False)

@@ -56,12 +56,15 @@ class _CoreLinks:
         pattern, starts, count = (self.rows[name].astype(np.int64) for name in ("pattern", "target", "count"))
         widths = np.array([dtype.bits for dtype in _FORMATS]).take(self.rows["format"], mode="clip")
         sizes = count * np.where(np.isin(pattern, (links.PACK, links.PACK_ADDING)), widths, 32) // 8
-        for spread, size in ((links.VECTOR, _FOUR_ROWS), (links.UNPACK_TRANSPOSED, _FACE)):
-            starts, sizes = (
-                np.where(pattern == spread, starts & -size, starts),
-                np.where(pattern == spread, size, sizes),
-            )
-        self._starts, self._ends = starts.tolist(), (starts + sizes).tolist()
+        is_vector, is_transposed = pattern == links.VECTOR, pattern == links.UNPACK_TRANSPOSED
+        # A transposed unpack spreads over every face that it touches.
+        ends = np.select(
+            [is_vector, is_transposed],
+            [(starts & -_FOUR_ROWS) + _FOUR_ROWS, (starts + sizes + _FACE - 1) & -_FACE],
+            starts + sizes,
+        )
+        starts = np.select([is_vector, is_transposed], [starts & -_FOUR_ROWS, starts & -_FACE], starts)
+        self._starts, self._ends = starts.tolist(), ends.tolist()
         self.befores = self.rows["before"].tolist()
         offsets, self._rules, self._rule_numbers = events.writes["target"] - base, events.rules, events.writes["rule"]
         self._slot_writes = {
@@ -134,7 +137,7 @@ def linked_derivation(write: Write, address: int, output: DataType) -> Derivatio
 
 
 def _gather(core: _CoreLinks, position: int, place: int) -> _Found:
-    found, call, seen = _Found(), core.at(position).call, set()
+    found, call, seen = _Found(), core.at(position).call, set[tuple[int, int]]()
     waiting: list[_Leaf | tuple[int, int]] = [(position, place)]
     while waiting and len(seen) < _MOST_PLACES:
         if isinstance(next_one := waiting.pop(), _Leaf):
@@ -182,8 +185,13 @@ def _writes(link: _Link, place: int) -> bool:
     if link.pattern == links.VECTOR:
         return not (place ^ link.target) & 4
     if link.pattern == links.UNPACK_TRANSPOSED:
-        return 0 <= place % _ROW // 4 - link.target % _FACE // _ROW < link.length // 16
+        return 0 <= _transposed_row(link, place) < link.length // 16
     return True
+
+
+def _transposed_row(link: _Link, place: int) -> int:
+    """Which of the rows that a transposed unpack read became the column that holds a place."""
+    return ((place & -_FACE) - link.target) // _ROW + place % _ROW // 4
 
 
 def _pairs(link: _Link, place: int) -> Iterator[tuple[int, int]]:
@@ -199,7 +207,7 @@ def _in_l1(link: _Link, place: int) -> _Leaf | None:
     if link.pattern == links.PACK_ADDING:
         return _Leaf(place, 0, dtype, link.before)
     if link.pattern == links.UNPACK_TRANSPOSED:
-        index = (place % _ROW // 4 - link.target % _FACE // _ROW) * 16 + place % _FACE // _ROW
+        index = _transposed_row(link, place) * 16 + place % _FACE // _ROW
     elif link.pattern != links.UNPACK:
         row, column = divmod(index, 16 if link.pattern == links.UNPACK_ROWS_OF_16 else 32)
         return _Leaf(link.first + row * link.second + column * dtype.itemsize, 0, dtype, link.before)

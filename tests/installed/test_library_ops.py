@@ -40,6 +40,14 @@ def test_a_chain_runs_through_the_inner_ops_to_a_host_value(ttnn, put, session):
     assert op.golden is not None and session.recording.findings == []
 
 
+def test_a_chain_follows_every_face_of_a_transposed_tile(ttnn, put, session):
+    ttnn.transpose(put(torch.rand(32, 32).bfloat16()), 0, 1)
+    op = last(session, "transpose")
+    for row, column in [(1, 2), (3, 20), (21, 5), (30, 17)]:
+        origin = why_output(Replay(session.recording), op, op.outputs[0], (row, column))[-1]
+        assert f"host value [{column},{row}]" in origin.text
+
+
 def test_a_trace_runs_only_when_it_is_replayed(ttnn, put, device, session):
     x = put(torch.zeros(32, 64).bfloat16())
     trace = ttnn.begin_trace_capture(device, cq_id=0)

@@ -10,6 +10,7 @@ from tours import cell_at
 from engine.explain.why import why_output
 from engine.recording.replay import Replay
 from engine.runtime.session import Session
+from scenarios.anchors import op_named
 from scenarios.catalog import all_scenarios
 from scenarios.observations import Run
 from views.palette import CONSTANT, DATA, PADDING, WRONG
@@ -97,6 +98,12 @@ def test_of_cbs_that_share_memory_a_chain_names_the_one_in_the_call(played):
     """matmul keeps its partial sums in CB 3, which is the output's CB 2 under another number."""
     moves = [hop.text for hop in chain(played("sum-stalls"), (0, 0)) if "_block: " in hop.text]
     assert "→ CB 2" in moves[0] and all("CB 3" in text for text in moves[1:4])
+
+
+@pytest.mark.parametrize("variant, bits", [("bug", 16), ("workaround", 32)])
+def test_a_recording_knows_the_width_of_dst(played, variant, bits):
+    (launch,) = op_named(played("sum-stalls", variant).recording, "matmul").launches
+    assert launch.events.cores[0, 0].dst_bits == bits
 
 
 def test_a_fill_with_zero_is_a_constant(played):

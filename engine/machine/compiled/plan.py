@@ -52,18 +52,19 @@ def make(
     used = {core for kernel in program.kernels for core in kernel.runtime_args}
     numbers = {core: number for number, core in enumerate(chip.cores) if core in used}
     events.cores = dict.fromkeys(numbers, Core({}))
-    for (owned, capacity, base), cores in _alike(program, layout, used).items():
+    for (owned, capacity, dst_bits, base), cores in _alike(program, layout, used).items():
         cbs = {cb.index: cb for position, (cb, _) in enumerate(layout) if owned >> position & 1}
         ids = [one.id for position, one in enumerate(program.semaphores, len(layout)) if owned >> position & 1]
-        events.cores |= dict.fromkeys(cores, Core(cbs, capacity, {id: base + id * SEMAPHORE_PITCH for id in ids}))
+        semaphores = {id: base + id * SEMAPHORE_PITCH for id in ids}
+        events.cores |= dict.fromkeys(cores, Core(cbs, capacity, semaphores, dst_bits))
         table = np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], state.CB)
         plan.groups.append(CoreGroup([numbers[core] for core in cores], table, base, sum(1 << id for id in ids)))
     _add_threads(plan, events, numbers, images)
     return plan
 
 
-def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple[int, int, int], list[CoreCoord]]:
-    """By one bit for each CB and semaphore that they have, their room in DST, and where their semaphores lie."""
+def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple[int, ...], list[CoreCoord]]:
+    """By one bit for each CB and semaphore that they have, DST's room and width, and where semaphores lie."""
     bits_of: dict[CoreRangeSet, int] = defaultdict(int)
     for position, cores in enumerate([cores for _, cores in layout] + [one.cores for one in program.semaphores]):
         bits_of[cores] |= 1 << position
@@ -72,10 +73,12 @@ def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple
         for core in used.intersection(cores.cores()):
             owned[core] |= bits
     computing = (kernel for kernel in program.kernels if kernel.role == COMPUTE)
-    capacities = {core: kernel.config.dst_capacity for kernel in computing for core in kernel.runtime_args}
-    groups = defaultdict(list)
+    dsts: dict[CoreCoord, tuple[int, int]] = {}
+    for kernel in computing:
+        dsts |= dict.fromkeys(kernel.runtime_args, (kernel.config.dst_capacity, 32 if kernel.config.fp32_dst else 16))
+    groups: dict[tuple[int, ...], list[CoreCoord]] = defaultdict(list)
     for core, bits in owned.items():
-        groups[bits, capacities.get(core, 0), program.semaphore_bases[core]].append(core)
+        groups[(bits, *dsts.get(core, (0, 0)), program.semaphore_bases[core])].append(core)
     return groups
 
 

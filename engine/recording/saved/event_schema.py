@@ -60,6 +60,7 @@ CORE_SETUP = Record(
     cbs=MapOf(CB_INDEX, CB),
     dst_capacity=Integer(0, DST_SLOTS),
     semaphores=MapOf(COUNT, L1_OFFSET),
+    dst_bits=Integer(0, 32),
 )
 DST_STATE = Record(
     states.DstState,

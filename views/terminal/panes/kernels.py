@@ -67,7 +67,10 @@ class KernelsView:
     def _columns(self, roles: list[str], width: int, height: int) -> list[Row]:
         each, rows = (width + 1) // len(roles) - 1, [Row() for _ in range(height)]
         for number, role in enumerate(roles):
-            top = [self._status(role), Row(f" {self._line(role)}", self._scheme.dim)]
+            # A long file name loses its start, so that the line's number stays.
+            place = str(self._line(role))
+            place = place if len(place) < each else f"…{place[2 - each :]}"
+            top = [self._status(role), Row(f" {place}", self._scheme.dim)]
             for row, part in zip(rows, top + self._thread_rows(role, each, height - 2, height), strict=False):
                 row.add("│" if number else "", self._scheme.border).join(part.fitted(each))
         return rows

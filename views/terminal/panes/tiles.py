@@ -11,7 +11,7 @@ from views import palette
 from views.data.placement import page_owners
 from views.data.surfaces import SlotSurface, Surface, TensorSurface
 from views.terminal.colour_scheme import ColourScheme
-from views.terminal.navigation.cursor import CbSlot, Tensor
+from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
 from views.terminal.navigation.scene import Scene
 from views.terminal.panes import cells as looks
 from views.terminal.panes.axes import FACE_LINE, SHARD_LINE, TILE_LINE, Axis, Line, cells
@@ -106,8 +106,16 @@ def _title(scene: Scene, spec: TensorSpec) -> str:
     if isinstance(scene.target, Tensor):
         return f"{scene.target}{' at the end' if scene.target.final else ''} · {spec.describe()}"
     name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
-    is_cleared = isinstance(scene.surface, SlotSurface) and scene.surface.cleared
-    return " · ".join(filter(None, (str(scene.target), name, "cleared" if is_cleared else spec.dtype.label)))
+    return " · ".join(filter(None, (str(scene.target), name, _format_text(scene, spec))))
+
+
+def _format_text(scene: Scene, spec: TensorSpec) -> str:
+    """A recording widens what a 16-bit DST holds."""
+    if isinstance(scene.surface, SlotSurface) and scene.surface.cleared:
+        return "cleared"
+    if isinstance(scene.target, DstSlot) and scene.launch and scene.launch.events.cores[scene.core].dst_bits == 16:
+        return f"16-bit, shown as {spec.dtype.label}"
+    return spec.dtype.label
 
 
 def _row_label(spec: TensorSpec, row: int) -> str:
