@@ -1,0 +1,49 @@
+"""Rewrites the forms in ttnn's headers that only the vendor's compiler takes.
+
+No repair adds or removes a line, so that lines still match the header that the user sees.
+"""
+
+import re
+
+Repairs = tuple[tuple[bytes, bytes], ...]
+
+OF_THE_API: Repairs = (
+    # A function template is passed by its bare name.
+    (rb"::ckernel::sfpu::FN,", rb"[](auto... given) { ::ckernel::sfpu::FN(given...); },"),
+    # An attribute stands before a lambda's parameters.
+    (rb"\] __attribute__\(\(always_inline\)\) ?\(", rb"]("),
+    # The replay buffer cannot hold SFPI code, whose vectors have no registers here. So that code becomes a function.
+    (rb"inline constexpr int MAC_REPLAY_SLOT = 0;", rb"\g<0> inline void (*recorded_sfpi)();"),
+    (rb"lltt::record<lltt::NoExec>\(MAC_REPLAY_SLOT.*((?:\n .*)*)", rb"recorded_sfpi = [] {\1 };"),
+    (rb"lltt::replay\(MAC_REPLAY_SLOT.*", rb"recorded_sfpi();"),
+    # In ttnn 0.68, the API includes the firmware's header that includes the kernel, a typedef is made short, and
+    # the macro for an instruction has another name.
+    (rb'#include "chlkc_list.h"', rb""),
+    (rb"std::uint32_t short", rb"unsigned short"),
+    (rb"(#define INSTRUCTION_WORD\(x\)).*", rb"\1 void(*(volatile unsigned long*)0xFFE40000 = unsigned(x))"),
+    # It also has forms that later versions of SFPI dropped.
+    (rb"sfpi::vInt _sfpu_is_fp16_zero_", rb"sfpi::vBool _sfpu_is_fp16_zero_"),
+    (rb"sfpi::s2vFloat16::Format format = sfpi::s2vFloat16::fp16a;", rb""),
+    (rb"s2vFloat16\((\w+), format\)", rb"s2vFloat16a(\1)"),
+    (rb"s2vFloat16\((\w+)\)", rb"s2vFloat16b(\1)"),
+    (rb"(lut\(\w+, l0, l1), imm2\)", rb"\1, sfpi::vUInt(imm2))"),
+    (rb"val = (setsgn\(val - 1, 0\))", rb"val = reinterpret<vUInt>(\1)"),
+    (rb"(sfpu::calculate_sfpu_(?:gcd|lcm)),", rb"\1<>,"),
+    # It calls the compiler's own functions, to load and store plain bits and to multiply them.
+    (rb"__builtin_rvtt_sfpload(\(\s*[^;]*?\])\.get\(\), 4, \S+NOINC\)", rb"\1.load<sfpi::vUInt>().get())"),
+    (rb"__builtin_rvtt_sfpstore(\(\s*)(\S+), ([^;]*?\])\.get\(\), 4, \S+NOINC\)", rb"\1\3 = sfpi::vUInt(\2))"),
+    (
+        rb"__builtin_rvtt_sfpmul24\((\S+), (\S+), (\d)\)",
+        rb"sfpi::fractional_mul(\1, \2, sfpi::FractionalHalf(\3)).get()",
+    ),
+)
+OF_OPS: Repairs = (
+    # clang matches no function template with an array of no elements, even in a branch that is never taken.
+    (rb"(using \w+ = \w+\[)(\w+)\];", rb"\1\2 ? \2 : 1];"),
+)
+
+
+def repaired(text: bytes, repairs: Repairs) -> bytes:
+    for pattern, replacement in repairs:
+        text = re.sub(pattern, replacement, text)
+    return text
