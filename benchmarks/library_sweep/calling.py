@@ -1,0 +1,90 @@
+"""Calls each op that the results file lacks, or whose recipe has changed. It runs under `tilescope run`."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import inputs
+import table
+import torch
+import ttnn
+from table import Result
+
+from engine.errors import facts_of
+from engine.runtime.session import Session, current
+
+_BLACKHOLE = "blackhole; "  # It starts the recipe of an op that Wormhole lacks.
+
+
+def outcome(name: str, recipe: str, operation: Any) -> Result:
+    """A recipe is the op's arguments, after any statements that end in semicolons."""
+    *statements, arguments = recipe.removeprefix(_BLACKHOLE).split("; ")
+    words = inputs.words() | {"op": operation}
+    result = Result(name, recipe, table.RAN)
+    torch.manual_seed(0)
+    with Session(current().chip).active() as session:
+        try:
+            exec("\n".join([*statements, f"op({arguments})"]), words)
+        except Exception as error:
+            facts = facts_of(error)
+            # Only a launch that has halted is reported at once. Any other error is ttnn's refusal of the arguments.
+            result.status = table.STOPPED if facts.reported else table.NO_INPUTS
+            result.cause = facts.what or f"{type(error).__name__}: {error}"
+        words.clear()
+    for op in [op for op in session.recording.ops if op.name == name][-1:]:
+        result.launches = sum(bool(launch.events.threads) for launch in op.launches)
+        result.is_judged = op.golden is not None
+    result.findings = [
+        {"severity": finding.severity, "kind": finding.kind, "what": finding.message}
+        for finding in session.recording.findings
+    ]
+    return result
+
+
+def turn_of(name: str) -> tuple[bool, bool, str]:
+    """Backward ops come last, because they are made of elementwise ones and share their kernels."""
+    return name.endswith("_bw"), name.startswith("experimental."), name
+
+
+def _waiting(derived: dict[str, str], done: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """The table may be edited during a sweep."""
+    while True:
+        edited = table.RECIPES.stat().st_mtime_ns
+        for name, recipe in (derived | table.recipes(derived)).items():
+            if done.get(name) != recipe and recipe.startswith(_BLACKHOLE) == (current().chip.name == "blackhole"):
+                yield name, recipe
+            if table.RECIPES.stat().st_mtime_ns != edited:
+                break
+        else:
+            return
+
+
+def sweep(path: Path, pattern: str) -> None:
+    registered = ttnn.decorators.query_registered_operations(include_experimental=True)
+    named = {operation.python_fully_qualified_name.removeprefix("ttnn."): operation for operation in registered}
+    operations = {name: named[name] for name in sorted(named, key=turn_of) if re.search(pattern, name)}
+    derived = {name: inputs.from_signature(operation) or "" for name, operation in operations.items()}
+    inputs.device()
+    gc.freeze()
+    done = {name: result.recipe for name, result in table.read(path).items()}
+    for name, recipe in _waiting(derived, done):
+        done[name] = recipe
+        if recipe.startswith("-"):
+            table.append(path, Result(name, recipe, table.EXCLUDED, recipe.lstrip("- ")))
+        elif not recipe:
+            table.append(path, Result(name, recipe, table.NO_INPUTS, "It has no recipe."))
+        else:
+            # This line stands if the process does not live to write the next.
+            table.append(path, Result(name, recipe, table.CRASHED))
+            table.append(path, result := outcome(name, recipe, operations[name]))
+            gc.collect()
+            if result.status == table.STOPPED:
+                # A launch that has halted leaves the chip in no state for the next op.
+                return
+
+
+if __name__ == "__main__":
+    sweep(Path(sys.argv[1]), sys.argv[2])

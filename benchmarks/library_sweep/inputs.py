@@ -1,0 +1,89 @@
+"""The words that recipes are written in, and the arguments of an op that has no recipe."""
+
+import re
+from functools import cache
+from typing import Any
+
+import torch
+import ttnn
+
+TILE = (1, 1, 32, 32)
+ROWS = ttnn.ROW_MAJOR_LAYOUT
+_BY_KIND = {
+    "Tensor": "t()",
+    "ComplexTensor": "pair()",
+    "float": "0.75",
+    "int": "2",
+    "MeshDevice": "device",
+    "MemoryConfig": "DRAM",
+}
+_BY_NAME = {"dim": "3", "dtype": "ttnn.float32", "shape": "[1, 1, 32, 32]"}
+
+
+@cache
+def device() -> Any:
+    return ttnn.open_device(device_id=0, l1_small_size=16384)
+
+
+def tensor(values: Any, dtype: Any = ttnn.bfloat16, layout: Any = ttnn.TILE_LAYOUT, memory: Any = None) -> Any:
+    on_host = ttnn.from_torch(torch.as_tensor(values), dtype=dtype, layout=layout)
+    return ttnn.to_device(on_host, device(), memory_config=memory or ttnn.DRAM_MEMORY_CONFIG)
+
+
+def uniform(*shape: int, low: float = -2, high: float = 2, **placement: Any) -> Any:
+    return tensor(torch.rand(shape or TILE) * (high - low) + low, **placement)
+
+
+def integers(*shape: int, low: int = 0, high: int = 32, dtype: Any = ttnn.int32, **placement: Any) -> Any:
+    return tensor(torch.randint(low, high, shape or TILE, dtype=torch.int32), dtype, **placement)
+
+
+def cores(count: int, first: int = 0) -> Any:
+    """They are counted along rows of eight."""
+    places = (ttnn.CoreCoord(index % 8, index // 8) for index in range(first, first + count))
+    return ttnn.CoreRangeSet([]).merge(ttnn.CoreRangeSet([ttnn.CoreRange(place, place) for place in places]))
+
+
+def sharded(kind: str, height: int, width: int, count: int = 1, first: int = 0) -> Any:
+    shard = ttnn.ShardSpec(cores(count, first), [height, width], ttnn.ShardOrientation.ROW_MAJOR)
+    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, f"{kind.upper()}_SHARDED"), ttnn.BufferType.L1, shard)
+
+
+def words() -> dict[str, Any]:
+    return {
+        **{"torch": torch, "ttnn": ttnn, "device": device(), "cores": cores, "sharded": sharded, "tensor": tensor},
+        **{"t": uniform, "ints": integers, "ROWS": ROWS, "DRAM": ttnn.DRAM_MEMORY_CONFIG, "L1": ttnn.L1_MEMORY_CONFIG},
+        **{"f32": ttnn.float32, "i32": ttnn.int32, "u32": ttnn.uint32, "u16": ttnn.uint16, "bf16": ttnn.bfloat16},
+        "rows": lambda *shape, **rest: uniform(*shape, layout=ROWS, **rest),
+        "positive": lambda *shape, **rest: uniform(*shape, low=0.25, high=4, **rest),
+        "indices": lambda values, dtype=ttnn.int32, **rest: tensor(values, dtype, ROWS, **rest),
+        "zeros": lambda *shape, **rest: tensor(torch.zeros(shape or TILE), **rest),
+        "pair": lambda: ttnn.complex_tensor(uniform(), uniform()),
+        "host": lambda *shape, layout=ROWS: ttnn.from_torch(torch.randn(shape or TILE), ttnn.bfloat16, layout=layout),
+        "chunks": lambda: ttnn.SDPAProgramConfig(
+            compute_with_storage_grid_size=(2, 1), q_chunk_size=32, k_chunk_size=32
+        ),
+    }
+
+
+def from_signature(operation: Any) -> str | None:
+    """The required arguments of the overload that takes most tensors, if their types say enough."""
+    function = getattr(operation.function, "__wrapped__", operation.function)
+    signatures = getattr(function, "__nb_signature__", None) or getattr(function.__call__, "__nb_signature__", ())
+    written = filter(None, (_required_arguments(signature[0]) for signature in signatures))
+    return max(written, key=lambda arguments: arguments.count("t()"), default=None)
+
+
+def _required_arguments(signature: str) -> str | None:
+    parameters = signature.partition("(")[2].rpartition(") ->")[0]
+    arguments, by_keyword = [], False
+    for parameter in re.split(r", (?=[*/]|\w+:)", parameters):
+        name, _, annotation = parameter.partition(": ")
+        by_keyword |= name == "*" or " = " in annotation
+        if annotation and " = " not in annotation:
+            kinds = [kind.rpartition(".")[2] for kind in annotation.split(" | ")]
+            value = _BY_NAME.get(name) or next((value for kind, value in _BY_KIND.items() if kind in kinds), None)
+            if value is None:
+                return None
+            arguments.append(f"{name}={value}" if by_keyword else value)
+    return ", ".join(arguments)

@@ -1,0 +1,41 @@
+"""The results of a sweep, as Markdown."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import table
+from table import Result
+
+
+def report(results: list[Result]) -> str:
+    swept = [result for result in results if result.status != table.EXCLUDED]
+    called = [result for result in swept if result.status != table.NO_INPUTS]
+    ran = [result for result in called if result.status == table.RAN]
+    judged = [result for result in ran if result.is_judged]
+    counts = {
+        "in the results": results,
+        "single-chip": swept,
+        "given valid inputs": called,
+        "run": ran,
+        "run with at least one kernel": [result for result in ran if result.launches],
+        "compared with a reference": judged,
+        "compared, with no error": [result for result in judged if not result.errors],
+    }
+    lines = ["| Ops | |", "|---|---|", *(f"| {label} | {len(ops)} |" for label, ops in counts.items())]
+    lines += ["", "| Not run | Cause | Ops |", "|---|---|---|"]
+    lines += _rows(((one.status, one.cause), one.name) for one in results if one.status != table.RAN)
+    lines += ["", "| Finding | What | Ops |", "|---|---|---|"]
+    findings = ((finding, result.name) for result in ran for finding in result.findings)
+    lines += _rows(((f"{one['severity']} `{one['kind']}`", one["what"]), name) for one, name in findings)
+    return "\n".join(lines)
+
+
+def _rows(entries: Iterable[tuple[tuple[str, str], str]]) -> list[str]:
+    names = defaultdict(list)
+    for key, name in entries:
+        names[key].append(f"`{name}`")
+    return [f"| {kind} | {_cell(text)} | {', '.join(ops)} |" for (kind, text), ops in sorted(names.items())]
+
+
+def _cell(text: str) -> str:
+    return " ".join(text.split()).replace("|", "\\|")
