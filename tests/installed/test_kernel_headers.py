@@ -21,6 +21,7 @@ SAME = {
     "noc": r"noc|noc_idx?",
     "value": r"val(ue)?|amount|incr|scalar|param\d|enabled|l1_acc_en|exponent|(negative_)?slope|lambd|(min|max)(_val)?",
     "scale": r"scale|scale_factor",
+    "low": r"low|from",
     "rows": r"rows|rt|rt_dim|block_rt_dim",
     "columns": r"ct|ct_dim",
     "depth": r"kt|kt_dim",
