@@ -117,6 +117,7 @@ def environment(space: Path, chip: Chip) -> dict[str, str]:
         "TT_METAL_HOME": str(folder / "root"),
         # ttnn writes a kernel's generated headers afresh in each run, and another run could read half of one.
         "TT_METAL_CACHE": str(own_folder(folder / "builds")),
+        "TT_METAL_FORCE_JIT_COMPILE": "1",  # ttnn would trust a damaged stub, and making one again is quick.
         "TT_METAL_LOGS_PATH": str(folder),
         "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{chip.grid.x - 1},{chip.grid.y - 1}",
         "TT_METAL_SLOW_DISPATCH_MODE": "1",
