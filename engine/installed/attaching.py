@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
+from engine.cache import own_folder
 from engine.errors import Crash
 from engine.hardware.chips import Chip
 from engine.installed import crashes, installation
@@ -76,6 +78,8 @@ class Attachment:
         if not self._can_fork:
             return
         self.host.use_chip(self._new_driver())
+        builds = str(own_folder(Path(self._variables["TT_METAL_CACHE"]).parent))
+        os.environ["TT_METAL_CACHE"] = self._variables["TT_METAL_CACHE"] = builds
         self._set_hook()
         if self._originals:
             self._unwrap()

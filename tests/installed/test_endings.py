@@ -39,7 +39,7 @@ def test_the_finding_is_reported_and_saved(run_main, name):
     assert "leaked" not in ran.err or name == "a daemon thread"
 
 
-@pytest.mark.parametrize("name", ["fork", "spawn"])
+@pytest.mark.parametrize("name", ["fork", "a pool", "spawn"])
 def test_a_childs_fault(run_main, name):
     ran = run_main(CHILDREN[name][0])
     assert (ran.status, ran.kinds) == (1, ["deadlock"]), ran.err
