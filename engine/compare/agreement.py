@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engine.compare.measure import typical_size
 from engine.compare.model import Result
 from engine.compare.reference import NOT_FROM_TTNN, Reference
 from engine.compare.search import Match, Search
@@ -50,7 +51,7 @@ class Standings(dict[Result, Standing]):
         parents = [self[parent] for parent in result.parents]
         if result.copied:
             return Standing(parents[0].match, parents[0].agrees, parents[0].noise, 0.0)
-        inherited = max(parent.noise for parent in parents)
+        inherited = max(self[parent].noise * _share(parent, result) for parent in result.parents)
         own = _UNKNOWN_OWN if result.own is None else result.own
         match = self.search.best(result.sketch, result.number if before is None else before)
         if match is None or match.error > max(_RELATED, 1.5 * own):
@@ -60,10 +61,18 @@ class Standings(dict[Result, Standing]):
         small, growth = (_SMALL_AGAIN, _GROWTH_AGAIN) if departed else (_SMALL, _GROWTH)
         agrees = match.error <= max(small, growth * magnified + 1.5 * own)
         # A result that torch has no tensor for is often near one that it has. The error then drops at a later op.
-        agrees &= all(parent.match is None or match.error < parent.match.error / 2 for parent in departed)
+        drop = min(match.reference.gain, 1) / 2
+        agrees &= all(parent.match is None or match.error < parent.match.error * drop for parent in departed)
         return Standing(match, agrees, match.error if agrees else max(inherited, own), result.own)
 
     def _gain(self, reference: Reference, depth: int = 6) -> float:
         """One ttnn op may do the work of several torch calls."""
         fused = (one for one in reference.parents if depth and one not in self._paired and not one.is_aside)
-        return reference.gain * max((self._gain(one, depth - 1) for one in fused), default=1.0)
+        return max(reference.gain, 1) * max((self._gain(one, depth - 1) for one in fused), default=1.0)
+
+
+def _share(parent: Result, result: Result) -> float:
+    """A small term passes little of its error on to a sum."""
+    if result.op.name not in ("add", "add_"):
+        return 1
+    return min(typical_size(parent.sketch.samples[0]) / typical_size(result.sketch.samples[0]), 1)

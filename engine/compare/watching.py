@@ -170,7 +170,7 @@ class Watcher(TorchDispatchMode):
         except (RuntimeError, IndexError):
             # Some calls take only exact inputs, such as a symmetric matrix.
             return 1.0
-        return max(error_between(_values(again), _values(result)) / _NUDGE, 1) if again.shape == result.shape else 1
+        return error_between(_values(again), _values(result)) / _NUDGE or 1 if again.shape == result.shape else 1
 
 
 def _plain_tensors(value: Any) -> list[Any]:

@@ -107,6 +107,15 @@ def test_a_result_that_turns_to_inf(compared, blamed):
     assert blamed(recording) == "reciprocal no epsilon"
 
 
+def test_a_softmax_that_flattens_an_error_does_not_excuse_it(compared, blamed):
+    recording = compared("""
+        expected = (torch.relu(a @ w[0]) @ (w[1] / 20)).softmax(-1)
+        x = ttnn.leaky_relu(put(a) @ put(w[0]), 0.2)  # activation
+        ttnn.to_torch(ttnn.softmax(x @ put(w[1] / 20), -1))
+    """)
+    assert blamed(recording) == "leaky_relu activation"
+
+
 def test_one_wrong_row_is_seen(compared, blamed):
     recording = compared("""
         long = torch.randn(512, 64)
