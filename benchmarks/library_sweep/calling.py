@@ -66,7 +66,7 @@ def sweep(path: Path, pattern: str) -> None:
     registered = ttnn.decorators.query_registered_operations(include_experimental=True)
     named = {operation.python_fully_qualified_name.removeprefix("ttnn."): operation for operation in registered}
     operations = {name: named[name] for name in sorted(named, key=turn_of) if re.search(pattern, name)}
-    derived = {name: inputs.from_signature(operation) or "" for name, operation in operations.items()}
+    derived = {name: inputs.from_signature(operation) or "? no recipe" for name, operation in operations.items()}
     inputs.device()
     gc.freeze()
     done = {name: result.recipe for name, result in table.read(path).items()}
@@ -74,8 +74,8 @@ def sweep(path: Path, pattern: str) -> None:
         done[name] = recipe
         if recipe.startswith("-"):
             table.append(path, Result(name, recipe, table.EXCLUDED, recipe.lstrip("- ")))
-        elif not recipe:
-            table.append(path, Result(name, recipe, table.NO_INPUTS, "It has no recipe."))
+        elif recipe.startswith("?"):
+            table.append(path, Result(name, recipe, table.NO_INPUTS, recipe.lstrip("? ")))
         else:
             # This line stands if the process does not live to write the next.
             table.append(path, Result(name, recipe, table.CRASHED))

@@ -19,3 +19,9 @@ def test_an_array_of_no_elements_in_a_block_sharded_norm(ttnn, put, session):
     normed = ttnn.layer_norm(put(values, memory_config=blocks), program_config=config, memory_config=blocks)
     assert torch.allclose(ttnn.to_torch(normed).float(), torch.nn.functional.layer_norm(values, [64]), atol=0.1)
     assert not any(finding.is_error for finding in session.recording.findings)
+
+
+def test_a_constant_with_the_name_of_a_macro_of_the_c_library(ttnn, put, session):
+    values = torch.linspace(0.5, 6, 1024).view(32, 32).bfloat16()
+    assert torch.allclose(ttnn.to_torch(ttnn.lgamma(put(values))).float(), values.float().lgamma(), atol=0.06)
+    assert session.recording.findings == []

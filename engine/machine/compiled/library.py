@@ -27,11 +27,12 @@ def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
     # A kernel includes this header of gcc's own, and needs nothing from it.
     files = {Path("wrappers/debug/debug.h"): b""} | {copies[header]: text for header, text in texts.items()}
     files |= {"wrappers" / name: _wrapper(name).encode() for _, name in headers}
-    name = toolchain.digest(root, places, repairs.OF_THE_API, repairs.OF_OPS)
+    files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
+    name = toolchain.digest(root, places, repairs.OF_THE_API, repairs.OF_OPS, repairs.FREE_NAMES)
     target = filled(toolchain.folder() / f"library-{name}", files)
     remaps = (f"{header};{target / copy}" for header, copy in copies.items())
     return (
-        f"-I{target / 'wrappers'}",
+        *(f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h")),
         *(word for remap in remaps for word in ("-Xclang", "-remap-file", "-Xclang", remap)),
     )
 

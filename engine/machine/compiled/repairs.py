@@ -41,6 +41,11 @@ OF_OPS: Repairs = (
     # clang matches no function template with an array of no elements, even in a branch that is never taken.
     (rb"(using \w+ = \w+\[)(\w+)\];", rb"\1\2 ? \2 : 1];"),
 )
+# The vendor's C library does not define these, so kernels use the names for constants of their own.
+FREE_NAMES = (
+    *("M_E", "M_LOG2E", "M_LOG10E", "M_LN10", "M_SQRT2", "M_SQRT1_2"),
+    *("M_PI", "M_PI_2", "M_PI_4", "M_1_PI", "M_2_PI", "M_2_SQRTPI"),
+)
 
 
 def repaired(text: bytes, repairs: Repairs) -> bytes:
