@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from engine.installed.pool_references import POOLS
 from engine.torch_bridge import load_torch
 
 # Their results are random, or are left in part undefined.
 UNJUDGED = re.compile(
     r"(experimental\.)?(rand.*|uniform|bernoulli|dropout|sampling|empty.*|nonzero|generic_op|manual_seed)"
 )
+_HAIR = 2.0**-12  # Of the step between two integers.
 
 
 def _same(*args: Any, **kwargs: Any) -> Any:
@@ -51,11 +53,18 @@ def _with_first_mask_row(golden: Callable[..., Any], scores: Any, *args: Any, **
     return golden(scores, *map(first_row, args), **{name: first_row(value) for name, value in kwargs.items()})
 
 
+def _free_at_ties(golden: Callable[..., Any], integers: Any, *args: Any, **kwargs: Any) -> Any:
+    """The chip rounds a half away from zero, and torch to even. A NaN leaves the chip free."""
+    lower, higher = (golden(integers.double() + step, *args, **kwargs).double() for step in (-_HAIR, _HAIR))
+    return lower.where(lower == higher, float("nan"))
+
+
 _KEEP_VALUES = (
     *("from_torch", "to_layout", "to_memory_config", "clone", "reshard", "reallocate", "move"),
     *("interleaved_to_sharded", "sharded_to_interleaved", "fill_implicit_tile_padding"),
 )
 OWN: dict[str, Callable[..., Any]] = dict.fromkeys(_KEEP_VALUES, _same) | {
+    **POOLS,
     "transformer.scaled_dot_product_attention": _attention,
     "experimental.nlp_concat_heads": _concat_heads,
     "experimental.rotate_half": _rotate_half,
@@ -68,4 +77,4 @@ _MASKED = (
     "transformer.attention_softmax",
     "transformer.attention_softmax_",
 )
-CORRECTED: dict[str, Callable[..., Any]] = dict.fromkeys(_MASKED, _with_first_mask_row)
+CORRECTED: dict[str, Callable[..., Any]] = dict.fromkeys(_MASKED, _with_first_mask_row) | {"requantize": _free_at_ties}

@@ -113,7 +113,7 @@ def of(
     if (prepared := _tried(preprocess, given, {})) is None:
         return None
     args, kwargs = prepared
-    reference = Reference(golden, tuple(args), kwargs, name.endswith("_bw"), [])
+    reference = Reference(golden, tuple(args), kwargs, name.endswith(("_bw", "_backward")), [])
     reference.wanted = reference.evaluate(widened) or []
     return reference if reference.wanted else None
 

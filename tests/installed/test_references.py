@@ -80,3 +80,9 @@ def test_a_sum_that_spoils_its_input(ttnn, put, session, order, found):
     x = put(torch.rand(1, 1, 100, 256).bfloat16(), pad_value=7.0, memory_config=memory)
     ttnn.sum(x, dim=2, keepdim=True, memory_config=ttnn.DRAM_MEMORY_CONFIG)
     assert kinds(session) == found
+
+
+def test_a_half_may_be_rounded_either_way(ttnn, put, session):
+    halved = ttnn.requantize(put(torch.arange(1024).view(32, 32).int() % 32, dtype=ttnn.int32), 0.1, 0, 0.2, 0)
+    assert ttnn.to_torch(halved)[0, :6].tolist() == [0, 1, 1, 2, 2, 3]
+    assert session.recording.ops[-2].golden is not None and kinds(session) == []
