@@ -22,6 +22,11 @@ from workbench.hosts import BUILTIN
 _TIMING_MAGICS = ("%%time", "%%capture")  # The cell under one of these is still Python.
 
 
+def _clear(modules: list[ModuleType]) -> None:
+    for module in modules:
+        vars(module).clear()
+
+
 @contextmanager
 def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
     """It stays `__main__` for the script's threads and atexit functions, until the runner puts the real one back."""
@@ -31,7 +36,7 @@ def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
     ended: list[ModuleType] = []
     if session.recording.ttnn != BUILTIN:
         # At exit ttnn complains of each tensor that is still held, so do as Python does with its own main module.
-        atexit.register(lambda: [vars(script).clear() for script in ended])
+        atexit.register(_clear, ended)
     try:
         yield module
     finally:

@@ -122,7 +122,8 @@ class Tolerance:
             """The chip takes a denormal for zero."""
             return widened(tensor).where(~(tensor.abs() < _SMALLEST_NORMAL), 0)
 
-        for change in (flushed, *(partial(nudged, way) for way in (1, -1, *[0] * _RANDOM_NUDGES))):
+        changes: list[Callable[[Any], Any]] = [partial(nudged, way) for way in (1, -1, *[0] * _RANDOM_NUDGES)]
+        for change in [*changes, flushed]:
             if (other := self._evaluated(change)) is not None:
                 moved = np.maximum(moved, np.nan_to_num(np.abs(other - self._values), nan=np.inf, posinf=np.inf))
         return np.where(moved > 0, np.inf, 0) if self._spec.dtype.is_integer else 2 * moved

@@ -89,7 +89,7 @@ async def test_the_picker_opens_scripts_and_recordings(launch, runs, tmp_path, m
     (tmp_path / "views").mkdir()
     (tmp_path / "views" / "__init__.py").touch()
     (tmp_path / "echo.py").write_text("import sys\nprint(sys.argv[1:])\n")
-    (tmp_path / "crash.py").write_text("import os\nprint('last words')\nos._exit(3)\n")
+    (tmp_path / "crash.py").write_text("import os\nprint('last words')\nos.kill(os.getpid(), 9)\n")
     (tmp_path / "cut.tsrec").write_bytes(b"PK\x03\x04")
     archive.save(next(iter(runs("deadlock").values())), tmp_path / "saved.tsrec")
     async with launch(Request("")) as user:
@@ -103,7 +103,7 @@ async def test_the_picker_opens_scripts_and_recordings(launch, runs, tmp_path, m
         await user.press("o")
         await user.enter("o", "crash.py")
         await user.enter("o", "cut.tsrec")
-        assert "ended with status 3" in user.notices[0] and "last words" in user.notices[0]
+        assert "killed by signal 9" in user.notices[0] and "last words" in user.notices[0]
         assert "truncated or damaged" in user.notices[1]
 
 
