@@ -1,8 +1,10 @@
 """Compiles functions with numba, and keeps the machine code for as long as the source that it came from is the same."""
 
 import hashlib
+import pickle
 import re
 import sys
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -69,8 +71,27 @@ class _Storage(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]
 
 
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """numba would run machine code that is damaged, or that a racing run saved for other types under the same name."""
+
+    def save(self, key: Any, data: Any) -> None:
+        content = self._dump((key, data))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        checksum, content = super().load(key) or (None, b"")
+        kept_key, data = pickle.loads(content) if checksum == zlib.crc32(content) else (None, None)
+        return data if kept_key == key else None
+
+
 class _Cache(caching.FunctionCache):
     _impl_class = _Storage
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(
+            self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
+        )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
