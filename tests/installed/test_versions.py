@@ -15,6 +15,8 @@ def test_ttnn_0_68(run):
         x = torch.rand(40, 64).bfloat16()
         a = ttnn.from_torch(x, layout=ttnn.TILE_LAYOUT, device=device)
         print(torch.allclose(ttnn.to_torch(ttnn.exp(a) + a), x.exp() + x, rtol=0.03))
+        # This version's sums over rows set a debugging bit that changes how DST is addressed.
+        ttnn.layer_norm(a)
         """,
         env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), OLDER])},
     )

@@ -24,7 +24,7 @@ from engine.machine.compiled.tensix.config import write_config
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call
 
-_MISCELLANY, _WALL_CLOCK = 0xFFB10000, 0xFFB121F0
+_MISCELLANY, _DISABLED_FEATURES, _WALL_CLOCK = 0xFFB10000, 0xFFB12068, 0xFFB121F0
 _MOP, _GENERAL_REGISTERS, INSTRUCTIONS = 0xFFB80000, 0xFFE00000, 0xFFE40000
 _SYNC, _SEMAPHORES, _MAILBOXES, _CONFIG = 0xFFE80000, 0xFFE80020, 0xFFEC0000, 0xFFEF0000
 _NULL_BYTES, _MAILBOX_DEPTH = 4, 16
@@ -108,6 +108,9 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
     if _NULL_BYTES <= address < world.l1_size:
         scalars.store(thread, pc, address, size, tagged)
         return RUNNING
+    if address == _DISABLED_FEATURES:
+        # With this bit, a narrow row of DST is the high half of the wide row of the same number.
+        core.narrow_is_high = value >> 11 & 1
     if _within(address, _SYNC, 32) or _within(address, _MISCELLANY, NOC_BASE - _MISCELLANY):
         return RUNNING
     if _within(address, _MAILBOXES, 0x4000):

@@ -51,7 +51,8 @@ def _to_dst(thread: Thread, core: Core, pipe: Pipe, word: int, source: int) -> i
     first_row = bits(word, 22, 17) + pipe.counters[source]
     first = sources.math_row(core, source, first_row if flags & links.SAME_ROW else first_row & -count)
     target, low_half = counters.dst_row(core, pipe, word) & -count, word >> 23 & 1
-    wide, flushes = low_half or code == settings.TF32, not config(core, settings.KEEPS_SUBNORMALS)
+    wide = low_half or core.narrow_is_high or code == settings.TF32
+    flushes = not config(core, settings.KEEPS_SUBNORMALS)
     for row in range(count):
         number = first if flags & links.SAME_ROW else first + row
         values, marks = load_row32(sources.values_at(core, number)), load_row8(sources.marks_at(core, number))
