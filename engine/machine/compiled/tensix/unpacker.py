@@ -150,6 +150,10 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
     end = (
         start + last_row // rows_together * stride + (last_row % rows_together * 16 + (count - 1 & 15) + 1) * width // 8
     )
+    if word & _WRITES_ZEROS:
+        # It reads nothing, so its address may lie past the end of L1.
+        tile = elements = start = 0
+        end = (last_row + 1) * max(stride, row_bytes)
     if count <= 0 or end > world.l1_size:
         return refuse(thread, word, MODE) if count <= 0 else fail(thread, WILD_ADDRESS, end - start, start)
     first_row, wide = _first_row(core, pipe, unpacker, context, to_dst), element_bits(output_code) == 32
