@@ -3,6 +3,7 @@
 `ttnn`, `device` and `session` are a Wormhole in this process, which is quick. `run` starts the command line in another.
 """
 
+import contextlib
 import importlib
 import json
 import os
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from cpp_kernels import KERNELS
+from programs import launch
 
 from engine.recording import archive
 from engine.runtime.session import Session
@@ -64,6 +67,20 @@ def put(ttnn, device):
         )
 
     return from_torch
+
+
+@pytest.fixture
+def run_kernels(ttnn, put):
+    """Gives the output's tiles, or None after a hang."""
+
+    def start(inputs, output, pages, files, choices, **options):
+        cbs = {index: (ttnn.bfloat16, count, 2048) for index, count in pages.items()}
+        sources = [file and str(KERNELS / file) for file in files]
+        with contextlib.suppress(RuntimeError):
+            result = launch([*map(put, inputs)], put(output), cbs, *sources, choices=choices, ttnn=ttnn, **options)
+            return ttnn.to_torch(result).float().reshape(-1, 32, 32)
+
+    return start
 
 
 class Ran(NamedTuple):

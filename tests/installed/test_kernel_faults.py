@@ -1,14 +1,12 @@
 """Faults in a user's C++ kernels, each beside a repaired twin; and the mutation property."""
 
-import contextlib
 import itertools
-from pathlib import Path
 
 import pytest
 import torch
-from programs import launch, only_finding, whole_numbers
+from cpp_kernels import marked
+from programs import only_finding, whole_numbers
 
-KERNELS = Path(__file__).with_name("kernels")
 X = whole_numbers(128, 32)
 TILES = X.reshape(4, 32, 32)
 SAME, SECOND, THIRD = [0, 1, 2, 3], [0, 0, 0, 0], [0, 2, 2, 2]
@@ -30,25 +28,6 @@ FAULTS = {
     "an undeclared semaphore": ("out-of-bounds", "undeclared", "semaphore 2", SAME),
     "a misaligned read": ("misaligned", "misaligned", "modulo 32", SAME),
 }
-
-
-def marked(file, comment):
-    lines = (KERNELS / file).read_text().splitlines()
-    return str(KERNELS / file), 1 + next(n for n, line in enumerate(lines) if line.endswith(f"// {comment}"))
-
-
-@pytest.fixture
-def run_kernels(ttnn, put):
-    """Gives the output's tiles, or None after a hang."""
-
-    def start(inputs, output, pages, files, choices, **options):
-        cbs = {index: (ttnn.bfloat16, count, 2048) for index, count in pages.items()}
-        sources = [file and str(KERNELS / file) for file in files]
-        with contextlib.suppress(RuntimeError):
-            result = launch([*map(put, inputs)], put(output), cbs, *sources, choices=choices, ttnn=ttnn, **options)
-            return ttnn.to_torch(result).float().reshape(-1, 32, 32)
-
-    return start
 
 
 @pytest.mark.parametrize("name", FAULTS)
