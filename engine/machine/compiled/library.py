@@ -25,7 +25,8 @@ def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
     texts |= _repaired((root / _OPS).rglob("*.h*"), repairs.OF_OPS)
     copies = {header: "repaired" / header.relative_to(root) for header in texts}
     # Kernels include these headers of gcc and newlib, and need nothing from them that the prelude lacks.
-    files = {Path("wrappers", name): b"" for name in ("debug/debug.h", "sys/_stdint.h")} | {copies[header]: text for header, text in texts.items()}
+    files = {Path("wrappers", name): b"" for name in ("debug/debug.h", "sys/_stdint.h")}
+    files |= {copies[header]: text for header, text in texts.items()}
     files |= {"wrappers" / name: _wrapper(name).encode() for _, name in headers}
     files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
     name = toolchain.digest(root, places, repairs.OF_THE_API, repairs.OF_OPS, repairs.FREE_NAMES)
