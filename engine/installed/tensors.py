@@ -1,9 +1,9 @@
 """The installed ttnn's own Python objects: the tensors among an op's arguments, and their snapshots."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from engine.recording.snapshots import Snapshot
 from engine.torch_bridge import as_numpy, as_torch
 
 
-class Seen(NamedTuple):
+# It is equal only to itself, since to compare two of ttnn's tensors is to run an op.
+@dataclass(frozen=True, eq=False)
+class Seen:
     """A tensor as it was when we looked. ttnn's own object changes when it is freed."""
 
     tensor: Any

@@ -86,3 +86,10 @@ def test_a_half_may_be_rounded_either_way(ttnn, put, session):
     halved = ttnn.requantize(put(torch.arange(1024).view(32, 32).int() % 32, dtype=ttnn.int32), 0.1, 0, 0.2, 0)
     assert ttnn.to_torch(halved)[0, :6].tolist() == [0, 1, 1, 2, 2, 3]
     assert session.recording.ops[-2].golden is not None and kinds(session) == []
+
+
+def test_outputs_of_unlike_shapes_are_told_apart_with_no_op(ttnn, put, session):
+    fused = put(torch.rand(1, 64, 96).bfloat16())
+    heads = ttnn.transformer.split_query_key_value_and_split_heads(fused, num_heads=1)
+    assert [tuple(one.shape)[2:] for one in heads] == [(64, 32), (32, 64), (64, 32)]
+    assert session.recording.ops[-1].golden is not None and kinds(session) == []
