@@ -11,7 +11,6 @@ import pytest
 from snippets import FAMILIES, snippets
 
 from engine import ttnn as builtin
-from engine.installed.running import Runner
 from engine.runtime.session import Session
 from engine.ttnn.modules import as_ttnn, installed_names
 
@@ -52,6 +51,8 @@ def builtin_answers(codes):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
 def test_specs_aliases_and_refusals(family, device, monkeypatch):
+    from engine.installed.running import Runner  # It needs packages that come with ttnn.
+
     # No launch is run, so that no kernel is compiled.
     serve = Runner.serve
     monkeypatch.setattr(Runner, "serve", lambda runner, writes, nodes: serve(runner, writes, []))
