@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import gt
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +24,7 @@ from engine.recording.findings import WARNING, Finding
 from engine.recording.model import Golden, Op
 from engine.recording.replay import Replay
 from engine.recording.snapshots import Snapshot
+from engine.runtime import surprises
 from engine.runtime.session import Session
 from engine.torch_bridge import as_numpy, as_torch
 
@@ -48,6 +50,7 @@ class Judge:
 
     def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started]) -> None:
         op = recorder.op
+        _warn_of_surprises(call, op)
         converts = call.name == "from_torch" and any(output.spec.dtype.is_block for output in op.outputs)
         if not (launches or converts) or any(snapshot.unset is not False for snapshot in (*op.inputs, *op.outputs)):
             return
@@ -117,6 +120,17 @@ class Judge:
             if tolerance.is_well_met(again.values()):
                 return f"{cure} in its {keyword}"
         return None
+
+
+def _warn_of_surprises(call: Call, op: Op) -> None:
+    if len(op.outputs) != 1 or not op.inputs:
+        return
+    first, result = op.inputs[0].spec, op.outputs[0].spec
+    is_binary = len(op.inputs) == 2 and any(launch.name.startswith("Binary") for launch in op.launches)
+    if is_binary and call.kwargs.get("dtype") is None and result.dtype is first.dtype and not op.name.endswith("_"):
+        surprises.warn_if_narrowed(op.name, first.dtype, op.inputs[1].spec.dtype, result.dtype)
+    elif op.name == "slice" and len(result.shape) == len(first.shape) and any(map(gt, result.shape, first.shape)):
+        surprises.warn_of_stops(result.shape, op.inputs[0])
 
 
 def _judge_output(

@@ -8,8 +8,8 @@ import numpy as np
 
 from engine.errors import refusal, require
 from engine.hardware.formats import FLOAT32, INT32, UINT32, DataType
+from engine.runtime.surprises import COMPARISONS
 
-COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le", "logical_and", "logical_or", "logical_xor")
 _UINT16, _UINT8 = DataType.UINT16, DataType.UINT8
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
 # The integer dtypes that each function takes. One that is not here takes none.

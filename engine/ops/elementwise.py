@@ -25,7 +25,8 @@ from engine.ops.keywords import on_chosen_cores, only_at_default
 from engine.ops.outputs import require_tilizable
 from engine.ops.pointwise import Value, conversion
 from engine.placement.config import MemoryConfig
-from engine.runtime.operation import expect, operation, warn
+from engine.runtime.operation import expect, operation
+from engine.runtime.surprises import COMPARISONS, warn_if_narrowed
 from engine.runtime.tensor import Tensor
 
 GeluVariant = Enum("GeluVariant", ["Accurate", "FastLut", "Tanh"])
@@ -110,13 +111,8 @@ def binary(
     working = FLOAT32 if floats else first
     values = [value if isinstance(value, Tensor) else scalar_for(value, natural) for value in (a, b)]
     result = output_tensor.dtype if output_tensor is not None else dtype or natural
-    if dtype is output_tensor is None and name not in dtypes.COMPARISONS and _narrower(result, last):
-        warn(
-            "precision-loss",
-            f"{name} of {first.label} and {last.label} gives {result.label}, the first operand's dtype, so the "
-            f"{last.label} values are narrowed. With the operands swapped, it would give {last.label}.",
-            f"Pass dtype=ttnn.{last.label}, or typecast the first operand.",
-        )
+    if dtype is output_tensor is None:
+        warn_if_narrowed(name, first, last, result)
     own = [activation_steps(input_tensor_a_activations), activation_steps(input_tensor_b_activations)]
     after = activation_steps(activations)
     on_fpu = _on_fpu(name, (first, last), fast_and_approximate_mode) and not result.is_integer
@@ -153,10 +149,6 @@ def binary(
     return pointwise.run(name, values, steps, spec, output_tensor, before, working, fpu=NARROW_DST if on_fpu else None)
 
 
-def _narrower(result: DataType, operand: DataType) -> bool:
-    return not operand.is_integer and (result.is_integer or result.precision < operand.precision)
-
-
 def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
     @on_chosen_cores
     @only_at_default(sub_device_id=None)
@@ -185,7 +177,7 @@ def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
 OPS = {name: _unary(name) for name in sfpu.UNARY if name not in ("clamp", "power")}
 OPS |= {name: _binary(name) for name in sfpu.BINARY if name != "pow"}
 OPS |= {
-    f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *dtypes.COMPARISONS)
+    f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *COMPARISONS)
 }
 
 

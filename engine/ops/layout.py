@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from engine.errors import require
-from engine.explain.why import op_text
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.hardware.tiles import TILE
@@ -20,8 +19,8 @@ from engine.ops.outputs import output_spec, scratch
 from engine.placement.config import Layout, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
-from engine.runtime.operation import expect, operation, warn
-from engine.runtime.session import current
+from engine.runtime.operation import expect, operation
+from engine.runtime.surprises import warn_of_stops
 from engine.runtime.tensor import Tensor, allocate
 
 _TILIZE_CHUNK = 16
@@ -203,10 +202,5 @@ def widened(tensor: Tensor, stops: Sequence[int]) -> Tensor:
     shape = tuple(map(max, tensor.spec.shape, stops))
     if shape == tensor.spec.shape:
         return tensor
-    warn(
-        "padding-leak",
-        f"The stop {list(stops)} is past the logical shape {list(tensor.shape)}. ttnn does not clamp it, so padding "
-        f"written by {op_text(current().recording, tensor.snapshot.padding_op)} comes back as data.",
-        "Keep the stops within the logical shape.",
-    )
+    warn_of_stops(stops, tensor.snapshot)
     return Tensor.over(replace(tensor.spec, shape=shape, padded_to=tensor.spec.padded_shape), tensor.storage)

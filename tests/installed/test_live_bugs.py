@@ -43,3 +43,15 @@ def test_the_sign_of_nan_is_one(ttnn, put, session):
     assert sign(math.nan) == 1
     finding, call = only_finding(session)
     assert call == "sign_tile" and "through sign(nan) by sign_tile" in finding.what
+
+
+def test_a_sum_that_narrows_and_a_slice_past_the_end_are_warned_of(ttnn, put, session):
+    narrow, wide = put(torch.ones(1, 2)), put(torch.full((1, 2), 2.0**-10), dtype=ttnn.float32)
+    column = put(torch.ones(1, 1, 32, 32))[:, :, :, :1]
+    assert ttnn.to_torch(ttnn.add(wide, narrow))[0, 0] == 1 + 2.0**-10 and session.recording.findings == []
+    assert ttnn.to_torch(ttnn.add(narrow, wide))[0, 0] == 1
+    assert column[:, :, :, :3].shape[-1] == 3
+    assert [(one.kind, one.is_error) for one in session.recording.findings] == [
+        ("precision-loss", False),
+        ("padding-leak", False),
+    ]
