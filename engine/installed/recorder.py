@@ -29,7 +29,9 @@ from engine.runtime.running_op import RunningOp, record_host_write
 from engine.runtime.session import Session
 
 # These ops are meant to change tensors that they do not return.
-_WORKS_IN_PLACE = re.compile(r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace")
+_WORKS_IN_PLACE = re.compile(
+    r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace|prefix_scan"
+)
 _ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
 
 

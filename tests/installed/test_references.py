@@ -93,3 +93,15 @@ def test_outputs_of_unlike_shapes_are_told_apart_with_no_op(ttnn, put, session):
     heads = ttnn.transformer.split_query_key_value_and_split_heads(fused, num_heads=1)
     assert [tuple(one.shape)[2:] for one in heads] == [(64, 32), (32, 64), (64, 32)]
     assert session.recording.ops[-1].golden is not None and kinds(session) == []
+
+
+def test_a_scan_may_update_its_state(ttnn, put, session):
+    def on_one_core(rows):
+        core = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(0, 0))])
+        spec = ttnn.ShardSpec(core, (rows, 32), ttnn.ShardOrientation.ROW_MAJOR)
+        return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.L1, spec)
+
+    ones = [put(torch.ones(1, 1, 32, 32).bfloat16(), memory_config=on_one_core(32)) for _ in range(2)]
+    state = put(torch.zeros(1, 1, 1, 32).bfloat16(), layout=ttnn.ROW_MAJOR_LAYOUT, memory_config=on_one_core(1))
+    ttnn.experimental.prefix_scan(*ones, state, memory_config=on_one_core(32))
+    assert (ttnn.to_torch(state) == 32).all() and kinds(session) == []
