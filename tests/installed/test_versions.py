@@ -17,6 +17,10 @@ def test_ttnn_0_68(run):
         print(torch.allclose(ttnn.to_torch(ttnn.exp(a) + a), x.exp() + x, rtol=0.03))
         # This version's sums over rows set a debugging bit that changes how DST is addressed.
         ttnn.layer_norm(a)
+        # Its integer division calls the vendor's compiler directly.
+        whole = torch.arange(1, 1025, dtype=torch.int32).view(32, 32)
+        b, c = (ttnn.from_torch(one, layout=ttnn.TILE_LAYOUT, device=device) for one in (-whole**2, whole % 7 + 2))
+        assert torch.equal(ttnn.to_torch(ttnn.remainder(b, c)), -whole**2 % (whole % 7 + 2))
         """,
         env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), OLDER])},
     )
