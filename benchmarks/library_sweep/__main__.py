@@ -50,7 +50,9 @@ def main() -> None:
     for chip in () if options.report else ("wormhole", "blackhole"):
         while call_ops(options, chip):
             pass
-    print(report(list(table.read(options.results).values())))
+    if not (results := table.read(options.results)):
+        sys.exit(f"{options.results} holds no results.")
+    print(report(list(results.values())))
 
 
 if __name__ == "__main__":
