@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.events.states import CircularBuffer
-from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
+from engine.hardware.addresses import round_up
+from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet, covering
 from engine.installed import builds
+from engine.installed.allocations import MOST_ALIGNMENT
 from engine.installed.builds import UNKNOWN_FORMAT, BuiltKernel
 from engine.installed.mailbox import Mailbox
 from engine.installed.wiring import Wiring
@@ -96,7 +98,7 @@ class Decoder:
                 messages[raw] = _parse(np.frombuffer(raw, self._type)[0])
             self._read_core(found, node, messages[raw], sizes)
         kernels = sorted(found.kernels.values(), key=lambda kernel: (READER, COMPUTE, WRITER).index(kernel.role))
-        layout = _layout(found, is_tensor)
+        layout = _layout(found, is_tensor, chip)
         semaphores = [Semaphore(id, _range_set(tuple(cores)), value) for (id, value), cores in found.semaphores.items()]
         named = next((kernel for kernel in kernels if kernel.role == COMPUTE), kernels[0])
         program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
@@ -172,7 +174,17 @@ def _new_kernel(built: BuiltKernel, role: str, common: tuple[int, ...]) -> Kerne
     )
 
 
-def _layout(found: _Found, is_tensor: Callable[[int], bool]) -> Layout:
+def _static_end(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> int:
+    """CBs with room of their own follow one another from L1's base. The others may lie over a tensor just freed."""
+    end = chip.l1_base
+    for address, size in sorted({settings[:2] for cbs, _ in found.cb_users for _, settings in cbs}):
+        if address <= round_up(end, MOST_ALIGNMENT) and not is_tensor(address):
+            end = max(end, address + size)
+    return end
+
+
+def _layout(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> Layout:
+    static_end = _static_end(found, is_tensor, chip)
     users: dict[CircularBuffer, list[CoreCoord]] = defaultdict(list)
     for (cbs, kernels), cores in found.cb_users.items():
         # The compute kernel comes last, so its formats win.
@@ -181,7 +193,7 @@ def _layout(found: _Found, is_tensor: Callable[[int], bool]) -> Layout:
         for index, (address, size, _, page_size) in cbs:
             if size and page_size:
                 dtype, foreign, tile = formats.get(index, UNKNOWN_FORMAT)
-                name, aliased = names.get(index, ""), is_tensor(address)
+                name, aliased = names.get(index, ""), address >= static_end or is_tensor(address)
                 cb = CircularBuffer(index, name, dtype, page_size, size, address, aliased, 0, tile, foreign)
                 users[cb] += cores
     return [(cb, _range_set(tuple(cores))) for cb, cores in users.items()]

@@ -29,6 +29,7 @@ from engine.native.pointers import address_of, call, fill, read64
 BOOT, RUN, FINISH, RESTORE = range(4)
 PAUSED, ENDED = range(2)
 
+_PACK = 2  # A compute kernel's last thread.
 _SLICE = 20_000  # Instructions, after which another thread of the core gets its turn.
 _TURN = 1_000_000  # The same for another core.
 _BETWEEN_PAUSES = 30_000_000
@@ -87,6 +88,9 @@ def _run_core(world: World, first: int, end: int) -> None:
             thread = _thread(world, first + (start + position) % (end - first))
             thread.released |= world.random and _draw(world, 2)
             _advance(world, thread)
+            if thread.part == _PACK and not (world.fault or world.has_signalled):
+                # On a chip, an unpacker that waits for a push sees it long before a writer can pop the same pages.
+                _advance(world, _thread(world, thread.number - _PACK))
             if world.fault or world.has_signalled:
                 world.has_signalled = 0
                 return
