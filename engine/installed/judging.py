@@ -98,8 +98,8 @@ class Judge:
     def _cure(self, call: Call, position: int, launches: list[Started], tolerance: Tolerance) -> str | None:
         """A setting with which the op agrees with torch, when it is run again. Its logic is then sound."""
         configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
-        signature = call.operation.function.__doc__ or "" if call.operation else ""
-        keyword = next((name for name in _CONFIG_KEYWORDS if name in call.kwargs or f"{name}:" in signature), None)
+        described = f"{call.operation.function.__doc__} {call.operation.__doc__}" if call.operation else ""
+        keyword = next((name for name in _CONFIG_KEYWORDS if name in call.kwargs or name in described), None)
         if not configs or keyword is None:
             return None
         fidelity = min((config.fidelity for config in configs), key=lambda fidelity: fidelity.value)

@@ -176,9 +176,7 @@ def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
 
 OPS = {name: _unary(name) for name in sfpu.UNARY if name not in ("clamp", "power")}
 OPS |= {name: _binary(name) for name in sfpu.BINARY if name != "pow"}
-OPS |= {
-    f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *COMPARISONS)
-}
+OPS |= {f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *COMPARISONS)}
 
 
 @operation

@@ -11,7 +11,7 @@ UNUSED_REGISTER = 32  # Takes the results that are written to x0.
 
 ILLEGAL, NOP, CONSTANT, JUMP, CALL, RETURN, JUMP_REGISTER, CALL_REGISTER, ECALL, VECTOR = range(10)
 BEQ, BNE, BLT, BGE, BLTU, BGEU = range(11, 17)
-LW, LOAD_PART, SW, STORE_PART = range(17, 21)  # For a part, `rs2` of a load and `rd` of a store hold funct3.
+LW, SW, LOAD_PART, STORE_PART = range(17, 21)  # For a part, `rs2` of a load and `rd` of a store hold funct3.
 ADDI, SLLI, SLTI, SLTIU, XORI, SRLI, ORI, ANDI, SRAI = range(21, 30)
 ADD, SLL, SLT, SLTU, XOR, SRL, OR, AND, SUB, SRA = range(30, 40)
 MUL, MULH, MULHSU, MULHU, DIV, DIVU, REM, REMU = range(40, 48)
@@ -58,6 +58,9 @@ def decode(words: np.ndarray) -> np.ndarray:
     code["immediate"] = np.select(conditions, immediates, 0).astype(np.int32)
     code["rd"] = np.where(opcode == 0x23, funct3, np.where(rd == 0, UNUSED_REGISTER, rd))
     code["rs1"], code["rs2"] = rs1, np.where(opcode == 0x03, funct3, np.where(code["operation"] == CALL, 0, rs2))
+    # A constant is a sum with the register that holds zero.
+    is_constant = code["operation"] == CONSTANT
+    code["operation"][is_constant], code["rs1"][is_constant] = ADDI, 0
     # Whatever leads out of the code arrives at the illegal instruction after it.
     leaves = np.isin(code["operation"], (JUMP, CALL, BEQ, BNE, BLT, BGE, BLTU, BGEU))
     code["immediate"][leaves & ((code["immediate"] < 0) | (code["immediate"] > len(word)))] = len(word)

@@ -72,6 +72,16 @@ def _run(thread: Thread, fuel: int) -> int:
             operation -= op.BEGINS_LINE
             if not thread.in_call:
                 steps.end_line(thread, pc)
+        # Unoptimised code is mostly words that move to and from its stack, so those come first.
+        offset = (a + immediate & WORD) - LOCAL_BASE
+        if op.LW <= operation <= op.SW and not offset & ~(LOCAL_BYTES - 4):
+            if operation == op.LW:
+                write64(rd, read64(local + 2 * offset))
+            else:
+                write64(local + 2 * offset, b)
+                stack_low = min(stack_low, offset) if offset >= data_size else stack_low
+            pc += 1
+            continue
         target = NONE
         if operation == op.ADDI:
             write64(rd, a + immediate & WORD | a & TAG)
@@ -104,8 +114,6 @@ def _run(thread: Thread, fuel: int) -> int:
                 if state != RUNNING:
                     pc, state = pc + (state == BLOCKED), abs(state)
                     break
-        elif operation == op.CONSTANT:
-            write64(rd, immediate & WORD)
         elif operation == op.ADD:
             write64(rd, a + b & WORD | _tag(a, b))
         elif operation == op.SLLI:
