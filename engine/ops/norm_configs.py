@@ -80,6 +80,13 @@ def check_shards(
     )
 
 
+def require_room_to_stream(tensor: Tensor, centre: bool, affine_rows: int) -> None:
+    """Where whole rows do not fit, ttnn streams them through CBs of a fixed size, and refuses if those do not fit."""
+    sizes = ((58, 78, 82) if centre else (55, 79, 87))[affine_rows]
+    wider = (12 if centre else 24) if tensor.dtype.bits == 32 else 0
+    require_room(tensor.home, tensor.home.chip.cores[:1], {"streamed rows": (BFLOAT16, sizes + wider)})
+
+
 def require_room_for_shards(tensor: Tensor, centre: bool, affine: list[DataType], held: DataType) -> None:
     """ttnn's sharded kernel keeps two whole shards in DST's format, beside the statistics of each row of tiles."""
     shard = tensor.spec.memory.shard_spec

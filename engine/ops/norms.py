@@ -186,7 +186,10 @@ def _norm(name: str, centre: bool) -> Callable[..., Tensor]:
             )
         dirty_padding_could_crush = spec.dtype.is_block and affine and width % FACE
         builder = _fused(tiles, norm, output)
-        if tiles.spec.page_grid[1] <= _LONGEST_LINE and not dirty_padding_could_crush and builder.fits(tiles.home):
+        fits = builder.fits(tiles.home)
+        if not fits and not input_tensor.is_sharded():
+            norm_configs.require_room_to_stream(tiles, centre, len(affine))
+        if tiles.spec.page_grid[1] <= _LONGEST_LINE and not dirty_padding_could_crush and fits:
             return layout.in_layout(builder.launch([tiles, *affine.values()], output), spec)
         return layout.in_layout(_composite(tiles, norm, output), spec)
 

@@ -229,3 +229,16 @@ def test_many_short_rows(session, device, shape, dims, name):
     wanted = getattr(torch, {"max": "amax", "min": "amin"}.get(name, name))(values_of(x), dims)
     assert_close(getattr(ttnn, name)(x, dims), wanted, 0.01)
     assert session.recording.findings == []
+
+
+@pytest.mark.parametrize("free_tiles, fits", [(20, False), (80, True)])
+def test_a_norm_needs_the_room_that_ttnn_streams_its_rows_in(device, free_tiles, fits):
+    rows = (device.chip.l1_size - device.chip.l1_base) // 2048 * 32 - 32 * free_tiles
+    memory = ttnn.create_sharded_memory_config((rows, 32), ttnn.CoreGrid(y=1, x=1), ttnn.ShardStrategy.HEIGHT)
+    filler = ttnn.zeros((rows, 32), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory)
+    x, weight = (ttnn.ones((height, 1024), ttnn.bfloat16, ttnn.TILE_LAYOUT, device) for height in (32, 1))
+    if fits:
+        assert torch.allclose(ttnn.to_torch(ttnn.rms_norm(x, weight=weight)).float(), torch.ones(32, 1024), atol=0.02)
+    else:
+        with pytest.raises(RuntimeError, match=f"clash with L1 buffers.*allocated at {filler.buffer_address()}"):
+            ttnn.rms_norm(x, weight=weight)
