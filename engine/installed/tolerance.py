@@ -93,7 +93,14 @@ class Tolerance:
         if not self._rounds:
             return self.of_rounding(got)
         approximation = _APPROXIMATION * (np.abs(np.nan_to_num(self._values)) + self._usual_size)
-        return self.of_rounding(got) + approximation + (_ACTIVATION_ERROR if self._activates else 0)
+        return self.of_rounding(got) + approximation + (_ACTIVATION_ERROR if self._activates else self._of_large_rows())
+
+    def _of_large_rows(self) -> np.ndarray:
+        """An op that mixes values errs by the size of their row, which may be far above that of the whole output."""
+        sizes = np.nan_to_num(np.abs(self._values), posinf=0)
+        rows = np.quantile(sizes, 0.75, axis=-1, method="lower", keepdims=True) if sizes.ndim else sizes
+        excess = rows - self._usual_size
+        return ((self._share + _APPROXIMATION) * np.maximum(excess, 0)).astype(np.float32)
 
     @cached_property
     def _values(self) -> np.ndarray:

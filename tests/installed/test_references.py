@@ -105,3 +105,10 @@ def test_a_scan_may_update_its_state(ttnn, put, session):
     state = put(torch.zeros(1, 1, 1, 32).bfloat16(), layout=ttnn.ROW_MAJOR_LAYOUT, memory_config=on_one_core(1))
     ttnn.experimental.prefix_scan(*ones, state, memory_config=on_one_core(32))
     assert (ttnn.to_torch(state) == 32).all() and kinds(session) == []
+
+
+def test_the_first_rows_of_causal_attention_may_err_by_their_own_size(ttnn, put, session):
+    torch.manual_seed(0)
+    queries, keys, values = (put(torch.randn(1, 8, 512, 64).bfloat16()) for _ in range(3))
+    ttnn.transformer.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+    assert session.recording.errors == []
