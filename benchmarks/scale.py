@@ -38,6 +38,7 @@ def measure(command):
 
 
 if __name__ == "__main__":
+    os.environ["TILESCOPE_TTNN"] = "builtin"
     print("| job | whole command (s) | peak memory (MiB) | |\n|---|--:|--:|---|")
     for name, command in (QUICK | LONG).items():
         seconds, memory, output = min(measure(command) for _ in range(9 if name in QUICK else 1))
