@@ -82,7 +82,7 @@ def load(thread: Thread) -> None:
     _clear(thread.recent_polls, 8 * thread.recent_polls.size)
     thread.booting, thread.mailbox, thread.logged_low = 1, thread.part + 1, LOCAL_BYTES
     thread.stack_low = LOCAL_BYTES
-    thread.open_call = thread.line_pc = thread.wait_act = thread.multicast_call = thread.furthest_access = NONE
+    thread.open_call = thread.line_pc = thread.wait_act = thread.furthest_access = NONE
     thread.pc, thread.code, thread.code_count = image.start, image.code, image.code_count
     thread.library_start, thread.cb_interface = image.library_start, image.variables[_CBS]
     thread.data_end, thread.x[SP] = LOCAL_BASE + image.data_size, LOCAL_BASE + LOCAL_BYTES

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from engine.cache import built_once, cache_folder, is_whole
+from engine.files import atomic_write
 from engine.machine.compiled import elf, library, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build, CppSource
@@ -50,8 +51,8 @@ class Job:
             self._run_compiler(scratch)
             included = self._included(scratch / "kernel.d")
             binary = built_once(self._binary(included), lambda output: shutil.move(scratch / "kernel.elf", output))
-            (scratch / _INCLUDED).write_text(json.dumps(included))
-            os.replace(scratch / _INCLUDED, self._folder / _INCLUDED)
+        with atomic_write(self._folder / _INCLUDED) as stream:
+            stream.write(json.dumps(included).encode())
         return binary
 
     def _binary(self, included: list[str]) -> Path:

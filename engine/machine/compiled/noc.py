@@ -218,8 +218,6 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
             if size:
                 _start(thread, act, noc, transaction, source, target, size, data)
             count += 1
-    if control & _MULTICAST:
-        thread.multicast_call, thread.multicast_count = thread.open_call, count
     if act == READ:
         counters[READS_ANSWERED] += 1
     elif control & _ACKNOWLEDGED:

@@ -117,7 +117,7 @@ THREAD = _record(
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
     "depth furthest_access last_access line_pc line_steps logged_low stack_low stored_at stored_value "
     "wait_act wait_cb wait_address wait_value polls load_count "
-    "in_flight_count released multicast_call multicast_count free_count",
+    "in_flight_count released free_count",
     x=("i8", 33),  # Above its 32 bits, a register holds the marks and the origin of its value.
     arguments=("i8", 8),
     frame_pc=("i8", MOST_FRAMES),
