@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from engine.effects import marks as marking
 from engine.effects.effect import Arrays, Rule
 from engine.effects.marks import CRUSHED, DATA, LEAK, PAD, STALE, UNSET, UNWRITTEN
 from engine.effects.operands import Operand, into_dst
-from engine.hardware import codec, fpu, tiles
+from engine.hardware import codec, fpu, nans, tiles
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.tiles import COLUMN_OF, FACE, INDEX, ROW_OF, TILE, TILE_ELEMENTS
 
@@ -97,12 +98,14 @@ class Reduce(Contraction):
 
     def _folded(self, sources: Arrays) -> np.ndarray:
         data, scaler, *earlier = self._values(sources)
-        combine = {PoolType.MAX: np.maximum, PoolType.MIN: np.minimum}.get(self.pool, np.add)
-        weights = self._weights(scaler)
+        combine: Any = {PoolType.MAX: np.maximum, PoolType.MIN: np.minimum}.get(self.pool, np.add)
+        fold, weights = partial(self._fold, combine), self._weights(scaler)
+        if combine is not np.add:
+            fold, combine = partial(nans.by_bits, fold), partial(nans.by_bits, combine)
         if (weights == weights.flat[0]).all() and weights.flat[0] > 0:
-            result = self._fold(combine, self._faces(data)) * weights.flat[0]
+            result = fold(self._faces(data)) * weights.flat[0]
         else:
-            result = self._fold(combine, self._faces(data) * weights)
+            result = fold(self._faces(data) * weights)
         if self.dim is ReduceDim.REDUCE_SCALAR:
             result = result * scaler[:, 0, :1]
         if earlier:

@@ -56,7 +56,7 @@ def pack(values: np.ndarray, dtype: DataType, precise: bool = False) -> np.ndarr
         return bits.astype(f"u{dtype.itemsize}", copy=False).view(np.uint8)
     singles = values.view(np.float32)
     if np.isnan(singles.max()):
-        bits = np.where(np.isnan(singles), np.float32(np.inf), singles).view(np.uint32)
+        bits = np.where(np.isnan(singles), np.copysign(np.float32(np.inf), singles), singles).view(np.uint32)
     if dtype is BFLOAT16:
         halves = ((bits + 0x8000) >> 16).astype(np.uint16)
         halves *= (halves & 0x7F80) != 0
@@ -72,7 +72,7 @@ def repack_bfloat16(halves: np.ndarray) -> np.ndarray:
     magnitudes = halves & 0x7FFF
     kept = halves * (magnitudes >= 0x80)
     if magnitudes.max() > 0x7F80:
-        kept[magnitudes > 0x7F80] = 0x7F80
+        kept[magnitudes > 0x7F80] &= 0xFF80
     return kept.view(np.uint8)
 
 

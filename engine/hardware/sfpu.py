@@ -3,14 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from engine.hardware import nans
+
 
 @dataclass(frozen=True)
 class Function:
-    compute: Callable[..., Any]
+    formula: Callable[..., Any]
     # A path under `torch`, or a function of (torch, *operands, *parameters).
     golden: str | Callable[..., Any]
     # Name → default; None means that it must be given.
@@ -18,6 +21,20 @@ class Function:
     integers: bool = False
     truncates: bool = False  # into a 16-bit DST; the others round to even
     kernel_name: str = ""
+
+    def compute(self, *operands: Any) -> np.ndarray:
+        return nans.made_positive(self.formula(*operands), operands)
+
+
+_maximum, _minimum, _clamp = (partial(nans.by_bits, choose) for choose in (np.maximum, np.minimum, np.clip))
+
+
+def _sign(x: np.ndarray) -> np.ndarray:
+    return np.sign(_clamp(x, -1, 1))
+
+
+def _threshold(x: np.ndarray, at: float, to: float) -> np.ndarray:
+    return np.where(_maximum(x, at) <= at, to, x)
 
 
 def _erfc(x: np.ndarray) -> np.ndarray:
@@ -67,7 +84,7 @@ def _elu(x: np.ndarray, alpha: float) -> np.ndarray:
 
 
 def _hardsigmoid(x: np.ndarray) -> np.ndarray:
-    return np.clip((x + 3) / 6, 0, 1)
+    return _clamp((x + 3) / 6, 0, 1)
 
 
 def _gelu_tanh(x: np.ndarray) -> np.ndarray:
@@ -85,12 +102,12 @@ def _by_nonzero(name: str) -> Callable[..., Any]:
 
 _F = "nn.functional."
 SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
-_LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
+LARGEST_BFLOAT16 = (2 - 2.0**-7) * 2.0**127
 
 UNARY = {
     "abs": Function(np.abs, "abs", integers=True),
     "neg": Function(np.negative, "neg", integers=True, kernel_name="negative"),
-    "sign": Function(np.sign, "sign", integers=True),
+    "sign": Function(_sign, "sign", integers=True),
     "square": Function(np.square, "square", integers=True),
     "identity": Function(np.positive, "clone", integers=True),
     "reciprocal": Function(np.reciprocal, "reciprocal", kernel_name="recip"),
@@ -129,8 +146,8 @@ UNARY = {
     ),
     "deg2rad": Function(np.deg2rad, "deg2rad"),
     "rad2deg": Function(np.rad2deg, "rad2deg"),
-    "relu": Function(lambda x: np.maximum(x, 0), "relu", integers=True),
-    "relu6": Function(lambda x: np.clip(x, 0, 6), _F + "relu6", integers=True),
+    "relu": Function(lambda x: _maximum(x, 0), "relu", integers=True),
+    "relu6": Function(lambda x: _clamp(x, 0, 6), _F + "relu6", integers=True),
     "leaky_relu": Function(lambda x, slope: np.where(x > 0, x, x * slope), _F + "leaky_relu", {"negative_slope": 0.01}),
     "elu": Function(_elu, _F + "elu", {"alpha": 1.0}),
     "celu": Function(_celu, _F + "celu", {"alpha": 1.0}),
@@ -145,13 +162,15 @@ UNARY = {
     "softsign": Function(lambda x: x / (1 + np.abs(x)), _F + "softsign"),
     "hardsigmoid": Function(_hardsigmoid, _F + "hardsigmoid"),
     "hardswish": Function(lambda x: x * _hardsigmoid(x), _F + "hardswish"),
-    "hardtanh": Function(np.clip, _F + "hardtanh", {"min_val": -1.0, "max_val": 1.0}),
+    "hardtanh": Function(_clamp, _F + "hardtanh", {"min_val": -1.0, "max_val": 1.0}),
     "hardshrink": Function(lambda x, cut: np.where(np.abs(x) <= cut, 0, x), _F + "hardshrink", {"lambd": 0.5}),
     "softshrink": Function(lambda x, cut: x - np.clip(x, -cut, cut), _F + "softshrink", {"lambd": 0.5}),
     "tanhshrink": Function(lambda x: x - np.tanh(x), _F + "tanhshrink"),
-    "threshold": Function(lambda x, at, to: np.where(x <= at, to, x), "threshold", {"threshold": None, "value": None}),
-    "heaviside": Function(np.heaviside, lambda torch, x, at: x.heaviside(x.new_tensor(at)), {"value": None}),
-    "clamp": Function(np.clip, "clamp", {"min": None, "max": None}, integers=True),
+    "threshold": Function(_threshold, "threshold", {"threshold": None, "value": None}),
+    "heaviside": Function(
+        lambda x, at: np.heaviside(_sign(x), at), lambda torch, x, at: x.heaviside(x.new_tensor(at)), {"value": None}
+    ),
+    "clamp": Function(_clamp, "clamp", {"min": None, "max": None}, integers=True),
     "power": Function(np.power, "pow", {"exponent": None}, integers=True),
     "eqz": _against_zero(np.equal, "eq"),
     "nez": _against_zero(np.not_equal, "ne"),
@@ -163,7 +182,7 @@ UNARY = {
     "nan_to_num": Function(
         lambda x, nan, high, low: np.nan_to_num(x, nan=nan, posinf=high, neginf=low),
         "nan_to_num",
-        {"nan": 0.0, "posinf": _LARGEST_BFLOAT16, "neginf": -_LARGEST_BFLOAT16},
+        {"nan": 0.0, "posinf": LARGEST_BFLOAT16, "neginf": -LARGEST_BFLOAT16},
     ),
     "isnan": Function(np.isnan, "isnan"),
     "isinf": Function(np.isinf, "isinf"),
@@ -181,8 +200,8 @@ BINARY = {
     "pow": Function(np.power, "pow", kernel_name="power"),
     "remainder": Function(np.remainder, _by_nonzero("remainder"), integers=True),
     "fmod": Function(np.fmod, _by_nonzero("fmod"), integers=True),
-    "maximum": Function(np.maximum, "maximum", integers=True, kernel_name="max"),
-    "minimum": Function(np.minimum, "minimum", integers=True, kernel_name="min"),
+    "maximum": Function(_maximum, "maximum", integers=True, kernel_name="max"),
+    "minimum": Function(_minimum, "minimum", integers=True, kernel_name="min"),
     "atan2": Function(np.arctan2, "atan2"),
     "hypot": Function(np.hypot, "hypot"),
     "logaddexp": Function(np.logaddexp, "logaddexp"),

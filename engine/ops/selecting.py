@@ -1,11 +1,13 @@
 """Elementwise ops that choose among values: clamp, where and dropout."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from engine.errors import require
-from engine.hardware.formats import DataType
+from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.sfpu import LARGEST_BFLOAT16
 from engine.ops import pointwise
 from engine.ops.dtypes import mixed_dtypes
 from engine.ops.elementwise import OPS, unary_steps
@@ -21,6 +23,8 @@ from engine.placement.config import MemoryConfig
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor
 
+_LARGEST = {FLOAT32: float(np.finfo(np.float32).max)}
+
 
 @operation
 def clamp(
@@ -35,7 +39,8 @@ def clamp(
         min is not None or max is not None, "Only one of 'min' or 'max' can be None. Please provide at least one value"
     )
     if not isinstance(min, Tensor) and not isinstance(max, Tensor):
-        widest = 2.0**32 if input_tensor.dtype.is_integer else math.inf
+        # As in ttnn, a bound that is left out is the largest finite value.
+        widest = 2.0**32 if input_tensor.dtype.is_integer else _LARGEST.get(input_tensor.dtype, LARGEST_BFLOAT16)
         bounds = [-widest if min is None else min, widest if max is None else max]
         return unary_steps(input_tensor, [step_for("clamp", bounds, {})], memory_config, output_tensor)
     limits = [(name, bound) for name, bound in (("maximum", min), ("minimum", max)) if bound is not None]

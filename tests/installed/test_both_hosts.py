@@ -7,7 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nan_cases
 import pytest
+import torch
 from snippets import FAMILIES, snippets
 
 from engine import ttnn as builtin
@@ -75,6 +77,11 @@ def test_values(family, device):
         assert facts == real_facts, f"{code}\n{summary(real_facts, real_values)}"
         is_exact = family.__name__ not in ("reduction", "normalisation")
         assert distance(values, real_values) <= (0 if is_exact else 0.04), code
+
+
+@pytest.mark.parametrize("call", nan_cases.ANSWERS)
+def test_a_nan_lies_beyond_the_inf_of_its_sign(ttnn, device, call):
+    nan_cases.assert_answer(ttnn, device, call, torch.float32)
 
 
 def test_the_list_of_names_is_current(tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 
+import nan_cases
 import pytest
 import torch
 from programs import launch, pack_one, put, read_tiles, write_tiles
@@ -145,3 +146,9 @@ def test_an_ordinary_spread_in_a_block_float_is_no_finding(session, device, dtyp
     values = torch.randn(512, 512, generator=torch.Generator().manual_seed(0))
     ttnn.gelu(ttnn.relu(put(values, device, dtype)))
     assert kinds(session) == []
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("call", nan_cases.ANSWERS)
+def test_a_nan_lies_beyond_the_inf_of_its_sign(device, call, dtype):
+    nan_cases.assert_answer(ttnn, device, call, dtype)
