@@ -1,7 +1,8 @@
 """One write to memory: a rule applied to regions. A row of a region is one core's share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE_ELEMENTS
 
 Arrays = Sequence[np.ndarray]
+_BYTES_AT_A_TIME = 384 << 10  # So that a rule's temporaries stay in the processor's cache.
 
 
 class Region(NamedTuple):
@@ -69,20 +71,31 @@ class Effect:
     # For each source, how many of the launch's effects had happened when it was read. By default, all before this one.
     read_after: tuple[int, ...] | None = None
 
-    def in_parts(self, most_bytes: int) -> Iterator[tuple[Region, tuple[Region, ...], np.ndarray | None]]:
-        """The target, sources and immediate, a few rows at a time."""
-        rows, regions = len(self.target.addresses), (self.target, *self.sources)
-        count = ceil_div(max(region.addresses.size * region.size for region in regions), most_bytes)
-        if count == 1:
-            yield self.target, self.sources, self.immediate
-            return
-        step, immediate = ceil_div(rows, count), self.immediate
-        for part in (slice(start, start + step) for start in range(0, rows, step)):
-            target, *sources = (Region(region.addresses[part], region.size) for region in regions)
-            yield target, tuple(sources), immediate if immediate is None or len(immediate) == 1 else immediate[part]
+    def in_parts(self, whole: bool) -> list["Effect"]:
+        """Itself, or a few of its rows at a time."""
+        rows = len(self.target.addresses)
+        if not whole and rows > 1:
+            largest = max(region.addresses.size * region.size for region in (self.target, *self.sources))
+            if largest > _BYTES_AT_A_TIME:
+                step = ceil_div(rows, ceil_div(largest, _BYTES_AT_A_TIME))
+                return [self.part(slice(start, start + step)) for start in range(0, rows, step)]
+        return [self]
+
+    def part(self, rows: slice | list[int]) -> "Effect":
+        """The share of some rows, as an effect of its own."""
+        chosen = rows if isinstance(rows, slice) else slice(rows[0], rows[0] + 1) if len(rows) == 1 else np.array(rows)
+        lanes = (_counted(len(self.target.addresses)) if self.lanes is None else self.lanes)[chosen]
+        target, immediate = Region(self.target.addresses[chosen], self.target.size), self.immediate
+        sources = tuple([Region(addresses[chosen], size) for addresses, size in self.sources])
+        if immediate is not None and len(immediate) > 1:
+            immediate = immediate[chosen]
+        return Effect(self.rule, target, sources, immediate, lanes, self.issued, self.tick, self.read_after)
 
     def lane_of(self, row: Word) -> Word:
         return row if self.lanes is None else self.lanes[row]
+
+
+_counted = lru_cache(maxsize=256)(np.arange)
 
 
 def spread(result: np.ndarray, shape: tuple[int, ...], size: int) -> np.ndarray:

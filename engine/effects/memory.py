@@ -21,8 +21,8 @@ class Banks:
             flat = np.frombuffer(mmap.mmap(-1, len(nodes) * bank_bytes, access=mmap.ACCESS_COPY), np.uint8)
         self.flat = flat
         self.rows = self.flat.reshape(len(nodes), bank_bytes)
-        self._shift = np.zeros(NODE_COUNT, np.int64)
-        self._shift[list(nodes)] = np.arange(len(nodes)) * bank_bytes - (np.array(nodes) << NODE_SHIFT)
+        self.shift = np.zeros(NODE_COUNT, np.int64)
+        self.shift[list(nodes)] = np.arange(len(nodes)) * bank_bytes - (np.array(nodes) << NODE_SHIFT)
         self._windows: dict[int, np.ndarray] = {}
 
     def locate(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +30,7 @@ class Banks:
         size = region.size
         if size not in self._windows:
             self._windows[size] = np.ndarray((len(self.flat) - size + 1,), f"V{size}", self.flat, strides=(1,))
-        return self._windows[size], region.addresses + self._shift[region.addresses >> NODE_SHIFT]
+        return self._windows[size], region.addresses + self.shift[region.addresses >> NODE_SHIFT]
 
 
 class Memory:
@@ -50,15 +50,47 @@ class Memory:
             self._dram = longer
         self.dram_reach = max(self.dram_reach, end)
 
+    def word(self, address: int) -> int:
+        return int.from_bytes(self._run(address, 4).tobytes(), "little")
+
     def read(self, region: Region) -> np.ndarray:
+        if region.addresses.shape == (1, 1):
+            return self._run(region.addresses.item(), region.size).copy()
         window, indices = self._locate(region)
         return window[indices].view(np.uint8).reshape(*indices.shape, region.size)
 
     def write(self, region: Region, raw: np.ndarray) -> None:
+        if region.addresses.shape == (1, 1):
+            self._run(region.addresses.item(), region.size)[...] = raw
+            return
         window, indices = self._locate(region)
         if raw.shape[-1] != region.size or raw.strides[-1] != 1:
             raw = np.ascontiguousarray(spread(raw, raw.shape[:-1], region.size))
         window[indices] = raw.view(window.dtype)[..., 0]
+
+    def copy(self, source: Region, target: Region, flipped: np.ndarray | None = None) -> None:
+        """Everything is read before anything is written. The `flipped` bits of each byte change on the way."""
+        if target.addresses.shape == (1, 1):
+            raw, place = (
+                self._run(source.addresses.item(), source.size),
+                self._run(target.addresses.item(), target.size),
+            )
+            if flipped is None:
+                place[...] = raw
+            else:
+                np.bitwise_xor(raw, flipped, place)
+            return
+        raw = Memory.read(self, source)
+        Memory.write(self, target, raw if flipped is None else np.bitwise_xor(raw, flipped, raw))
+
+    def _run(self, address: int, size: int) -> np.ndarray:
+        """A view of one item, which is several times quicker than indexing by an array."""
+        node = address >> NODE_SHIFT
+        banks = self._dram if is_dram(node) else self._cores
+        start = address + banks.shift.item(node)
+        if not 0 <= start <= len(banks.flat) - size:
+            raise IndexError(f"there is no memory at {address:#x}")
+        return banks.flat[None, None, start : start + size]
 
     def _locate(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
         return (self._dram if is_dram(region.addresses.item(0) >> NODE_SHIFT) else self._cores).locate(region)

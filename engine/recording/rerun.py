@@ -17,7 +17,6 @@ from engine.recording.model import Recording
 from engine.recording.replay import Moment, Replay
 from engine.recording.snapshots import Bytes, Snapshot
 
-_BYTES_AT_A_TIME = 384 << 10  # So that a rule's temporaries stay in the processor's cache.
 _UNKNOWN = 0x80  # In place of a mark: only replay can tell what this byte holds.
 # Takes bytes, and says where among the launch's results they now start.
 Store = Callable[[np.ndarray], int]
@@ -71,25 +70,16 @@ class Rerun:
                 held[reader][operand] = self._read(deferred.effects[reader].sources[operand], moment)
             if effect.read_after is not None:
                 sources = [found for _, found in sorted(held.pop(number, {}).items())]
-                self._apply(effect, effect.target, sources, effect.immediate, writes[first:], store)
+                self._apply(effect, sources, writes[first:], store)
                 continue
             # A transfer may overlap itself, and must read everything before it writes.
             whole = launch.checked and effect.rule.output is None
-            for target, regions, immediate in effect.in_parts(1 << 62 if whole else _BYTES_AT_A_TIME):
-                sources = [self._read(region, moment) for region in regions]
-                self._apply(effect, target, sources, immediate, writes[first:], store)
-                first += target.addresses.size
+            for part in effect.in_parts(whole):
+                self._apply(part, [self._read(region, moment) for region in part.sources], writes[first:], store)
+                first += part.target.addresses.size
 
-    def _apply(
-        self,
-        effect: Effect,
-        target: Region,
-        sources: list[Bytes],
-        immediate: np.ndarray | None,
-        writes: np.ndarray,
-        store: Store,
-    ) -> None:
-        raws = [source.raw for source in sources]
+    def _apply(self, effect: Effect, sources: list[Bytes], writes: np.ndarray, store: Store) -> None:
+        raws, target, immediate = [source.raw for source in sources], effect.target, effect.immediate
         raw = effect.rule.run(raws, immediate)
         marks = effect.rule.mark(raws, [source.marks for source in sources], immediate)
         self._values.write(target, raw)

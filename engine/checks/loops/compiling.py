@@ -1,7 +1,10 @@
 """Runs a loop as machine code, or as plain Python while that is quicker than getting the machine code."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from engine.checks.loops.conflicts import note_rivals
 
@@ -14,9 +17,24 @@ Runner = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    from engine.native.compiling import with_arrays  # It imports numba.
+    """It takes integers and contiguous arrays. numba would import numpy.ma to find their types, which is slow."""
 
-    return with_arrays(loop)
+    def run(*arguments: Any) -> Any:
+        kinds = tuple((one.dtype, one.ndim) if isinstance(one, np.ndarray) else None for one in arguments)
+        assert all(one.flags.c_contiguous for one in arguments if isinstance(one, np.ndarray))
+        return _machine_code(loop, kinds)(*arguments)
+
+    return run
+
+
+@cache
+def _machine_code(loop: Callable[..., Any], kinds: tuple[tuple[np.dtype, int] | None, ...]) -> Callable[..., Any]:
+    from numba import from_dtype, types
+
+    from engine.native.compiling import with_arrays
+
+    signature = tuple(types.Array(from_dtype(kind[0]), kind[1], "C") if kind else types.int64 for kind in kinds)
+    return with_arrays(loop).compile(signature)
 
 
 def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:

@@ -20,11 +20,14 @@ def first_row(bad: np.ndarray) -> tuple[int, int]:
 def reach(processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None) -> None:
     """An access to an address that does not exist hangs the chip, so it ends the launch."""
     execution, chip = processor.execution, processor.execution.chip
-    addresses = region.addresses.ravel().tolist()
-    offsets = [address & OFFSET_MASK for address in addresses]
-    in_dram, start, end = is_dram(addresses[0] >> NODE_SHIFT), min(offsets), max(offsets) + region.size
+    if region.addresses.size == 1:
+        address = region.addresses.item()
+        nodes, offsets = [address >> NODE_SHIFT], [address & OFFSET_MASK]
+    else:
+        nodes, offsets = (part.ravel().tolist() for part in split_address(region.addresses))
+    in_dram, start, end = is_dram(nodes[0]), min(offsets), max(offsets) + region.size
     fits = region.size > 0 and end <= (chip.dram_size if in_dram else chip.l1_size)
-    if not (fits and {a >> NODE_SHIFT for a in addresses}.issubset(chip.dram_nodes if in_dram else chip.core_at)):
+    if not (fits and set(nodes).issubset(chip.dram_nodes if in_dram else chip.core_at)):
         _halt_outside(processor, region, end, lanes)
     if in_dram:
         execution.reach_dram(end)
@@ -63,19 +66,12 @@ def reach_own(processor: Processor, region: Region, writes: bool, lanes: np.ndar
                 processor.cores.fresh.setdefault(index, []).append(region)
 
 
-def common_word(processor: Processor, region: Region) -> int:
-    """What a region of single words holds, if that is the same on all its cores; or else zero."""
-    words = set(processor.execution.memory.read(region).view(np.uint32).ravel().tolist()) if region.size == 4 else ()
-    return min(words) if len(words) == 1 else 0
-
-
 def note_scalar(
     processor: Processor, region: Region, writes: bool, lanes: np.ndarray | None = None, value: Word = 0
 ) -> None:
     if processor.checked:
         reach_own(processor, region, writes, lanes)
-        word = value & 0xFFFFFFFF if isinstance(value, int) else 0
-        processor.note(Act.STORE if writes else Act.LOAD, region, region, value=word, lanes=lanes)
+        processor.note(Act.STORE if writes else Act.LOAD, region, region, value=value & 0xFFFFFFFF, lanes=lanes)
 
 
 def note_tiles(processor: Processor, cb: CircularBuffer, region: Region, dtype: DataType, writes: bool) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from engine.events import tables
 from engine.events.log import Events
 from engine.events.tables import NONE, Act
+from engine.hardware.addresses import Word
 from engine.hardware.cores import CoreCoord
 
 _WITH_SOURCE = (Act.READ, Act.WRITE, Act.LOAD, Act.UNPACK)
@@ -24,7 +25,7 @@ class GangAction(NamedTuple):
     size: int
     noc: int = 0
     cb: int = NONE
-    value: int = 0
+    value: Word = 0
     lanes: np.ndarray | None = None  # The core of each row; by default row n is lane n.
 
 
@@ -67,8 +68,12 @@ def _rows(entries: list[GangAction], first_calls: list[int]) -> np.ndarray:
         if chosen is not None:
             lanes[start : start + count] = chosen[lanes[start : start + count]]
     rows = np.empty(len(lanes), tables.ACTION)
-    for name, column in (("act", acts), ("size", sizes), ("noc", nocs), ("cb", cbs), ("value", values)):
+    for name, column in (("act", acts), ("size", sizes), ("noc", nocs), ("cb", cbs)):
         rows[name] = np.array(column, np.int64).repeat(counts)
+    rows["value"] = np.array([value if isinstance(value, int) else 0 for value in values], np.int64).repeat(counts)
+    for start, value, addresses in zip(starts.tolist(), values, targets, strict=True):
+        if not isinstance(value, int):
+            rows["value"][start : start + addresses.size].reshape(addresses.shape)[...] = value
     rows["call"], rows["transaction"] = np.array(first_calls)[list(ticks)].repeat(counts) + lanes, NONE
     rows["source"], rows["target"] = np.concatenate(sources, axis=None), np.concatenate(targets, axis=None)
     rows["source"][~np.isin(rows["act"], _WITH_SOURCE)] = 0

@@ -10,6 +10,7 @@ import numpy as np
 from engine.effects.effect import Effect, Region
 from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.effects.memory import Memory
+from engine.effects.moves import COPY
 from engine.hardware.addresses import NODE_SHIFT, is_dram
 from engine.hardware.chips import Chip
 from engine.machine.python.trace import Trace
@@ -19,7 +20,8 @@ from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.snapshots import Snapshot
 
-_BYTES_AT_A_TIME = 384 << 10  # so that a rule's temporaries stay in the cache
+# numpy is quicker with these than with Python's integers.
+_IN_DRAM, _ON_CORES, _BETWEEN = (np.array(mark, np.uint8) for mark in (DATA, UNWRITTEN, DATA ^ UNWRITTEN))
 
 
 def pages_of(buffer: Buffer) -> Region:
@@ -40,6 +42,23 @@ class Payload(NamedTuple):
     marks: Sequence[np.ndarray]
 
 
+class EarlyRead(NamedTuple):
+    """A write's bytes leave their source."""
+
+    effect: Effect
+
+
+class WordsSent(NamedTuple):
+    """A write of single words starts, and the checks are told their values."""
+
+    effect: Effect
+    words: np.ndarray
+
+
+# What a call does that depends on memory or shows outside. A string is printed.
+Deed = Effect | EarlyRead | WordsSent | str
+
+
 class Shadow(Memory):
     """The marks of every byte. Untouched, a core's read as never written, and DRAM's as data: the usual cases."""
 
@@ -51,9 +70,12 @@ class Shadow(Memory):
     def write(self, region: Region, raw: np.ndarray) -> None:
         super().write(region, raw ^ self.untouched(region))
 
+    def copy(self, source: Region, target: Region, flipped: np.ndarray | None = None) -> None:
+        super().copy(source, target, None if self.untouched(source) is self.untouched(target) else _BETWEEN)
+
     @staticmethod
-    def untouched(region: Region) -> int:
-        return DATA if is_dram(region.addresses.item(0) >> NODE_SHIFT) else UNWRITTEN
+    def untouched(region: Region) -> np.ndarray:
+        return _IN_DRAM if is_dram(region.addresses.item(0) >> NODE_SHIFT) else _ON_CORES
 
 
 @dataclass
@@ -90,6 +112,7 @@ class Execution:
         self.findings: list[Finding] = []
         self.polled = 0  # The effects that only fetched a word for a kernel that spins on it.
         self.idle_loads = 0
+        self.held_back: list[tuple[int, Deed]] | None = None  # In a rehearsal, each deed and its tick go here.
         self._reported: set[Hashable] = set()
         self._held_output: list[str] = []
         self.launch.steps = 0
@@ -105,7 +128,7 @@ class Execution:
         self._overwritten = {}
 
     def undo(self) -> None:
-        """Go back to the start of the launch, for good."""
+        """Go back to the start of the launch. The log ends here."""
         for region, raw in reversed((self._overwritten or {}).values()):
             self.memory.write(region, raw)
         self._overwritten = None
@@ -147,7 +170,15 @@ class Execution:
         if self.shadow:
             self.shadow.reach_dram(end)
 
+    def holds_back(self, deed: Deed) -> bool:
+        if self.held_back is not None:
+            self.held_back.append((len(self.trace.ticks), deed))
+        return self.held_back is not None
+
     def read_early(self, effect: Effect) -> Payload:
+        return Payload((), ()) if self.holds_back(EarlyRead(effect)) else self.read_now(effect)
+
+    def read_now(self, effect: Effect) -> Payload:
         effect.read_after = (len(self.trace.effects),) * len(effect.sources)
         return self._read(effect.sources)
 
@@ -155,19 +186,38 @@ class Execution:
         marks = [self.shadow.read(region) for region in regions] if self.shadow else []
         return Payload([self.memory.read(region) for region in regions], marks)
 
+    def words_sent(self, effect: Effect) -> np.ndarray:
+        """The values that a write of single words sends. In a rehearsal, they are filled in later."""
+        words = self.words_in(effect.sources[0])
+        self.holds_back(WordsSent(effect, words))
+        return words
+
+    def words_in(self, region: Region) -> np.ndarray:
+        return self.memory.read(region).view(np.uint32)[..., 0]
+
     def perform(self, effect: Effect, payload: Payload | None = None) -> None:
         effect.tick = len(self.trace.ticks)
         if self._overwritten is not None:
             key = (effect.target.addresses.tobytes(), effect.target.size)
             if key not in self._overwritten:
                 self._overwritten[key] = effect.target, self.memory.read(effect.target)
+        if not self.holds_back(effect):
+            self.apply(effect, payload)
+
+    def apply(self, effect: Effect, payload: Payload | None = None) -> None:
+        rule, shadow = effect.rule, self.shadow
         # A checked transfer may overlap itself, and must read everything before it writes.
-        whole = payload is not None or (self.shadow is not None and effect.rule.output is None)
-        for target, regions, immediate in effect.in_parts(1 << 62 if whole else _BYTES_AT_A_TIME):
-            sources, marks = payload or self._read(regions)
-            if self.shadow:
-                self.shadow.write(target, effect.rule.mark(sources, marks, immediate))
-            self.memory.write(target, effect.rule.run(sources, immediate))
+        whole = payload is not None or (shadow is not None and rule.output is None)
+        for part in effect.in_parts(whole):
+            if rule is COPY and payload is None:
+                self.memory.copy(part.sources[0], part.target)
+                if shadow:
+                    shadow.copy(part.sources[0], part.target)
+                continue
+            sources, marks = payload or self._read(part.sources)
+            if shadow:
+                shadow.write(part.target, rule.mark(sources, marks, part.immediate))
+            self.memory.write(part.target, rule.run(sources, part.immediate))
         self.trace.effects.append(effect)
 
     def is_news(self, subjects: list[Hashable]) -> bool:

@@ -4,7 +4,7 @@ import copy
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -38,6 +38,16 @@ class Traced:
     def is_whole(self) -> bool:
         """Whether all its kernels have been traced to their ends."""
         return all(tracer.finished and not tracer.error for tracer in self.tracers)
+
+    def copy(self) -> "Traced":
+        """For a run that may be undone, since running reorders the calls and adds to them."""
+        return self.with_calls([list(tracer.calls) for tracer in self.tracers])
+
+    def with_calls(self, calls: list[list[Call]]) -> "Traced":
+        tracers = list(map(copy.copy, self.tracers))
+        for tracer, own in zip(tracers, calls, strict=True):
+            tracer.calls = own
+        return Traced(self.cores, self.cbs, tracers)
 
 
 class Formation(NamedTuple):
@@ -143,10 +153,7 @@ def _merged(singles: list[Traced]) -> list[Traced]:
         joined = [list(map(_merged_call, zip(*trace, strict=True))) for trace in traces]
     except Divergence as split:
         return [gang for group in _grouped(singles, split.keys) for gang in _merged(group)]
-    tracers = list(map(copy.copy, singles[0].tracers))
-    for tracer, calls in zip(tracers, joined, strict=True):
-        tracer.calls = calls
-    return [Traced([single.cores[0] for single in singles], singles[0].cbs, tracers)]
+    return [replace(singles[0].with_calls(joined), cores=[single.cores[0] for single in singles])]
 
 
 def _merged_call(calls: tuple[Call, ...]) -> Call:

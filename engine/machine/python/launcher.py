@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from engine.machine.python import scheduler
 from engine.machine.python.calls.dst import misuse
 from engine.machine.python.calls.local import little_endian
 from engine.machine.python.calls.semaphores import get_semaphore
-from engine.machine.python.execution import Execution
+from engine.machine.python.execution import Execution, Halt
 from engine.machine.python.gangs import AWAITS, Traced, form_gangs
 from engine.machine.python.processor import Cores, Processor
+from engine.machine.python.turns import Turns
 from engine.machine.python.watchdog import watchdog
 from engine.program import Program
 
@@ -30,27 +32,36 @@ def execute(execution: Execution, program: Program, seed: int | None, progress: 
             gangs, singles = form_gangs(program, execution.layout, execution.chip, chance)
             if singles:
                 execution.keep_undo_log()
-            processors = _run(execution, program, gangs, chance, progress)
+            processors = _start(execution, program, [gang.copy() for gang in gangs] if singles else gangs)
+            scheduler.run_to_rest(execution, chance, progress)
             if singles and any(map(_may_wait_for_itself, processors)):
                 execution.undo()
-                processors = _run(execution, program, singles, chance, progress)
+                execution.keep_undo_log()
+                processors = _start(execution, program, gangs)
+                if not _run_in_turns(execution, chance, progress):
+                    processors = _start(execution, program, singles)
+                    scheduler.run_to_rest(execution, chance, progress)
             for processor in processors:
                 _check_ending(processor)
     finally:
         _close(execution)
 
 
-def _run(
-    execution: Execution,
-    program: Program,
-    gangs: list[Traced],
-    chance: random.Random | None,
-    progress: Callable[[], None],
-) -> list[Processor]:
+def _start(execution: Execution, program: Program, gangs: list[Traced]) -> list[Processor]:
     _set_semaphores(execution, program)
-    processors = [processor for traced in gangs for processor in Cores(execution, traced).processors]
-    scheduler.run_to_rest(execution, chance, progress)
-    return processors
+    return [processor for traced in gangs for processor in Cores(execution, traced).processors]
+
+
+def _run_in_turns(execution: Execution, chance: random.Random | None, progress: Callable[[], None]) -> bool:
+    """Unless every kernel ends, nothing is kept: only cores that run apart show just where each of them stops."""
+    has_ended = False
+    try:
+        with suppress(Halt):
+            has_ended = Turns(execution, chance, progress).run()
+    finally:
+        if not has_ended:
+            execution.undo()
+    return has_ended
 
 
 def _may_wait_for_itself(processor: Processor) -> bool:
@@ -93,4 +104,8 @@ def _close(execution: Execution) -> None:
             del processor.record.calls[processor.position + 1 :]
         cores.processors.clear()
     execution.cores.clear()
+    if trace.call_numbers is not None:
+        launch = execution.launch
+        for finding in execution.findings:
+            finding.step = launch.step_of_call(trace.call_numbers.item(launch.call_of(finding.step)))
     execution.commit()

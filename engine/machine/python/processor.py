@@ -73,6 +73,7 @@ class Processor:
         self.position = 0
         self.stall: Stall | None = None
         self.released = False  # The scheduler lets the current barrier or poll finish.
+        self.is_partly_served = False  # It waits for a semaphore that has its value on only some of the cores.
         self.loaded: Any = None
         self.write_pointers = {index: cb.address for index, cb in cores.cbs.items()}
         self.read_pointers = dict(self.write_pointers)

@@ -11,13 +11,15 @@ from engine.machine.python.processor import Processor, Stall
 
 
 def run_to_rest(execution: Execution, chance: random.Random | None, progress: Callable[[], None]) -> None:
-    """Run until every kernel has ended or is blocked for good."""
+    """Run until every kernel has ended or is blocked for good, or until only some cores of a gang can go on."""
     processors = [processor for cores in execution.cores for processor in cores.processors]
     while True:
         if chance is None:
             moved = any([_run_gang(cores.processors, progress) for cores in execution.cores])  # noqa: C419
         else:
             moved = _run_shuffled(processors, chance, progress)
+        if not moved and any(processor.is_partly_served for processor in processors):
+            return
         # These come last, since waiting longest shows most of what a missing barrier or wait can do.
         if not moved and not any(sum(map(resort, processors)) for resort in _LAST_RESORTS):
             return
@@ -32,7 +34,16 @@ def _end(stall: Stall, processor: Processor) -> bool:
     return processor.stall is stall and _release(processor)
 
 
-_LAST_RESORTS = (partial(_end, Stall.SIGNALLING), overtake, deliver, partial(_end, Stall.POLLING))
+TO_UNBLOCK = (overtake, deliver)
+_end_signalling = partial(_end, Stall.SIGNALLING)
+_LAST_RESORTS = (_end_signalling, *TO_UNBLOCK, partial(_end, Stall.POLLING))
+
+
+def run_to_waits(processors: list[Processor], chance: random.Random | None, progress: Callable[[], None]) -> None:
+    """Run the kernels of one gang until each has ended or is blocked."""
+    run = _run_gang if chance is None else partial(_run_shuffled, chance=chance)
+    while run(processors, progress=progress) or sum(map(_end_signalling, processors)):
+        pass
 
 
 def _run_gang(processors: list[Processor], progress: Callable[[], None]) -> bool:

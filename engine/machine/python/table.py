@@ -8,6 +8,7 @@ import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FrameType
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from engine.errors import refusal
 from engine.machine.python.integers import Origin, Uint32, plain
 from engine.machine.python.lanes import Lanes
 from engine.machine.python.parts import parts_of
+from engine.machine.python.trace import Call
 from engine.machine.python.tracer import Tracer, current
 from engine.program import COMPUTE, READER, ROLES, WRITER
 
@@ -137,7 +139,7 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
     # Most calls recur with the same arguments, which need checking only once.
     repeats = not any(p.annotation is Scalar or (p.annotation is Word and READER in roles) for p in parameters)
     stored = list(entry.signature.parameters).index("value") if name in ("l1_store", "l1_fill") else None
-    get_frame = sys._getframe
+    get_frame, current_tracer = sys._getframe, current.get
 
     def complete(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         if kwargs or not required <= len(args) <= len(parameters):
@@ -166,26 +168,30 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
                 tracer.cb(args[position])
         return args
 
-    def traced(*given: Any, **kwargs: Any) -> Any:
-        tracer = current.get(None) or running()
-        if tracer.part and not _is_made_by(entry, tracer.part):
-            return None
-        frame, calls = get_frame(depth), tracer.calls
-        as_made = (name, frame.f_code.co_filename, frame.f_lineno, given)
-        remembered = repeats and not kwargs and not tracer.lockstep
-        try:
-            record = tracer.accepted.get(as_made) if remembered else None
-        except TypeError:  # an unhashable argument, which `accept` will name
-            record = None
-        if record is None:
-            record = (*as_made[:3], accept(tracer, given, kwargs))
-            if remembered:
-                tracer.accepted[as_made] = record
+    def record_of(tracer: Tracer, frame: FrameType, given: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        record = (name, *tracer.line_of(frame), accept(tracer, given, kwargs))
         if stored is not None and (
             origins := getattr(kwargs.get("value") if "value" in kwargs else given[stored], "origins", None)
         ):
             record = _StoreOfLoads(record)
             record.origins = origins
+        return record
+
+    def traced(*given: Any, **kwargs: Any) -> Any:
+        tracer = current_tracer(None) or running()
+        if tracer.part and not _is_made_by(entry, tracer.part):
+            return None
+        frame, calls = get_frame(depth), tracer.calls
+        if repeats and not kwargs and not tracer.lockstep:
+            as_made = (name, id(frame.f_code), frame.f_lasti, given)
+            try:
+                record = tracer.accepted[as_made]
+            except (KeyError, TypeError):  # The second is for an unhashable argument, which `accept` will name.
+                record = None
+            if record is None:
+                record = tracer.accepted[as_made] = record_of(tracer, frame, given, kwargs)
+        else:
+            record = record_of(tracer, frame, given, kwargs)
         calls.append(record)
         result = on_trace and on_trace(tracer, *record[3])
         if len(calls) >= tracer.pause_at:

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
+
 from engine.effects.effect import Effect
 from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.cores import CoreCoord
@@ -53,10 +55,12 @@ class Trace:
     ticks: list[int] = field(default_factory=list)  # The thread of each.
     effects: list[Effect] = field(default_factory=list)
     actions: ActionLog = field(default_factory=ActionLog)
+    # If cores took turns: for each call, counted tick by tick, its number among the events.
+    call_numbers: np.ndarray | None = None
 
     @cached_property
     def first_calls(self) -> list[int]:
-        """For each tick, the number among the events of its first core's call. Ask only once the run is over."""
+        """For each tick, the number of its first core's call, counted tick by tick. Ask only once the run is over."""
         widths = [len(self.gangs[thread.gang].cores) for thread in self.threads]
         return list(accumulate((widths[thread] for thread in self.ticks), initial=0))
 

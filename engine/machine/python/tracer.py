@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, ClassVar
 
 from greenlet import getcurrent, greenlet
@@ -37,7 +38,7 @@ class Tracer:
         self.write_pointers = {index: cb.address for index, cb in cbs.items()}
         self.read_pointers = dict(self.write_pointers)
         self.memo: dict[Any, Any] = {}  # The tracers of a launch share it.
-        self.accepted: dict[Call, Call] = {}  # Those of one kernel with the same CBs share it.
+        self.accepted: dict[Hashable, Call] = {}  # Those of one kernel with the same CBs share it.
         self.pause_at = 0
         self.error: Exception | None = None
         self.part = ""  # The one compute thread that runs the code now, inside UNPACK, MATH or PACK.
@@ -67,6 +68,13 @@ class Tracer:
     def pause(self) -> Any:
         assert self._greenlet.parent is not None
         return self._greenlet.parent.switch()
+
+    def line_of(self, frame: FrameType) -> tuple[str, int]:
+        """Python searches a table to find a line. The memo keeps the code too, so that its id stays its own."""
+        code = frame.f_code
+        if (place := (id(code), frame.f_lasti)) not in self.memo:
+            self.memo[place] = (code.co_filename, frame.f_lineno), code
+        return self.memo[place][0]
 
     def state(self) -> Hashable:
         """Where the paused kernel is, and what its variables hold. A loop that comes back to a state never ends."""

@@ -1,7 +1,7 @@
 """Writing a recording into a zip file, and reading it back. A launch's events are read only when they are wanted."""
 
 import zipfile
-from dataclasses import replace
+from dataclasses import fields
 from functools import partial
 from typing import IO, Any
 
@@ -50,7 +50,8 @@ def _write_launch(launch: Launch, writer: Writer, rerun: Rerun | None) -> schema
     events, start = launch.events, writer.blocks.size
     if rerun is not None and launch.deferred is not None:
         results = Written(writer)
-        events = replace(events, writes=events.writes.copy(), results=results)
+        events = Events(**{field.name: getattr(events, field.name) for field in fields(Events)})
+        events.writes, events.results = events.writes.copy(), results
         rerun.run(launch, events.writes, results.add)
     elif rerun is not None:
         rerun.pass_over(launch)

@@ -42,7 +42,8 @@ def PACK(code: Callable[[], object]) -> None:
 
 
 def _print(processor: Processor, text: str) -> None:
-    processor.execution.print(text * len(processor.cores.bases))
+    if not processor.execution.holds_back(text):
+        processor.execution.print(text * len(processor.cores.bases))
 
 
 def _raise(processor: Processor, message: str) -> None:

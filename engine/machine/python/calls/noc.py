@@ -51,7 +51,7 @@ def start(processor: Processor, effect: Effect, act: Act, noc: int | None) -> No
         local, remote = (effect.target, effect.sources[0]) if is_read else (effect.sources[0], effect.target)
         accesses.reach_own(processor, local, is_read, effect.lanes)
         accesses.reach(processor, remote, not is_read, effect.lanes)
-        word = 0 if is_read else accesses.common_word(processor, local)
+        word = 0 if is_read or local.size != 4 else processor.execution.words_sent(effect)
         processor.note(act, effect.sources[0], effect.target, noc=noc, value=word, lanes=effect.lanes)
         _align(processor, effect, is_read)
     (processor.reads if is_read else processor.writes)[noc].append(Transfer(effect))

@@ -1,5 +1,8 @@
 """Semaphores: 32-bit words in L1 that cores set, add to and wait on."""
 
+import operator
+from collections.abc import Callable
+
 import numpy as np
 
 from engine.effects.effect import Region
@@ -13,7 +16,7 @@ from engine.machine.python.calls.noc import land_before_signal
 from engine.machine.python.processor import Processor, Stall
 from engine.machine.python.table import DATAFLOW, Noc, Word, call, query
 
-_UNANSWERED = "unanswered increment"
+_UNANSWERED, _LAST_WAIT = "unanswered increment", "last wait"
 
 
 @query
@@ -23,16 +26,18 @@ def get_semaphore(id: int) -> int:
     return SEMAPHORE_BASE + id * SEMAPHORE_PITCH
 
 
-def _values(processor: Processor, address: Word) -> np.ndarray:
-    word = processor.cores.region(address, 4)
-    if processor.checked:
+def _wait(processor: Processor, address: Word, value: Word, is_met: Callable[..., np.ndarray]) -> Stall | None:
+    execution, word = processor.execution, processor.cores.region(address, 4)
+    if processor.checked and processor.notes.get(_LAST_WAIT) != processor.position:
+        processor.notes[_LAST_WAIT] = processor.position
         accesses.reach(processor, word, writes=False)
-    return processor.execution.memory.read(word).view(np.uint32)[..., 0]
-
-
-def _wait(processor: Processor, is_met: np.ndarray) -> Stall | None:
-    if not is_met.all():
+    # A rehearsal has no values to look at, and is told when to go on.
+    if execution.held_back is not None and not processor.released:
         return Stall.BLOCKED
+    if execution.held_back is None and not (met := is_met(execution.words_in(word), value)).all():
+        processor.is_partly_served = bool(met.any())
+        return Stall.BLOCKED
+    processor.is_partly_served = False
     processor.notes.pop(_UNANSWERED, None)
     return None
 
@@ -48,13 +53,13 @@ def noc_semaphore_set(processor: Processor, address: Word, value: Word) -> None:
 @call(DATAFLOW)
 def noc_semaphore_wait(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore equals the value."""
-    return _wait(processor, _values(processor, address) == value)
+    return _wait(processor, address, value, operator.eq)
 
 
 @call(DATAFLOW)
 def noc_semaphore_wait_min(processor: Processor, address: Word, value: Word) -> Stall | None:
     """Wait until this core's semaphore is at least the value."""
-    return _wait(processor, _values(processor, address) >= value)
+    return _wait(processor, address, value, operator.ge)
 
 
 @call(DATAFLOW)
@@ -65,18 +70,17 @@ def noc_semaphore_inc(processor: Processor, target: Word, amount: Word, noc: Noc
         return Stall.SIGNALLING
     processor.notes[_UNANSWERED] = True
     noc = processor.noc_of(noc)
-    targets, amounts = (np.broadcast_to(word, processor.cores.bases.shape) for word in (target, amount))
+    targets = np.broadcast_to(target, processor.cores.bases.shape)
     if processor.checked:
         accesses.reach(processor, Region(targets, 4), writes=True)
     if (targets % 4).any():
         processor.report("misaligned", "noc_semaphore_inc needs a 4-byte aligned address.", "Use get_semaphore(id).")
     land_before_signal(processor, noc, targets)
+    words = Region(targets, 4)
+    processor.note(Act.INCREMENT, words, words, noc=noc, value=amount)
+    effect = processor.effect(INCREMENT, words, words, immediate=little_endian(amount, 4))
     # Cores that add to the same word take turns.
-    together = isinstance(amount, int) and len(set(targets[:, 0].tolist())) == len(targets)
-    for lanes in [np.arange(len(targets))] if together else np.arange(len(targets))[:, None]:
-        words = Region(targets[lanes], 4)
-        effect = processor.effect(INCREMENT, words, words, immediate=little_endian(amounts[lanes], 4))
-        effect.lanes = lanes
-        processor.note(Act.INCREMENT, words, words, noc=noc, value=int(amounts[lanes[0], 0]), lanes=lanes)
-        processor.execution.perform(effect)
+    together = len(set(targets[:, 0].tolist())) == len(targets)
+    for part in [effect] if together else [effect.part([lane]) for lane in range(len(targets))]:
+        processor.execution.perform(part)
     return None
