@@ -54,14 +54,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("tilescope runs on Linux and macOS. On Windows, run it in WSL.", file=sys.stderr)
         return 2
     tune_process()
-    status = _execute(list(sys.argv[1:] if argv is None else argv))
+    status = _execute(list(sys.argv[1:] if argv is None else argv), owns_process=argv is None)
     if argv is None and (cut_short.is_set() or sum(not thread.daemon for thread in threading.enumerate()) > 1):
         # Python would wait for the script's threads, and ttnn would complain of the objects that it still holds.
         exit_now(status)
     return status
 
 
-def _execute(words: list[str]) -> int:
+def _execute(words: list[str], owns_process: bool) -> int:
     cut = words.index("--") if "--" in words else len(words)
     words, script_arguments = words[:cut], tuple(words[cut + 1 :])
     while "-m" in words[:-1]:
@@ -76,7 +76,7 @@ def _execute(words: list[str]) -> int:
         at = words.index("--at")
         words[at : at + 2] = [f"--at={words[at + 1]}"]
     args = _parser(chosen).parse_args(words)
-    args.script_arguments = script_arguments
+    args.script_arguments, args.owns_process = script_arguments, owns_process
     if args.version:
         print("tilescope", importlib.import_module("importlib.metadata").version("tilescope"))
         return 0

@@ -25,6 +25,7 @@ from workbench import hosts, options, sources
 from workbench.errors import UsageError
 from workbench.helpers import standing_in
 from workbench.namespace import clashes_in, yielding_to
+from workbench.process.c_exit import before_c_exit
 from workbench.process.children import Children
 from workbench.process.exits import diverting_exits, exit_now, exit_status
 from workbench.process.leftovers import Leftovers, report_uncaught
@@ -75,6 +76,7 @@ class Tilescope:
             self._stack.enter_context(context)
         self._stack.enter_context(self._leftovers.watching())
         self._stack.enter_context(diverting_exits(self._end_abruptly))
+        self._stack.enter_context(before_c_exit(lambda: self._end_abruptly(1, "An exit in C code")))
         self._yield_to_modules_in(root)
 
     def close(self) -> None:

@@ -24,6 +24,7 @@ from workbench import programs
 from workbench.helpers import standing_in
 from workbench.hosts import BUILTIN, hosting
 from workbench.namespace import clashes_in, yielding_to
+from workbench.process import checkpoints
 from workbench.process.children import Children
 from workbench.process.exits import exit_now, exit_status
 from workbench.process.leftovers import Leftovers
@@ -49,8 +50,9 @@ def _record(
         session.active(),
         hosting(session, host) as attachment,
         standing_in(),
-        children.watching(host),
-        keeping_output(session.recording, echo),
+        children.watching(host, checkpoints.folder),
+        keeping_output(session.recording, echo) as keep_output,
+        checkpoints.leaving(session, keep_output),
         stopper.watching(),
     ):
         watching = attachment.watching(session, script.abandon) if attachment else contextlib.nullcontext()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from workbench import options
 from workbench.progress import load_with_progress
-from workbench.sources import Request
+from workbench.sources import Request, kind_of
 
 if TYPE_CHECKING:
     from engine.recording.model import Recording
@@ -23,11 +23,16 @@ def run_and_save(
     check: Callable[[Recording], None] = lambda recording: None,
 ) -> Recording:
     """The files come before the report, so that a closed pipe cannot cost them. None is lost if another fails."""
-    from engine.recording import archive
+    from workbench.process import supervisor
     from workbench.process.stopping import until_saved
 
+    # A supervisor gets this far only if its worker has died, and then reports what is left of the run.
+    recording = supervisor.fork_worker() if args.owns_process and kind_of(request) != "recording" else None
+    from engine.recording import archive
+
     with until_saved(), ExitStack() as in_reverse:
-        recording = load_with_progress(request, show_output=True)
+        in_reverse.callback(lambda: supervisor.sign_off(has_failed=bool(recording and recording.errors)))
+        recording = recording or load_with_progress(request, show_output=True)
         check(recording)
         in_reverse.callback(report, recording)
         if args.json:

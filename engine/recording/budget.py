@@ -19,6 +19,12 @@ def _weight(op: Op) -> int:
     return weight + sum(launch.held_bytes if launch.make_events else launch.events.nbytes for launch in op.launches)
 
 
+def drop_detail(op: Op) -> None:
+    op.launches, op.dropped, op.golden = [], True, None
+    for snapshots in (op.inputs, op.outputs):
+        snapshots[:] = [replace(snapshot, pages=None, unset=False) for snapshot in snapshots]
+
+
 class Budget:
     """The ops in `keep` stay whole, from its first on, for as long as they alone fit under the cap."""
 
@@ -43,9 +49,7 @@ class Budget:
             (self._chosen if self._keep.start <= op.index < self._kept_end else self._others)[op.index] = weight
 
     def _drop(self, op: Op) -> None:
-        op.launches, op.dropped, op.golden = [], True, None
-        for snapshots in (op.inputs, op.outputs):
-            snapshots[:] = [replace(snapshot, pages=None, unset=False) for snapshot in snapshots]
+        drop_detail(op)
         self._last_dropped = max(self._last_dropped, op.index)
         if op.index in self._keep:
             self._kept_end = min(self._kept_end, op.index)

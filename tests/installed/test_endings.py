@@ -22,6 +22,8 @@ def run_main(run, tmp_path):
     "name",
     [
         "os._exit",
+        "exit in C",
+        "_exit in C",
         "a thread",
         "a daemon thread",
         "atexit",

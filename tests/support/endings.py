@@ -3,7 +3,7 @@
 import textwrap
 
 START = '''
-import atexit, io, multiprocessing, os, signal, sys, threading, time, torch, ttnn
+import atexit, ctypes, io, multiprocessing, os, signal, sys, threading, time, torch, ttnn
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 def fault(*_):
@@ -16,6 +16,8 @@ def fault(*_):
         launch([x], x, {0: (ttnn.bfloat16, 1, 2048)}, lambda: k.cb_wait_front(0, 1), ttnn=ttnn)
     except RuntimeError:
         pass
+
+libc = ctypes.CDLL(None)
 
 def late():
     threading.main_thread().join()
@@ -39,6 +41,12 @@ ENDINGS = {
     "os._exit at exit": ("fault(); atexit.register(os._exit, 0)", 1),
     "os.abort": ("fault(); os.abort()", 134),
     "os.exec": ("fault(); os.execlp('true', 'true'); print('never')", 1),
+    "exit in C": ("fault(); libc.exit(0)", 1),
+    "exit in C, on a thread": ("fault(); threading.Thread(target=libc.exit, args=(3,)).start(); forever()", 3),
+    "_exit in C": ("fault(); libc._exit(0)", 1),
+    "a crash": ("fault(); ctypes.string_at(0)", 139),
+    "SIGKILL": ("fault(); kill(signal.SIGKILL)", 137),
+    "SIGTERM, to the supervisor": ("fault(); os.kill(os.getppid(), signal.SIGTERM); forever()", 143),
     "a thread": ("threading.Thread(target=late).start()", 1),
     "a daemon thread": ("fault(); threading.Thread(target=forever, args=(fault,), daemon=True).start()", 1),
     "an executor": ("pool = ThreadPoolExecutor(); pool.submit(time.sleep, 0.1); pool.submit(fault)", 1),
@@ -52,6 +60,7 @@ ENDINGS = {
     "stdout detached": ("sys.stdout = io.TextIOWrapper(sys.stdout.detach()); fault()", 1),
     "stderr reopened": ("sys.stderr = os.fdopen(sys.stderr.fileno(), 'w'); fault()", 1),
     "streams closed": ("fault(); sys.stdout.close(); sys.__stderr__.close(); os.close(1); os.close(2)", 1),
+    "descriptors closed": ("fault(); os.closerange(3, 256)", 1),
     "stderr silenced": ("os.dup2(os.open(os.devnull, os.O_WRONLY), 2); sys.stdout = None; fault()", 1),
 }
 CHILDREN = {

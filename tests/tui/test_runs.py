@@ -107,6 +107,15 @@ async def test_the_picker_opens_scripts_and_recordings(launch, runs, tmp_path, m
         assert "truncated or damaged" in user.notices[1]
 
 
+async def test_the_findings_of_a_killed_script_are_shown(launch, tmp_path):
+    fault = "ttnn.reciprocal(ttnn.ones((8, 20), ttnn.bfloat8_b, ttnn.TILE_LAYOUT, ttnn.open_device()))"
+    (tmp_path / "killed.py").write_text(f"import os, ttnn\n{fault}\nos.kill(os.getpid(), 9)\n")
+    async with launch(Request(str(tmp_path / "killed.py")), size=(120, 40)) as user:
+        await user.settle()
+        await user.press("f")
+        assert "shared-exponent" in user.pane("findings") and "Signal 9" in user.pane("findings")
+
+
 @pytest.mark.parametrize(
     "name, expected",
     [

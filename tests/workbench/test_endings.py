@@ -1,5 +1,6 @@
 """However a script ends, an error finding is never status 0, and the run is saved."""
 
+import faulthandler
 import importlib
 import json
 import multiprocessing
@@ -22,6 +23,7 @@ CASES = ENDINGS | CHILDREN
 
 def command_line(folder, words):
     os.chdir(folder)
+    faulthandler.disable()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     for descriptor, name in ((1, "out"), (2, "err")):
         os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
@@ -69,6 +71,7 @@ def test_the_finding_is_reported_and_saved(run, tmp_path, name):
     [
         ("os._exit(0)", 0),
         ("os._exit(7)", 7),
+        ("libc.exit(0)", 0),
         ("sys.exit(512)", 1),
         ("sys.exit(1 << 70)", 1),
         ("os.execlp('sh', 'sh', '-c', 'exit 5')", 5),
@@ -96,6 +99,25 @@ def test_a_refusal_that_nothing_catches(run, task):
     assert status == 1 and "error: invalid-program" in err and "> def f()" in err
 
 
+@pytest.mark.parametrize("call, has_steps", [("exit", True), ("_exit", False)])
+def test_what_an_exit_in_c_leaves(run, tmp_path, call, has_steps):
+    status, _, err = run(f"fault(); ttnn.ones((2,)); libc.{call}(5)")
+    ops = archive.load(tmp_path / "run.tsrec").ops
+    assert status == 5 and "An exit in C code ended the run" in err
+    assert [op.name for op in ops] == ["from_torch", "generic_op", *(["ones"] if has_steps else [])]
+    assert bool(ops[1].launches) is has_steps
+
+
+@pytest.mark.parametrize("send", ["os.kill(os.getppid(), 2)", "os.kill(os.getppid(), 2); kill(2)"], ids=["one", "both"])
+def test_a_signal_reaches_the_script_once_whichever_processes_get_it(run, send):
+    assert run(f"signal.signal(2, lambda *_: print('got it')); {send}; time.sleep(0.5)")[:2] == (0, "begun\ngot it\n")
+
+
+def test_a_childs_finding_outlives_its_parent(run):
+    status, _, err = run("(os.wait(), libc._exit(0)) if os.fork() else fault()")
+    assert status == 1 and "error: deadlock" in err
+
+
 def test_a_childs_own_recording_can_be_opened(run):
     err = run(CHILDREN["fork"][0])[2]
     recording = archive.load(shlex.split(err.partition("tilescope debug ")[2])[0])
@@ -109,7 +131,13 @@ def test_what_a_rewrapped_stream_is_given_is_kept(run, tmp_path):
 
 def test_a_signal_waits_for_the_files(run, tmp_path, monkeypatch):
     save = archive.save
-    monkeypatch.setattr(archive, "save", lambda *given: (signal.raise_signal(signal.SIGTERM), save(*given)))
+
+    def save_after_a_signal(recording, path):
+        if path.name == "run.tsrec":
+            signal.raise_signal(signal.SIGTERM)
+        save(recording, path)
+
+    monkeypatch.setattr(archive, "save", save_after_a_signal)
     assert run("fault()")[0] == 1 and archive.load(tmp_path / "run.tsrec").errors
 
 

@@ -74,7 +74,7 @@ def test_without_the_flag_it_does_nothing(tmp_path):
 
 
 OUTSIDE_THE_CALL = """
-import multiprocessing, os, threading, pytest, torch, ttnn
+import ctypes, multiprocessing, os, threading, pytest, torch, ttnn
 
 def fault():
     x = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT, device=ttnn.open_device())
@@ -94,7 +94,8 @@ def test_setup(at_setup): pass
 def test_then_skipped(): fault(), pytest.skip()
 def test_child(): (child := multiprocessing.Process(target=fault)).start(), child.join()
 def test_thread(): threading.Thread(target=lambda: (threading.main_thread().join(), fault())).start()
-def test_exit(): fault(), os._exit(0)
+def test_os_exit(): fault(), os._exit(0)
+def test_c_exit(): fault(), ctypes.CDLL(None).exit(0)
 
 @pytest.mark.xfail
 def test_known(): fault()
@@ -110,7 +111,7 @@ def test_a_fault_in_a_fixture_or_a_child_fails_its_test(tmp_path):
     assert out.count("Open the recording") == 4 and "1 xfailed" in out
 
 
-@pytest.mark.parametrize("words", [["-k", "thread", "-n", "1"], ["-k", "exit"]], ids=["a thread", "os._exit"])
+@pytest.mark.parametrize("words", [["-k", "thread", "-n", "1"], ["-k", "os_exit"], ["-k", "c_exit"]], ids=" ".join)
 def test_a_fault_that_no_test_fails_for_fails_the_session(tmp_path, words):
     (tmp_path / "test_theirs.py").write_text(OUTSIDE_THE_CALL)
     ended = run_pytest(tmp_path, "--tilescope", *words)

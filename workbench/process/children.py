@@ -42,9 +42,10 @@ class Children:
         self._taken: dict[str, int] = {}  # How many findings of each child have been counted.
 
     @contextmanager
-    def watching(self, host: str) -> Iterator[None]:
+    def watching(self, host: str, within: Path | None = None) -> Iterator[None]:
+        """The children's inbox is a new folder `within` that one, or else in the temporary folder."""
         with (
-            tempfile.TemporaryDirectory(prefix="tilescope-", ignore_cleanup_errors=True) as folder,
+            tempfile.TemporaryDirectory(prefix="tilescope-", dir=within, ignore_cleanup_errors=True) as folder,
             ExitStack() as stack,
         ):
             self._inbox = Path(folder)
@@ -59,9 +60,9 @@ class Children:
                 stack.enter_context(_offering_to_all(folder))
             yield
 
-    def collect(self, session: Session) -> None:
-        """Adds what the children have found since the last call."""
-        for sent in sorted(self._inbox.glob("*.tsrec"), key=os.path.getmtime):
+    def collect(self, session: Session, inbox: Path | None = None) -> None:
+        """Adds what the children have found since the last call. `inbox` is that of a run that has died."""
+        for sent in sorted((inbox or self._inbox).glob("*.tsrec"), key=os.path.getmtime):
             kept = Path(tempfile.mkdtemp(prefix="tilescope-child-"), "child.tsrec")
             shutil.move(sent, kept)
             theirs, known = archive.load(kept, lazily=True), len(session.recording.findings)

@@ -20,6 +20,11 @@ def status_of_signal(number: int) -> int:
     return _SIGNALLED + number
 
 
+def shell_status(returncode: int) -> int:
+    """Of a child process, whose return code is negative if a signal killed it."""
+    return returncode if returncode >= 0 else status_of_signal(-returncode)
+
+
 def exit_status(status: int, has_failed: bool = False) -> int:
     """A process's status has only eight bits, and no failure may wrap round to 0."""
     return status % 256 or int(has_failed or status != 0)
@@ -51,8 +56,7 @@ def diverting_exits(end: Callable[[int, str], NoReturn]) -> Iterator[None]:
     def execve(path: Any, argv: Sequence[Any], env: Mapping[Any, Any] | None = None) -> None:
         """The new program runs as a child, so that its ops are watched too."""
         flush(sys.stdout, sys.stderr)
-        status = subprocess.call(argv, executable=os.path.abspath(path), env=env, close_fds=False)
-        end(status if status >= 0 else status_of_signal(-status), "os.exec")
+        end(shell_status(subprocess.call(argv, executable=os.path.abspath(path), env=env, close_fds=False)), "os.exec")
 
     def in_this_process(ours: Callable[..., None], real: Callable[..., Any]) -> Callable[..., Any]:
         return lambda *args, **kwargs: (ours if os.getpid() == process else real)(*args, **kwargs)

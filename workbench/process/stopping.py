@@ -12,7 +12,7 @@ from engine.runtime.own_stack import OwnStack
 from engine.runtime.turns import OWN_THREAD, turn
 from workbench.process.exits import cut_short, diverting_exits, status_of_signal
 
-_FATAL = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGALRM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU}
+FATAL_SIGNALS = {getattr(signal, f"SIG{name}") for name in ("TERM", "HUP", "QUIT", "ALRM", "USR1", "USR2", "XCPU")}
 _WAKE = signal.SIGURG  # It is ignored by default, so one that comes late does no harm.
 _GRACE_SECONDS = 2.0  # For an op to reach a safe point, and for the script's own `finally` blocks.
 _SECONDS_BETWEEN_WAKES = 0.1
@@ -54,7 +54,7 @@ class Stopper:
             holder.enter_context(diverting_exits(self._exit))
             taken = []
             if self._thread is threading.main_thread():
-                taken = [number for number in (*_FATAL, _WAKE) if signal.getsignal(number) == signal.SIG_DFL]
+                taken = [number for number in (*FATAL_SIGNALS, _WAKE) if signal.getsignal(number) == signal.SIG_DFL]
             for number in taken:
                 holder.callback(signal.signal, number, signal.signal(number, self._handle))
             try:
@@ -112,7 +112,7 @@ _forking = threading.local()
 
 def _before_fork() -> None:
     """Python would forget a signal that reached the child before it had set itself up."""
-    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, _FATAL)
+    _forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, FATAL_SIGNALS)
 
 
 def _after_fork() -> None:
@@ -120,7 +120,7 @@ def _after_fork() -> None:
 
 
 def _after_fork_in_child() -> None:
-    for number in _FATAL:
+    for number in FATAL_SIGNALS:
         if isinstance(getattr(signal.getsignal(number), "__self__", None), Stopper):
             signal.signal(number, signal.SIG_DFL)
     _after_fork()

@@ -72,23 +72,32 @@ def _descriptors_restored() -> Iterator[None]:
         yield
     finally:
         for descriptor, copy in copies.items():
-            os.dup2(copy, descriptor)
-            os.close(copy)
+            # The script may have closed every descriptor but its own three.
+            with suppress(OSError):
+                os.dup2(copy, descriptor)
+                os.close(copy)
 
 
 @contextmanager
-def keeping_output(recording: Recording, echo: Callable[[], bool]) -> Iterator[None]:
-    """`echo` is asked before each write to the real stdout or stderr."""
+def keeping_output(recording: Recording, echo: Callable[[], bool]) -> Iterator[Callable[[], None]]:
+    """`echo` is asked before each write to the real stdout or stderr.
+
+    The recording gets the output at the end, and also whenever the function that this gives is called.
+    """
     reals, kept = (sys.stdout, sys.stderr), bytearray()
     flush(*reals)
     out, err = (
         io.TextIOWrapper(_Tee(real, kept, echo), _encoding(real), getattr(real, "errors", None), write_through=True)
         for real in reals
     )
+
+    def keep() -> None:
+        flush(sys.stdout, sys.stderr, *reals)
+        recording.output = kept.decode(_encoding(reals[0]), "replace")[-limits.MAX_OUTPUT_CHARACTERS :]
+
     with _descriptors_restored(), replaced(sys, stdout=out, stderr=err, __stdout__=out, __stderr__=err):
         try:
-            yield
+            yield keep
         finally:
-            flush(sys.stdout, sys.stderr, *reals)
+            keep()
             _left_behind.extend(stream for stream in (sys.stdout, sys.stderr) if stream not in (out, err))
-            recording.output = kept.decode(_encoding(reals[0]), "replace")[-limits.MAX_OUTPUT_CHARACTERS :]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from workbench import sources
 from workbench.errors import UsageError
+from workbench.process import checkpoints
 from workbench.progress import progress_text
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def main() -> None:
     folder, fields = Path(sys.argv[1]), json.loads(sys.argv[2])
     fields = [tuple(field) if isinstance(field, list) else field for field in fields]
     request = dataclasses.replace(sources.Request(*fields), compare=True)
+    checkpoints.folder = folder
     signal.signal(signal.SIGINT, signal.default_int_handler)
     due = 0.0
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from workbench import sources
 from workbench.errors import UsageError
+from workbench.process import checkpoints
 from workbench.sources import Request
 from workbench.tui import child
 
@@ -76,6 +77,8 @@ class ChildRun:
                 from engine.recording import archive
 
                 return archive.load(saved, lazily=True)
+            if not self.cancelled and (left := checkpoints.salvage(self._folder, status)) and (left.ops or left.errors):
+                return left
         if self.cancelled:
             return None
         ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"

@@ -145,7 +145,7 @@ class KernelsView:
             return []
         text = f"{op.variable} = {op.name}({op.arguments})".removeprefix(" = ")
         if op.dropped:
-            text += ": its steps were dropped to save memory; r runs again and keeps them"
+            text += ": its steps were dropped; r runs again and keeps them"
         elif not self._threads:
             text += f": core {scene.core} is idle" if scene.launch and scene.launch.events.cores else ": no kernel runs"
         return paragraph(" ".join((op.error or "").split()), width, scheme.error) + paragraph(text, width, scheme.dim)

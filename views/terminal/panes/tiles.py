@@ -18,7 +18,7 @@ from views.terminal.panes.axes import FACE_LINE, SHARD_LINE, TILE_LINE, Axis, Li
 from views.terminal.panes.cells import Mode, Painted
 from views.terminal.sheet import Row, Sheet, paragraph
 
-_DROPPED = "This op was dropped to save memory. r runs the script again and keeps it."
+_DROPPED = "This op was dropped. r runs the script again and keeps it."
 # By weight of line.
 _DOWN, _ACROSS = " ┊│┃", " ┈─━"
 _CROSSINGS = ("", " ┼│┃", " ─┼╂", " ━┿╋")
