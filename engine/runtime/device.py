@@ -109,8 +109,8 @@ class Device:
         total = pages.bank_bytes(spec.page_count) * len(pages.nodes) if shard else spec.page_count * spec.page_bytes
         remedy = f"Free {size - allocator.largest_hole:,} B a bank beside the largest free block"
         if size > room:
-            banks = ceil_div(size * len(pages.nodes), room)
-            remedy = f"It cannot fit even in an empty bank: it needs at least {banks} banks"
+            fewest = ceil_div(size * len(pages.nodes), room)
+            remedy = f"It cannot fit even in an empty bank: it needs at least {fewest} banks"
         return refusal(
             f"Out of Memory: Not enough space to allocate {total} B {spec.memory.buffer_type.name} buffer across "
             f"{banks} banks, where each bank needs to store {size} B, but bank size is {room} B (allocated: "

@@ -16,6 +16,7 @@ from programs import (
     put,
     read_tiles,
     recorded,
+    sharded,
     whole_numbers,
     write_tiles,
 )
@@ -281,6 +282,11 @@ def softmax_beside(tiles_wide, free=False):
             del large
         ttnn.softmax(put(X, device))
     return recording
+
+
+def test_a_shard_larger_than_l1_names_its_own_banks_and_those_that_it_needs(device):
+    with pytest.raises(RuntimeError, match="2097152 B L1 buffer across 1 banks.*needs at least 2 banks"):
+        put(torch.zeros(1024, 1024), device, memory_config=sharded("BLOCK", 1, 1, [1024, 1024]))
 
 
 def test_cbs_that_no_longer_fit_beside_a_large_tensor():
