@@ -1,6 +1,6 @@
 """The calls that kernels make, under Metalium's names: `from engine import kernel as k`.
 
-C++ template arguments are keyword arguments. docs/kernels.md lists every call.
+C++ template arguments are keyword arguments. docs/kernel-calls.md lists every call.
 """
 
 from typing import Any

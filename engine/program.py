@@ -27,7 +27,7 @@ class ComputeConfig:
 
     @property
     def dst_capacity(self) -> int:
-        return 8 * (1 + self.full_sync) // (1 + self.fp32_dst)
+        return (16 if self.full_sync else 8) // (2 if self.fp32_dst else 1)
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,8 @@ class Program:
     semaphores: list[Semaphore] = field(default_factory=list)
     lockstep: bool = True  # its kernels accept one runtime argument for each core at once, as built-in ones do
     checked: bool = False  # It gets the kernel checks even in a session that does not check built-in kernels.
-    semaphore_bases: Mapping[CoreCoord, int] = field(
-        default_factory=dict
-    )  # Where a host has chosen the address of id 0.
+    # The address of semaphore 0, where the host has chosen it.
+    semaphore_bases: Mapping[CoreCoord, int] = field(default_factory=dict)
 
 
 Layout = list[tuple[CircularBuffer, CoreRangeSet]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 _ENGINE_MODULES = {
     "k": "engine.kernel",
     "builder": "engine.ops.builder",
-    "conversions": "engine.ops.conversions",
+    "tile_padding": "engine.ops.tile_padding",
     "layout": "engine.ops.layout",
     "mover": "engine.ops.mover",
     "outputs": "engine.ops.outputs",
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     import torch
 
     from engine import kernel as k  # noqa: F401
-    from engine.ops import builder, conversions, layout, mover, outputs, pointwise, softmax  # noqa: F401
+    from engine.ops import builder, layout, mover, outputs, pointwise, softmax, tile_padding  # noqa: F401
     from engine.ops.kernels import walks  # noqa: F401
     from engine.placement import pages  # noqa: F401
     from engine.runtime import session as sessions  # noqa: F401

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from engine.errors import not_modelled, require
 from engine.explain.golden import Loss
-from engine.hardware.addresses import ceil_div, round_up
-from engine.hardware.cores import CoreCoord, CoreRangeSet
+from engine.hardware.addresses import round_up
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.hardware.tiles import TILE
 from engine.ops import host, permuting, pointwise, reshaping, slicing, softmax, tolerances
-from engine.ops.builder import only_on, require_room
-from engine.ops.configs import ComputeKernelConfig, Config
+from engine.ops.attention_configs import SDPAProgramConfig, checked_cores, require_room_for_chunks
+from engine.ops.builder import only_on
+from engine.ops.configs import ComputeKernelConfig
 from engine.ops.kernels.elementwise import Step
-from engine.ops.keywords import only_at_default, refuse_changed
-from engine.ops.outputs import output_spec, require_dtype, require_tiled, scratch
+from engine.ops.keywords import only_at_default
+from engine.ops.outputs import output_spec, scratch
 from engine.ops.products import Accumulation, product
 from engine.placement.config import DRAM_MEMORY_CONFIG, BufferType, MemoryConfig
 from engine.placement.spec import TensorSpec
@@ -27,21 +27,6 @@ from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
 
 _DEFAULT = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi2)
-_FIXED_FIELDS = {"max_k_splits": 1, "matmul_math_fidelity": None, "segmented_accumulation": False}
-_ESTIMATE = "These sizes are tilescope's estimate of ttnn's CBs, to within a few tiles."
-
-
-@dataclass(kw_only=True, slots=True)
-class SDPAProgramConfig(Config):
-    compute_with_storage_grid_size: CoreCoord
-    q_chunk_size: int
-    k_chunk_size: int
-    sub_core_grids: CoreRangeSet | None = None
-    exp_approx_mode: bool | None = None
-    max_cores_per_head_batch: int = 16
-    max_k_splits: int = 1
-    matmul_math_fidelity: MathFidelity | None = None
-    segmented_accumulation: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,39 +85,14 @@ class _Attention:
         expect(reference, *tensors, slack=slack, loss=Loss(bound, "The scores are rounded before exp.", advice))
 
 
-def _check(q: Tensor, k: Tensor, v: Tensor, heads: int, config: SDPAProgramConfig | None) -> Sequence[CoreCoord]:
-    """It gives the cores to run on."""
-    require_tiled("SDPA", q, k, v)
-    for tensor in (q, k, v):
-        require_dtype(tensor, (BFLOAT16, DataType.BFLOAT8_B, DataType.BFLOAT4_B), "Data type of input tensor")
-        require(tensor.shape[-1] % TILE == 0, "Padding is not supported on the head_dim dimension")
-    require(k.shape == v.shape, f"K and V must have the same shape. Got K: {k.shape}, V: {v.shape}")
-    require(q.shape[-1] == k.shape[-1], f"Q and K hidden dim must match. Got Q: {q.shape[-1]}, K: {k.shape[-1]}")
-    require(
-        k.shape[1] > 0 and heads % k.shape[1] == 0,
-        f"Q num_heads must be >= K num_heads and divisible by K num_heads. Got Q: {heads}, K: {k.shape[1]}",
-    )
-    cores = q.home.chip.cores
-    if config is None:
-        return cores
-    refuse_changed("SDPAProgramConfig", _FIXED_FIELDS, {f.name: getattr(config, f.name) for f in fields(config)})
-    count = math.prod(config.compute_with_storage_grid_size)
-    require(
-        0 < count <= len(cores),
-        f"Provided grid must not contain more cores than the device. Got {count} cores, expected at most {len(cores)}.",
-    )
-    return config.sub_core_grids.cores() if config.sub_core_grids else cores[:count]
+def _scale(given: float | None, head_size: int) -> float:
+    return 1 / math.sqrt(head_size) if given is None else float(given)
 
 
-def _require_room(
-    q: Tensor, k: Tensor, mask: Tensor | None, config: SDPAProgramConfig, cores: Sequence[CoreCoord], held: DataType
-) -> None:
-    rows, columns, size = config.q_chunk_size // TILE, config.k_chunk_size // TILE, q.shape[-1] // TILE
-    chunks = math.prod(q.shape[:2]) * ceil_div(q.shape[2], config.q_chunk_size)
-    cbs = {"q": (q.dtype, rows * size * (2 if chunks > len(cores) else 1)), "k and v": (k.dtype, 4 * columns * size)}
-    cbs["mask"] = (BFLOAT16, 2) if mask is None else (mask.dtype, 2 * rows * columns)
-    cbs |= {"scores": (held, rows * columns + 2 * rows), "sums": (BFLOAT16, 2 * rows * size + 3 * rows + 2)}
-    require_room(q.home, cores, cbs | {"out": (q.dtype, min(rows, 2) * size)}, _ESTIMATE)
+def _visible(positions: np.ndarray, keys: int, window: int | None) -> np.ndarray:
+    """For causal attention, whether the query at each position sees each key."""
+    age = positions - np.arange(keys)
+    return (age >= 0) & (age < (window or keys))
 
 
 @operation
@@ -156,7 +116,8 @@ def scaled_dot_product_attention(
         len(q.shape) == len(k.shape) == 4 and q.shape[0] == k.shape[0], "Q, K and V must have rank 4 and one batch size"
     )
     require(not any(tensor.is_sharded() for tensor in (q, k, v)), "Operands to SDPA need to be DRAM/L1 interleaved")
-    cores, (batch, heads, queries, size), keys = _check(q, k, v, q.shape[1], program_config), q.shape, k.shape[2]
+    (batch, heads, queries, size), keys = q.shape, k.shape[2]
+    cores = checked_cores(q, k, v, heads, program_config)
     require(not (is_causal and masks), "is_causal and attn_mask cannot both be present. Pass is_causal=False.")
     require(
         not is_causal or queries == keys,
@@ -179,10 +140,9 @@ def scaled_dot_product_attention(
             require(
                 value and value % TILE == 0, f"{name} must be a positive multiple of TILE_SIZE. Got {name}: {value}"
             )
-        _require_room(q, k, attn_mask, program_config, cores, config.held)
-    age = np.arange(queries)[:, None] - np.arange(keys)
-    visible = (age >= 0) & (age < (sliding_window_size or keys)) if is_causal else None
-    attention = _Attention(1 / math.sqrt(size) if scale is None else float(scale), visible, config, chunk // TILE)
+        require_room_for_chunks(q, k, attn_mask, program_config, cores, config.held)
+    visible = _visible(np.arange(queries)[:, None], keys, sliding_window_size) if is_causal else None
+    attention = _Attention(_scale(scale, size), visible, config, chunk // TILE)
     attention.expect([q, k, v, *masks], lambda *tensors: tensors, q.shape)
     with only_on(cores):
         return attention.run(q, k, v, attn_mask, output_spec(q, memory_config or DRAM_MEMORY_CONFIG))
@@ -221,11 +181,8 @@ def scaled_dot_product_attention_decode(
     """Q is [1, batch, heads, size], and each user sees the keys up to and including its position."""
     q, k, v, masks = input_tensor_q, input_tensor_k, input_tensor_v, [] if attn_mask is None else [attn_mask]
     require(len(q.shape) == len(k.shape) == 4 and q.shape[0] == 1, "Q must be [1, batch, heads, size], and K of rank 4")
-    cores, (_, batch, heads, size), (users, groups, keys, _) = (
-        _check(q, k, v, q.shape[2], program_config),
-        q.shape,
-        k.shape,
-    )
+    (_, batch, heads, size), (users, groups, keys, _) = q.shape, k.shape
+    cores = checked_cores(q, k, v, heads, program_config)
     require(users == batch, f"K tensor batch size ({users}) must equal B ({batch})")
     require(
         q.is_sharded() or q.memory_config().buffer_type is BufferType.DRAM,
@@ -242,14 +199,8 @@ def scaled_dot_product_attention_decode(
     if is_causal:
         positions = _positions(batch, keys, cur_pos, cur_pos_tensor)
         used = min(round_up(int(positions.max()) + 1, TILE), keys)
-        age = positions[:, None, None, None] - np.arange(used)
-        visible = (age >= 0) & (age < (sliding_window_size or keys))
-    attention = _Attention(
-        1 / math.sqrt(size) if scale is None else float(scale),
-        visible,
-        compute_kernel_config or _DEFAULT,
-        chunk // TILE,
-    )
+        visible = _visible(positions[:, None, None, None], used, sliding_window_size)
+    attention = _Attention(_scale(scale, size), visible, compute_kernel_config or _DEFAULT, chunk // TILE)
 
     def arranged(q: Any, k: Any, v: Any, *masks: Any) -> tuple[Any, ...]:
         return (

@@ -14,7 +14,7 @@ from engine.ops.kernels.elementwise import Step
 from engine.ops.outputs import require_tiled, scratch
 from engine.placement.config import DRAM_MEMORY_CONFIG
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, with_shape
 
 
 def _check(cache: Tensor, new: Tensor) -> None:
@@ -48,7 +48,7 @@ def fill_cache(cache_tensor: Tensor, input_tensor: Tensor, batch_idx: int, *, up
         0 <= update_idx <= cache.padded_shape[2] - rows,
         f"Fill update_idx ({update_idx}) + input tensor height ({rows}) must be <= cache height ({cache.shape[2]})",
     )
-    whole = Tensor.over(input_tensor.spec.derive(shape=input_tensor.padded_shape), input_tensor.storage)
+    whole = with_shape(input_tensor, input_tensor.padded_shape)
 
     def reference(torch: Any, before: Any, new: Any) -> Any:
         after = before.clone()
@@ -78,10 +78,7 @@ def update_cache(
         f"Batch offset ({batch_offset}) + cache tensor batch size ({batch}) must be <= 32",
     )
     require(0 <= update_idx < length, f"update_idx {update_idx} is outside the cache's {length} positions")
-    whole, chosen = (
-        Tensor.over(input.spec.derive(shape=(1, heads, users, size)), input.storage),
-        range(batch_offset, batch_offset + batch),
-    )
+    whole, chosen = with_shape(input, (1, heads, users, size)), range(batch_offset, batch_offset + batch)
 
     def reference(torch: Any, before: Any, new: Any) -> Any:
         after = before.clone()

@@ -10,6 +10,7 @@ from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord, CoreGrid
 from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
+from engine.program import ComputeConfig
 
 ThrottleLevel = Enum("ThrottleLevel", ["NO_THROTTLE", "LEVEL_1", "LEVEL_2", "LEVEL_3", "LEVEL_4", "LEVEL_5"])
 
@@ -64,7 +65,7 @@ class ComputeKernelConfig(Config):
 
     @property
     def dst_capacity(self) -> int:
-        return (16 if self.dst_full_sync_en else 8) // (2 if self.fp32_dest_acc_en else 1)
+        return ComputeConfig(fp32_dst=self.fp32_dest_acc_en, full_sync=self.dst_full_sync_en).dst_capacity
 
 
 FULL_PRECISION = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi4, fp32_dest_acc_en=True)

@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.errors import not_modelled, require
+from engine.errors import require
 from engine.hardware.cores import GridLike, as_range_set
 from engine.hardware.formats import DataType
-from engine.ops import host, mover, pointwise
+from engine.ops import host, mover, pointwise, tile_padding
 from engine.ops import layout as layouts
-from engine.ops.builder import DST_TILES, Builder, busiest, split
-from engine.ops.kernels import tilizing
 from engine.ops.keywords import on_chosen_cores, only_at_default
-from engine.ops.outputs import make_output, output_spec, require_fillable, require_shard_spec, scratch
+from engine.ops.outputs import make_output, output_spec, require_shard_spec, scratch
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     BufferType,
@@ -23,10 +21,8 @@ from engine.placement.config import (
     ShardSpec,
     TensorMemoryLayout,
 )
-from engine.placement.spec import TensorSpec
-from engine.program import READER
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor, allocate
+from engine.runtime.tensor import Tensor
 
 
 def _expect_cast(tensor: Tensor, dtype: DataType | None) -> None:
@@ -74,7 +70,7 @@ def to_layout(
     _expect_cast(tensor, dtype)
     spec = output_spec(tensor, memory_config, dtype=dtype, layout=layout)
     if pointwise.conversion(tensor.dtype, spec.dtype):
-        return fill_padding(pointwise.cast(tensor, spec), pad_value)
+        return tile_padding.fill_padding(pointwise.cast(tensor, spec), pad_value)
     return layouts.in_layout(tensor, spec, pad_value)
 
 
@@ -212,61 +208,6 @@ def reshard(input_tensor: Tensor, output_memory_config: MemoryConfig, output_ten
 def reallocate(tensor: Tensor, memory_config: MemoryConfig | None = None) -> Tensor:
     """Free the tensor and allocate it again, so that it moves into the first hole. It goes by way of DRAM."""
     expect(None, tensor, moves=True)
-    spec, device = output_spec(tensor, memory_config), tensor.home
-    parked = mover.copy(tensor, allocate(scratch(tensor), device))
+    spec, parked = output_spec(tensor, memory_config), mover.copied(tensor, scratch(tensor))
     tensor.storage.release()
-    return mover.copy(parked, allocate(spec, device))
-
-
-def fill_padding(tensor: Tensor, value: float) -> Tensor:
-    """In place."""
-    spec = tensor.spec
-    if not spec.tiled or not spec.has_padding or not spec.volume:
-        return tensor
-    if spec.dtype.is_block:
-        return pointwise.cast(with_padding(tensor, value), spec, tensor)
-    rows, columns = spec.pages_by_dimension[-2:]
-    edges = tilizing.Edges(rows, columns, *spec.shape_2d[-2:])
-    builder = Builder("fill_padding", split(tensor.home, spec.page_count // (rows * columns) * edges.in_a_plane))
-    block = min(busiest(builder.work), DST_TILES)
-    builder.cb(tilizing.CB_IN, "edge tiles", spec.dtype, block)
-    pattern, data_op = mover.bit_pattern(value, spec.dtype), tensor.snapshot.data_op
-    builder.dataflow(
-        READER,
-        tilizing.fill_padding,
-        tensor=tensor.accessor,
-        edges=edges,
-        value=pattern,
-        itemsize=spec.dtype.itemsize,
-        block=block,
-    )
-    builder.launch([tensor], tensor).storage.contents.data_op = data_op
-    return tensor
-
-
-def with_padding(tensor: Tensor, value: float) -> Tensor:
-    """A copy whose padding holds this value. A block float becomes bfloat16, so that no data loses digits."""
-    if tensor.dtype.is_block:
-        return fill_padding(pointwise.as_dtype(tensor, layouts.row_dtype(tensor.dtype)), value)
-    return fill_padding(
-        mover.copy(tensor, allocate(replace(tensor.spec, memory=DRAM_MEMORY_CONFIG), tensor.home)), value
-    )
-
-
-def narrowed(result: Tensor, spec: TensorSpec, given: Tensor | None = None) -> Tensor:
-    """An op's 32-bit result in its final format. The padding is zeroed first, so that it cannot set an exponent."""
-    return pointwise.cast(fill_padding(result, 0), spec, given)
-
-
-@operation
-def fill_implicit_tile_padding(
-    input_tensor: Tensor, fill_value: float, *, memory_config: MemoryConfig | None = None
-) -> Tensor:
-    require(input_tensor.buffer and input_tensor.spec.tiled, "FillPad should only be used for tile layout")
-    if memory_config not in (None, input_tensor.memory_config()):
-        raise not_modelled("ttnn.fill_implicit_tile_padding(memory_config=...)")
-    require_fillable(input_tensor)
-    expect(None, input_tensor, moves=True)
-    if input_tensor.dtype.is_block and input_tensor.spec.has_padding:
-        return pointwise.cast(with_padding(input_tensor, fill_value), input_tensor.spec)
-    return fill_padding(input_tensor, fill_value)
+    return mover.copied(parked, spec)

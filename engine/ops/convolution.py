@@ -15,7 +15,7 @@ from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.ops import functions, host, layout, tolerances
 from engine.ops.configs import ComputeKernelConfig, Config
-from engine.ops.keywords import only_at_default, refuse_changed
+from engine.ops.keywords import only_at_default, refuse_changed_fields
 from engine.ops.outputs import output_spec, scratch, spread
 from engine.ops.products import Accumulation, product
 from engine.ops.windows import Window
@@ -33,6 +33,12 @@ _FOLLOWED_FIELDS = (
     *("weights_dtype", "activation", "deallocate_activation", "shard_layout", "output_layout", "transpose_shards"),
     *("override_sharding_config", "core_grid", *_FIXED_FIELDS),
 )
+# The keywords of prepare_conv_weights and prepare_conv_bias on which their results do not depend here.
+_DESCRIBE_THE_INPUT = {
+    *("input_memory_config", "input_layout", "input_dtype", "output_dtype", "batch_size", "input_height"),
+    *("input_width", "in_channels", "kernel_size", "stride", "padding", "dilation", "groups", "has_bias"),
+    *("compute_config", "slice_config"),
+}
 
 
 @dataclass(kw_only=True, slots=True)
@@ -62,7 +68,7 @@ class Conv2dConfig(Config):
 
 def _check_config(config: Conv2dConfig) -> None:
     given, default = {field.name: getattr(config, field.name) for field in fields(config)}, Conv2dConfig()
-    refuse_changed("Conv2dConfig", _FIXED_FIELDS, given)
+    refuse_changed_fields(config, _FIXED_FIELDS)
     require(config.act_block_h_override % 32 == 0, "Config Error: act_block_h_override must be a multiple of 32")
     require(
         config.core_grid or not config.override_sharding_config,
@@ -119,27 +125,7 @@ def prepare_conv_bias(
 
 
 def _refuse_unknown(op: str, kwargs: dict[str, Any]) -> None:
-    known = {
-        "input_memory_config",
-        "input_layout",
-        "input_dtype",
-        "output_dtype",
-        "batch_size",
-        "input_height",
-        "input_width",
-    }
-    known |= {
-        "in_channels",
-        "kernel_size",
-        "stride",
-        "padding",
-        "dilation",
-        "groups",
-        "has_bias",
-        "compute_config",
-        "slice_config",
-    }
-    if unknown := kwargs.keys() - known:
+    if unknown := kwargs.keys() - _DESCRIBE_THE_INPUT:
         raise TypeError(f"ttnn.{op} has no argument `{min(unknown)}`")
 
 

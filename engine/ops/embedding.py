@@ -100,4 +100,4 @@ def embedding(
     builder.launch([indices, table], rows)
     if direct or (spec.tiled and not pointwise.conversion(rows.dtype, spec.dtype)):
         return layouts.in_layout(rows, spec)
-    return mover.copy(rows, allocate(spec, rows.home)) if spec.dtype is rows.dtype else pointwise.cast(rows, spec)
+    return mover.copied(rows, spec) if spec.dtype is rows.dtype else pointwise.cast(rows, spec)

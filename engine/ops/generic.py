@@ -165,6 +165,12 @@ def _arguments_by_core(given: Any) -> dict[CoreCoord, Sequence[int]]:
     return {CoreCoord(x, y): words for x, column in enumerate(given) for y, words in enumerate(column)}
 
 
+def _role(config: Any) -> str:
+    if isinstance(config, ComputeConfigDescriptor):
+        return COMPUTE
+    return READER if config.processor is DataMovementProcessor.RISCV_1 else WRITER
+
+
 def _kernel(descriptor: KernelDescriptor) -> Kernel:
     if not callable(descriptor.kernel_source):
         raise NotImplementedError(
@@ -180,11 +186,7 @@ def _kernel(descriptor: KernelDescriptor) -> Kernel:
     given = _arguments_by_core(descriptor.runtime_args)
     kernel = Kernel(
         descriptor.kernel_source,
-        COMPUTE
-        if isinstance(config, ComputeConfigDescriptor)
-        else READER
-        if config.processor is DataMovementProcessor.RISCV_1
-        else WRITER,
+        _role(config),
         {
             core: _words(given.get(core, ()), "Runtime arguments")
             for core in as_range_set(descriptor.core_ranges).cores(row_wise=False)

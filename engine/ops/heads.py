@@ -14,7 +14,7 @@ from engine.ops.keywords import only_at_default
 from engine.ops.outputs import output_spec, require_dtype, require_tiled, scratch
 from engine.placement.config import DRAM_MEMORY_CONFIG, MemoryConfig
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, with_shape
 
 
 def _heads(source: Tensor, first: int, count: int, size: int, transposed: bool, memory: MemoryConfig | None) -> Tensor:
@@ -175,9 +175,7 @@ def rotary_embedding(
         0 <= start < stop <= cos_cache.padded_shape[-2],
         f"Cosine cache must cover the input sequence length, {stop}, but it has {cos_cache.shape[-2]} positions.",
     )
-    x, cos, sin = (
-        Tensor.over(t.spec.derive(shape=t.padded_shape), t.storage) for t in (input_tensor, cos_cache, sin_cache)
-    )
+    x, cos, sin = (with_shape(t, t.padded_shape) for t in (input_tensor, cos_cache, sin_cache))
 
     def terms(torch: Any, x: Any, cos: Any, sin: Any) -> tuple[Any, Any]:
         return x * cos[:, :, start:stop], _turn_half(torch, x) * sin[:, :, start:stop]

@@ -19,6 +19,10 @@ def refuse_changed(owner: str, defaults: dict[str, Any], given: dict[str, Any]) 
             raise not_modelled(f"ttnn.{owner}({keyword}=...)")
 
 
+def refuse_changed_fields(config: Any, defaults: dict[str, Any]) -> None:
+    refuse_changed(type(config).__name__, defaults, {name: getattr(config, name, None) for name in defaults})
+
+
 def only_at_default(**defaults: Any) -> Callable[[Function], Function]:
     """ttnn's op has these keywords too. Any value but the default is refused."""
 

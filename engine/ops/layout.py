@@ -28,7 +28,7 @@ _TILIZE_CHUNK = 16
 
 def whole_rows(rows: Tensor) -> Tensor:
     """The same row-major tensor, with each row in one page."""
-    return mover.copy(rows, allocate(scratch(rows), rows.home)) if rows.spec.page_grid[1] > 1 else rows
+    return mover.copied(rows, scratch(rows)) if rows.spec.page_grid[1] > 1 else rows
 
 
 def _strips(tiles: TensorSpec, rows: TensorSpec, extent: Sequence[int], most: int) -> tuple[Strips, int]:
@@ -46,9 +46,8 @@ def tilized(rows: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
     output = allocate(spec, rows.home)
     strips, units = _strips(spec, rows.spec, spec.pages_by_dimension, _TILIZE_CHUNK)
     builder = Builder("tilize", split(rows.home, units if spec.volume else 0))
-    builder.cb(
-        CB_IN, "rows", rows.dtype, strips.chunk * (1 + (units > len(builder.work))), row_width=strips.chunk * TILE
-    )
+    depth = 2 * strips.chunk if units > len(builder.work) else strips.chunk
+    builder.cb(CB_IN, "rows", rows.dtype, depth, row_width=strips.chunk * TILE)
     builder.cb(CB_OUT, "tiles", spec.dtype, strips.chunk)
     padded = spec.has_padding or strips.tile_columns % strips.chunk
     builder.dataflow(
@@ -67,7 +66,7 @@ def untilized(tiles: Tensor, spec: TensorSpec) -> Tensor:
     """`spec` may be any leading part of the tiled tensor."""
     if spec.page_grid[1] > 1:
         rows = untilized(tiles, scratch(tiles, spec.shape, spec.dtype, spec.layout))
-        return mover.copy(rows, allocate(spec, tiles.home))
+        return mover.copied(rows, spec)
     output = allocate(spec, tiles.home)
     *batch, height, width = spec.shape_2d
     strips, units = _strips(tiles.spec, spec, (*batch, ceil_div(height, TILE), ceil_div(width, TILE)), DST_TILES)

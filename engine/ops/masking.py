@@ -17,7 +17,7 @@ from engine.ops.softmax import Method, SoftmaxProgramConfig, SoftmaxShardedMulti
 from engine.placement.config import Layout, MemoryConfig
 from engine.runtime.operation import expect, operation
 from engine.runtime.session import current
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, with_shape
 
 
 def _triangle(name: str) -> Callable[..., Tensor]:
@@ -67,7 +67,7 @@ def _mask_for(scores: Tensor, mask: Tensor, causal: bool) -> Tensor:
         current().note(
             "As in ttnn, a softmax adds only the first row of its mask, unless the mask is said to be causal."
         )
-    return Tensor.over(mask.spec.derive(shape=(batch, 1, 1, width)), mask.storage)
+    return with_shape(mask, (batch, 1, 1, width))
 
 
 def _masked_softmax(

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from engine.ops import (
     host,
     matmul_checks,
     matmul_choice,
+    matmul_memory,
     permuting,
     pointwise,
     reducer,
@@ -26,14 +27,14 @@ from engine.ops import (
 from engine.ops.builder import require_room, room_for_cbs
 from engine.ops.configs import NARROW_DST, ComputeKernelConfig, wide_default
 from engine.ops.kernels.elementwise import Step
-from engine.ops.keywords import only_at_default, refuse_changed
+from engine.ops.keywords import only_at_default, refuse_changed_fields
 from engine.ops.matmul_configs import FIXED_FIELDS, MatmulProgramConfig, Multicasting, Problem, Reuse
 from engine.ops.outputs import make_output, output_spec, require_tiled, scratch
 from engine.ops.products import Accumulation, product
 from engine.placement.config import DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, with_shape
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def default_config(a: Tensor, b: Tensor, dtype: DataType, tuned: bool) -> Comput
 def _matrix(tensor: Tensor, transposed: bool) -> Tensor:
     tiles = reducer.plain_tiles(tensor)
     if len(tiles.shape) == 1:
-        tiles = Tensor.over(tiles.spec.derive(shape=tiles.spec.shape_2d), tiles.storage)
+        tiles = with_shape(tiles, tiles.spec.shape_2d)
     if not transposed:
         return tiles
     return permuting.transpose(tiles, -2, -1, memory_config=None if tiles.is_sharded() else DRAM_MEMORY_CONFIG)
@@ -109,7 +110,7 @@ def plan(
 ) -> tuple[MatmulProgramConfig | None, Accumulation]:
     """The program config that ttnn would run, once checked, and how it sums."""
     if given is not None:
-        refuse_changed(type(given).__name__, FIXED_FIELDS, {f.name: getattr(given, f.name) for f in fields(given)})
+        refuse_changed_fields(given, FIXED_FIELDS)
     config = given or matmul_choice.choose(problem, grid, room)
     matmul_checks.check(config, problem)
     if config is None:
@@ -172,13 +173,13 @@ def _linear(
     inner_bias, outer_bias = (bias, None) if fuses and chosen else (None, bias)
     # ttnn fuses the activation that it is asked for only when it is given a core grid.
     inner, outer = ([], steps) if outer_bias is not None else (steps, []) if grid else (fused, asked)
-    shards = matmul_checks.output_memory(chosen, problem)
+    shards = matmul_memory.output_memory(chosen, problem)
     spec = TensorSpec(full_shape if inner_bias is None else biased_shape, dtype, a.layout, shards)
     last = outer_bias is None and not outer and spec.shape == biased_shape
     output = make_output(a, spec, given if last else None)
     cores = getattr(chosen, "compute_with_storage_grid_size", chip.grid)
     if program_config is not None:
-        require_room(a.home, as_range_set(cores).cores(), matmul_checks.cbs_of(program_config, problem))
+        require_room(a.home, as_range_set(cores).cores(), matmul_memory.cbs_of(program_config, problem))
     product(a, b, output, how, inner_bias, inner, cores if tuned and isinstance(chosen, Multicasting) else None)
     if last:
         return output

@@ -1,13 +1,9 @@
-"""What ttnn demands of a matmul's program config, and what follows from one: the output's shards and the CBs."""
+"""What ttnn demands of a matmul's program config."""
 
 from engine.errors import require
 from engine.hardware.addresses import ceil_div
-from engine.hardware.cores import CoreRangeSet, as_range_set, num_cores_to_corerangeset
-from engine.hardware.formats import DataType
-from engine.hardware.tiles import TILE
 from engine.ops.configs import require_grid
 from engine.ops.matmul_configs import (
-    DramSharded,
     MatmulProgramConfig,
     Multicast1D,
     Multicast2D,
@@ -15,18 +11,17 @@ from engine.ops.matmul_configs import (
     OnAGrid,
     Problem,
     Reuse,
+    shard_tiles,
 )
-from engine.placement.config import BufferType, MemoryConfig, ShardOrientation, ShardSpec, TensorMemoryLayout
-from engine.placement.spec import TensorSpec
-
-_HEIGHT, _WIDTH = TensorMemoryLayout.HEIGHT_SHARDED, TensorMemoryLayout.WIDTH_SHARDED
-_BLOCK, _INTERLEAVED = TensorMemoryLayout.BLOCK_SHARDED, TensorMemoryLayout.INTERLEAVED
-
-
-def shard_tiles(spec: TensorSpec) -> tuple[int, int]:
-    assert spec.memory.shard_spec is not None
-    height, width = spec.memory.shard_spec.extent
-    return height // TILE, width // TILE
+from engine.placement.config import (
+    BLOCK_SHARDED,
+    HEIGHT_SHARDED,
+    INTERLEAVED,
+    WIDTH_SHARDED,
+    BufferType,
+    MemoryConfig,
+    TensorMemoryLayout,
+)
 
 
 class _Checks:
@@ -105,23 +100,25 @@ class _Checks:
 
     def multicast_1d(self, config: Multicast1D) -> None:
         problem, (x, y) = self.problem, config.compute_with_storage_grid_size
-        kind = _WIDTH if config.mcast_in0 else _HEIGHT
+        kind = WIDTH_SHARDED if config.mcast_in0 else HEIGHT_SHARDED
         if problem.a.memory.is_sharded():
             when = " when mcast_in0 or gather_in0 is set" if config.mcast_in0 else ""
             self.layout("input A", problem.a.memory, kind, when=when)
             self.sharded_a()
         if problem.memory.is_sharded():
-            self.layout("output memory layout", problem.memory, kind, *([_BLOCK] if problem.memory.shard_spec else []))
+            self.layout(
+                "output memory layout", problem.memory, kind, *([BLOCK_SHARDED] if problem.memory.shard_spec else [])
+            )
             if config.mcast_in0:
                 self.equals("per_core_M", "M", problem.rows_under(config))
             else:
                 self.equals("per_core_N", "N", problem.n)
             self.subblocks_fill_shards(config)
         if config.mcast_in0 and problem.b.memory.is_sharded() and problem.b.memory.buffer_type is BufferType.L1:
-            self.layout("input B in L1", problem.b.memory, _WIDTH)
+            self.layout("input B in L1", problem.b.memory, WIDTH_SHARDED)
             self.equals("per_core_N", "input B's shard width in tiles", shard_tiles(problem.b)[1])
         elif not config.mcast_in0:
-            self.layout("input B", problem.b.memory, _INTERLEAVED)
+            self.layout("input B", problem.b.memory, INTERLEAVED)
         blocks = self.blocks_down * self.blocks_across
         self.that(blocks <= x * y, f"Number of blocks exceeds number of cores: {blocks} blocks > {x * y} cores")
         if config.mcast_in0:
@@ -135,24 +132,24 @@ class _Checks:
     def multicast_2d(self, config: Multicast2D) -> None:
         problem, a = self.problem, self.problem.a.memory
         if a.is_sharded() and a.shard_spec:
-            self.layout("input A", a, _BLOCK, _HEIGHT)
-            if a.memory_layout is _HEIGHT:
+            self.layout("input A", a, BLOCK_SHARDED, HEIGHT_SHARDED)
+            if a.memory_layout is HEIGHT_SHARDED:
                 self.that(not config.transpose_mcast, "Transpose MCAST not supported with HEIGHT_SHARDED layout")
                 self.equals("in0_block_w", "K", problem.k)
                 self.that(
                     a.shard_spec.grid.bounding_box().grid_size().x == 1,
                     "HEIGHT_SHARDED input A must have a single-column shard grid",
                 )
-            self.sharded_a(not config.transpose_mcast if a.memory_layout is _BLOCK else None)
+            self.sharded_a(not config.transpose_mcast if a.memory_layout is BLOCK_SHARDED else None)
         if problem.b.memory.is_sharded():
             self.that(not config.transpose_mcast, "Transpose MCAST not supported when input B is sharded")
-            self.layout("input B", problem.b.memory, _WIDTH, _HEIGHT)
+            self.layout("input B", problem.b.memory, WIDTH_SHARDED, HEIGHT_SHARDED)
             if problem.b.memory.buffer_type is BufferType.L1:
-                self.layout("input B in L1", problem.b.memory, _WIDTH)
-                self.layout("input A", a, _INTERLEAVED, _HEIGHT, when=" with input B sharded in L1")
+                self.layout("input B in L1", problem.b.memory, WIDTH_SHARDED)
+                self.layout("input A", a, INTERLEAVED, HEIGHT_SHARDED, when=" with input B sharded in L1")
                 self.equals("per_core_N", "input B's shard width in tiles", shard_tiles(problem.b)[1])
         if problem.memory.is_sharded():
-            self.layout("Output memory layout", problem.memory, _BLOCK)
+            self.layout("Output memory layout", problem.memory, BLOCK_SHARDED)
             self.subblocks_fill_shards(config)
         rows = problem.rows_under(config)
         self.that(config.per_core_M <= rows, f"per_core_M ({config.per_core_M}) exceeds Mt ({rows}). Reduce it.")
@@ -181,7 +178,7 @@ class _Checks:
             "Batch broadcasting is not supported for the chosen program config",
         )
         for who, memory in (("input A", a), ("input B", b), ("output", problem.memory)):
-            self.layout(who, memory, _INTERLEAVED, _HEIGHT, _BLOCK)
+            self.layout(who, memory, INTERLEAVED, HEIGHT_SHARDED, BLOCK_SHARDED)
         if a.is_sharded() and a.shard_spec:
             self.sharded_a(None)
             self.that(
@@ -209,7 +206,7 @@ class _Checks:
     def dram_sharded(self) -> None:
         problem = self.problem
         for who, memory in (("Input A", problem.a.memory), ("Input B", problem.b.memory), ("Output", problem.memory)):
-            self.layout(f"{who} memory layout", memory, _WIDTH)
+            self.layout(f"{who} memory layout", memory, WIDTH_SHARDED)
         self.that(problem.total_m == 1, "currently only support in0 tensor height of tile height")
         self.sharded_a()
 
@@ -230,50 +227,3 @@ def check(config: MatmulProgramConfig | None, problem: Problem) -> None:
         checks.reuse(config)
     else:
         checks.dram_sharded()
-
-
-def output_memory(config: MatmulProgramConfig | None, problem: Problem) -> MemoryConfig:
-    """A sharded output has one block a core, whatever shard spec was asked for."""
-    memory = problem.memory
-    if config is None or memory.interleaved:
-        return memory
-    down, across = ceil_div(problem.rows_under(config), config.per_core_M), ceil_div(problem.n, config.per_core_N)
-    inputs = [spec.memory.shard_spec for spec in (problem.a, problem.b) if spec.memory.shard_spec]
-    grid: CoreRangeSet
-    if isinstance(config, Multicast2D):
-        row_wise = not config.transpose_mcast
-        grid = as_range_set((across, down) if row_wise else (down, across))
-    else:
-        row_wise = not isinstance(config, Reuse) or bool(inputs and inputs[0].row_wise)
-        whole = config.compute_with_storage_grid_size if isinstance(config, OnAGrid) else problem.chip.grid
-        grid = num_cores_to_corerangeset(down * across, whole, row_wise)
-    orientation = ShardOrientation.ROW_MAJOR if row_wise else ShardOrientation.COL_MAJOR
-    shard = ShardSpec(grid, (config.per_core_M * TILE, config.per_core_N * TILE), orientation)
-    return MemoryConfig(memory.memory_layout, memory.buffer_type, shard)
-
-
-def cbs_of(config: MatmulProgramConfig, problem: Problem) -> dict[str, tuple[DataType, int]]:
-    """The CBs that ttnn would lay out in L1, with their sizes in tiles. One that lies over a shard takes no room."""
-    a, b, partial = problem.a, problem.b, problem.partial_dtype(config)
-    height, width = (
-        getattr(config, "out_block_h", config.per_core_M),
-        getattr(config, "out_block_w", config.per_core_N),
-    )
-    passes = problem.k // config.in0_block_w * (1 if getattr(config, "fuse_batch", True) else problem.batches[0])
-    depth = config.in0_block_w * (2 if passes > 1 or isinstance(config, Reuse) else 1)
-    rows = min(height, problem.m) if isinstance(config, Reuse) else height
-    a_in_place = a.memory.memory_layout is _HEIGHT or (a.memory.is_sharded() and isinstance(config, Reuse))
-    b_in_place = b.memory.is_sharded() and b.memory.buffer_type is BufferType.L1 and not isinstance(config, DramSharded)
-    shares_out = partial is problem.dtype and (
-        problem.memory.interleaved or (height, width) == (config.per_core_M, config.per_core_N)
-    )
-    a_tiles = 0 if a_in_place else rows * depth
-    if a_in_place and config.in0_block_w < problem.k:
-        a_tiles = config.per_core_M * problem.k
-    return {
-        "in0": (a.dtype, a_tiles),
-        "in1": (b.dtype, 0 if b_in_place else width * depth),
-        "out": (problem.dtype, 0 if problem.memory.is_sharded() else height * width),
-        "partial sums": (partial, 0 if shares_out else height * width),
-        "bias": (problem.bias or partial, width if problem.bias else 0),
-    }

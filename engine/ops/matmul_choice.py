@@ -7,12 +7,14 @@ from engine.errors import require
 from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import FLOAT32
-from engine.ops.matmul_checks import shard_tiles
-from engine.ops.matmul_configs import MatmulProgramConfig, Multicast1D, Multicast2D, Problem, Reuse
-from engine.placement.config import BufferType, TensorMemoryLayout
+from engine.ops.matmul_configs import MatmulProgramConfig, Multicast1D, Multicast2D, Problem, Reuse, shard_tiles
+from engine.placement.config import (
+    BLOCK_SHARDED,
+    HEIGHT_SHARDED,
+    WIDTH_SHARDED,
+    BufferType,
+)
 
-_HEIGHT, _WIDTH = TensorMemoryLayout.HEIGHT_SHARDED, TensorMemoryLayout.WIDTH_SHARDED
-_BLOCK = TensorMemoryLayout.BLOCK_SHARDED
 _NARROW_RATIO = 8
 
 
@@ -56,13 +58,13 @@ def _unsharded(problem: Problem, grid: CoreCoord, room: int) -> MatmulProgramCon
         return None
     spreads = down * across > 1 and down <= grid.y and across <= grid.x and not (in_dram and problem.batches[1] > 1)
     wanted = None if spreads else problem.memory.memory_layout
-    if (spreads and down == 1) or (narrow and n > m) or wanted is _WIDTH:
+    if (spreads and down == 1) or (narrow and n > m) or wanted is WIDTH_SHARDED:
         return _in_a_line(problem, problem.chip.grid, True, 2 - k % 2, fuse_batch=False)
-    if (spreads and across == 1) or narrow or wanted is _HEIGHT:
+    if (spreads and across == 1) or narrow or wanted is HEIGHT_SHARDED:
         return _in_a_line(problem, problem.chip.grid, False, 2 - k % 2, fuse_batch=False)
     if in_dram:
         sizes = _blocks(grid, 1 if k % grid.x else k // grid.x, ceil_div(m, grid.y), ceil_div(n, grid.x))
-    elif spreads or wanted is _BLOCK:
+    elif spreads or wanted is BLOCK_SHARDED:
         sizes = _blocks(grid, step, min(side, m), min(side, n))
     else:
         return None
@@ -78,13 +80,13 @@ def _on_a_grid(problem: Problem, grid: CoreCoord, room: int) -> MatmulProgramCon
         if b.interleaved and not _fits(problem, problem.m, n, 1, room):
             return _unsharded(problem, grid, room)
         return Reuse(**_blocks(grid, 1, problem.m, shard_tiles(problem.b)[1] if b.is_sharded() else n))
-    if a.memory_layout is _BLOCK and a.shard_spec:
+    if a.memory_layout is BLOCK_SHARDED and a.shard_spec:
         rows, width = shard_tiles(problem.a)
         sizes = _blocks(grid, math.gcd(width, k), rows, max(n * width // k, 1))
         return Multicast2D(**sizes, transpose_mcast=not a.shard_spec.row_wise)
     if a.is_sharded() or _is_narrow(m, n) or min(problem.m, k, n) == 1:
-        wide = a.memory_layout is _WIDTH or (a.interleaved and m <= n)
-        step = k if a.memory_layout is _HEIGHT else _divisor(k, ceil_div(k, grid.x * grid.y))
+        wide = a.memory_layout is WIDTH_SHARDED or (a.interleaved and m <= n)
+        step = k if a.memory_layout is HEIGHT_SHARDED else _divisor(k, ceil_div(k, grid.x * grid.y))
         return _in_a_line(problem, grid, wide, step, fuse_batch=True)
     return Multicast2D(**_blocks(grid, _divisor(k, 4), ceil_div(m, grid.y), ceil_div(n, grid.x)), transpose_mcast=False)
 
@@ -102,12 +104,12 @@ def _from_shards(problem: Problem, room: int) -> MatmulProgramConfig | None:
     require(
         problem.b.memory.interleaved, "Input tensor B must have INTERLEAVED memory layout, or pass a program config"
     )
-    if kind is _WIDTH and max(grid) > 1:
+    if kind is WIDTH_SHARDED and max(grid) > 1:
         sizes = _blocks(grid, math.gcd(width, k), m, ceil_div(n, shard.num_cores()))
         return Multicast1D(**sizes, fuse_batch=True, mcast_in0=True)
-    if kind is _HEIGHT and max(grid) > 1:
+    if kind is HEIGHT_SHARDED and max(grid) > 1:
         return Multicast1D(**_blocks(grid, k, rows, n), fuse_batch=True, mcast_in0=False)
-    if kind is _BLOCK and min(grid) > 1:
+    if kind is BLOCK_SHARDED and min(grid) > 1:
         across, down = grid if shard.row_wise else grid[::-1]
         require(
             down in (m // rows, ceil_div(m, rows)) and across in (k // width, ceil_div(k, width)),

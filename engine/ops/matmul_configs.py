@@ -7,6 +7,7 @@ from typing import Any
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
+from engine.hardware.tiles import TILE
 from engine.ops.configs import ComputeKernelConfig, Config
 from engine.placement.config import MemoryConfig
 from engine.placement.spec import TensorSpec
@@ -127,3 +128,9 @@ class Problem:
     def partial_dtype(self, config: MatmulProgramConfig) -> DataType:
         """The format in which the sums so far wait in L1 for the next block along K."""
         return FLOAT32 if self.compute.fp32_dest_acc_en else BFLOAT16 if self.adds_in_l1(config) else self.dtype
+
+
+def shard_tiles(spec: TensorSpec) -> tuple[int, int]:
+    assert spec.memory.shard_spec is not None
+    height, width = spec.memory.shard_spec.extent
+    return height // TILE, width // TILE

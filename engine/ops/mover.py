@@ -14,8 +14,9 @@ from engine.ops.builder import Builder, busiest, even_block, split, split_pages
 from engine.ops.kernels import moves
 from engine.ops.kernels.moves import CB_RUNS, CB_SCRATCH, READ_ALIGNMENT, Runs, Side
 from engine.ops.kernels.walks import Walk, strides_of
+from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, allocate
 
 _LONGEST_RUN = 8192
 _BLOCK_BYTES = 32768
@@ -116,7 +117,7 @@ def _side(part: Box, outer: Sequence[int], starts: np.ndarray) -> Side:
 
 def slot_bytes(longest: int, aligned: bool) -> int:
     """A CB page holds one run, and must start where the NoC can read to."""
-    return round_up(longest, READ_ALIGNMENT) + READ_ALIGNMENT * (not aligned)
+    return round_up(longest, READ_ALIGNMENT) + (0 if aligned else READ_ALIGNMENT)
 
 
 def slots_a_block(most_runs: int, slot: int) -> int:
@@ -153,3 +154,15 @@ def copy(source: Tensor, output: Tensor) -> Tensor:
     if source.spec.tiled:
         output.storage.contents.padding_op = source.snapshot.padding_op
     return output
+
+
+def copied(source: Tensor, spec: TensorSpec) -> Tensor:
+    """A copy in a new tensor."""
+    return copy(source, allocate(spec, source.home))
+
+
+def recut(source: Tensor, target: Tensor, volume: int) -> Tensor:
+    """The first elements of one row-major tensor, in the rows of another. The rest of its last row is zeroed."""
+    width = target.spec.shape_2d[-1]
+    rest = runs((-volume % width,), 0, Box(target, [], volume // width, volume % width))
+    return move("reshape", [*in_order(source, target, volume), rest], [source], target)

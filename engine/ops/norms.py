@@ -9,7 +9,7 @@ from engine.errors import require
 from engine.explain.golden import Loss
 from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import FACE, TILE
-from engine.ops import conversions, layout, norm_configs, pointwise, reducer, reshaping, tolerances
+from engine.ops import layout, norm_configs, pointwise, reducer, reshaping, tile_padding, tolerances
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.configs import FULL_PRECISION, NARROW_DST, ComputeKernelConfig
 from engine.ops.kernels import lines as line_kernels
@@ -17,14 +17,14 @@ from engine.ops.kernels import norms as kernels
 from engine.ops.kernels.elementwise import Step
 from engine.ops.kernels.lines import CB_IN, CB_MASK, CB_MASKED, CB_SCALER
 from engine.ops.kernels.tiles import CB_OUT
-from engine.ops.keywords import only_at_default, refuse_changed
+from engine.ops.keywords import only_at_default, refuse_changed_fields
 from engine.ops.norm_configs import LayerNormProgramConfig
 from engine.ops.outputs import make_output, output_spec, require_dtype, require_shard_spec, scratch
 from engine.ops.reducer import Reduction
 from engine.placement.config import Layout, MemoryConfig
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor
+from engine.runtime.tensor import Tensor, with_shape
 
 _LONGEST_LINE = 48  # tiles; a longer line is not held in L1, and the op runs as several programs
 
@@ -77,7 +77,7 @@ def _composite(tiles: Tensor, norm: _Norm, output: Tensor) -> Tensor:
     scale = pointwise.run("rsqrt", [variance], [Step("add", (norm.epsilon,)), Step("rsqrt")], scratch(variance))
     for cb, operand in ((kernels.CB_WEIGHT, scale), *norm.affine.items()):
         tiles = on_fpu("multiply" if cb == kernels.CB_WEIGHT else "add", tiles, operand)
-    return conversions.narrowed(tiles, output.spec, output)
+    return tile_padding.narrowed(tiles, output.spec, output)
 
 
 def _as_row(parameter: Tensor, width: int, name: str) -> Tensor:
@@ -89,7 +89,7 @@ def _as_row(parameter: Tensor, width: int, name: str) -> Tensor:
             f"Input and {name} padded widths must match, and {name} must be one row of tiles. The input's width is "
             f"{width}, and {name}'s shape is {list(own.shape)}.",
         )
-        return Tensor.over(own.derive(shape=(width,)), parameter.storage)
+        return with_shape(parameter, (width,))
     require(
         own.shape_2d[-1] == TILE and own.volume == row.padded_shape[-1],
         f"{name.capitalize()}'s last padded dim needs to equal tile width and {name}'s volume needs to align with "
@@ -168,7 +168,7 @@ def _norm(name: str, centre: bool) -> Callable[..., Tensor]:
         require_shard_spec(input_tensor, memory_config)
         norm_configs.check_shards(input_tensor, memory_config or input_tensor.memory_config(), program_config, config)
         if program_config is not None:
-            refuse_changed(type(program_config).__name__, asdict(LayerNormProgramConfig()), asdict(program_config))
+            refuse_changed_fields(program_config, asdict(LayerNormProgramConfig()))
         width, spec = input_tensor.spec.shape_2d[-1], output_spec(input_tensor, memory_config)
         given = {kernels.CB_WEIGHT: (weight, "gamma"), kernels.CB_BIAS: (bias, "beta")}
         affine = {cb: _as_row(row, width, label) for cb, (row, label) in given.items() if row is not None}

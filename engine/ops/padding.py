@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from engine.errors import require
-from engine.ops import conversions, host, mover, pointwise
+from engine.ops import host, mover, pointwise, tile_padding
 from engine.ops.builder import Builder, split_pages
 from engine.ops.kernels import padding as kernels
 from engine.ops.keywords import on_chosen_cores
@@ -16,7 +16,7 @@ from engine.placement.config import BufferType, MemoryConfig, ShardSpec, TensorM
 from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor, allocate
+from engine.runtime.tensor import Tensor, allocate, with_shape
 
 _ROWS_AT_A_TIME = 256
 
@@ -64,8 +64,8 @@ def pad_shard_widths(rows: Tensor, front: int, spec: TensorSpec, value: float) -
 
 def pad_tiles(tensor: Tensor, spec: TensorSpec, value: float) -> Tensor:
     """The padding inside the tiles becomes data, so it is filled first; then whole tiles are added."""
-    filled = conversions.with_padding(tensor, value)
-    filled = Tensor.over(filled.spec.derive(shape=filled.spec.padded_shape), filled.storage)
+    filled = tile_padding.with_padding(tensor, value)
+    filled = with_shape(filled, filled.padded_shape)
     if filled.dtype is spec.dtype:
         return surround(filled, (), allocate(spec, tensor.home), value)
     return pointwise.cast(surround(filled, (), allocate(scratch(filled, spec.shape), tensor.home), value), spec)
@@ -157,7 +157,7 @@ def pad(
     if tuple(shape) == own.shape:
         return same_or_moved(input_tensor, own.shape, memory_config)
     if stays_in_its_tiles(own, shape):
-        return Tensor.over(own.derive(shape=shape), conversions.fill_padding(input_tensor, fill).storage)
+        return with_shape(tile_padding.fill_padding(input_tensor, fill), shape)
     spec = output_spec(input_tensor, memory_config or _same_shards(own, shape), shape)
     if own.tiled:
         return pad_tiles(input_tensor, spec, fill)

@@ -13,13 +13,17 @@ from engine.ops.kernels import permuting, tiles
 from engine.ops.kernels.permuting import CB_ROWS, CB_TILE, CB_TURNED, BlockRows
 from engine.ops.kernels.walks import Walk, strides_of
 from engine.ops.outputs import output_spec, rescaled, scratch, spread
-from engine.placement.config import MemoryConfig, ShardSpec, TensorMemoryLayout
+from engine.placement.config import (
+    BLOCK_SHARDED,
+    HEIGHT_SHARDED,
+    WIDTH_SHARDED,
+    MemoryConfig,
+    ShardSpec,
+)
 from engine.placement.spec import TensorSpec, normalize_dim
 from engine.program import READER, WRITER
 from engine.runtime.operation import expect, operation
 from engine.runtime.tensor import Tensor, allocate
-
-_HEIGHT, _WIDTH = TensorMemoryLayout.HEIGHT_SHARDED, TensorMemoryLayout.WIDTH_SHARDED
 
 
 def copy_pages(tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
@@ -54,7 +58,7 @@ def gather_tiles(name: str, tensor: Tensor, page_for: Walk, spec: TensorSpec, tr
 def turn_rows(rows: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
     """The width moves: 32×32 blocks are tilized, transposed and untilized, all over the grid."""
     if spec.page_grid[1] > 1:
-        return mover.copy(turn_rows(rows, dims, scratch(rows, spec.shape)), allocate(spec, rows.home))
+        return mover.copied(turn_rows(rows, dims, scratch(rows, spec.shape)), spec)
     if TILE * rows.dtype.itemsize < rows.home.chip.dram_alignment:
         wider = pointwise.as_dtype(rows, DataType.UINT16)
         return pointwise.cast(turn_rows(wider, dims, scratch(wider, spec.shape)), spec)
@@ -104,7 +108,10 @@ def _permuted_spec(tensor: Tensor, dims: Sequence[int]) -> TensorSpec:
     transposes, (height, width) = list(dims) == [*range(rank - 2), rank - 1, rank - 2], own.padded_2d[-2:]
     # In one plane, each core can transpose its own shard.
     if transposes and own.matrix_shape[0] == height and (own.tiled or not memory.splits_rows):
-        turned = {_HEIGHT: (_WIDTH, (width, shard.extent[0])), _WIDTH: (_HEIGHT, (shard.extent[1], height))}
+        turned = {
+            HEIGHT_SHARDED: (WIDTH_SHARDED, (width, shard.extent[0])),
+            WIDTH_SHARDED: (HEIGHT_SHARDED, (shard.extent[1], height)),
+        }
         if memory.memory_layout in turned:
             kind, extent = turned[memory.memory_layout]
             return spec.derive(
@@ -112,7 +119,7 @@ def _permuted_spec(tensor: Tensor, dims: Sequence[int]) -> TensorSpec:
             )
     if scaled := rescaled(tensor, spec):
         return scaled
-    if memory.memory_layout is TensorMemoryLayout.BLOCK_SHARDED:
+    if memory.memory_layout is BLOCK_SHARDED:
         return spread(tensor, spec, memory)
     return spec.derive(memory=MemoryConfig(buffer_type=memory.buffer_type)) if transposes else spec
 
@@ -161,5 +168,5 @@ def transpose(
     result = _permute(input_tensor, dims, memory_config, pad_value)
     if first == second and result.storage is input_tensor.storage and result.dtype is DataType.BFLOAT8_B:
         # ttnn takes it through bfloat16 and back.
-        return mover.copy(result, allocate(result.spec, result.home))
+        return mover.copied(result, result.spec)
     return result

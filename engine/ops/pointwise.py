@@ -75,7 +75,7 @@ def run(
         return output
     if flat:
         rows = Tensor.over(_rows_of_runs(output.spec), output.storage)
-        return _recut(rows, make_output(like, spec, given), spec.volume)
+        return mover.recut(rows, make_output(like, spec, given), spec.volume)
     if given is None:
         return layout.in_layout(output, spec)
     result = layout.in_layout(output, scratch(output, layout=given.layout))
@@ -95,7 +95,7 @@ def _launch(
     builder = Builder(name, split_pages(output))
     builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # as ttnn's typecast
     block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(operands)))
-    depth = block * (1 + (busiest(builder.work) > block))
+    depth = 2 * block if busiest(builder.work) > block else block
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
     if fpu and _broadcast(operands[0], output) and steps[0].function != "subtract" and not any(before):
         operands = operands[::-1]
@@ -141,15 +141,8 @@ def _as_runs(rows: Tensor) -> Tensor:
     """Each run of 1,024 elements stands for a tile. Their order does not matter to an elementwise op, so as in ttnn
     nothing is tilized, which would flush denormals and leave short rows mostly padding."""
     tiled = scratch(rows, (ceil_div(rows.spec.volume, TILE_ELEMENTS) * TILE, TILE), layout=Layout.TILE)
-    runs = _recut(rows, allocate(_rows_of_runs(tiled), rows.home), rows.spec.volume)
+    runs = mover.recut(rows, allocate(_rows_of_runs(tiled), rows.home), rows.spec.volume)
     return Tensor.over(tiled, runs.storage)
-
-
-def _recut(source: Tensor, target: Tensor, volume: int) -> Tensor:
-    """The first elements of one row-major tensor, in the rows of another. The rest of its last row is zeroed."""
-    width = target.spec.shape_2d[-1]
-    rest = mover.runs((-volume % width,), 0, mover.Box(target, [], volume // width, volume % width))
-    return mover.move("reshape", [*mover.in_order(source, target, volume), rest], [source], target)
 
 
 def _broadcast(operand: Value, output: Tensor) -> BroadcastType | None:

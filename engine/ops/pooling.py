@@ -19,14 +19,21 @@ from engine.ops.keywords import only_at_default
 from engine.ops.outputs import output_spec, scratch
 from engine.ops.reducer import Reduction, reduced
 from engine.ops.windows import Axis, Window
-from engine.placement.config import BufferType, Layout, MemoryConfig, ShardSpec, TensorMemoryLayout
+from engine.placement.config import (
+    BLOCK_SHARDED,
+    HEIGHT_SHARDED,
+    WIDTH_SHARDED,
+    BufferType,
+    Layout,
+    MemoryConfig,
+    ShardSpec,
+    TensorMemoryLayout,
+)
 from engine.placement.fitting import without_idle_cores
 from engine.placement.spec import TensorSpec
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor, allocate
+from engine.runtime.tensor import Tensor
 
-_HEIGHT, _WIDTH = TensorMemoryLayout.HEIGHT_SHARDED, TensorMemoryLayout.WIDTH_SHARDED
-_BLOCK = TensorMemoryLayout.BLOCK_SHARDED
 _CB_BYTES_A_CHANNEL, _OUTPUT_STEP = 96, 512
 _only_the_defaults = only_at_default(dram_slice_config=None, reallocate_halo_output=True, config_tensor_in_dram=False)
 
@@ -34,13 +41,13 @@ _only_the_defaults = only_at_default(dram_slice_config=None, reallocate_halo_out
 def _shards(kind: TensorMemoryLayout, rows: int, channels: int, steps: tuple[int, int], grid: CoreCoord) -> ShardSpec:
     """Both sides of a shard are multiples of their steps, and the channels are cut evenly."""
     cores, units = grid.x * grid.y, ceil_div(channels, steps[1])
-    most_down, most_across = {_HEIGHT: (cores, 1), _WIDTH: (1, cores)}.get(kind, (grid.y, grid.x))
+    most_down, most_across = {HEIGHT_SHARDED: (cores, 1), WIDTH_SHARDED: (1, cores)}.get(kind, (grid.y, grid.x))
     across = next(count for count in range(most_across, 0, -1) if units % count == 0)
     height = round_up(ceil_div(rows, most_down), steps[0])
     down = ceil_div(rows, height)
     used = (
         as_range_set((across, down))
-        if kind is _BLOCK
+        if kind is BLOCK_SHARDED
         else num_cores_to_corerangeset(across * down, grid, row_wise=True)
     )
     return ShardSpec(used, (height, units // across * steps[1]))
@@ -52,13 +59,15 @@ def _output_spec(x: Tensor, spec: TensorSpec, scheme: TensorMemoryLayout | None)
         require(scheme is None, "A sharding scheme should not be specified for a sharded input tensor.")
         return without_idle_cores(output_spec(x, None, spec.shape, spec.dtype, spec.layout))
     (rows, channels), choices = spec.shape[-2:], []
-    for kind in (scheme,) if scheme else (_WIDTH, _HEIGHT, _BLOCK):
-        whole_tiles = spec.tiled or (kind is not _HEIGHT and x.spec.tiled) or (kind is _BLOCK and not scheme)
+    for kind in (scheme,) if scheme else (WIDTH_SHARDED, HEIGHT_SHARDED, BLOCK_SHARDED):
+        whole_tiles = (
+            spec.tiled or (kind is not HEIGHT_SHARDED and x.spec.tiled) or (kind is BLOCK_SHARDED and not scheme)
+        )
         shard = _shards(
             kind, rows, channels, (TILE if spec.tiled else 1, TILE if whole_tiles else FACE), x.home.chip.grid
         )
         cost = _CB_BYTES_A_CHANNEL * shard.extent[1] + round_up(2 * math.prod(shard.extent), _OUTPUT_STEP)
-        if scheme or kind is _HEIGHT or not whole_tiles or channels % TILE == 0:
+        if scheme or kind is HEIGHT_SHARDED or not whole_tiles or channels % TILE == 0:
             choices.append((cost, MemoryConfig(kind, BufferType.L1, shard)))
     memory = min(choices, key=lambda choice: choice[0])[1]
     assert memory.shard_spec is not None
@@ -101,7 +110,7 @@ def _prepare(
 def _placed(tiles: Tensor, spec: TensorSpec) -> Tensor:
     if spec.tiled:
         return pointwise.cast(tiles, spec)
-    return mover.copy(layout.as_rows(tiles), allocate(spec, tiles.home))
+    return mover.copied(layout.as_rows(tiles), spec)
 
 
 def _channels_last(result: Any, shape: Sequence[int]) -> Any:

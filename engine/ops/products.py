@@ -8,7 +8,7 @@ from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, as_range_set
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.hardware.tiles import FACE, TILE
-from engine.ops import conversions
+from engine.ops import tile_padding
 from engine.ops.builder import DST_TILES, Builder, even_block, split
 from engine.ops.configs import ComputeKernelConfig
 from engine.ops.kernels import matmul as kernels
@@ -97,7 +97,7 @@ def product(
     consecutive matrices of A."""
     if a.shape[-1] % TILE:
         # Zeros on both sides, since padding may hold anything.
-        a, b = (conversions.with_padding(side, 0) for side in (a, b))
+        a, b = (tile_padding.with_padding(side, 0) for side in (a, b))
     (m, n), depth, config = output.spec.pages_by_dimension[-2:], a.spec.page_grid[1], how.config
     block = how.block or depth
     # Smaller blocks give the same result in less of L1.

@@ -51,11 +51,7 @@ def lines_along(spec: TensorSpec, dim: int) -> tuple[Lines, int]:
 
 def plain_tiles(tensor: Tensor) -> Tensor:
     """Tiled, with no tile that is wholly padding."""
-    return (
-        layout.as_tiles(tensor)
-        if tensor.spec.padded_to is None
-        else mover.copy(tensor, allocate(scratch(tensor), tensor.home))
-    )
+    return layout.as_tiles(tensor) if tensor.spec.padded_to is None else mover.copied(tensor, scratch(tensor))
 
 
 def _neutral(pool: PoolType, dtype: DataType) -> float:

@@ -1,4 +1,4 @@
-"""sum, mean, max, min, var, std and cumsum, and the norm of a vector."""
+"""sum, mean, max, min, var and std, and the norm of a vector."""
 
 import math
 import operator
@@ -12,9 +12,9 @@ import numpy as np
 from engine.effects.contractions import PoolType
 from engine.errors import not_modelled, require
 from engine.explain.golden import Loss
-from engine.hardware.formats import FLOAT32, INT32, UINT32, USUAL_FLOATS, DataType
+from engine.hardware.formats import FLOAT32, INT32, UINT32, USUAL_FLOATS
 from engine.hardware.tiles import FACE
-from engine.ops import conversions, host, layout, mover, pointwise, tolerances
+from engine.ops import host, layout, pointwise, tolerances
 from engine.ops.configs import FULL_PRECISION, ComputeKernelConfig, wide_default
 from engine.ops.kernels.elementwise import Step
 from engine.ops.keywords import on_chosen_cores, only_at_default
@@ -30,9 +30,9 @@ from engine.ops.reducer import Reduction, kept, plain_tiles, reduced
 from engine.ops.short_rows import reduced_densely
 from engine.placement.config import Layout, MemoryConfig, TensorMemoryLayout
 from engine.placement.fitting import without_idle_cores
-from engine.placement.spec import TensorSpec, normalize_dim
+from engine.placement.spec import TensorSpec
 from engine.runtime.operation import expect, operation
-from engine.runtime.tensor import Tensor, allocate
+from engine.runtime.tensor import Tensor
 
 Dims = int | Sequence[int] | None
 
@@ -120,7 +120,7 @@ def _folded(how: Reduction, tensor: Tensor, dims: Sequence[int], spec: TensorSpe
     return reduced(tensor, dims, how, spec)
 
 
-def _spread(
+def _variance(
     name: str, how: Reduction, count: int, divisor: int, tensor: Tensor, dims: Sequence[int], spec: TensorSpec
 ) -> Tensor:
     """var or std, from the squares of the distances to the mean."""
@@ -146,21 +146,25 @@ def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
         output_layout: Layout | None = None,
     ) -> Tensor:
         dims, own, corrects = reduced_dims(input_tensor, dim), input_tensor.spec, correction is None or bool(correction)
-        count, spread = math.prod(own.shape_2d[d] for d in dims), name in ("var", "std")
+        count, is_variance = math.prod(own.shape_2d[d] for d in dims), name in ("var", "std")
         integers = (UINT32, INT32) if name in ("sum", "max", "min") else ()
         require_dtype(input_tensor, (*USUAL_FLOATS, *integers), f"The input of {name}")
-        if not spread:
+        if not is_variance:
             require_fillable(input_tensor)
         spec = _result_spec(input_tensor, dims, keepdim, memory_config, output_layout or _layout(name, own, dims))
         if not own.volume:
             require(count or pool is PoolType.SUM, f"Expected reduction dim to have non-zero size for {name}")
             return host.from_values(np.full(spec.shape, 0 if name == "sum" else math.nan), spec, input_tensor.home)
-        config = compute_kernel_config or (FULL_PRECISION if spread else wide_default(input_tensor.home.chip))
+        config = compute_kernel_config or (FULL_PRECISION if is_variance else wide_default(input_tensor.home.chip))
         mirrored = {PoolType.MAX: PoolType.MIN, PoolType.MIN: PoolType.MAX}.get(pool, pool) if scalar < 0 else pool
         cuts = fast_and_approximate_mode or own.dtype is not FLOAT32
         how = Reduction(mirrored, config, cuts, scalar, count if name == "mean" else 1)
         _expect(name, input_tensor, dims, keepdim, how, corrects)
-        reduce = partial(_spread, name, how, count, count - corrects) if spread else partial(_folded, how)
+        reduce = (
+            partial(_variance, name, how, count, count - 1 if corrects else count)
+            if is_variance
+            else partial(_folded, how)
+        )
         return reduced_densely(input_tensor, dims, spec, reduce)
 
     return operation(op, name)
@@ -198,49 +202,3 @@ def moreh_norm(
         "power", [tiles], [Step("abs"), Step("power", (float(p),))], scratch(tiles, dtype=config.held)
     )
     return reduced(powers, dims, Reduction(PoolType.SUM, config, steps=[Step("power", (1 / p,))]), spec)
-
-
-def _shifted(rows: Tensor, dim: int, distance: int) -> Tensor:
-    """The values moved along a dimension, with zeros in the places that they leave."""
-    output, shape = allocate(scratch(rows), rows.home), rows.spec.shape_2d
-
-    def along(size: int, others: Sequence[int]) -> list[int]:
-        return [*others[:dim], size, *others[dim:][1:]]
-
-    origin, gap = [0] * len(shape), abs(distance)
-    source, target, empty = (0, gap, 0) if distance > 0 else (gap, 0, shape[dim] - gap)
-    boxes = mover.box(rows, along(source, origin)), mover.box(output, along(target, origin))
-    zeros = mover.runs(along(gap, shape), 0, mover.box(output, along(empty, origin)))
-    return mover.move("shift", [mover.runs(along(shape[dim] - gap, shape), *boxes), zeros], [rows], output)
-
-
-@operation
-@only_at_default(disable_compensated_sum=False)
-def cumsum(
-    input: Tensor,
-    dim: int,
-    *,
-    dtype: DataType | None = None,
-    reverse_order: bool = False,
-    out: Tensor | None = None,
-    memory_config: MemoryConfig | None = None,
-) -> Tensor:
-    """Each round adds the sums so far to themselves, moved twice as far as in the round before."""
-    require(input.spec.tiled, "The provided input tensor has a non-tile layout: ROW_MAJOR.")
-    require(
-        not input.is_sharded(), "ttnn accumulation operations (cumprod, cumsum) do not support sharded input tensors."
-    )
-    dim = normalize_dim(dim, len(input.shape)) - max(len(input.shape), 1)
-    spec = output_spec(input, memory_config, dtype=dtype if out is None else out.dtype)
-    wide = spec.dtype if spec.dtype.is_integer else FLOAT32
-
-    def sums(torch: Any, x: Any) -> Any:
-        x = x.long() if wide.is_integer else x.double()
-        return x.flip(dim).cumsum(dim).flip(dim) if reverse_order else x.cumsum(dim)
-
-    expect(sums, input, **({} if wide.is_integer else tolerances.of_sums(sums, 2.0**-18, 0)))
-    rows = layout.as_rows(pointwise.as_dtype(input, wide))
-    for level in range(max(spec.shape_2d[dim] - 1, 0).bit_length() if spec.volume else 0):
-        moved = _shifted(rows, dim, -(1 << level) if reverse_order else 1 << level)
-        rows = pointwise.run("add", [rows, moved], [Step("add")], rows.spec)
-    return conversions.narrowed(layout.as_tiles(rows), spec, out)

@@ -49,7 +49,7 @@ def same_or_moved(tensor: Tensor, shape: Sequence[int], memory: MemoryConfig | N
 
 def reshaped(tensor: Tensor, spec: TensorSpec, pad_value: float = 0) -> Tensor:
     if tensor.layout is spec.layout and (view := viewed(tensor, spec.shape)):
-        return view if view.spec.memory == spec.memory else mover.copy(view, allocate(spec, tensor.home))
+        return view if view.spec.memory == spec.memory else mover.copied(view, spec)
     return first_elements(layout.as_rows(tensor), spec, pad_value)
 
 

@@ -11,7 +11,7 @@ from engine.ops.layout import row_dtype
 from engine.ops.outputs import scratch
 from engine.placement.config import Layout
 from engine.placement.spec import TensorSpec
-from engine.runtime.tensor import Tensor, allocate
+from engine.runtime.tensor import Tensor, allocate, with_shape
 
 # Takes a tensor, its dimensions to reduce, counted from the end, and the spec of the result.
 Reduce = Callable[[Tensor, Sequence[int], TensorSpec], Tensor]
@@ -42,20 +42,14 @@ def reduced_densely(tensor: Tensor, dims: Sequence[int], spec: TensorSpec, reduc
 def _across_tiles(rows: Tensor, outer: int, count: int, inner: int, spec: TensorSpec, reduce: Reduce) -> Tensor:
     """[outer, count, inner] is turned so that `count` is a batch dimension, along which whole tiles meet."""
     groups, width = ceil_div(outer, TILE), TILE * count * inner
-    packed, unused = allocate(scratch(rows, [groups, width]), rows.home), groups * width - rows.spec.volume
-    zeros = mover.runs((1, unused), 0.0, mover.Box(packed, [1], groups - 1, width - unused))
-    mover.move("reshape", [*mover.in_order(rows, packed, rows.spec.volume), zeros], [rows], packed)
-    turned = _viewed(_transposed(packed), [TILE, count, inner, groups])
+    packed = mover.recut(rows, allocate(scratch(rows, [groups, width]), rows.home), rows.spec.volume)
+    turned = with_shape(_transposed(packed), [TILE, count, inner, groups])
     layers = permuting.copy_pages(turned, [1, 0, 2, 3], scratch(rows, [count, TILE, inner, groups]))
     results = scratch(rows, [1, TILE * inner, groups], row_dtype(spec.dtype))
-    folded = reduce(_viewed(layers, [count, TILE * inner, groups]), [-3], results)
-    in_order = _transposed(_viewed(folded, [TILE * inner, groups]))
+    folded = reduce(with_shape(layers, [count, TILE * inner, groups]), [-3], results)
+    in_order = _transposed(with_shape(folded, [TILE * inner, groups]))
     return reshaping.first_elements(in_order, spec)
 
 
 def _transposed(matrix: Tensor) -> Tensor:
     return permuting.turn_rows(matrix, [1, 0], scratch(matrix, matrix.spec.shape[::-1]))
-
-
-def _viewed(rows: Tensor, shape: Sequence[int]) -> Tensor:
-    return Tensor.over(rows.spec.derive(shape=tuple(shape)), rows.storage)

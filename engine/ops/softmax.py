@@ -7,7 +7,7 @@ from engine.errors import require
 from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import TILE
-from engine.ops import conversions, layout, pointwise, reducer, tolerances
+from engine.ops import layout, pointwise, reducer, tile_padding, tolerances
 from engine.ops.builder import DST_TILES, Builder, Work, even_block, room_for_cbs, split, split_pages
 from engine.ops.configs import NARROW_DST, ComputeKernelConfig, Config, require_grid, wide_default
 from engine.ops.kernels import lines as line_kernels
@@ -100,7 +100,7 @@ def composite(tiles: Tensor, dim: int, spec: TensorSpec, method: Method, given: 
     operands, steps = [exps, reducer.reduced(exps, [dim], total)], [Step("multiply")]
     if not spec.dtype.is_block:
         return pointwise.run("multiply", operands, steps, spec, given, fpu=config)
-    return conversions.narrowed(pointwise.run("multiply", operands, steps, exps.spec, fpu=config), spec, given)
+    return tile_padding.narrowed(pointwise.run("multiply", operands, steps, exps.spec, fpu=config), spec, given)
 
 
 def interleaved(tiles: Tensor, dim: int, spec: TensorSpec, method: Method, given: Tensor | None) -> Tensor:

@@ -26,6 +26,9 @@ class TensorMemoryLayout(PartialEnum):
     BLOCK_SHARDED = 4
 
 
+INTERLEAVED, HEIGHT_SHARDED, WIDTH_SHARDED, BLOCK_SHARDED = TensorMemoryLayout
+
+
 class ShardOrientation(Enum):
     ROW_MAJOR = 0
     COL_MAJOR = 1

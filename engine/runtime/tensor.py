@@ -186,6 +186,11 @@ class Tensor:
         raise unknown_name("ttnn.Tensor", name, dir(type(self)))
 
 
+def with_shape(tensor: Tensor, shape: Iterable[int]) -> Tensor:
+    """The same pages under another logical shape, which the caller knows to fit them."""
+    return Tensor.over(tensor.spec.derive(shape=tuple(shape)), tensor.storage)
+
+
 def on_host(spec: TensorSpec, pages: Any, like: Snapshot | None = None) -> Tensor:
     """`like` is where the values and the padding came from, if not from the running op."""
     op = current().now().op

@@ -19,14 +19,13 @@ from engine.ops import elementwise as _elementwise
 from engine.ops import heads as _heads
 from engine.ops import masking as _masking
 from engine.ops import reductions as _reductions
-from engine.ops.attention import SDPAProgramConfig
+from engine.ops.attention_configs import SDPAProgramConfig
 from engine.ops.caches import fill_cache, update_cache
 from engine.ops.configs import ThrottleLevel, init_device_compute_kernel_config
 from engine.ops.conversions import (
     assign,
     clone,
     copy,
-    fill_implicit_tile_padding,
     interleaved_to_sharded,
     reallocate,
     reshard,
@@ -50,6 +49,7 @@ from engine.ops.creation import (
     zeros,
     zeros_like,
 )
+from engine.ops.cumsum import cumsum
 from engine.ops.elementwise import GeluVariant, SigmoidMode, pow
 from engine.ops.embedding import EmbeddingsType, embedding
 from engine.ops.fallbacks import get_fallback_function, get_golden_function
@@ -102,7 +102,7 @@ from engine.ops.ordering import argmax, topk
 from engine.ops.padding import pad
 from engine.ops.permuting import permute, transpose
 from engine.ops.pooling import avg_pool2d, max_pool2d
-from engine.ops.reductions import cumsum, moreh_norm
+from engine.ops.reductions import moreh_norm
 from engine.ops.reshaping import TileReshapeMapMode, reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
 from engine.ops.sampling import rand, randn
 from engine.ops.selecting import clamp, dropout, where
@@ -115,6 +115,7 @@ from engine.ops.softmax import (
     softmax_in_place,
 )
 from engine.ops.ternary import addcdiv, addcmul, lerp
+from engine.ops.tile_padding import fill_implicit_tile_padding
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     L1_MEMORY_CONFIG,

@@ -26,7 +26,7 @@ def left_as_it_is(today: Any, tensor: Any, value: float) -> Any:
 
 NO_FILL = together(
     swap("engine.ops.padding.stays_in_its_tiles", lambda today, own, shape: False),
-    swap("engine.ops.conversions.with_padding", left_as_it_is, only_in="pad"),
+    swap("engine.ops.tile_padding.with_padding", left_as_it_is, only_in="pad"),
     OLD_PRINTING,
 )
 SCENARIO = Scenario(

@@ -23,7 +23,7 @@ def unprepared(today: Any, tensor: Any, dims: Any, spec: Any, pad_value: float) 
         len(dims) >= 4, "dims.size() == 4", "Only 4D tensor are supported for permute.", f"Its rank is {len(dims)}."
     )
     if tensor.spec.has_padding:
-        tensor = tensors.Tensor.over(tensor.spec.derive(shape=tensor.spec.padded_shape), tensor.storage)
+        tensor = tensors.with_shape(tensor, tensor.padded_shape)
         spec = outputs.output_spec(
             tensor, spec.memory if spec.memory.interleaved else None, [tensor.shape[d] for d in dims]
         )

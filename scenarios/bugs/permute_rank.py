@@ -31,7 +31,7 @@ def squeezing_every_leading_one(today: Any, *arguments: Any) -> Any:
         return result
     while len(shape) > 1 and shape[0] == 1:
         shape = shape[1:]
-    return tensors.Tensor.over(result.spec.derive(shape=shape), result.storage)
+    return tensors.with_shape(result, shape)
 
 
 SCENARIO = Scenario(

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from scenarios.anchors import after_call, at_finding, end_of, start_of
-from scenarios.lazy import conversions, softmax, torch, ttnn
+from scenarios.lazy import softmax, tile_padding, torch, ttnn
 from scenarios.model import TT_METAL, Scenario, Stop, Variant
 from scenarios.observations import Observation, Run, near_torch, row_sums
 from scenarios.swaps import running_op, swap, together
@@ -25,7 +25,7 @@ def script(device: Any) -> Any:
 def without_the_mask(today: Any, tiles: Any, *rest: Any, **options: Any) -> Any:
     if not running_op().inputs[0].spec.tiled:
         # The old op padded row-major input itself, and knew to use -inf.
-        conversions.fill_padding(tiles, -math.inf)
+        tile_padding.fill_padding(tiles, -math.inf)
     return today(tiles, *rest, **options | {"masked": False})
 
 

@@ -85,4 +85,5 @@ class Walk:
         return place + count * self.loops[0][1] if self.loops else place
 
     def __str__(self) -> str:
-        return " ".join(f"{size}×{stride}" for size, stride in self.loops) + f" +{self.offset}" * bool(self.offset)
+        loops = " ".join(f"{size}×{stride}" for size, stride in self.loops)
+        return f"{loops} +{self.offset}" if self.offset else loops
