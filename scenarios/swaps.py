@@ -71,4 +71,4 @@ def together(*swaps: Swap) -> Swap:
 
 def tt_fatal(holds: object, assertion: str, info: str, explanation: str) -> None:
     """Refuse in the old words, and then give the numbers that they left out."""
-    require(holds, f"TT_FATAL {assertion}\n" + f"info:\n{info}\n" * bool(info) + f"({explanation})")
+    require(holds, f"TT_FATAL {assertion}\n" + (f"info:\n{info}\n" if info else "") + f"({explanation})")

@@ -19,6 +19,10 @@ def hop_place(hop: Hop) -> str:
     return f"op {hop.op} step {hop.step}" + (f", core {hop.core}" if hop.core else "") + f", {hop.line}"
 
 
+def is_cut_short(hops: list[Hop]) -> bool:
+    return len(hops) >= MOST_HOPS - 1 and hops[-1].kind != ORIGIN
+
+
 def chain_lines(hops: list[Hop], whole: bool = False, branch: Branch | None = None) -> list[str]:
     """Unless it is wanted whole, copies are folded. With `branch`, each operand not followed has its own chain."""
     shown = hops if whole else fold_copies(hops)
@@ -26,7 +30,7 @@ def chain_lines(hops: list[Hop], whole: bool = False, branch: Branch | None = No
     entries = [_entry(hop) + _operands(hop, fork, branch) for hop, fork in zip(shown, forks, strict=True)]
     if not whole and branch is None and sum(map(len, entries)) > SCREENFUL:
         entries = _shortened(shown, entries)
-    if len(hops) >= MOST_HOPS - 1 and hops[-1].kind != ORIGIN:
+    if is_cut_short(hops):
         entries.append([f"(the chain goes on before op {hops[-1].op}; ask again with --op {hops[-1].op})"])
     return [plain(line) for entry in entries for line in entry]
 

@@ -5,7 +5,7 @@ from typing import Any
 from engine.recording.agreement import DIVERGENCE, Agreement, error_text
 from engine.recording.model import Op, Recording
 from views.report import host_text, short_path, wrapped
-from views.text import count, plain
+from views.text import aligned, count, plain
 
 _BEFORE, _AFTER, _LARGEST = 6, 4, 5  # Ops in the short table.
 
@@ -75,11 +75,7 @@ def _table(recording: Recording, ops: list[Op]) -> list[str]:
         rows.append(
             (mark, str(op.index), op.name, f"{op.line} {loops}".strip(), *errors, str(agreement.reference or ""))
         )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<><<>><", widths, strict=True)).rstrip()
-        for row in rows
-    ]
+    return aligned(rows, "<><<>><")
 
 
 def comparison_text(recording: Recording, every_op: bool = False) -> str:

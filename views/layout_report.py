@@ -11,7 +11,7 @@ from engine.placement.pages import PageMap, place
 from engine.placement.spec import TensorSpec
 from views.data.placement import Owner, owners
 from views.report import wrapped
-from views.text import count
+from views.text import aligned, count
 
 _LABEL_WIDTH = 10
 
@@ -146,5 +146,4 @@ def _holder_map(footprint: Footprint) -> list[str]:
         title = "#shard:pages in each core:" if shard else "Pages in each core:"
         table = [["", *(f"x={x}" for x in range(width))]]
         table += [[f"y={y}", *(cells.get(CoreCoord(x, y), "·") for x in range(width))] for y in range(height)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return [title, *("  " + "  ".join(map(str.rjust, row, widths)) for row in table)]
+    return [title, *(f"  {line}" for line in aligned(table, ">" * len(table[0])))]

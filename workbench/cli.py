@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from views.errors import NotApplicable
 from views.text import plain
 from workbench.errors import UsageError
 from workbench.process.exits import cut_short, exit_now
@@ -87,7 +88,7 @@ def _execute(words: list[str], owns_process: bool) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (UsageError, OSError) as error:
+    except (UsageError, NotApplicable, OSError) as error:
         print(f"tilescope: {plain(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -39,6 +39,12 @@ def choose(asked: str | None) -> str:
     return INSTALLED
 
 
+def for_old_behaviour(bug: str, asked: str | None) -> str:
+    if asked == INSTALLED:
+        raise UsageError(f"{bug} is old behaviour, which only the built-in ttnn has.")
+    return BUILTIN
+
+
 def what_is_left_out() -> str:
     """Empty if the installed ttnn can be the host."""
     try:

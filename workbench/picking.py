@@ -1,12 +1,11 @@
-"""Which op and which element a command is about, when the user names them or does not."""
+"""Which element a command is about, when the user names them or does not."""
 
 import argparse
 
 from engine.explain.places import index_text
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
-from views.data.choices import choose_op, op_title, output_of
-from views.errors import NotApplicable
+from views.data.choices import op_title, output_of, require_detail
 from workbench import options
 from workbench.errors import UsageError
 
@@ -16,17 +15,9 @@ def add_element_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--at", type=options.integers, metavar="I,J,…", help="default: the first wrong element")
 
 
-def pick_op(recording: Recording, number: int | None) -> Op:
-    try:
-        return choose_op(recording, number)
-    except NotApplicable as reason:
-        raise UsageError(str(reason)) from None
-
-
 def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tuple[Snapshot, tuple[int, ...]]:
     output = output_of(op)
-    if op.dropped:
-        raise UsageError(f"{op_title(op)} has no detail. {' '.join(recording.notes)}")
+    require_detail(recording, op)
     if output is None or not output.spec.volume:
         raise UsageError(f"{op_title(op)} has no output element. {op.error or ''}".strip())
     spec = output.spec

@@ -52,11 +52,10 @@ class Tilescope:
                 raise UsageError(f"the chip is wormhole or blackhole, not {name}")
             self._chip = sources.chip_of(name, given.tilescope_grid and options.pair(given.tilescope_grid))
             self._schedule = given.tilescope_schedule and int(given.tilescope_schedule)
-            swap = sources.old_behaviour(given.tilescope_bug)
-            if given.tilescope_bug and given.tilescope_ttnn == hosts.INSTALLED:
-                raise UsageError(f"{given.tilescope_bug} is old behaviour, which only the built-in ttnn has.")
-            host = hosts.BUILTIN if given.tilescope_bug else hosts.choose(given.tilescope_ttnn)
-            self._checked = given.tilescope_bug is not None
+            bug, asked = given.tilescope_bug, given.tilescope_ttnn
+            swap = sources.old_behaviour(bug)
+            host = hosts.for_old_behaviour(bug, asked) if bug else hosts.choose(asked)
+            self._checked = bug is not None
             self._compares = given.tilescope_compare
             self._stack = contextlib.ExitStack()
             # Code at the top of a module runs under this session, and each test under its own.
@@ -67,7 +66,7 @@ class Tilescope:
         self._texts: dict[str, str] = {}  # What is to be said of each test.
         self._expected: set[str] = set()  # The tests that failed as their marks said they would.
         self._yielded: set[str] = set()
-        self._children, self._leftovers = Children(self._outer, given.tilescope_bug), Leftovers()
+        self._children, self._leftovers = Children(self._outer, bug), Leftovers()
         self._item: pytest.Item | None = None
         self._counted = 0  # Of the running test's errors, those that have already failed it.
         self._strays: list[str] = []  # What each process found outside its tests.

@@ -119,7 +119,7 @@ def scenario_host(scenario: Scenario, variant: str = "bug", asked: str | None = 
             raise UsageError(f"{scenario.id} is a bug in ttnn's own kernels, which the built-in ttnn does not have.")
         return hosts.BUILTIN
     if hosts.INSTALLED not in scenario.hosts:
-        raise UsageError(f"{scenario.id} is old behaviour, which only the built-in ttnn has.")
+        return hosts.for_old_behaviour(scenario.id, asked)
     if scenario.variants[variant].swap is not contextlib.nullcontext:
         raise UsageError(f"{scenario.id} ({variant}) swaps a piece of the built-in ttnn, so it runs only there.")
     try:
@@ -141,9 +141,7 @@ def _host_for(request: Request, kind: str) -> str:
     if kind == "scenario":
         return scenario_host(find_scenario(request.source), request.variant or "bug", request.ttnn)
     if request.with_bug:
-        if request.ttnn == hosts.INSTALLED:
-            raise UsageError(f"{request.with_bug} is old behaviour, which only the built-in ttnn has.")
-        return hosts.BUILTIN
+        return hosts.for_old_behaviour(request.with_bug, request.ttnn)
     if _form(request) == "executable":
         if request.ttnn == hosts.BUILTIN:
             raise UsageError(f"{request.source} is an executable, which the built-in ttnn cannot host.")
@@ -219,18 +217,23 @@ def load(
         return runner.run_script(session, path, request.arguments, echo, host, form, request.with_bug)
 
 
+def python_command(module: str, *flags: str) -> list[str]:
+    """Calls a module's `main` on this process's path: the working directory may hold an `engine` of the user's own."""
+    boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from {module} import main; main()"
+    return [sys.executable, *flags, "-c", boot]
+
+
 def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:
     """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
     grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
     given = {"chip": request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
     given["variant"] = request.variant
     given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
-    boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from workbench.cli import main; main()"
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
         saved = Path(folder, f"run{RECORDING_SUFFIX}")
         options = [f"--{name}={value}" for name, value in given.items() if value is not None]
         verb = "compare" if request.compare else "run"
-        command = [sys.executable, "-c", boot, verb, request.source, *options, f"--save={saved}"]
+        command = [*python_command("workbench.cli"), verb, request.source, *options, f"--save={saved}"]
         ended = subprocess.run([*command, "--", *request.arguments], capture_output=True, text=True, errors="replace")
         if not saved.exists():
             raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())

@@ -21,7 +21,7 @@ class Loop(NamedTuple):
 
 
 @dataclass
-class Outline:
+class Structure:
     """Each part is keyed by line."""
 
     functions: dict[int, str] = field(default_factory=dict)
@@ -30,31 +30,31 @@ class Outline:
 
 
 @lru_cache(maxsize=256)
-def outline_of(source: str) -> Outline:
-    outline = Outline()
+def structure_of(source: str) -> Structure:
+    structure = Structure()
     try:
         pending: list[tuple[ast.AST, str, tuple[Loop, ...]]] = [(ast.parse(source), "", ())]
     except (SyntaxError, ValueError):
         # A notebook's cell may hold magics, and a file may have been edited since it was imported.
-        return outline
+        return structure
     while pending:
         node, name, loops = pending.pop()
         if isinstance(node, _Comprehension):
-            outline.comprehensions.update(_lines(node, node))
+            structure.comprehensions.update(_lines(node, node))
         elif isinstance(node, _Function | ast.ClassDef):
             name, loops = f"{name}.{node.name}".lstrip("."), ()
-            outline.functions |= dict.fromkeys(_lines(node.body[0], node), name)
-            outline.loops |= dict.fromkeys(_lines(node.body[0], node), loops)
+            structure.functions |= dict.fromkeys(_lines(node.body[0], node), name)
+            structure.loops |= dict.fromkeys(_lines(node.body[0], node), loops)
         elif isinstance(node, ast.For | ast.While):
             targets = _assigned(node.target) if isinstance(node, ast.For) else []
             rebound = _assigned(*node.body)
             loops = (*loops, Loop(node.lineno, tuple(target for target in targets if target not in rebound)))
-            outline.loops |= dict.fromkeys(_lines(node.body[0], node.body[-1]), loops)
+            structure.loops |= dict.fromkeys(_lines(node.body[0], node.body[-1]), loops)
             pending += [(child, name, loops[:-1]) for child in node.orelse]
             pending += [(child, name, loops) for child in node.body]
             continue
         pending += [(child, name, loops) for child in ast.iter_child_nodes(node)]
-    return outline
+    return structure
 
 
 def _lines(first: ast.stmt | ast.expr, last: ast.stmt | ast.expr) -> range:

@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 from engine.placement.allocator import Line
 from engine.recording.model import Op
 from engine.recording.script import LoopRound, ScriptFrame
-from engine.runtime.script_code import RETURNED, Loop, Outline, outline_of, variable_after
+from engine.runtime.script_code import RETURNED, Loop, Structure, structure_of, variable_after
 from engine.sources import script_frames
 
 _LONGEST_VALUE = 24
@@ -57,11 +57,11 @@ class ScriptStacks:
 
     def _level(self, frame: FrameType, op: int) -> _Level:
         code, number = frame.f_code, frame.f_lineno
-        outline: Outline = outline_of(self._source_of(code.co_filename))
-        function = "" if code.co_name == "<module>" else outline.functions.get(number, code.co_name)
-        loops, line = outline.loops.get(number, ()), Line(code.co_filename, number)
+        structure: Structure = structure_of(self._source_of(code.co_filename))
+        function = "" if code.co_name == "<module>" else structure.functions.get(number, code.co_name)
+        loops, line = structure.loops.get(number, ()), Line(code.co_filename, number)
         rounds = _rounds(frame, loops) if loops else []
-        return _Level((code, id(frame)), frame.f_lasti, function, line, rounds, number in outline.comprehensions, op)
+        return _Level((code, id(frame)), frame.f_lasti, function, line, rounds, number in structure.comprehensions, op)
 
 
 def _script_frame(level: _Level) -> ScriptFrame:

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from copy_program import CBS, X, assert_clean, run
 from programs import (
     accessor,
-    copy_tiles,
     launch,
     line_of,
     my_pages,
@@ -13,8 +13,6 @@ from programs import (
     put,
     read_tiles,
     recorded,
-    whole_numbers,
-    write_tiles,
 )
 
 from engine import kernel as k
@@ -23,22 +21,6 @@ from engine.explain.why import why_output
 from engine.recording.replay import Replay
 
 BF16, U32 = ttnn.bfloat16, ttnn.uint32
-X = whole_numbers(32, 256)
-CBS = {0: (BF16, 2), 16: (BF16, 2)}
-
-
-def run(reader=None, compute=copy_tiles, writer=None, cbs=CBS, cores=2, schedule=None, **options):
-    result = None
-    with recorded(schedule=schedule) as (recording, device):
-        x = put(X, device)
-        kernels = reader or read_tiles(0), compute, writer or write_tiles()
-        result = ttnn.to_torch(launch([x], ttnn.empty_like(x), cbs, *kernels, cores, **options)).float()
-    return recording, result
-
-
-def assert_clean(recording, result):
-    assert [finding.message for finding in recording.findings] == []
-    assert torch.equal(result, X)
 
 
 @pytest.mark.parametrize("role, slots", [("reader", [2, 4, 6]), ("compute", [2, 1, 0])])

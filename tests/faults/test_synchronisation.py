@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from copy_program import CBS, X, assert_clean, run
 from programs import (
     accessor,
     copy_tiles,
@@ -13,7 +14,6 @@ from programs import (
     put,
     read_tiles,
     recorded,
-    whole_numbers,
     write_tiles,
 )
 
@@ -23,24 +23,6 @@ from engine.explain.moments import core_state
 from engine.recording.replay import Replay
 
 BF16 = ttnn.bfloat16
-X = whole_numbers(32, 256)
-CBS = {0: (BF16, 2), 16: (BF16, 2)}
-
-
-def run(reader=None, compute=copy_tiles, writer=None, cbs=CBS, cores=2, **options):
-    result = None
-    with recorded(schedule=options.pop("schedule", None)) as (recording, device):
-        x = put(X, device)
-        output = launch(
-            [x], ttnn.empty_like(x), cbs, reader or read_tiles(0), compute, writer or write_tiles(), cores, **options
-        )
-        result = ttnn.to_torch(output).float()
-    return recording, result
-
-
-def assert_clean(recording, result):
-    assert recording.findings == []
-    assert torch.equal(result, X)
 
 
 def with_scalers(pushed, waited):

@@ -9,11 +9,11 @@ from textual.events import Click, MouseDown
 from engine.recording import archive
 from workbench.tui.keymap import keys_in
 from workbench.tui.panes.catalog import PANES
-from workbench.tui.screens.compare_screen import CompareScreen
 from workbench.tui.screens.debug_screen import DebugScreen
 from workbench.tui.screens.picker_screen import PickerScreen
+from workbench.tui.screens.side_by_side_screen import SideBySideScreen
 
-SCREENS = (DebugScreen, CompareScreen, PickerScreen)
+SCREENS = (DebugScreen, SideBySideScreen, PickerScreen)
 
 
 def colours(user):

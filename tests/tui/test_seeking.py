@@ -15,8 +15,8 @@ from views.terminal.colour_scheme import scheme_for
 from views.terminal.navigation.cursor import CbSlot
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, next_moment
-from views.terminal.panes.axes import FACE_LINE, TILE_LINE, Axis, Line, cells
-from views.terminal.panes.buffers import buffers_sheet
+from views.terminal.panes.axes import FACE_LINE, TILE_LINE, Axis, Border, cells
+from views.terminal.panes.cbs import cbs_sheet
 from views.terminal.panes.cells import short_number
 from views.terminal.panes.cores import cores_sheet
 from views.terminal.panes.kernels import KernelsView
@@ -29,7 +29,7 @@ NAMES = ["add", "deadlock", "softmax-padding"]
 def shown(scene):
     sheets = (
         KernelsView(scene, [], None, {}, SCHEME).sheet(150, 20),
-        buffers_sheet(scene, set(), 40, 30, SCHEME),
+        cbs_sheet(scene, set(), 40, 30, SCHEME),
         cores_sheet(scene, 40, SCHEME),
         tiles_sheet(scene, Lens(), "", 80, 12, SCHEME),
     )
@@ -117,7 +117,7 @@ def test_seeking_shows_what_running_gives(runs, ran, name, data):
     assert picture == shown(Scene.of(recording, scene.cursor))
     core, call, fills, slots = ran(name)[step]
     assert (scene.core, scene.launch.events.site_of(scene.running.last_call).name) == (core, call)
-    rings = [row.text.split() for row in buffers_sheet(scene, set(), 60, 0, SCHEME).rows]
+    rings = [row.text.split() for row in cbs_sheet(scene, set(), 60, 0, SCHEME).rows]
     for index, cb in scene.state.layout.items():
         assert any(str(index) in ring[:2] and ring[-1] == f"{fills[index]}/{cb.capacity}" for ring in rings)
         surface = scene.but(target=CbSlot(index, 0)).surface
@@ -144,7 +144,7 @@ def test_a_window_holds_the_cursor_and_fits(count, cell, start, cursor, room):
     numbers = cells(entries)
     assert cursor % count in numbers and numbers == list(range(numbers[0], numbers[-1] + 1)) and numbers[-1] < count
     assert len(numbers) * (cell - 1) + len(entries) <= room
-    before = [entries[n + 1] for n, entry in enumerate(entries) if isinstance(entry, Line)]
+    before = [entries[n + 1] for n, entry in enumerate(entries) if isinstance(entry, Border)]
     assert before == [number for number in numbers[1:] if number % 16 == 0]
 
 

@@ -120,7 +120,8 @@ def test_the_chip_and_grid(tilescope, script):
         (["run", "repro.py", "--json", "nowhere/out.json"], "does not exist"),
         (["why", "repro.py", "--op", "9"], "has ops 0 to 2"),
         (["why", "repro.py", "--at", "99,0"], "not an element"),
-        (["history", "repro.py", "--cb", "7"], "has no CB 7"),
+        (["history", "repro.py", "--cb", "7"], "has no CB 7; it has 0, 16."),
+        (["history", "repro.py", "--slot", "1"], "go with --cb"),
     ],
 )
 def test_bad_usage_is_named(tilescope, script, words, cause):

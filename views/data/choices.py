@@ -14,7 +14,7 @@ from views.data.activity import fills_of
 from views.errors import NotApplicable
 from views.text import count
 
-_OPS_NAMED = 4
+_MOST_NAMED = 4
 
 
 def choose_op(recording: Recording, number: int | None) -> Op:
@@ -42,8 +42,7 @@ def written_by(op: Op) -> list[Snapshot]:
     return op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
 
 
-def tensors_of(op: Op) -> dict[tuple[str, int], Snapshot]:
-    """Outputs first."""
+def outputs_and_inputs(op: Op) -> dict[tuple[str, int], Snapshot]:
     sides = (("output", written_by(op)), ("input", op.inputs))
     return {(side, number): snapshot for side, snapshots in sides for number, snapshot in enumerate(snapshots)}
 
@@ -52,9 +51,9 @@ def choose_tensor(
     recording: Recording, op: Op, tensor: tuple[str, int] | None, interest: Callable[[Snapshot], int]
 ) -> tuple[str, Snapshot]:
     """Its name, such as "input 0", and the tensor. By default the first of those with the most interest."""
-    known = tensors_of(op)
+    known = outputs_and_inputs(op)
     if not known:
-        others = ops_that(recording, tensors_of, "have a tensor")
+        others = ops_that(recording, outputs_and_inputs, "have a tensor")
         raise NotApplicable(f"{op_title(op)} has no tensor{_refusal(op)}. {others}")
     if tensor is None:
         tensor = max(known, key=lambda key: interest(known[key]))
@@ -130,7 +129,7 @@ def require_kernels(recording: Recording, op: Op) -> None:
 
 def idle_core(op: Op, launches: list[Launch], core: CoreCoord) -> NotApplicable:
     used = sorted({one for launch in launches for one in launch.events.cores})
-    named = ", ".join(map(str, used)) if len(used) <= _OPS_NAMED else f"{used[0]} to {used[-1]}"
+    named = ", ".join(map(str, used)) if len(used) <= _MOST_NAMED else f"{used[0]} to {used[-1]}"
     return NotApplicable(
         f"{op_title(op)} runs nothing on core {core} here; it uses {count(len(used), 'core')}: {named}."
     )
@@ -143,8 +142,8 @@ def op_title(op: Op) -> str:
 def ops_that(recording: Recording, test: Callable[[Op], object], claim: str) -> str:
     """A sentence that names the ops to which a view would apply."""
     found = [op for op in recording.ops if test(op)]
-    named = ", ".join(f"{op.index} ({op.name})" for op in found[:_OPS_NAMED]) or "none in this run"
-    more = f" and {len(found) - _OPS_NAMED:,} more" if len(found) > _OPS_NAMED else ""
+    named = ", ".join(f"{op.index} ({op.name})" for op in found[:_MOST_NAMED]) or "none in this run"
+    more = f" and {len(found) - _MOST_NAMED:,} more" if len(found) > _MOST_NAMED else ""
     return f"Ops that {claim}: {named}{more}."
 
 

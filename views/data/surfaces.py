@@ -73,13 +73,10 @@ class Surface:
         values, states = codec.unpack(raw, dtype)[at], states_of(marking.of_elements(marks, dtype)[at])
         golden = None
         if self.golden is not None:
-            golden = (
-                values
-                if self.golden.exact
-                else None
-                if self.golden.values is None
-                else self.golden.values[pages, numbers]
-            )
+            if self.golden.exact:
+                golden = values
+            elif self.golden.values is not None:
+                golden = self.golden.values[pages, numbers]
             if self.golden.wrong is not None:
                 wrong = self.golden.wrong[pages, numbers] & (self.finished | (states == palette.DATA))
                 states = np.where(wrong, palette.WRONG, states)

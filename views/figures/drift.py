@@ -11,11 +11,13 @@ from views.comparison_report import is_computed, verdict_text, was_compared
 from views.data.op_outline import outline_of
 from views.errors import NotApplicable
 from views.figures import lettering
+from views.figures.axis import round_ticks
 from views.figures.sheet import FAINT, LEFT, MARKS, MUTED, PAPER, RIGHT, SMALL, TINY, Box, Sheet, Stroke
 from views.figures.subject import Subject, severity_ink
 from views.palette import Look
 
 _HEIGHT, _AXIS_ROOM = 230.0, 44.0
+_MOST_TICKS = 17
 _LOWEST_DECADE = -4  # Smaller errors are drawn at the foot.
 _OWN = Look("own error, against torch on the op's own inputs", palette.SKY, "")
 _ACCUMULATED = Stroke("accumulated error, against the reference", palette.BLUE, 1.4)
@@ -71,8 +73,7 @@ def _draw_axes(sheet: Sheet, axes: _Axes, ops: int) -> None:
     for error in (10.0**decade for decade in axes.decades):
         sheet.lines([[(box.x, axes.y(error)), (box.right, axes.y(error))]], _GRID)
         sheet.text(box.x - 5, axes.y(error), f"{error * 100:,g}%", align="right", colour=MUTED)
-    step = next(size * 10**power for power in range(12) for size in (1, 2, 5) if size * 10**power * axes.pitch > 45)
-    for op in range(0, ops, step):
+    for op in round_ticks(0, ops - 1, _MOST_TICKS):
         sheet.lines([[(axes.x(op), box.bottom), (axes.x(op), box.bottom + 3)]], _GRID)
         sheet.text(axes.x(op), box.bottom + 10, f"{op:,}", align="center", colour=MUTED)
     sheet.text(box.centre[0], box.bottom + 23, "op", align="center", colour=MUTED)

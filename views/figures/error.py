@@ -9,7 +9,7 @@ from engine.explain.places import index_text, number_text
 from engine.recording.model import Op, Recording
 from views import palette
 from views.data.choices import choose_op, op_title, ops_that, require_detail
-from views.data.comparison import Comparison, against_golden, counterpart, logical_rows
+from views.data.result_and_golden import ResultAndGolden, against_golden, counterpart, logical_rows
 from views.errors import NotApplicable
 from views.figures import heat
 from views.figures.matrix import Matrix, index_margin, proportioned, window_around
@@ -26,7 +26,7 @@ _ENLARGED = enlargement("below")
 class _Side:
     recording: Recording
     op: Op
-    comparison: Comparison | None
+    comparison: ResultAndGolden | None
     reference_name: str = "Golden (torch)"
 
     @property
@@ -103,7 +103,7 @@ def _why_not(side: _Side) -> str:
     return "agrees with torch, whose values were too large to keep"
 
 
-def _verdict(side: _Side, comparison: Comparison) -> str:
+def _verdict(side: _Side, comparison: ResultAndGolden) -> str:
     described, sizes = f"{comparison.output.describe()}.", comparison.difference
     if sizes is None:
         return f"{described} It {_why_not(side)}."
@@ -117,14 +117,20 @@ def _verdict(side: _Side, comparison: Comparison) -> str:
     return f"{described} Wrong: {np.count_nonzero(comparison.wrong):,} of {sizes.size:,} elements. {largest}"
 
 
-def _focus(comparison: Comparison) -> tuple[int, int]:
+def _focus(comparison: ResultAndGolden) -> tuple[int, int]:
     """The logical row and column of the first wrong element, or else of the largest difference."""
     flags = comparison.difference if comparison.wrong is None else comparison.wrong
     return (0, 0) if flags is None else divmod(int(flags.argmax()), flags.shape[1])
 
 
 def _draw_side(
-    sheet: Sheet, side: _Side, comparison: Comparison, focus: tuple[int, int], limit: float, worst: float, name: str
+    sheet: Sheet,
+    side: _Side,
+    comparison: ResultAndGolden,
+    focus: tuple[int, int],
+    limit: float,
+    worst: float,
+    name: str,
 ) -> None:
     spec, (height, width) = comparison.output.spec, comparison.result.shape
     rows, margin, top = logical_rows(spec), index_margin(spec), sheet.y + 34

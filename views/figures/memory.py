@@ -193,7 +193,7 @@ def _name_ops(sheet: Sheet, ops: list[Op], chart: Box) -> float:
     upright = longest > pitch - 4
     for number, name in enumerate(names):
         x, align = chart.x + (number + 0.5) * pitch, "right" if upright else "center"
-        sheet.text(x, y - 4 * upright, name, TINY, align=align, room=longest, upright=upright)
+        sheet.text(x, y - 4 if upright else y, name, TINY, align=align, room=longest, upright=upright)
     return y + (longest if upright else 6)
 
 

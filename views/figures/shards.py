@@ -7,7 +7,7 @@ from engine.hardware.addresses import ceil_div
 from engine.hardware.cores import CoreCoord
 from engine.recording.snapshots import Snapshot
 from views import palette
-from views.data.choices import choose_tensor, op_title, ops_that, tensors_of
+from views.data.choices import choose_tensor, op_title, ops_that, outputs_and_inputs
 from views.data.placement import Owner
 from views.errors import NotApplicable
 from views.figures import lettering
@@ -32,7 +32,9 @@ def draw(subject: Subject) -> Figure:
     name, snapshot = choose_tensor(recording, op, subject.tensor, _interest)
     if snapshot.buffer is None or not snapshot.spec.volume:
         why = "is on the host" if snapshot.buffer is None else "is empty"
-        others = ops_that(recording, lambda op: any(map(_interest, tensors_of(op).values())), "use device memory")
+        others = ops_that(
+            recording, lambda op: any(map(_interest, outputs_and_inputs(op).values())), "use device memory"
+        )
         raise NotApplicable(f"{op_title(op)} has no pages to place: its {name} {why}. {others}")
     footprint = Footprint(snapshot.spec, recording.chip)
     sheet = subject.sheet(f"{'Shards' if footprint.pages.shard else 'Pages'} of {op.name}'s {name}")
@@ -43,7 +45,9 @@ def draw(subject: Subject) -> Figure:
 
 def _interest(snapshot: Snapshot) -> int:
     """None without pages on the device, and the most if they are sharded."""
-    return 1 + snapshot.spec.memory.is_sharded() if snapshot.buffer and snapshot.spec.volume else 0
+    if not snapshot.buffer or not snapshot.spec.volume:
+        return 0
+    return 2 if snapshot.spec.memory.is_sharded() else 1
 
 
 def draw_layout(footprint: Footprint) -> Figure:

@@ -116,7 +116,7 @@ class Sheet:
         # By the baseline, so that labels line up whatever letters they have.
         x, y = (x + 0.36 * size, y) if upright else (x, y + 0.36 * size)
         style: dict[str, Any] = {"family": lettering.FAMILY, "size": size, "weight": "bold" if bold else "normal"}
-        style |= {"ha": align, "va": "baseline", "rotation": 90 * upright, "rotation_mode": "anchor"}
+        style |= {"ha": align, "va": "baseline", "rotation": 90 if upright else 0, "rotation_mode": "anchor"}
         shown = lettering.shorten(text, room, size, bold)
         self.add(Text(x, y, shown, color=colour, parse_math=False, usetex=False, zorder=WORDS, **style))
 

@@ -46,4 +46,5 @@ def _report(recording: "Recording", every_op: bool) -> None:
     flush(sys.stdout)
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
     sys.stderr.flush()
-    sys.stdout.write("\n" * bool(recording.findings or recording.failure) + comparison_text(recording, every_op))
+    gap = "\n" if recording.findings or recording.failure else ""
+    sys.stdout.write(gap + comparison_text(recording, every_op))

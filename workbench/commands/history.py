@@ -7,6 +7,7 @@ from engine.explain.places import Element, cb_slot_address, element_in_page, ind
 from engine.hardware.cores import CoreCoord
 from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
+from views.data.choices import choose_op, op_title, require_detail
 from views.data.surfaces import slot_spec
 from views.text import plain
 from workbench import options, picking
@@ -20,38 +21,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cb", type=int, metavar="N", help="an element of this CB instead, during the op; --at is then ROW,COLUMN"
     )
-    parser.add_argument("--slot", type=int, default=0, metavar="N", help="of the CB (default: 0)")
+    parser.add_argument("--slot", type=int, metavar="N", help="of the CB (default: 0)")
     parser.add_argument("--core", type=options.pair, metavar="X,Y", help="of the CB (default: the first that has it)")
 
 
 def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Element, str]:
-    having = (
-        (core, given.cbs[args.cb])
+    require_detail(recording, op)
+    cbs = [
+        (core, cb)
         for launch in op.launches
         for core, given in launch.events.cores.items()
-        if args.cb in given.cbs
-    )
-    core, cb = next((found for found in having if args.core in (None, found[0])), (None, None))
-    if core is None or cb is None:
-        raise UsageError(
-            f"Op {op.index}, {op.describe()}, has no CB {args.cb}"
-            + (f" on core {CoreCoord(*args.core)}." if args.core else ".")
-        )
+        for cb in given.cbs.values()
+        if args.core in (None, core)
+    ]
+    if (found := next(((core, cb) for core, cb in cbs if cb.index == args.cb), None)) is None:
+        there = f" on core {CoreCoord(*args.core)}" if args.core else ""
+        known = ", ".join(map(str, sorted({cb.index for _, cb in cbs}))) or "none"
+        raise UsageError(f"{op_title(op)} has no CB {args.cb}{there}; it has {known}.")
+    (core, cb), slot = found, args.slot or 0
     spec, at = slot_spec(cb), args.at or (0, 0)
     if (
-        not 0 <= args.slot < cb.capacity
+        not 0 <= slot < cb.capacity
         or len(at) != 2
         or not all(0 <= n < size for n, size in zip(at, spec.shape, strict=True))
     ):
         raise UsageError(f"{cb} has slots 0 to {cb.capacity - 1}, each of {spec.shape[0]}×{spec.shape[1]} elements.")
     page, number = spec.page_of(*at)
-    address = cb_slot_address(recording.chip, core, cb, args.slot) + page * spec.page_bytes
-    return element_in_page(address, cb.dtype, number), f"{index_text(at)} of {cb} slot {args.slot}"
+    address = cb_slot_address(recording.chip, core, cb, slot) + page * spec.page_bytes
+    return element_in_page(address, cb.dtype, number), f"{index_text(at)} of {cb} slot {slot}"
 
 
 def execute(args: argparse.Namespace) -> int:
+    if args.cb is None and (args.slot is not None or args.core):
+        raise UsageError("--slot and --core go with --cb.")
     recording = load_with_progress(options.request_from(args))
-    op, ops = picking.pick_op(recording, args.op), None
+    op, ops = choose_op(recording, args.op), None
     if args.cb is not None:
         (element, title), ops = _in_cb(recording, op, args), range(op.index, op.index + 1)
     else:

@@ -102,10 +102,7 @@ def execute(args: argparse.Namespace) -> int:
                 f"ttnn would refuse this: {refusal}\n{_matrix_text(tensor)} The nearest valid specs:\n{offers}"
             ) from None
     if args.output:
-        try:
-            figures.save(figures.draw_layout(footprint), args.output)
-        except figures.NotApplicable as reason:
-            raise UsageError(str(reason)) from None
+        figures.save(figures.draw_layout(footprint), args.output)
     print(layout_text(footprint))
     if not footprint.fits:
         print(f"\n{_ways_to_fit(tensor, chip, sharding if args.shard else None)}")
@@ -134,6 +131,6 @@ def _offers(footprints: list[Footprint]) -> str:
         (x, y), (height, width) = memory.shard_spec.grid.bounding_box().grid_size(), memory.shard_spec.extent
         words = f"--shard {_word(memory.memory_layout.name)} --grid {x}x{y} --shard-shape {height},{width}"
         cost = f"{count(len(footprint.owners), 'shard')}, {footprint.bytes_each:,} B a {footprint.holder}"
-        rows.append((words, cost + ", which does not fit" * (not footprint.fits)))
+        rows.append((words, cost if footprint.fits else f"{cost}, which does not fit"))
     widest = max((len(words) for words, _ in rows), default=0)
     return "\n".join(f"  {words:<{widest}}   # {cost}" for words, cost in rows) or "  none"

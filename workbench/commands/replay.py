@@ -78,7 +78,7 @@ def _outcome(scenario: Scenario, name: str, chip: Chip, schedule: int | None) ->
 
 def _row(outcome: dict[str, Any]) -> tuple[str, ...]:
     scenario = all_scenarios()[outcome["id"]]
-    text = outcome["observed"] + f" [{', '.join(outcome['findings'])}]" * bool(outcome["findings"])
+    text = outcome["observed"] + (f" [{', '.join(outcome['findings'])}]" if outcome["findings"] else "")
     if scenario.variants[outcome["variant"]].reconstruction:
         text = f"(a reconstruction) {text}"
     return outcome["id"], outcome["variant"], outcome["status"], text

@@ -8,6 +8,7 @@ from engine.explain.places import index_text, number_text
 from engine.explain.why import branch, take_operand, why_output
 from engine.recording.replay import Replay
 from views.chain import chain_lines
+from views.data.choices import choose_op
 from views.report import finding_text
 from views.text import count, plain
 from workbench import options, picking
@@ -47,7 +48,7 @@ def _taking(replay: Replay, hops: list[Hop], fork: int, operand: int) -> list[Ho
 
 def execute(args: argparse.Namespace) -> int:
     recording = load_with_progress(options.request_from(args))
-    op = picking.pick_op(recording, args.op)
+    op = choose_op(recording, args.op)
     findings = [finding for finding in recording.findings if finding.op == op.index]
     if op.error and findings and args.at is None:
         # It never finished, so the finding is the answer.

@@ -28,7 +28,7 @@ _ROOT = str(Path(__file__).resolve().parents[2])
 _JOINER = """import sys
 sys.path.insert(0, {root!a})
 try:
-    from workbench.joining import join
+    from workbench.child_start import join
     join(**{settings!a})
 finally:
     sys.path.remove({root!a})

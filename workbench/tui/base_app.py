@@ -11,7 +11,7 @@ from textual.binding import Binding
 from views.text import plain
 from workbench.sources import Request
 from workbench.tui.run_screen import Outcome, RunScreen
-from workbench.tui.themes import COLOURLESS, THEMES
+from workbench.tui.themes import COLOURLESS, DARK_THEME, LIGHT_THEME
 
 if TYPE_CHECKING:
     from engine.recording.model import Recording
@@ -25,9 +25,9 @@ class BaseApp(App[str]):
     def __init__(self, recordings: dict[Request, Recording]) -> None:
         super().__init__()
         self._recordings = recordings
-        for theme in THEMES:
+        for theme in (DARK_THEME, LIGHT_THEME):
             self.register_theme(theme)
-        self.theme = COLOURLESS if self.no_color else THEMES[0].name
+        self.theme = COLOURLESS if self.no_color else DARK_THEME.name
 
     def open(self, request: Request) -> None:
         """Run a source and debug it."""
@@ -69,4 +69,4 @@ class BaseApp(App[str]):
 
     def switch_theme(self) -> None:
         if not self.no_color:
-            self.theme = THEMES[self.current_theme.dark].name
+            self.theme = (LIGHT_THEME if self.current_theme.dark else DARK_THEME).name

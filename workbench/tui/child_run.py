@@ -6,7 +6,6 @@ import dataclasses
 import json
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable
@@ -85,9 +84,7 @@ class ChildRun:
         raise UsageError(f"The run {ending} and left no recording.\n{self.output[-600:]}".strip())
 
     def _run_child(self, folder: str, meanwhile: Callable[[], object]) -> int:
-        # On this process's path: the working directory may hold an `engine` or a `views` of the user's own.
-        boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from {child.__name__} import main; main()"
-        command = [sys.executable, "-u", "-c", boot, folder, json.dumps(dataclasses.astuple(self.request))]
+        command = [*sources.python_command(child.__name__, "-u"), folder, json.dumps(dataclasses.astuple(self.request))]
         with self._starting:
             if self.cancelled:
                 return 0

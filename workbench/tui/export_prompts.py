@@ -11,7 +11,7 @@ from typing import Any
 from engine.recording import archive
 from engine.recording.model import Recording
 from views import figures
-from views.terminal.navigation.cursor import Tensor
+from views.terminal.navigation.cursor import OpTensor
 from views.terminal.navigation.scene import Scene
 from views.text import plain
 from workbench import options
@@ -25,17 +25,14 @@ _FIGURE_SUFFIXES = tuple(f".{suffix}" for suffix in figures.FORMATS)
 
 def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording | None = None) -> None:
     tensor: Any = None
-    if isinstance(scene.target, Tensor) and scene.target.side in ("input", "output"):
+    if isinstance(scene.target, OpTensor) and scene.target.side in ("input", "output"):
         tensor = scene.target.side, scene.target.number
     step = None if other else scene.step
 
     def write(path: Path) -> None:
-        try:
-            figure = figures.draw(
-                scene.recording, view, op=scene.op.index, step=step, core=scene.core, tensor=tensor, other=other
-            )
-        except figures.NotApplicable as reason:
-            raise ValueError(str(reason)) from None
+        figure = figures.draw(
+            scene.recording, view, op=scene.op.index, step=step, core=scene.core, tensor=tensor, other=other
+        )
         figures.save(figure, path)
 
     name = f"{_stem(scene.recording)}-op{scene.op.index}-{view}.png"

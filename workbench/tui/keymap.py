@@ -1,4 +1,4 @@
-"""A table of keys is the one source of what a screen's keys do, its help, its command palette and docs/keys.md."""
+"""A table of keys is the one source of what a screen's keys do, its help and its command palette."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence

@@ -64,7 +64,7 @@ _EXPLAINING: list[Key[Workspace]] = [
     Key("t", "Next stop of the tour", lambda w: w.controls.tour.go_on(1)),
     Key("T", "Previous stop of the tour", lambda w: w.controls.tour.go_on(-1)),
     Key("v", "Switch between bug, fix and workaround, at the same place", lambda w: w.controls.runs.switch_variant()),
-    Key("V", "Compare bug and fix, or the last two runs, side by side", lambda w: w.controls.runs.compare()),
+    Key("V", "Compare bug and fix, or the last two runs, side by side", lambda w: w.controls.runs.show_difference()),
 ]
 _LOOKING: list[Key[Workspace]] = [
     Key("+ =", "Zoom in", lambda w: w.controls.display.zoom(1)),

@@ -26,7 +26,8 @@ def _theme(name: str, accent: str, colours: tuple[str, str, str, str]) -> Theme:
     )
 
 
-THEMES = (_theme("tilescope-dark", palette.SKY, DARK), _theme("tilescope-light", palette.BLUE, LIGHT))
+DARK_THEME = _theme("tilescope-dark", palette.SKY, DARK)
+LIGHT_THEME = _theme("tilescope-light", palette.BLUE, LIGHT)
 
 
 def scheme_of(app: App) -> ColourScheme:

@@ -1,7 +1,7 @@
 """What the debugger's keys act on: its state, its controls and its panes."""
 
 from views.comparison_report import was_compared
-from views.terminal.navigation.cursor import Tensor
+from views.terminal.navigation.cursor import OpTensor
 from views.terminal.panes.cells import Mode
 from workbench.tui.controls.bundle import Controls
 from workbench.tui.debugger import Debugger
@@ -60,7 +60,7 @@ class Workspace:
     def export(self) -> None:
         scene = self.debugger.scene
         of_cells = "error" if self.debugger.lens.mode is Mode.ERROR else "tiles"
-        view = _FIGURES.get(self.pane.NAME, of_cells if isinstance(scene.target, Tensor) else "cbs")
+        view = _FIGURES.get(self.pane.NAME, of_cells if isinstance(scene.target, OpTensor) else "cbs")
         if self.pane.NAME in ("ops", "findings") and was_compared(scene.recording):
             view = "drift"
         export_figure(self.screen, scene, view)

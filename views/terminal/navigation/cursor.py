@@ -12,7 +12,9 @@ SCRIPT = "script"  # It stands for the script, where a thread's label would.
 
 
 @dataclass(frozen=True)
-class Tensor:
+class OpTensor:
+    """A tensor by the part that it plays in the op at the cursor."""
+
     snapshot: Snapshot
     side: Literal["input", "output", "intermediate", "other"]
     number: int = 0
@@ -39,7 +41,7 @@ class DstSlot:
         return f"DST {self.slot}"
 
 
-Target = Tensor | CbSlot | DstSlot
+Target = OpTensor | CbSlot | DstSlot
 
 
 @dataclass(frozen=True)
@@ -47,28 +49,28 @@ class Cursor:
     op: int = 0
     step: int = 0
     core: CoreCoord = CoreCoord(0, 0)
-    role: str = "compute"
+    role: str = "compute"  # The label of a thread, or SCRIPT.
     target: Target | None = None
     cell: tuple[int, int] = (0, 0)
     frame: int = 0  # How many frames out from the innermost the stack is looked at.
 
 
-def tensors_of(op: Op) -> list[Tensor]:
+def tensors_of(op: Op) -> list[OpTensor]:
     outputs = written_by(op)
     kept = [snapshot.buffer for snapshot in outputs]
     between = [snapshot for launch in op.launches for snapshot in launch.outputs if snapshot.buffer not in kept]
     return [
-        *(Tensor(snapshot, "input", number) for number, snapshot in enumerate(op.inputs)),
-        *(Tensor(snapshot, "intermediate", number) for number, snapshot in enumerate(between)),
-        *(Tensor(snapshot, "output", number) for number, snapshot in enumerate(outputs)),
+        *(OpTensor(snapshot, "input", number) for number, snapshot in enumerate(op.inputs)),
+        *(OpTensor(snapshot, "intermediate", number) for number, snapshot in enumerate(between)),
+        *(OpTensor(snapshot, "output", number) for number, snapshot in enumerate(outputs)),
     ]
 
 
-def tensor_named(op: Op, side: str, number: int) -> Tensor | None:
+def tensor_named(op: Op, side: str, number: int) -> OpTensor | None:
     return next((tensor for tensor in tensors_of(op) if (tensor.side, tensor.number) == (side, number)), None)
 
 
-def tensor_for(op: Op, snapshot: Snapshot, written: bool) -> Tensor:
+def tensor_for(op: Op, snapshot: Snapshot, written: bool) -> OpTensor:
     """The op's own name for a snapshot. One buffer can be an input and an output: `written` prefers the output."""
     tensors = tensors_of(op)[:: -1 if written else 1]
     same = (
@@ -77,4 +79,4 @@ def tensor_for(op: Op, snapshot: Snapshot, written: bool) -> Tensor:
         if tensor.snapshot is snapshot
         or (snapshot.buffer and tensor.snapshot.buffer is snapshot.buffer and tensor.snapshot.spec == snapshot.spec)
     )
-    return next(same, Tensor(snapshot, "other"))
+    return next(same, OpTensor(snapshot, "other"))

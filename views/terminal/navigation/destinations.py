@@ -12,8 +12,8 @@ from engine.explain.why import why_output
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
 from engine.recording.model import Op, Recording
-from views.data.comparison import counterpart
-from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor, tensor_for, tensor_named
+from views.data.result_and_golden import counterpart
+from views.terminal.navigation.cursor import CbSlot, DstSlot, OpTensor, tensor_for, tensor_named
 from views.terminal.navigation.locations import at_cell, at_place
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, arrive, core_in, pointed_slot
@@ -69,7 +69,7 @@ def same_place(old: Scene, recording: Recording) -> Scene:
     new = Scene.of(recording, replace(old.cursor, op=number, target=None, frame=0))
     step = _same_step(old, new)
     target = old.target
-    if isinstance(target, Tensor):
+    if isinstance(target, OpTensor):
         target = tensor_named(new.op, target.side, target.number)
     new = new.but(step=step, target=target, cell=old.cell)
     if new.launch is not None and isinstance(target, CbSlot | DstSlot):

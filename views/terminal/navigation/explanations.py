@@ -9,14 +9,14 @@ from engine.explain.hops import fold_copies
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.places import Element, Place, locate, number_text
 from engine.explain.stalls import deadlock_waits
-from engine.explain.why import MOST_HOPS, ORIGIN, Hop, take_operand, why, why_output
+from engine.explain.why import Hop, take_operand, why, why_output
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch, Wait
-from views.chain import hop_place
+from views.chain import hop_place, is_cut_short
 from views.data.surfaces import SlotSurface
 from views.data.tensor_facts import Statistics
-from views.terminal.navigation.cursor import Tensor
+from views.terminal.navigation.cursor import OpTensor
 from views.terminal.navigation.destinations import at_moment, at_value
 from views.terminal.navigation.locations import cell_name
 from views.terminal.navigation.scene import Scene
@@ -38,7 +38,7 @@ class Entry:
     element: Element | None = None
     role: str | None = None
     hop: Hop | None = None
-    target: Tensor | None = None
+    target: OpTensor | None = None
 
     def visit(self, scene: Scene) -> Scene:
         before, scene = scene, at_moment(scene, self.op, self.step, self.core)
@@ -65,7 +65,7 @@ def why_chain(scene: Scene) -> Explanation:
     remark, hops = "", []
     if isinstance(scene.surface, SlotSurface) and scene.surface.cleared:
         remark = "This DST slot reads as zero: nothing has written it since it was last released."
-    elif isinstance(target, Tensor) and scene.surface is not None:
+    elif isinstance(target, OpTensor) and scene.surface is not None:
         writer = writer_of(scene.op, target.snapshot) if target.side in ("output", "intermediate") else None
         first, last = (0, 0)
         if writer is not None and not target.final:
@@ -81,7 +81,7 @@ def why_chain(scene: Scene) -> Explanation:
 
 
 def _chain(title: str, hops: list[Hop], remark: str, chosen: Hop | None, is_folded: bool) -> Explanation:
-    if len(hops) >= MOST_HOPS - 1 and hops[-1].kind != ORIGIN:
+    if is_cut_short(hops):
         remark = "The chain goes on: press w at its last hop."
     shown = fold_copies(hops) if is_folded else hops
     position = next((n for n, hop in enumerate(shown) if any(one is chosen for one in (hop, *hop.folded))), 0)
@@ -131,7 +131,7 @@ def cell_history(scene: Scene) -> Explanation:
     if element is None:
         return Explanation(title, remark="It is on the host, so it has no address and no history.")
     ops = range(scene.op.index, scene.op.index + 1)
-    if isinstance(scene.target, Tensor) and (buffer := scene.target.snapshot.buffer):
+    if isinstance(scene.target, OpTensor) and (buffer := scene.target.snapshot.buffer):
         end = min(buffer.freed.op + min(buffer.freed.launch, 1), len(scene.ops)) if buffer.freed else len(scene.ops)
         ops = range(max(buffer.allocated.op, 0), max(end, ops.stop))
     writes = list(writes_to(scene.replay, element.address, element.dtype.itemsize, ops))

@@ -9,7 +9,7 @@ from views.data.op_search import lines_of
 from views.terminal.highlight import is_cpp
 from views.terminal.navigation import locations
 from views.terminal.navigation.breakpoints import Hit, next_hit
-from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot, Tensor
+from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot, OpTensor
 from views.terminal.navigation.line_breaks import LineBreak, line_named, nearest_stop, script_lines
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stack import shown_level, stack_of
@@ -143,7 +143,7 @@ def _part(scene: Scene, noun: str, number: int) -> Scene:
 
 
 def _element(scene: Scene, index: list[int]) -> Scene:
-    if len(index) != 2 and not isinstance(scene.target, Tensor):
+    if len(index) != 2 and not isinstance(scene.target, OpTensor):
         scene = scene.but(target=scene.tensor)
     if scene.surface is None:
         raise NoSuchPlace("There is no tensor here.")

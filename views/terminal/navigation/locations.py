@@ -10,7 +10,7 @@ from engine.placement.allocator import Buffer
 from engine.recording.replay import Moment
 from engine.recording.writes import Write
 from views.data.placement import page_owners
-from views.terminal.navigation.cursor import CbSlot, DstSlot, Target, Tensor, tensor_for, tensors_of
+from views.terminal.navigation.cursor import CbSlot, DstSlot, OpTensor, Target, tensor_for, tensors_of
 from views.terminal.navigation.scene import Scene
 
 
@@ -30,9 +30,9 @@ def at_node(scene: Scene, node: int) -> Scene:
     """A core or a DRAM bank, and the first page that it holds of the tensor at the cursor."""
     if node in scene.chip.core_at:
         scene = scene.but(core=scene.chip.core_at[node])
-    elif not isinstance(scene.target, Tensor):
+    elif not isinstance(scene.target, OpTensor):
         scene = scene.but(target=scene.tensor)
-    snapshot = scene.target.snapshot if isinstance(scene.target, Tensor) else None
+    snapshot = scene.target.snapshot if isinstance(scene.target, OpTensor) else None
     if snapshot is None or snapshot.buffer is None or node not in snapshot.buffer.pages.nodes or not scene.surface:
         return scene
     held = np.flatnonzero(page_owners(snapshot.spec, scene.chip) == snapshot.buffer.pages.nodes.index(node))
@@ -68,7 +68,7 @@ def at_buffer(scene: Scene, buffer: Buffer) -> Scene | None:
     for op in scene.ops[max(buffer.allocated.op, 0) : scene.op.index + 1][::-1]:
         for tensor in reversed(tensors_of(op)):
             if tensor.snapshot.buffer is buffer:
-                own = tensor if op is scene.op else Tensor(tensor.snapshot, "other")
+                own = tensor if op is scene.op else OpTensor(tensor.snapshot, "other")
                 return at_core(scene.but(target=own, cell=(0, 0)), scene.core)
     return None
 
@@ -97,7 +97,7 @@ def live_buffers(scene: Scene) -> list[Buffer]:
 def cell_name(scene: Scene) -> str:
     if scene.surface is None:
         return ""
-    index = scene.surface.spec.index_of(*scene.cell) if isinstance(scene.target, Tensor) else scene.cell
+    index = scene.surface.spec.index_of(*scene.cell) if isinstance(scene.target, OpTensor) else scene.cell
     return f"{index_text(index)} of {scene.target}"
 
 
@@ -108,7 +108,7 @@ def names_of_cell(scene: Scene) -> list[str]:
     spec, element, names = scene.surface.spec, scene.element, [cell_name(scene)]
     page, number = spec.page_of(*scene.cell)
     face = f"face {number // FACE**2}"
-    if isinstance(scene.target, Tensor):
+    if isinstance(scene.target, OpTensor):
         names.append(f"tile {page}, {face}" if spec.tiled else f"stick {page}, element {number}")
         if buffer := scene.target.snapshot.buffer:
             names.append(f"page {page}")

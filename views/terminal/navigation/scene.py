@@ -14,7 +14,7 @@ from engine.placement.allocator import Line
 from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
 from views.data.surfaces import Surface, TensorSurface, cb_surface, dst_surface
-from views.terminal.navigation.cursor import CbSlot, Cursor, DstSlot, Target, Tensor, tensor_named, tensors_of
+from views.terminal.navigation.cursor import CbSlot, Cursor, DstSlot, OpTensor, Target, tensor_named, tensors_of
 
 Found = TypeVar("Found")
 _MOST_REMEMBERED = 256
@@ -75,7 +75,7 @@ class Scene:
             return self.state is not None and 0 <= target.slot < DST_SLOTS
         return target is not None
 
-    def _usual_tensor(self) -> Tensor | None:
+    def _usual_tensor(self) -> OpTensor | None:
         first = next(iter(tensors_of(self.op)), None)
         return first if self.step == 0 and self.has_kernels else tensor_named(self.op, "output", 0) or first
 
@@ -108,15 +108,15 @@ class Scene:
         return {state.thread.label: state for state in self.state.threads} if self.state else {}
 
     @property
-    def tensor(self) -> Tensor | None:
+    def tensor(self) -> OpTensor | None:
         """The tensor at the cursor; while the cursor is in a slot, the op's own."""
-        return self.target if isinstance(self.target, Tensor) else self._usual_tensor()
+        return self.target if isinstance(self.target, OpTensor) else self._usual_tensor()
 
     @cached_property
     def surface(self) -> Surface | None:
         """None where there is no cell to look at."""
-        target, launch, state = self.target, self.launch, None if isinstance(self.target, Tensor) else self.state
-        if isinstance(target, Tensor):
+        target, launch, state = self.target, self.launch, None if isinstance(self.target, OpTensor) else self.state
+        if isinstance(target, OpTensor):
             if self.op.dropped or not target.snapshot.spec.page_count:
                 return None
             changing = target.side in ("output", "intermediate") and not target.final

@@ -1,7 +1,7 @@
 """From a tensor to the op that made it and the ops that use it."""
 
 from views.data.tensor_facts import Dataflow, identity, statistics_of
-from views.terminal.navigation.cursor import Tensor, tensors_of
+from views.terminal.navigation.cursor import OpTensor, tensors_of
 from views.terminal.navigation.explanations import Entry, Explanation
 from views.terminal.navigation.scene import Scene
 from views.text import count
@@ -9,7 +9,7 @@ from views.text import count
 _MOST_CONSUMERS = 200
 
 
-def _entry(scene: Scene, tensor: Tensor, number: int, is_producer: bool) -> Entry:
+def _entry(scene: Scene, tensor: OpTensor, number: int, is_producer: bool) -> Entry:
     op, side = scene.ops[number], "output" if is_producer else "input"
     same = (own for own in tensors_of(op) if own.side == side and identity(own.snapshot) == identity(tensor.snapshot))
     head = f"{'made' if is_producer else 'used'} by op {number}"

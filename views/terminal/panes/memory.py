@@ -5,7 +5,7 @@ from engine.placement.allocator import Buffer
 from views import palette
 from views.data.placement import Span, l1_map
 from views.terminal.colour_scheme import ColourScheme
-from views.terminal.navigation.cursor import CbSlot, Tensor
+from views.terminal.navigation.cursor import CbSlot, OpTensor
 from views.terminal.navigation.locations import live_buffers
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
@@ -32,7 +32,7 @@ def _bar(spans: list[Span], width: int, scheme: ColourScheme) -> Row:
 def _is_at_cursor(scene: Scene, holder: Buffer | CircularBuffer | None) -> bool:
     if isinstance(holder, CircularBuffer):
         return isinstance(scene.target, CbSlot) and scene.target.cb == holder.index
-    return holder is not None and isinstance(scene.target, Tensor) and scene.target.snapshot.buffer is holder
+    return holder is not None and isinstance(scene.target, OpTensor) and scene.target.snapshot.buffer is holder
 
 
 def _size_text(size: int, is_narrow: bool) -> str:

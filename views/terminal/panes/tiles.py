@@ -11,10 +11,10 @@ from views import palette
 from views.data.placement import page_owners
 from views.data.surfaces import SlotSurface, Surface, TensorSurface
 from views.terminal.colour_scheme import ColourScheme
-from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
+from views.terminal.navigation.cursor import CbSlot, DstSlot, OpTensor
 from views.terminal.navigation.scene import Scene
 from views.terminal.panes import cells as looks
-from views.terminal.panes.axes import FACE_LINE, SHARD_LINE, TILE_LINE, Axis, Line, cells
+from views.terminal.panes.axes import FACE_LINE, SHARD_LINE, TILE_LINE, Axis, Border, cells
 from views.terminal.panes.cells import Mode, Painted
 from views.terminal.sheet import Row, Sheet, paragraph
 
@@ -38,7 +38,7 @@ class Lens:
 
     def zoom_on(self, scene: Scene) -> Zoom:
         """A slot is one page."""
-        return self.zoom if isinstance(scene.target, Tensor) else max(self.zoom, Zoom.HEAT)
+        return self.zoom if isinstance(scene.target, OpTensor) else max(self.zoom, Zoom.HEAT)
 
     def reset(self) -> None:
         self.zoom, self.mode, self.origin = Zoom.NUMBERS, Mode.VALUE, (0, 0)
@@ -78,14 +78,14 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
     painted[cursor[0] - spans[0].start][cursor[1] - spans[1].start] = _marked(text), style + scheme.cursor
     lines = [Row(" " * gutter).join(_ruler(columns, across.cell, stride[1], cursor[1], scheme))]
     for entry in rows:
-        if isinstance(entry, Line):
+        if isinstance(entry, Border):
             lines.append(Row(" " * gutter + _rule(entry, columns, across.cell), scheme.border))
             continue
         line = Row(
             f"{_row_label(spec, entry * stride[0]):>{gutter - 1}} ", scheme.accent if entry == cursor[0] else scheme.dim
         )
         for column in columns:
-            if isinstance(column, Line):
+            if isinstance(column, Border):
                 line.add(_DOWN[column.weight], scheme.border)
             else:
                 line.add(
@@ -103,7 +103,7 @@ def tiles_sheet(scene: Scene, lens: Lens, remark: str, width: int, height: int, 
 
 
 def _title(scene: Scene, spec: TensorSpec) -> str:
-    if isinstance(scene.target, Tensor):
+    if isinstance(scene.target, OpTensor):
         return f"{scene.target}{' at the end' if scene.target.final else ''} · {spec.describe()}"
     name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
     return " · ".join(filter(None, (str(scene.target), name, _format_text(scene, spec))))
@@ -179,12 +179,12 @@ def _marked(text: str) -> str:
     return "◆".ljust(len(text)) if text.isspace() or len(text) == 1 else text[:-1] + "◂"
 
 
-def _rule(line: Line, columns: list[int | Line], width: int) -> str:
+def _rule(line: Border, columns: list[int | Border], width: int) -> str:
     crossings, across = _CROSSINGS[line.weight], _ACROSS[line.weight]
-    return "".join(crossings[column.weight] if isinstance(column, Line) else across * width for column in columns)
+    return "".join(crossings[column.weight] if isinstance(column, Border) else across * width for column in columns)
 
 
-def _ruler(columns: list[int | Line], width: int, stride: int, cursor: int, scheme: ColourScheme) -> Row:
+def _ruler(columns: list[int | Border], width: int, stride: int, cursor: int, scheme: ColourScheme) -> Row:
     """Every column's number where there is room, and otherwise every eighth."""
     row, reached = Row(), 0
     is_roomy = len(str(cells(columns)[-1] * stride)) < width
@@ -193,5 +193,5 @@ def _ruler(columns: list[int | Line], width: int, stride: int, cursor: int, sche
             label = f"{column * stride} "
             row.add(" " * (reached - row.width))
             row.add(label.rjust(width) if width > 2 else label, scheme.accent if column == cursor else scheme.dim)
-        reached += 1 if isinstance(column, Line) else width
+        reached += 1 if isinstance(column, Border) else width
     return row

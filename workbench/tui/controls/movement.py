@@ -49,7 +49,7 @@ class MovementControl(Control):
             self.debugger.say(f"This is the {'last' if direction > 0 else 'first'} op.")
 
     def to_edge(self, end: bool) -> None:
-        self.seek(When(self.scene.op.index, self.scene.op.last_step * end), Scope.CORE)
+        self.seek(When(self.scene.op.index, self.scene.op.last_step if end else 0), Scope.CORE)
 
     def seek(self, when: When, scope: Scope | None = None) -> None:
         debugger = self.debugger

@@ -22,15 +22,20 @@ from workbench.tui.keyed_screen import KeyedScreen
 
 _KEPT_AROUND = 32
 # It makes the screen that shows two runs side by side.
-Comparer = Callable[[Recording, Recording, Difference], KeyedScreen]
+SideBySide = Callable[[Recording, Recording, Difference], KeyedScreen]
 
 
 class RunControl(Control):
     def __init__(
-        self, screen: KeyedScreen, debugger: Debugger, background: Background, request: Request, comparer: Comparer
+        self,
+        screen: KeyedScreen,
+        debugger: Debugger,
+        background: Background,
+        request: Request,
+        side_by_side: SideBySide,
     ) -> None:
         super().__init__(screen, debugger, background)
-        self._comparer = comparer
+        self._side_by_side = side_by_side
         self._request = self._opened = request
         self._opened_variant = self._variant
         self._previous: Recording | None = None
@@ -135,24 +140,24 @@ class RunControl(Control):
 
         self.background.ask(lambda _: same_place(Scene.of(old, cursor), recording), begin)
 
-    def compare(self) -> None:
+    def show_difference(self) -> None:
         current = self.scene.recording
         if others := self._others():
             is_bug = self._variant == "bug"
             self.screen.app.obtain(
                 self._request_for(others[0] if is_bug else "bug"),
-                lambda other: self._compare(*((current, other) if is_bug else (other, current))),
+                lambda other: self._show_both(*((current, other) if is_bug else (other, current))),
             )
         elif self._previous is not None:
-            self._compare(self._previous, current)
+            self._show_both(self._previous, current)
         else:
             self.debugger.say("There is only one run. Edit the script and press r; V then shows what changed.")
 
-    def _compare(self, first: Recording, second: Recording) -> None:
+    def _show_both(self, first: Recording, second: Recording) -> None:
         def present(difference: Difference | None) -> None:
             if difference is None:
                 self.debugger.say("The two runs make the same calls and give the same results.")
             else:
-                self.screen.app.push_screen(self._comparer(first, second, difference))
+                self.screen.app.push_screen(self._side_by_side(first, second, difference))
 
         self.background.ask(lambda scene: first_difference(first, second), present)

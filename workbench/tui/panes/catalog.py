@@ -1,6 +1,6 @@
 """The panes, by the key that goes to each."""
 
-from workbench.tui.panes.cbs_pane import BuffersPane
+from workbench.tui.panes.cbs_pane import CbsPane
 from workbench.tui.panes.cores_pane import CoresPane
 from workbench.tui.panes.findings_pane import FindingsPane
 from workbench.tui.panes.kernels_pane import KernelsPane
@@ -16,7 +16,7 @@ PANES: dict[str, type[Pane]] = {
     "1": OpsPane,
     "2": KernelsPane,
     "3": TilesPane,
-    "4": BuffersPane,
+    "4": CbsPane,
     "5": CoresPane,
     "6": MemoryPane,
     "7": FindingsPane,

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from views.terminal.navigation.breakpoints import CbBreak
 from views.terminal.navigation.cursor import CbSlot, DstSlot
-from views.terminal.panes.buffers import buffers_sheet
+from views.terminal.panes.cbs import cbs_sheet
 from views.terminal.sheet import Sheet
 from workbench.tui.controls.bundle import Controls
 from workbench.tui.panes.pane import Pane
 
 
-class BuffersPane(Pane):
+class CbsPane(Pane):
     NAME = "cbs"
     ABOUT = (
         "Each circular buffer of the core as a ring of slots: □ free, ▨ reserved, ■ filled, ▣ being read. With it are "
@@ -25,7 +25,7 @@ class BuffersPane(Pane):
 
     def sheet(self, width: int, height: int) -> Sheet:
         watched = {breakpoint.cb for breakpoint in self.debugger.breakpoints if isinstance(breakpoint, CbBreak)}
-        return buffers_sheet(self.scene, watched, width, height, self.scheme)
+        return cbs_sheet(self.scene, watched, width, height, self.scheme)
 
     def picked(self, slot: CbSlot | DstSlot) -> None:
         there = self.scene.but(target=slot, cell=self.scene.cell if self.scene.tensor != self.scene.target else (0, 0))

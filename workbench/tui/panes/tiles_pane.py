@@ -3,7 +3,7 @@
 from functools import partial
 
 from views.terminal.navigation import locations
-from views.terminal.navigation.cursor import CbSlot, DstSlot, Tensor
+from views.terminal.navigation.cursor import CbSlot, DstSlot, OpTensor
 from views.terminal.panes.tiles import tiles_sheet
 from views.terminal.sheet import Row, Sheet
 from workbench.tui.controls.bundle import Controls
@@ -35,7 +35,7 @@ class TilesPane(Pane):
 
     def sheet(self, width: int, height: int) -> Sheet:
         scene, lens, scheme = self.scene, self.debugger.lens, self.scheme
-        is_fixed = isinstance(scene.target, Tensor) and scene.target.final
+        is_fixed = isinstance(scene.target, OpTensor) and scene.target.final
         remark = "" if self.debugger.following or is_fixed else "held (a follows)"
         draw = partial(tiles_sheet, lens=lens, remark=remark, width=width, height=height, scheme=scheme)
         if not isinstance(scene.target, CbSlot | DstSlot):

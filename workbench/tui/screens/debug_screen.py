@@ -5,11 +5,11 @@ from typing import Any
 from textual.geometry import Region
 
 from engine.recording.model import Recording
+from views.data.choices import choose_op
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import op_start
 from views.terminal.panes.timeline import timeline_rows
 from views.terminal.sheet import Row
-from workbench import picking
 from workbench.sources import Request
 from workbench.tui import bars, keys
 from workbench.tui.controls.bundle import Controls
@@ -19,7 +19,7 @@ from workbench.tui.keymap import Key
 from workbench.tui.layout import arrange
 from workbench.tui.panes.findings_pane import FindingsPane
 from workbench.tui.panes.pane import Pane
-from workbench.tui.screens.compare_screen import CompareScreen
+from workbench.tui.screens.side_by_side_screen import SideBySideScreen
 from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Bar, RowsView
 from workbench.tui.workspace import Workspace
@@ -32,9 +32,9 @@ class DebugScreen(KeyedScreen):
 
     def __init__(self, request: Request, recording: Recording) -> None:
         super().__init__()
-        first = picking.pick_op(recording, None).index if recording.ops else 0
+        first = choose_op(recording, None).index if recording.ops else 0
         debugger = self.debugger = Debugger(op_start(Scene.of(recording), first), self.redraw)
-        self.controls = Controls(self, debugger, request, CompareScreen)
+        self.controls = Controls(self, debugger, request, SideBySideScreen)
         workspace = self.workspace = Workspace(self, debugger, self.controls)
         self.panes = workspace.panes
         self._heading = Bar(

@@ -45,7 +45,7 @@ def _rest_of_path(text: str) -> str:
     start = os.path.expanduser(text)
     for path in sorted(glob.glob(glob.escape(start) + "*")) if text else ():
         if path.endswith((".py", RECORDING_SUFFIX)) or (os.path.isdir(path) and not path.endswith("__")):
-            return path[len(start) :] + "/" * os.path.isdir(path)
+            return path[len(start) :] + ("/" if os.path.isdir(path) else "")
     return ""
 
 

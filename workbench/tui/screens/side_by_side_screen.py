@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from textual.geometry import Region
 
@@ -28,7 +28,7 @@ _ABOUT = (
     "Above, each run's kernel at the first call in which they differ. Below, the op's output as each run left it, "
     "at the first element that differs. Both sides step and move together."
 )
-_COMPARE_KEYS: list[Key[CompareScreen]] = [
+_SIDE_BY_SIDE_KEYS: list[Key[SideBySideScreen]] = [
     Key("n .", "Step both forwards", lambda screen: screen.step(1)),
     Key("p ,", "Step both back", lambda screen: screen.step(-1)),
     Key("right l", "Move right", lambda screen: screen.move(0, 1)),
@@ -44,6 +44,12 @@ _COMPARE_KEYS: list[Key[CompareScreen]] = [
 ]
 
 
+class _Side(NamedTuple):
+    debugger: Debugger
+    kernels: KernelsPane
+    tiles: TilesPane
+
+
 def _at_difference(recording: Recording, op: int, step: int, index: tuple[int, ...] | None) -> Scene:
     scene = arrive(Scene.of(recording), op, step)
     if (output := tensor_named(scene.op, "output", 0)) is None:
@@ -54,18 +60,18 @@ def _at_difference(recording: Recording, op: int, step: int, index: tuple[int, .
     return scene.but(target=replace(output, final=True), cell=cell)
 
 
-class CompareScreen(KeyedScreen):
-    KEYS: ClassVar[KeyTable] = {"Side by side": _COMPARE_KEYS}
+class SideBySideScreen(KeyedScreen):
+    KEYS: ClassVar[KeyTable] = {"Side by side": _SIDE_BY_SIDE_KEYS}
 
     def __init__(self, first: Recording, second: Recording, difference: Difference) -> None:
         super().__init__()
         self._text = f"{difference.text} {difference.calls}"
         names = [first.scenario[1], second.scenario[1]] if first.scenario and second.scenario else ["before", "after"]
-        self._sides: list[tuple[Debugger, KernelsPane, TilesPane]] = []
+        self._sides: list[_Side] = []
         for name, recording, op, step in zip(names, (first, second), difference.ops, difference.steps, strict=True):
             side = Debugger(_at_difference(recording, op, step, difference.index), self._moved)
             side.scope, side.following = Scope.KERNEL, False
-            self._sides.append((side, KernelsPane(side, name), TilesPane(side, name)))
+            self._sides.append(_Side(side, KernelsPane(side, name), TilesPane(side, name)))
         self._cells = [side.scene.cell for side, _, _ in self._sides]
         self._note, self._hints = Bar(lambda width, _: self._note_rows(width)), Bar(self._hint_rows)
         self.views = [self._note, *(pane for _, *panes in self._sides for pane in panes), self._hints]
@@ -101,7 +107,7 @@ class CompareScreen(KeyedScreen):
                 side.step(direction)
 
     def move(self, down: int, across: int) -> None:
-        self._sides[0][2].move(down, across)
+        self._sides[0].tiles.move(down, across)
 
     def zoom(self, direction: int) -> None:
         for side, _, _ in self._sides:

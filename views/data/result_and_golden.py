@@ -12,7 +12,7 @@ from engine.recording.snapshots import Snapshot
 
 
 @dataclass(eq=False)
-class Comparison:
+class ResultAndGolden:
     """Every array has one row for each logical row of the result, and no padding."""
 
     output: Snapshot
@@ -47,11 +47,11 @@ def logical_rows(spec: TensorSpec) -> np.ndarray:
     return np.flatnonzero(spec.is_logical(np.arange(spec.matrix_shape[0]), 0))
 
 
-def against_golden(op: Op) -> Comparison | None:
+def against_golden(op: Op) -> ResultAndGolden | None:
     """None for an op that left no values."""
     if op.dropped or not op.outputs or not op.outputs[0].spec.volume:
         return None
-    found, golden, spec = Comparison(op.outputs[0], None, None), op.golden, op.outputs[0].spec
+    found, golden, spec = ResultAndGolden(op.outputs[0], None, None), op.golden, op.outputs[0].spec
     if golden is not None and golden.exact:
         found.reference = found.result
     elif golden is not None and golden.values is not None:

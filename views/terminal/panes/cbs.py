@@ -13,7 +13,7 @@ from views.terminal.sheet import Row, Sheet, flowed, paragraph, window_start
 from views.text import count
 
 
-def buffers_sheet(scene: Scene, watched: set[int], width: int, height: int, scheme: ColourScheme) -> Sheet:
+def cbs_sheet(scene: Scene, watched: set[int], width: int, height: int, scheme: ColourScheme) -> Sheet:
     """`watched` are the CBs that have a breakpoint."""
     state = scene.state
     if scene.op.refused_cbs and scene.step == scene.op.last_step:
