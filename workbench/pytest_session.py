@@ -147,6 +147,9 @@ class Tilescope:
         try:
             with watching or contextlib.nullcontext():
                 yield
+        except pytest.exit.Exception:
+            # It fails no test, so the errors so far are left to fail the session.
+            raise
         except Exception as error:
             recording.status, recording.failure = 1, recording.failure or users_traceback(error)
             report_uncaught(error)

@@ -95,6 +95,7 @@ def test_then_skipped(): fault(), pytest.skip()
 def test_child(): (child := multiprocessing.Process(target=fault)).start(), child.join()
 def test_thread(): threading.Thread(target=lambda: (threading.main_thread().join(), fault())).start()
 def test_os_exit(): fault(), os._exit(0)
+def test_own_exit(): fault(), pytest.exit("enough", returncode=0)
 def test_c_exit(): fault(), ctypes.CDLL(None).exit(0)
 
 @pytest.mark.xfail
@@ -111,8 +112,8 @@ def test_a_fault_in_a_fixture_or_a_child_fails_its_test(tmp_path):
     assert out.count("Open the recording") == 4 and "1 xfailed" in out
 
 
-@pytest.mark.parametrize("words", [["-k", "thread", "-n", "1"], ["-k", "os_exit"], ["-k", "c_exit"]], ids=" ".join)
+@pytest.mark.parametrize("words", ["thread -n 1", "os_exit", "c_exit", "own_exit"])
 def test_a_fault_that_no_test_fails_for_fails_the_session(tmp_path, words):
     (tmp_path / "test_theirs.py").write_text(OUTSIDE_THE_CALL)
-    ended = run_pytest(tmp_path, "--tilescope", *words)
+    ended = run_pytest(tmp_path, "--tilescope", "-k", *words.split())
     assert ended.returncode == 1 and "error: shared-exponent" in ended.stdout + ended.stderr
