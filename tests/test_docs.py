@@ -21,6 +21,11 @@ def blocks(page):
     return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.fixture
 def headless_tui(monkeypatch):
     """The TUI opens, waits for its run, and quits."""
@@ -79,8 +84,9 @@ def test_the_reference_pages_are_current():
 
 def test_links_lead_somewhere_and_every_page_and_command_is_listed():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {file}#{anchor}"
     readme, commands = (page.read_text(encoding="utf-8") for page in (PAGES[0], ROOT / "docs" / "commands.md"))
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
     assert [name for name in COMMANDS if f"`tilescope {name}" not in commands] == []

@@ -127,9 +127,10 @@ def test_no_key_has_two_meanings(screen):
     assert len(names) == len(set(names))
 
 
-def test_the_manual_lists_exactly_the_real_keys():
+def test_the_manual_has_the_keys_and_the_help_of_the_tui():
     manual = (Path(__file__).parents[2] / "docs" / "keys.md").read_text("utf-8")
     listed = [line for line in manual.splitlines() if line.startswith("| `")]
     real = [(key.shown, key.does) for screen in SCREENS for key in keys_in(screen.KEYS)]
     real += [(keys, does) for pane in PANES.values() for keys, _, does in pane.OWN_KEYS]
     assert sorted(listed) == sorted(f"| `{keys.replace(' ', '` `')}` | {does} |" for keys, does in real)
+    assert [pane.NAME for pane in PANES.values() if pane.ABOUT not in " ".join(manual.split())] == []
