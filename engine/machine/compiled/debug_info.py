@@ -4,22 +4,22 @@ import os
 import pickle
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from elftools.dwarf.dwarf_expr import DWARFExprParser
-from elftools.elf.elffile import ELFFile
 
 from engine.cache import built_once
 from engine.events.code import Form, Parameter, Scope, Variable
+from engine.machine.compiled import dwarf
+from engine.machine.compiled.dwarf import Entry
 from engine.machine.compiled.state import CODE_BASE
 from engine.placement.allocator import Line
 
-Entry = Any  # One of DWARF's entries.
+_FROM_FRAME_BASE = b"\x91"  # DW_OP_fbreg, which an offset follows.
 _NOWHERE = Line("", 0)
 _REGISTERS, _MOST_FIELDS, _DEEPEST = 8, 16, 3
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_enumeration_type")
@@ -68,36 +68,32 @@ def debug_info_of(binary: Path, library_start: int) -> DebugInfo:
 
 
 def _read(binary: Path, library_start: int) -> bytes:
-    with binary.open("rb") as stream:
-        dwarf = ELFFile(stream).get_dwarf_info(relocate_dwarf_sections=False)
-        unit = next(dwarf.iter_CUs())
-        places, lines, starts = _lines(dwarf.line_program_for_CU(unit), _text(unit.get_top_DIE(), "DW_AT_comp_dir"))
-        entries = (entry for entry in unit.iter_DIEs() if entry.tag == "DW_TAG_subprogram" and _extent(entry))
-        functions = sorted((_function(entry, library_start) for entry in entries), key=lambda one: one.start)
+    entries, rows = dwarf.read(binary)
+    places, lines, starts = _lines(rows, _text(entries[0], "DW_AT_comp_dir"))
+    defined = (entry for entry in entries if entry.tag == "DW_TAG_subprogram" and _extent(entry))
+    functions = sorted((_function(entry, library_start) for entry in defined), key=lambda one: one.start)
     return pickle.dumps(DebugInfo(places, lines, np.array(starts, np.int64), functions))
 
 
-def _lines(program: Any, working_folder: str) -> tuple[list[int], list[Line], list[int]]:
-    folders = [working_folder, *map(os.fsdecode, program["include_directory"])]
-
-    @cache
-    def path(number: int) -> str:
-        file = program["file_entry"][number - 1]
-        return os.path.realpath(os.path.join(working_folder, folders[file.dir_index], os.fsdecode(file.name)))
-
+def _lines(rows: Iterable[dwarf.Row], working_folder: str) -> tuple[list[int], list[Line], list[int]]:
     found: dict[int, Line] = {}
     starts, last, in_body = [], None, False
-    for row in (entry.state for entry in program.get_entries() if entry.state):
-        if row.end_sequence:
+    for row in rows:
+        if row.ends_sequence:
             last, in_body = None, False
         elif row.line and row.address >= CODE_BASE:
-            place, in_body = row.address - CODE_BASE >> 2, in_body or row.prologue_end
-            found[place] = Line(path(row.file), row.line)
+            place, in_body = row.address - CODE_BASE >> 2, in_body or row.ends_prologue
+            found[place] = Line(_path(working_folder, *row.file), row.line)
             if in_body and found[place] != last:
                 starts.append(place)
                 last = found[place]
     places = sorted(found)
     return places, [found[place] for place in places], starts
+
+
+@cache
+def _path(working_folder: str, folder: bytes, name: bytes) -> str:
+    return os.path.realpath(os.path.join(working_folder, os.fsdecode(folder), os.fsdecode(name)))
 
 
 def _declaration(entry: Entry, attribute: str) -> Entry | None:
@@ -106,13 +102,13 @@ def _declaration(entry: Entry, attribute: str) -> Entry | None:
         link = next((name for name in ("DW_AT_abstract_origin", "DW_AT_specification") if name in entry.attributes), "")
         if not link:
             return None
-        entry = entry.get_DIE_from_attribute(link)
+        entry = entry.follow(link)
     return entry
 
 
 def _value(entry: Entry, attribute: str) -> Any:
     owner = _declaration(entry, attribute)
-    return owner.attributes[attribute].value if owner else None
+    return owner.attributes[attribute] if owner else None
 
 
 def _text(entry: Entry, attribute: str = "DW_AT_name") -> str:
@@ -122,7 +118,7 @@ def _text(entry: Entry, attribute: str = "DW_AT_name") -> str:
 def _type(entry: Entry) -> Entry | None:
     """Without its aliases and qualifiers."""
     while (owner := _declaration(entry, "DW_AT_type")) is not None:
-        entry = owner.get_DIE_from_attribute("DW_AT_type")
+        entry = owner.follow("DW_AT_type")
         if entry.tag not in _ALIASES:
             return entry
     return None
@@ -130,10 +126,10 @@ def _type(entry: Entry) -> Entry | None:
 
 def _extent(entry: Entry) -> range:
     """It is empty for code that the linker dropped."""
-    if "DW_AT_high_pc" not in entry.attributes or not CODE_BASE <= entry.attributes["DW_AT_low_pc"].value < 0xFFFFFFF0:
+    if "DW_AT_high_pc" not in entry.attributes or not CODE_BASE <= entry.attributes["DW_AT_low_pc"] < 0xFFFFFFF0:
         return range(0)
-    start = entry.attributes["DW_AT_low_pc"].value - CODE_BASE >> 2
-    return range(start, start + entry.attributes["DW_AT_high_pc"].value // 4)
+    start = entry.attributes["DW_AT_low_pc"] - CODE_BASE >> 2
+    return range(start, start + entry.attributes["DW_AT_high_pc"] // 4)
 
 
 def _form(name: str, kind: Entry) -> Form:
@@ -145,7 +141,7 @@ def _form(name: str, kind: Entry) -> Form:
 def _function(entry: Entry, library_start: int) -> Function:
     extent, name = _extent(entry), _text(entry).partition("<")[0]
     declared = _declaration(entry, "DW_AT_name")
-    owner = declared.get_parent() if declared else None
+    owner = declared.parent if declared else None
     class_name = _text(owner).partition("<")[0] if owner is not None and owner.tag in _RECORDS else ""
     name = f"{class_name}::{name}" if class_name else "lambda" if name == "operator()" else name
     if extent.start < library_start:
@@ -161,7 +157,7 @@ def _parameters(entry: Entry, is_of_cb: bool) -> tuple[Parameter, ...]:
         return tuple(found)
     if result is not None and (_value(result, "DW_AT_byte_size") or 0) > 8:
         found.append(unused)
-    for child in entry.iter_children():
+    for child in entry.children:
         if child.tag != "DW_TAG_formal_parameter" or (kind := _type(child)) is None:
             continue
         name, size = _text(child), _value(kind, "DW_AT_byte_size") or 4
@@ -176,7 +172,7 @@ def _parameters(entry: Entry, is_of_cb: bool) -> tuple[Parameter, ...]:
 
 
 def _variables(entry: Entry, extent: range) -> Iterator[tuple[range, int, Variable]]:
-    for child in entry.iter_children():
+    for child in entry.children:
         if child.tag == "DW_TAG_lexical_block":
             yield from _variables(child, _extent(child) or extent)
         elif child.tag in ("DW_TAG_variable", "DW_TAG_formal_parameter") and (kind := _type(child)) is not None:
@@ -184,14 +180,21 @@ def _variables(entry: Entry, extent: range) -> Iterator[tuple[range, int, Variab
             declared = _value(child, "DW_AT_decl_line") or 0 if child.tag == "DW_TAG_variable" else 0
             if isinstance(constant := _value(child, "DW_AT_const_value"), int):
                 yield extent, declared, Variable(name, Form.TEXT, text=str(constant))
-            elif isinstance(location, list) and name and not name.startswith("__"):
-                steps = DWARFExprParser(child.cu.structs).parse_expr(location)
-                if [step.op_name for step in steps] == ["DW_OP_fbreg"]:
-                    yield from ((extent, declared, one) for one in _scalars(name, kind, steps[0].args[0], _DEEPEST))
+            elif name and not name.startswith("__") and (offset := _frame_offset(location)) is not None:
+                yield from ((extent, declared, one) for one in _scalars(name, kind, offset, _DEEPEST))
+
+
+def _frame_offset(location: object) -> int | None:
+    """Where a variable lies, if it has one plain place in its function's frame."""
+    if not isinstance(location, bytes) or not location.startswith(_FROM_FRAME_BASE):
+        return None
+    cursor = dwarf.Cursor(location, len(_FROM_FRAME_BASE))
+    offset = cursor.leb128(signed=True)
+    return offset if cursor.position == len(location) else None
 
 
 def _fields(kind: Entry) -> list[Entry]:
-    return [child for child in kind.iter_children() if isinstance(_value(child, "DW_AT_data_member_location"), int)]
+    return [child for child in kind.children if isinstance(_value(child, "DW_AT_data_member_location"), int)]
 
 
 def _scalars(name: str, kind: Entry | None, offset: int, depth: int) -> list[Variable]:
@@ -204,7 +207,7 @@ def _scalars(name: str, kind: Entry | None, offset: int, depth: int) -> list[Var
             for field in _fields(kind)
         ]
     elif kind.tag == "DW_TAG_array_type":
-        element, count = _type(kind), _value(next(kind.iter_children()), "DW_AT_count")
+        element, count = _type(kind), _value(kind.children[0], "DW_AT_count")
         pitch = _value(element, "DW_AT_byte_size") or 4
         parts = [
             (f"{name}[{n}]", element, n * pitch)
