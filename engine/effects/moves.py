@@ -1,7 +1,6 @@
 """Rules that move bytes without reading them as numbers."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ class ScalarStore(Store):
     """A value that a processor worked out from loads, which are its sources. It carries their marks."""
 
     def mark(self, sources: Arrays, marks: Arrays, immediate: Any) -> np.ndarray:
-        merged = reduce(np.bitwise_or, (np.bitwise_or.reduce(part, axis=-1, keepdims=True) for part in marks))
+        merged = np.bitwise_or.reduce(np.concatenate(marks, axis=-1), axis=-1, keepdims=True)
         if len(sources) > 1 or sources[0].shape[-1] != immediate.shape[-1]:
             return merged
         # A word that is only copied may hold both data and padding.

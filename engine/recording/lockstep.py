@@ -3,6 +3,7 @@
 The Python machine keeps its launches so, and so do the files of format version 1.
 """
 
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
@@ -73,8 +74,7 @@ class _Words:
         self._declared = declared
         self._site_numbers: dict[tuple[Any, ...], int] = {}
         self._known: dict[tuple[Any, ...], tuple[int, int, int]] = {}
-        self._blocks: list[Any] = []
-        self._count = 0
+        self._words = array("q")
 
     def add(self, call: Call, cores: int) -> tuple[int, int, int]:
         """The call's site, where its first core's words start, and how far on each next core's do."""
@@ -87,10 +87,10 @@ class _Words:
 
     def _add(self, call: Call, cores: int) -> tuple[int, int, int]:
         name, file, number, arguments = call
-        parameters, values, rounds = [], [], 1
+        parameters, values, rounds, has_arrays = [], [], 1, False
         for (parameter, default), argument in zip(self._declared(name), arguments, strict=False):
             if isinstance(argument, np.ndarray):
-                rounds = max(rounds, argument.shape[1])
+                rounds, has_arrays = max(rounds, argument.shape[1]), True
             elif argument == default:
                 continue
             elif type(argument) is not int or abs(argument) >= 1 << 63:
@@ -101,15 +101,18 @@ class _Words:
         site = self._site_numbers.setdefault((name, file, number, rounds, *parameters), len(self.sites))
         if site == len(self.sites):
             self.sites.append(Site(name, Line(file, number), tuple(parameters), rounds))
+        start = len(self._words)
+        if not has_arrays:
+            self._words.extend(values)
+            return site, start, 0
         block = np.empty((cores, len(values), min(rounds, 2)), np.int64)
         for position, value in enumerate(values):
             block[:, position] = value[:, :: max(value.shape[1] - 1, 1)] if isinstance(value, np.ndarray) else value
-        self._blocks.append(block)
-        self._count += block.size
-        return site, self._count - block.size, block[0].size if cores > 1 else 0
+        self._words.frombytes(block.tobytes())
+        return site, start, block[0].size if cores > 1 else 0
 
     def joined(self) -> np.ndarray:
-        return np.concatenate([np.zeros(0, np.int64), *self._blocks], axis=None)
+        return np.array(self._words, np.int64)
 
 
 def _text(value: Any) -> str:

@@ -60,9 +60,9 @@ def reach_own(processor: Processor, region: Region, writes: bool, lanes: np.ndar
     if writes:
         offset = region.addresses.item(0) & OFFSET_MASK
         for index, pointer in processor.write_pointers.items():
-            state: CBState = processor.cores[index]
+            state: CBState | None = processor.cores.state.get(index)
             cb = processor.cores.cbs[index]
-            if pointer <= offset < pointer + state.reserved * cb.page_size and not cb.aliased:
+            if state and pointer <= offset < pointer + state.reserved * cb.page_size and not cb.aliased:
                 processor.cores.fresh.setdefault(index, []).append(region)
 
 

@@ -1,7 +1,7 @@
 """What the calls of a checked launch did to memory and on the NoC, kept for each gang until the events are made."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,7 +15,8 @@ _WITH_SOURCE = (Act.READ, Act.WRITE, Act.LOAD, Act.UNPACK)
 _WITH_TARGET = (Act.READ, Act.WRITE, Act.INCREMENT, Act.STORE, Act.PACK)
 
 
-class GangAction(NamedTuple):
+@dataclass(slots=True)
+class GangAction:
     """One action for each item of `sources` and `targets`, which have one shape, with a row for each core."""
 
     tick: int
@@ -27,6 +28,9 @@ class GangAction(NamedTuple):
     cb: int = NONE
     value: Word = 0
     lanes: np.ndarray | None = None  # The core of each row; by default row n is lane n.
+
+
+_FIELDS = attrgetter("tick", "act", "sources", "targets", "size", "noc", "cb", "value", "lanes")
 
 
 @dataclass(eq=False)
@@ -59,7 +63,7 @@ class ActionLog:
 def _rows(entries: list[GangAction], first_calls: list[int]) -> np.ndarray:
     if not entries:
         return tables.empty(tables.ACTION)
-    ticks, acts, sources, targets, sizes, nocs, cbs, values, chosen_lanes = zip(*entries, strict=True)
+    ticks, acts, sources, targets, sizes, nocs, cbs, values, chosen_lanes = zip(*map(_FIELDS, entries), strict=True)
     shapes = np.array([addresses.shape for addresses in sources])
     counts = shapes.prod(axis=1)
     starts = counts.cumsum() - counts

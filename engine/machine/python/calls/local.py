@@ -1,6 +1,7 @@
 """What a dataflow kernel does with plain C++: loads and stores in its own L1."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _LAST_STORE = "last store"
 
 def little_endian(value: Word, width: int) -> np.ndarray:
     if isinstance(value, int):
-        value &= 0xFFFFFFFF
+        return np.ndarray((1, 1, width), np.uint8, (value & 0xFFFFFFFF).to_bytes(8, "little"))
     return np.atleast_2d(value).astype(f"<u{width}")[..., None].view(np.uint8)
 
 
@@ -55,7 +56,7 @@ def l1_load(processor: Processor, address: Word, width: int = 4) -> Stall | None
     else:
         assert execution.shadow is not None
         marks = execution.shadow.read(region)
-        origin = Origin(region, len(execution.trace.effects), raw, marks, int(np.bitwise_or.reduce(marks, axis=None)))
+        origin = Origin(region, len(execution.trace.effects), raw, marks, reduce(or_, marks.tobytes(), 0))
         processor.loaded = made_from(int.from_bytes(value, "little"), (origin,))
     return None
 
@@ -80,9 +81,9 @@ def _join_stores(processor: Processor) -> None:
         return
     earlier, latest = entries[number], entries[-1]
     only_loads_between = all(call[0] == "l1_load" for call in calls[position + 1 : processor.position])
-    if only_loads_between and np.array_equal(earlier.targets + earlier.size, latest.targets):
-        entries[-1] = earlier._replace(tick=latest.tick, size=earlier.size + latest.size)
-        entries[number] = earlier._replace(size=0)
+    if only_loads_between and (earlier.targets + earlier.size).tolist() == latest.targets.tolist():
+        latest.sources = latest.targets = earlier.targets
+        latest.size, latest.value, earlier.size = earlier.size + latest.size, earlier.value, 0
 
 
 @call(DATAFLOW)
