@@ -26,7 +26,7 @@ def save(recording: Recording, path: str | os.PathLike[str]) -> None:
 
 @collector_paused()
 def load(path: str | os.PathLike[str], lazily: bool = False) -> Recording:
-    """With `lazily`, a launch's events are checked only when first read, which may then raise UnreadableRecording."""
+    """With `lazily`, most events are checked only when first read, which may then raise UnreadableRecording."""
     with refusing(path):
         return _open(path, path, lazily)
 

@@ -59,6 +59,11 @@ class Launch:
         _made.add(self, events.nbytes)
         return events
 
+    def keep_events(self) -> None:
+        """From now on they are never forgotten."""
+        if self.make_events is not None:
+            self.events, self.make_events = vars(self).get("events") or self.make_events(), None
+
     @cached_property
     def footprint(self) -> Footprint:
         if self.deferred is not None:
@@ -108,7 +113,7 @@ class _MadeEvents:
         while len(self._launches) > 1 and self._total + size > _KEPT_EVENT_BYTES:
             reference, freed = self._launches.popleft()
             self._total -= freed
-            if (oldest := reference()) is not None:
+            if (oldest := reference()) is not None and oldest.make_events is not None:
                 vars(oldest).pop("events", None)
         self._launches.append((ref(launch), size))
         self._total += size

@@ -16,10 +16,10 @@ from engine.events.log import Core, Events, Thread
 from engine.hardware.chips import WORMHOLE
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
-from engine.recording import archive
+from engine.recording import archive, launches
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
-from engine.recording.saved import event_schema, schema
+from engine.recording.saved import container, event_schema, files, schema
 from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
@@ -106,3 +106,21 @@ def test_a_kept_file_of_version_2_opens_with_its_own_values():
     recording = archive.load(KEPT / "version-2" / "run.tsrec")
     assert digests(recording) == json.loads((KEPT / "version-2" / "digests.json").read_text())["run.tsrec"]
     assert [finding.kind for finding in recording.findings] == ["deadlock"] and recording.ops[0].variable == "x"
+
+
+def test_the_events_of_a_long_launch_are_read_once(reopened, monkeypatch):
+    monkeypatch.setattr(files, "_LONG_STEPS", 1000)
+    monkeypatch.setattr(launches, "_KEPT_EVENT_BYTES", 0)
+    with recorded() as (recording, device):
+        for side in (32, 512, 32, 32):
+            ttnn.exp(put(whole_numbers(side, side), device))
+    short, long, *others = (op.launches[0] for op in reopened(recording).ops if op.name == "exp")
+    before = [launch.events for launch in (short, long, *others)]
+    assert short.events is not before[0] and long.events is before[1]
+
+
+def test_more_blocks_than_are_compressed_at_a_time(reopened, monkeypatch):
+    monkeypatch.setattr(container, "_BLOCKS_AT_A_TIME", 2)
+    with recorded() as (recording, device):
+        ttnn.exp(put(whole_numbers(320, 512) / 16, device))
+    assert digests(reopened(recording)) == digests(recording)

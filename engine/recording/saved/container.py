@@ -15,7 +15,7 @@ import zstandard
 from engine import limits
 
 BLOCK_BYTES = 1 << 18
-_CACHED_BLOCKS = 256
+_CACHED_BLOCKS, _BLOCKS_AT_A_TIME = 256, 64
 
 
 class UnreadableRecording(Exception):
@@ -78,30 +78,34 @@ def to_json(document: Any) -> bytes:
 
 
 class BlockWriter:
+    """It compresses many blocks at a time, on all the computer's cores."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.size = 0
+        self.size = self._written = 0
         self._archive, self._compressor = archive, zstandard.ZstdCompressor(level=1)
-        self._block = np.empty(BLOCK_BYTES, np.uint8)
+        self._batch = np.empty(_BLOCKS_AT_A_TIME * BLOCK_BYTES, np.uint8)
 
     def add(self, array: np.ndarray) -> int:
         """Say where its bytes start."""
         start, rest = self.size, np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         while len(rest):
-            filled = self.size % BLOCK_BYTES
-            part, rest = rest[: BLOCK_BYTES - filled], rest[BLOCK_BYTES - filled :]
-            self._block[filled : filled + len(part)] = part
+            room = self._batch[self.size - self._written :]
+            part, rest = rest[: len(room)], rest[len(room) :]
+            room[: len(part)] = part
             self.size += len(part)
-            if self.size % BLOCK_BYTES == 0:
-                self._write(BLOCK_BYTES)
+            if len(part) == len(room):
+                self.flush()
         return start
 
-    def finish(self) -> None:
-        if self.size % BLOCK_BYTES:
-            self._write(self.size % BLOCK_BYTES)
-
-    def _write(self, size: int) -> None:
-        frame = self._compressor.compress(self._block[:size].data)
-        self._archive.writestr(_block_name((self.size - 1) // BLOCK_BYTES), frame, zipfile.ZIP_STORED)
+    def flush(self) -> None:
+        """Nothing may be added after it, unless the last block is full."""
+        held = self._batch[: self.size - self._written]
+        blocks = [held[start : start + BLOCK_BYTES].data for start in range(0, len(held), BLOCK_BYTES)]
+        frames = self._compressor.multi_compress_to_buffer(blocks, threads=-1) if blocks else ()
+        for position in range(len(blocks)):
+            name = _block_name(self._written // BLOCK_BYTES + position)
+            self._archive.writestr(name, frames[position].tobytes(), zipfile.ZIP_STORED)
+        self._written = self.size
 
 
 class BlockReader:

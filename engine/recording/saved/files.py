@@ -1,4 +1,4 @@
-"""Writing a recording into a zip file, and reading it back. A launch's events are read only when they are wanted."""
+"""Writing a recording into a zip file, and reading it back. A short launch's events are read only when they are wanted."""
 
 import zipfile
 from dataclasses import fields
@@ -31,6 +31,7 @@ from engine.recording.saved.kinds import Kind, Places, Reader, Writer
 
 FORMAT, VERSION = "tilescope recording", 2
 MANIFEST, _CONTENTS = "manifest.json", "recording.json"
+_LONG_STEPS, _KEPT_BYTES = 5000, 768 << 20
 
 
 def write(recording: Recording, stream: IO[bytes]) -> None:
@@ -40,7 +41,7 @@ def write(recording: Recording, stream: IO[bytes]) -> None:
         blocks, places = BlockWriter(archive), Places()
         stored = [_write_launch(launch, Writer(blocks, places), rerun) for launch in launches]
         contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places))
-        blocks.finish()
+        blocks.flush()
         archive.writestr(_CONTENTS, contents)
         manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": event_schema.COLUMNS}
         archive.writestr(MANIFEST, to_json(manifest))
@@ -78,10 +79,21 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
         launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
-        if not lazily:
-            blocks.check_blocks(place.start, place.end)
-            _ = launch.events
+    _keep_longest(launches)
+    for launch, place in () if lazily else zip(launches, stored, strict=True):
+        blocks.check_blocks(place.start, place.end)
+        _ = launch.events
     return recording
+
+
+def _keep_longest(launches: list[Launch]) -> None:
+    """Reading one of these would hold up the key that steps into it."""
+    room = _KEPT_BYTES
+    for launch in sorted(launches, key=lambda launch: -launch.steps):
+        if launch.steps < _LONG_STEPS or room <= 0:
+            return
+        launch.keep_events()
+        room -= launch.events.nbytes
 
 
 def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
