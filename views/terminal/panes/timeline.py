@@ -1,5 +1,6 @@
 """The run and the op as bars that can be clicked, and under them what each kernel of the core does when."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,11 @@ from views.terminal.panes.ops import severities
 from views.terminal.sheet import Row
 
 _KERNELS = ("reader", "compute", "writer")
+
+
+class Tracks(NamedTuple):
+    axis: np.ndarray
+    by_role: dict[str, str]
 
 
 class When(NamedTuple):
@@ -48,7 +54,10 @@ def _errors_last(mark: tuple[int, str]) -> bool:
     return mark[1] == "error"
 
 
-def timeline_rows(scene: Scene, width: int, height: int, scheme: ColourScheme) -> list[Row]:
+def timeline_rows(
+    scene: Scene, width: int, height: int, scheme: ColourScheme, tracks_for: Callable[[Scene, int], Tracks | None]
+) -> list[Row]:
+    """`tracks_for` gives the `core_tracks` of a width, or None while they are not ready."""
     op, last_op = scene.op, len(scene.ops) - 1
     row = Row(" op ", scheme.dim).add(f"{op.index:>{len(str(last_op))}}", scheme.bold).add(f"/{last_op} ", scheme.dim)
     row.join(_bar(len(scene.ops), op.index, severities(scene), min(2 * last_op + 1, width // 5), scheme))
@@ -57,8 +66,8 @@ def timeline_rows(scene: Scene, width: int, height: int, scheme: ColourScheme) -
     indent, room = row.width, max(width - row.width - 1, 1)
     marks = {finding.step: finding.severity for finding in scene.recording.findings if finding.op == op.index}
     rows = [row.join(_bar(op.steps, scene.step, marks, room, scheme, op.index))]
-    if height > 1:
-        axis, tracks = scene.remembered(("tracks", op.index, scene.core, room), lambda: _tracks(scene, room))
+    if height > 1 and (ready := tracks_for(scene, room)):
+        axis, tracks = ready
         cursor = int(_columns_on(axis, scene.step, room))
         for role, track in tracks.items():
             style = scheme.of(palette.ROLES[role].colour)
@@ -73,7 +82,7 @@ def _columns_on(axis: np.ndarray, steps: Any, width: int) -> Any:
     return _column(axis.searchsorted(steps, side="right"), len(axis) + 1, width)
 
 
-def _tracks(scene: Scene, width: int) -> tuple[np.ndarray, dict[str, str]]:
+def core_tracks(scene: Scene, width: int) -> Tracks:
     """▪ where a kernel makes a call, and ┄ where it waits. A compute kernel's threads share a track.
 
     The axis is the steps of this core's calls alone, since a core may do all its work in a small part of an op.
@@ -90,4 +99,4 @@ def _tracks(scene: Scene, width: int) -> tuple[np.ndarray, dict[str, str]]:
         for edges, change in ((stalls.since, 1), (stalls.until, -1)):
             np.add.at(stalled[role], _columns_on(axis, edges, width), change)
     glyphs = {role: np.select([called[role] > 0, stalled[role].cumsum() > 0], ["▪", "┄"], " ") for role in _KERNELS}
-    return axis, {role: "".join(track) for role, track in glyphs.items()}
+    return Tracks(axis, {role: "".join(track) for role, track in glyphs.items()})

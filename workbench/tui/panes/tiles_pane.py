@@ -9,7 +9,9 @@ from views.terminal.sheet import Row, Sheet
 from workbench.tui.controls.bundle import Controls
 from workbench.tui.debugger import Debugger
 from workbench.tui.panes.pane import Pane
-from workbench.tui.sheet_thread import SheetThread
+from workbench.tui.scene_thread import SceneThread
+
+_WAIT_SECONDS = 0.025
 
 
 class TilesPane(Pane):
@@ -31,7 +33,7 @@ class TilesPane(Pane):
 
     def __init__(self, debugger: Debugger, label: str) -> None:
         super().__init__(debugger, label)
-        self._thread = SheetThread(self)
+        self._thread = SceneThread[Sheet](self, _WAIT_SECONDS)
 
     def sheet(self, width: int, height: int) -> Sheet:
         scene, lens, scheme = self.scene, self.debugger.lens, self.scheme
@@ -40,7 +42,7 @@ class TilesPane(Pane):
         draw = partial(tiles_sheet, lens=lens, remark=remark, width=width, height=height, scheme=scheme)
         if not isinstance(scene.target, CbSlot | DstSlot):
             return draw(scene)
-        drawn = self._thread.sheet(scene, (lens.zoom, lens.mode, remark, width, height, scheme), draw)
+        drawn = self._thread.part(scene, (scene.cursor, lens.zoom, lens.mode, remark, width, height, scheme), draw)
         return drawn or Sheet([Row("Replaying the calls that filled it…", scheme.dim)], str(scene.target))
 
     def picked(self, cell: tuple[int, int]) -> None:

@@ -8,7 +8,7 @@ from engine.recording.model import Recording
 from views.data.choices import choose_op
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import op_start
-from views.terminal.panes.timeline import timeline_rows
+from views.terminal.panes.timeline import Tracks, core_tracks, timeline_rows
 from views.terminal.sheet import Row
 from workbench.sources import Request
 from workbench.tui import bars, keys
@@ -19,12 +19,14 @@ from workbench.tui.keymap import Key
 from workbench.tui.layout import arrange
 from workbench.tui.panes.findings_pane import FindingsPane
 from workbench.tui.panes.pane import Pane
+from workbench.tui.scene_thread import SceneThread
 from workbench.tui.screens.side_by_side_screen import SideBySideScreen
 from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Bar, RowsView
 from workbench.tui.workspace import Workspace
 
 _ROWS_FOR_TRACKS = 42
+_WAIT_FOR_TRACKS_SECONDS = 0.01
 
 
 class DebugScreen(KeyedScreen):
@@ -43,9 +45,10 @@ class DebugScreen(KeyedScreen):
         self._note = Bar(lambda width, _: self._note_rows(width))
         self._address = Bar(lambda width, _: [bars.address_row(debugger.scene, width, scheme_of(self.app))])
         self._timeline = bars.Scrubber(
-            lambda width, height: timeline_rows(debugger.scene, width, height, scheme_of(self.app)),
+            lambda width, height: timeline_rows(debugger.scene, width, height, scheme_of(self.app), self._tracks),
             self.controls.movement.seek_clicked,
         )
+        self._tracks_thread = SceneThread[Tracks](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
         self._bottom = Bar(lambda width, _: [bars.bottom_row(workspace, width, scheme_of(self.app))])
         self.views = [*self.panes.values(), self._heading, self._note, self._address, self._timeline, self._bottom]
 
@@ -78,6 +81,9 @@ class DebugScreen(KeyedScreen):
             self.controls.movement.pause()
         await super().perform(key)
         await self.controls.background.wait_briefly()
+
+    def _tracks(self, scene: Scene, width: int) -> Tracks | None:
+        return self._tracks_thread.part(scene, (scene.op.index, scene.core, width), lambda own: core_tracks(own, width))
 
     def _note_rows(self, width: int) -> list[Row]:
         text, heading = self.debugger.note
