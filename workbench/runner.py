@@ -194,7 +194,8 @@ def run_scenario(
     """`on_result` is given what the script returns, if it gets that far."""
     recording, chosen = session.recording, scenario.variants[variant]
     recording.title, recording.scenario = f"{scenario.id} ({variant})", (scenario.id, variant)
-    session.checked = True
+    # A fix that swaps nothing in is a script on today's ops. Checking a large one would first compile the checks.
+    session.checked |= variant != "fix" or chosen.swap is not contextlib.nullcontext
 
     def program() -> None:
         with chosen.swap():

@@ -9,7 +9,9 @@ from engine.machine.compiled.image import Image
 
 def test_entries_and_lines_are_those_that_pyelftools_reads(ttnn, device, monkeypatch):
     binaries, initialise = set(), Image.__init__
-    monkeypatch.setattr(Image, "__init__", lambda self, file, *rest: binaries.add(file) or initialise(self, file, *rest))
+    monkeypatch.setattr(
+        Image, "__init__", lambda self, file, *rest: binaries.add(file) or initialise(self, file, *rest)
+    )
     ttnn.softmax(ttnn.from_torch(whole_numbers(32, 352), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device), -1)
     assert binaries
     for binary in binaries:
@@ -24,5 +26,7 @@ def test_entries_and_lines_are_those_that_pyelftools_reads(ttnn, device, monkeyp
         ]
         for own, other in zip(entries, theirs, strict=True):
             values = {name: attribute.value for name, attribute in other.attributes.items()}
-            assert own.attributes == {name: bytes(one) if isinstance(one, list) else one for name, one in values.items()}
+            assert own.attributes == {
+                name: bytes(one) if isinstance(one, list) else one for name, one in values.items()
+            }
             assert own.tag == other.tag and len(own.children) == len(list(other.iter_children()))

@@ -5,6 +5,7 @@ import torch
 
 from scenarios.catalog import builtin_scenarios
 from scenarios.observations import Run
+from workbench import sources
 
 FOUND_AS = {
     "softmax-padding": "padding-leak",
@@ -150,3 +151,11 @@ def test_only_the_group_with_padding_is_crushed(played):
     run = played("bfp8-padding")
     assert not run.got[:, 16:].any()
     torch.testing.assert_close(run.got[:, :16], run.wanted[:, :16], rtol=0.03, atol=0)
+
+
+def test_a_fix_gets_the_kernel_checks_only_in_a_replay(played):
+    def is_checked(recording):
+        return all(launch.checked for op in recording.ops for launch in op.launches if launch.events.threads)
+
+    bug, fix = (sources.load(sources.Request("pad-ignored", variant)) for variant in ("bug", "fix"))
+    assert is_checked(bug) and not is_checked(fix) and is_checked(played("pad-ignored", "fix").recording)

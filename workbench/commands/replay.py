@@ -33,7 +33,9 @@ def run_variant(scenario: Scenario, variant: str, chip: Chip, schedule: int | No
     from workbench import runner
 
     results: list[Any] = []
-    recording = runner.run_scenario(Session(chip, schedule), scenario, variant, lambda: False, results.append)
+    recording = runner.run_scenario(
+        Session(chip, schedule, checked=True), scenario, variant, lambda: False, results.append
+    )
     if recording.status == runner.INTERRUPTED:
         raise KeyboardInterrupt
     return Run(recording, *results)
