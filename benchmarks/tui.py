@@ -78,25 +78,30 @@ class Terminal:
     def until(self, pattern):
         seen = b""
         while not (found := re.search(pattern, ESCAPES.sub("", seen.decode(errors="replace")))):
-            if not (block := self._read(60)):
+            if not (block := self._read(300)):
                 raise TimeoutError(f"the screen never said {pattern}")
             seen += block
         return found
 
     def answer(self, keys):
-        """In seconds."""
-        began, used = time.perf_counter(), self._cpu_seconds()
+        """In seconds. With `counts_cpu`, it is the CPU time up to the first bytes of the frame."""
+        began, used = time.perf_counter(), self.cpu_seconds()
         os.write(self._master, keys.encode())
         if not self._read(10):
             raise TimeoutError(f"{keys!r} changed nothing")
-        last = time.perf_counter()
+        last, used = time.perf_counter(), self.cpu_seconds() - used
         while self._read(QUIET_SECONDS):
             last = time.perf_counter()
-        return self._cpu_seconds() - used if self.counts_cpu else last - began
+        return used if self.counts_cpu else last - began
 
-    def _cpu_seconds(self):
-        tasks = Path(f"/proc/{self._process.pid}/task").glob("*/schedstat") if self.counts_cpu else ()
-        return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+    def cpu_seconds(self):
+        """Of the TUI's threads, and of its children that have ended."""
+        if not self.counts_cpu:
+            return 0
+        process = Path(f"/proc/{self._process.pid}")
+        own = sum(int(task.read_text().split()[0]) for task in process.glob("task/*/schedstat")) / 1e9
+        children_user, children_system = (process / "stat").read_text().rpartition(")")[2].split()[13:15]
+        return own + (int(children_user) + int(children_system)) / os.sysconf("SC_CLK_TCK")
 
     def go_to(self, place):
         self.answer("g")

@@ -208,7 +208,7 @@ def _scalars(name: str, kind: Entry | None, offset: int, depth: int) -> list[Var
         ]
     elif kind.tag == "DW_TAG_array_type":
         element, count = _type(kind), _value(kind.children[0], "DW_AT_count")
-        pitch = _value(element, "DW_AT_byte_size") or 4
+        pitch = (element and _value(element, "DW_AT_byte_size")) or 4
         parts = [
             (f"{name}[{n}]", element, n * pitch)
             for n in range(min(count if isinstance(count, int) else 0, _MOST_FIELDS))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elftools.dwarf import constants, enums
+from elftools.dwarf import enums
 from elftools.elf.elffile import ELFFile
 
 _TAGS, _ATTRIBUTES, _FORMS = (
@@ -15,6 +15,10 @@ _TAGS, _ATTRIBUTES, _FORMS = (
 _WIDTHS = {"data1": 1, "data2": 2, "data4": 4, "data8": 8, "flag": 1, "addr": 4, "sec_offset": 4, "ref4": 4}
 _LENGTH_WIDTHS = {"block1": 1, "block2": 2, "block4": 4}
 _UNIT_HEADER_BYTES = 11
+# The opcodes of a line table, and then two of the extended ones.
+_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
+_CONST_ADD_PC, _FIXED_ADVANCE_PC, _SET_PROLOGUE_END = 8, 9, 10
+_END_SEQUENCE, _SET_ADDRESS = 1, 2
 
 
 @dataclass(eq=False, slots=True)
@@ -92,7 +96,9 @@ def _entries(cursor: Cursor, abbreviations: bytes, strings: bytes) -> list[Entry
             parent = parent and parent.parent
             continue
         tag, has_children, attributes = layouts[code]
-        entry = unit[offset] = Entry(tag, {name: _value(cursor, form, strings) for name, form in attributes}, parent, unit)
+        entry = unit[offset] = Entry(
+            tag, {name: _value(cursor, form, strings) for name, form in attributes}, parent, unit
+        )
         if parent:
             parent.children.append(entry)
         parent = entry if has_children else parent
@@ -130,27 +136,27 @@ def _rows(cursor: Cursor) -> Iterator[Row]:
         if opcode >= first_special:
             instructions, lines = divmod(opcode - first_special, line_range)
             address, line = address + stride * instructions, line + line_base + lines
-        if opcode >= first_special or opcode == constants.DW_LNS_copy:
+        if opcode >= first_special or opcode == _COPY:
             yield Row(address, files[file - 1], line, ends_prologue, ends_sequence=False)
             ends_prologue = False
-        elif opcode == 0:
+        elif opcode == _EXTENDED:
             extended, *operand = cursor.take(cursor.leb128())
-            if extended == constants.DW_LNE_set_address:
+            if extended == _SET_ADDRESS:
                 address = int.from_bytes(operand, "little")
-            elif extended == constants.DW_LNE_end_sequence:
+            elif extended == _END_SEQUENCE:
                 yield Row(address, files[file - 1], line, ends_prologue, ends_sequence=True)
                 address, file, line, ends_prologue = 0, 1, 1, False
-        elif opcode == constants.DW_LNS_advance_pc:
+        elif opcode == _ADVANCE_PC:
             address += stride * cursor.leb128()
-        elif opcode == constants.DW_LNS_fixed_advance_pc:
+        elif opcode == _FIXED_ADVANCE_PC:
             address += cursor.fixed(2)
-        elif opcode == constants.DW_LNS_const_add_pc:
+        elif opcode == _CONST_ADD_PC:
             address += stride * ((255 - first_special) // line_range)
-        elif opcode == constants.DW_LNS_advance_line:
+        elif opcode == _ADVANCE_LINE:
             line += cursor.leb128(signed=True)
-        elif opcode == constants.DW_LNS_set_file:
+        elif opcode == _SET_FILE:
             file = cursor.leb128()
-        elif opcode == constants.DW_LNS_set_prologue_end:
+        elif opcode == _SET_PROLOGUE_END:
             ends_prologue = True
         else:
             for _ in range(operand_counts[opcode - 1]):

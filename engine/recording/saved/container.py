@@ -100,7 +100,7 @@ class BlockWriter:
     def flush(self) -> None:
         """Nothing may be added after it, unless the last block is full."""
         held = self._batch[: self.size - self._written]
-        blocks = [held[start : start + BLOCK_BYTES].data for start in range(0, len(held), BLOCK_BYTES)]
+        blocks: list[Any] = [held[start : start + BLOCK_BYTES].data for start in range(0, len(held), BLOCK_BYTES)]
         frames = self._compressor.multi_compress_to_buffer(blocks, threads=-1) if blocks else ()
         for position in range(len(blocks)):
             name = _block_name(self._written // BLOCK_BYTES + position)

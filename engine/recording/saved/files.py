@@ -1,4 +1,4 @@
-"""Writing a recording into a zip file, and reading it back. A short launch's events are read only when they are wanted."""
+"""Writing a recording into a zip file, and reading it back. A short launch's events are read when they are wanted."""
 
 import zipfile
 from dataclasses import fields
