@@ -1,7 +1,7 @@
 """Two recordings against each other: the first place where they differ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -28,7 +28,27 @@ class Difference:
 
 
 def first_difference(first: Recording, second: Recording) -> Difference | None:
-    """The first op whose name, outcome or output differs; failing that, the first whose kernels made other calls."""
+    """The first op whose name, outcome or output differs; else the first whose kernels do; else the scripts' ends."""
+    difference = _of_results(first, second) or _of_kernels(first, second) or _of_endings(first, second)
+    if difference and (unseen := _dropped(first.ops[: difference.ops[0]], second.ops)):
+        return replace(difference, text=f"{difference.text} They may differ earlier: {unseen}.")
+    return difference
+
+
+def doubt(first: Recording, second: Recording) -> str:
+    """Why two runs that show no difference may still have one; empty if they were compared whole."""
+    unseen = _dropped(first.ops, second.ops)
+    return unseen and f"The runs agree in what is kept, but may differ: {unseen}. --keep FIRST-LAST keeps ops."
+
+
+def _dropped(ops: list[Op], others: list[Op]) -> str:
+    numbers = [one.index for one, other in zip(ops, others, strict=False) if one.dropped or other.dropped]
+    if len(numbers) > 1:
+        return f"{len(numbers):,} ops between {numbers[0]} and {numbers[-1]} were dropped"
+    return f"op {numbers[0]} was dropped" if numbers else ""
+
+
+def _of_results(first: Recording, second: Recording) -> Difference | None:
     for one, other in zip_longest(first.ops, second.ops):
         if one is None or other is None:
             extra, side = (one, "first") if one else (other, "second")
@@ -41,11 +61,23 @@ def first_difference(first: Recording, second: Recording) -> Difference | None:
             return Difference(
                 f"Op {one.index}, {one.describe()}: {found[0]}.", (one.index, other.index), steps, found[1], calls
             )
+    return None
+
+
+def _of_kernels(first: Recording, second: Recording) -> Difference | None:
     for one, other in zip(first.ops, second.ops, strict=True):
         if parted := _calls(first, one, other):
             text = f"Every result is the same, but in op {one.index}, {one.describe()}, the kernels differ."
             return Difference(text, (one.index, other.index), parted[0], None, parted[1])
     return None
+
+
+def _of_endings(first: Recording, second: Recording) -> Difference | None:
+    if first.status == second.status:
+        return None
+    last = max(len(first.ops) - 1, 0)
+    text = f"The first script ends with status {first.status}, and the second with {second.status}, after the same ops."
+    return Difference(text, (last, last))
 
 
 def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int, ...] | None] | None:

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from engine import limits
+
 CRUSHED = """
 x = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT, device=device)
 print(ttnn.to_torch(ttnn.reciprocal(x))[0, 19].item())
@@ -142,6 +144,24 @@ def test_why_history_and_diff(tilescope, script):
     status, out, _ = tilescope("diff", "repro.py", "fixed.py")
     assert status == 1 and "Op 1, reciprocal" in out and "columns 16–19" in out
     assert tilescope("diff", "repro.py", "--schedule", "4").status == 0
+
+
+def test_diff_sees_a_script_that_fails_after_the_same_ops(tilescope, script):
+    script(CRUSHED)
+    script(CRUSHED + "\nraise ValueError", "failing.py")
+    status, out, _ = tilescope("diff", "repro.py", "failing.py")
+    assert status == 1 and "ends with status 0, and the second with 1" in out
+
+
+def test_diff_does_not_vouch_for_ops_that_were_dropped(tilescope, script, monkeypatch):
+    monkeypatch.setattr(limits, "RECORDING_BYTES", 1)
+    ops = "for value in {}: ttnn.full([32, 32], value, device=device)"
+    for name, values in {"repro": [1.0, 0.0, 0.0, 0.0], "early": [2.0, 0.0, 0.0, 0.0], "late": [2.0] * 4}.items():
+        script(ops.format(values), f"{name}.py")
+    status, out, err = tilescope("diff", "repro.py", "early.py")
+    assert status == 2 and "do not differ" not in out and "may differ: 3 ops between 0 and 2 were dropped" in err
+    status, out, _ = tilescope("diff", "repro.py", "late.py")
+    assert status == 1 and "They may differ earlier" in " ".join(out.split())
 
 
 def test_a_long_chain_fits_a_screen(tilescope, script):

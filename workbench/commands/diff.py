@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from engine.explain.difference import first_difference
+from engine.explain.difference import doubt, first_difference
 from views.report import wrapped
 from views.text import plain
 from workbench import options, sources
@@ -44,6 +44,8 @@ def execute(args: argparse.Namespace) -> int:
     print(plain(f"first: {recordings[0].title}\nsecond: {recordings[1].title}"))
     difference = first_difference(*recordings)
     if difference is None:
+        if reason := doubt(*recordings):
+            raise UsageError(reason)
         print("They do not differ.")
         return 0
     print(plain(wrapped(difference.text, "")))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from engine.explain.difference import Difference, first_difference
+from engine.explain.difference import Difference, doubt, first_difference
 from engine.recording.model import Recording
 from scenarios.catalog import all_scenarios
 from scenarios.model import Scenario
@@ -156,7 +156,7 @@ class RunControl(Control):
     def _show_both(self, first: Recording, second: Recording) -> None:
         def present(difference: Difference | None) -> None:
             if difference is None:
-                self.debugger.say("The two runs make the same calls and give the same results.")
+                self.debugger.say(doubt(first, second) or "The two runs make the same calls and give the same results.")
             else:
                 self.screen.app.push_screen(self._side_by_side(first, second, difference))
 
