@@ -46,8 +46,8 @@ def error_between(got: np.ndarray, wanted: np.ndarray) -> float:
         ours, theirs = (side[start : start + _CHUNK].astype(np.float64) for side in (got, wanted))
         is_masked = (np.minimum(ours, theirs) < MASKED) & (np.maximum(ours, theirs) < _SURELY_MASKED)
         is_masked &= typical < -_SURELY_MASKED
-        # The chip has inf where torch has NaN.
-        counts = ~is_masked & (np.isfinite(ours) | np.isfinite(theirs))
+        # The chip has inf where torch has NaN, but inf against -inf is an error.
+        counts = ~is_masked & (np.isfinite(ours) | np.isfinite(theirs) | (ours == -theirs))
         difference, size = (ours - theirs)[counts], np.abs(theirs[counts])
         share = difference / np.maximum(size, typical)
         count += len(size)

@@ -187,4 +187,6 @@ def test_the_error_is_relative_and_ignores_how_deep_a_mask_goes():
         == 0
     )
     assert error_between(values, np.where(values > 2, np.nan, values)) == 100
+    assert error_between(np.array([1, -np.inf]), np.array([1, np.inf])) == 100
+    assert error_between(np.array([np.inf, -np.inf]), np.array([np.inf, np.nan])) == 0
     assert error_between(np.zeros(4), np.zeros(4)) == 0
