@@ -109,3 +109,10 @@ def test_conditions_read_as_cpp():
 def test_cpp_has_its_own_colours():
     (code,), (python,) = (highlighted(file, "for (;;) x; // if") for file in ("a.cpp", "a.py"))
     assert "// if" in dict(code) and "// if" not in dict(python)
+
+
+def test_a_line_within_a_long_comment_is_coloured_by_itself():
+    lines = highlighted("a.cpp", 'auto text = "/*";\nint a; /* for\nwhile\nif */ return\n')
+    comment, keyword = highlighted("a.cpp", "// a")[0][0][1], highlighted("a.cpp", "if")[0][0][1]
+    assert lines[2:] == [[("while", comment)], [("if */", comment), (" ", None), ("return", keyword)]]
+    assert lines[1][0] == ("int", keyword)

@@ -87,13 +87,15 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
 
 
 def _keep_longest(launches: list[Launch]) -> None:
-    """Reading one of these would hold up the key that steps into it."""
+    """Reading and indexing one of these would hold up the key that steps into it."""
     room = _KEPT_BYTES
     for launch in sorted(launches, key=lambda launch: -launch.steps):
         if launch.steps < _LONG_STEPS or room <= 0:
             return
         launch.keep_events()
-        room -= launch.events.nbytes
+        events = launch.events
+        _ = events.calls_by_thread, events.actions_by_thread, events.locals_by_thread
+        room -= events.nbytes
 
 
 def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
