@@ -83,10 +83,13 @@ class Terminal:
             seen += block
         return found
 
+    def send(self, keys):
+        os.write(self._master, keys.encode())
+
     def answer(self, keys):
         """In seconds. With `counts_cpu`, it is the CPU time up to the first bytes of the frame."""
         began, used = time.perf_counter(), self.cpu_seconds()
-        os.write(self._master, keys.encode())
+        self.send(keys)
         if not self._read(10):
             raise TimeoutError(f"{keys!r} changed nothing")
         last, used = time.perf_counter(), self.cpu_seconds() - used
@@ -112,8 +115,8 @@ class Terminal:
         for name, keys in series.items():
             yield f"{name} (p95)", p95([self.answer(key) for key in keys]), 0.05
 
-    def drain(self):
-        while self._read(0.5):
+    def drain(self, seconds=0.5):
+        while self._read(seconds):
             pass
 
 
