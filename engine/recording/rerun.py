@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.effects.effect import Effect, Region
+from engine.effects.effect import Effect, Region, spread
 from engine.effects.marks import DATA, STALE, UNWRITTEN
 from engine.effects.memory import Memory
 from engine.effects.moves import COPY
 from engine.events import tables
-from engine.hardware.addresses import OFFSET_MASK
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, is_dram
 from engine.recording.deferred import DeferredWrites
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
@@ -66,8 +66,11 @@ class Rerun:
         for number, effect in enumerate(deferred.effects):
             first = deferred.first_writes[number]
             moment = Moment(launch, before=first)
+            # One load may be a source of many stores.
+            read: dict[int, Bytes] = {}
             for reader, operand in early_reads.pop(number, ()):
-                held[reader][operand] = self._read(deferred.effects[reader].sources[operand], moment)
+                region = deferred.effects[reader].sources[operand]
+                held[reader][operand] = read[id(region)] = read.get(id(region)) or self._read(region, moment)
             if effect.read_after is not None:
                 sources = [found for _, found in sorted(held.pop(number, {}).items())]
                 self._apply(effect, sources, writes[first:], store)
@@ -88,6 +91,9 @@ class Rerun:
             return
         own = writes[: target.addresses.size].reshape(target.addresses.shape)
         own["result"] = _stored(raw, target.size, store)
+        if marks.shape[-1] == 1:
+            own["marks"] = tables.same_marks(marks[..., 0].astype(np.int64))
+            return
         lowest = marks.min(axis=-1)
         places = tables.same_marks(lowest.astype(np.int64))
         if (mixed := lowest != marks.max(axis=-1)).any():
@@ -95,7 +101,8 @@ class Rerun:
         own["marks"] = places
 
     def _read(self, region: Region, moment: Moment) -> Bytes:
-        self._reach(int((region.addresses & OFFSET_MASK).max()) + region.size if moment.launch.checked else 0)
+        if moment.launch.checked and is_dram(region.addresses.item(0) >> NODE_SHIFT):
+            self._reach(int((region.addresses & OFFSET_MASK).max()) + region.size)
         found = Bytes(self._values.read(region), self._marks.read(region))
         np.bitwise_xor(found.marks, self._untouched, out=found.marks)
         if self._untouched == _UNKNOWN:
@@ -130,5 +137,6 @@ def _everywhere(mark: int) -> np.ndarray:
 def _stored(items: np.ndarray, size: int, store: Store) -> np.ndarray:
     """Where each item now starts. One that stands for many is stored once."""
     shape = items.shape[:-1]
-    start = store(np.ascontiguousarray(np.broadcast_to(items, (*shape, size))))
-    return start + size * np.arange(np.prod(shape, dtype=np.int64)).reshape(shape)
+    whole = spread(items, shape, size)
+    start = store(whole)
+    return np.arange(start, start + whole.size, size).reshape(shape)
