@@ -193,7 +193,7 @@ class _Judge:
                 by_padding, by_data = exponent_losses(wanted, got, is_padding, spec.dtype)
                 self._flag("crushed", pages, by_padding)
                 self._flag("outvoted", pages, None if self._expectation.peaked else by_data)
-            kept += [wanted] * keep
+            kept += [wanted] if keep else []
         if self._flags and not keep:
             kept = list(map(wanted_in, _page_chunks(spec)))
         golden = Golden(

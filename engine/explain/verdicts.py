@@ -65,7 +65,7 @@ def _rounds(replay: Replay, launch: Launch, output: Snapshot) -> np.ndarray | No
 
 def from_marks(recording: Recording, op: Op, output: Snapshot, marks: np.ndarray, report_unset: bool) -> Finding | None:
     """`marks` has one for each logical element that a launch wrote, and one row a page."""
-    for bits in (UNSET * report_unset, PAD | LEAK, CRUSHED):
+    for bits in (UNSET if report_unset else 0, PAD | LEAK, CRUSHED):
         if (flags := marks & bits != 0).any():
             index = output.spec.first_index(flags)
             if bits == CRUSHED:

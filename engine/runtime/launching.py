@@ -72,7 +72,7 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
 
 def _keep_sources(session: Session, trace: Trace) -> None:
     for thread in trace.threads:
-        for file in sorted({thread.home.file, *(call[1] for call in thread.calls)}):
+        for file in sorted({thread.home.file, *(call.file for call in thread.calls)}):
             session.keep_source(file)
 
 

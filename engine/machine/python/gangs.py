@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from engine.machine.python.tracer import Tracer
 from engine.program import ROLES, Kernel, Layout, Program
 
 _RUN_AHEAD_CALLS = 3_000_000  # For a whole launch. Cores past it are traced as they run.
-_WITHOUT_ARGUMENTS = itemgetter(0, 2)
+_WITHOUT_ARGUMENTS = attrgetter("name", "line")
 AWAITS = ("noc_semaphore_wait", "noc_semaphore_wait_min")
 Item = TypeVar("Item")
 
@@ -79,7 +79,7 @@ def _join(singles: list[Traced], chance: random.Random | None) -> Formation:
     gangs = [single for single in singles if not single.is_whole]
     can_run_again, may_have_to = not gangs, False
     for group in _grouped(whole, map(_shape, whole)):
-        waits = len(group) > 1 and any(call[0] in AWAITS for tracer in group[0].tracers for call in tracer.calls)
+        waits = len(group) > 1 and any(call.name in AWAITS for tracer in group[0].tracers for call in tracer.calls)
         if waits and not can_run_again:
             gangs += group
             continue
@@ -161,12 +161,12 @@ def _merged_call(calls: tuple[Call, ...]) -> Call:
     if calls.count(first) == len(calls):
         return first
     merged = []
-    columns = zip(*(call[3] for call in calls), strict=True)
-    for parameter, values in zip(CALLS[first[0]].parameters, columns, strict=True):
+    columns = zip(*(call.arguments for call in calls), strict=True)
+    for parameter, values in zip(CALLS[first.name].parameters, columns, strict=True):
         if values.count(values[0]) == len(values):
             merged.append(values[0])
         elif parameter.annotation is Word and max(map(abs, values)) < 1 << 62:
             merged.append(np.array(values)[:, None])
         else:
             raise Divergence(list(values) if values[0] == values[0] else list(range(len(values))))
-    return (*first[:3], tuple(merged))
+    return Call(first.name, first.file, first.line, tuple(merged))

@@ -83,7 +83,7 @@ def _set_semaphores(execution: Execution, program: Program) -> None:
 def _check_ending(processor: Processor) -> None:
     execution, record = processor.execution, processor.record
     if not record.finished and processor.call_name == "l1_load":
-        addresses = processor.cores.bases + processor.tracer.calls[processor.position][3][0]
+        addresses = processor.cores.bases + processor.tracer.calls[processor.position].arguments[0]
         for core, address in zip(processor.cores.record.cores, addresses[:, 0].tolist(), strict=True):
             execution.trace.actions.spins[core, record.role] = address
     if record.finished and processor.tracer.is_compute and processor.cores[DST].sections:

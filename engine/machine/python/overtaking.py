@@ -28,7 +28,7 @@ def _bring_forward(processor: Processor) -> bool:
             processor.tracer.resume()
         if position == len(calls) or position - start > _FURTHEST or len(blocked) == len(COMPUTE_PARTS):
             break
-        parts = CALLS[calls[position][0]].parts
+        parts = CALLS[calls[position].name].parts
         if position > start and parts and blocked.isdisjoint(parts) and _is_ready(processor, calls[position]):
             calls.insert(start, calls.pop(position))
             return True

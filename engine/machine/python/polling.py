@@ -41,7 +41,7 @@ class Polls:
         """Judges the load at this position of the trace, and counts it if it may go ahead."""
         is_repeat = self._seen.get(place) == value
         is_idle = is_repeat and self._changes == execution.changes
-        is_idle = is_idle and all(call[0] in _PASSIVE for call in tracer.calls[self._position : position])
+        is_idle = is_idle and all(call.name in _PASSIVE for call in tracer.calls[self._position : position])
         state = tracer.state() if is_idle and self._idle >= _PATIENCE else None
         if is_idle and (state in self._states or execution.idle_loads >= limits.MAX_IDLE_LOADS):
             return Stall.BLOCKED

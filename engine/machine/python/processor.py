@@ -137,13 +137,13 @@ class Processor:
 
     @property
     def call_name(self) -> str:
-        return self.tracer.calls[self.position][0]
+        return self.tracer.calls[self.position].name
 
     @property
     def line(self) -> Line:
         """Of the current call, or of the last when the kernel has ended."""
         calls = self.tracer.calls
-        return Line(*calls[min(self.position, len(calls) - 1)][1:3]) if calls else self.record.home
+        return calls[min(self.position, len(calls) - 1)].place if calls else self.record.home
 
     def noc_of(self, named: int | None) -> int:
         if named not in (None, 0, 1):

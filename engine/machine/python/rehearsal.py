@@ -23,9 +23,9 @@ class Wait(NamedTuple):
 
 
 def wait_of(cores: Cores, call: Call) -> Wait:
-    name, _, _, (address, value) = call
+    address, value = call.arguments
     values = np.broadcast_to(value, cores.bases.shape)
-    return Wait((cores.bases + address)[:, 0].tolist(), values[:, 0].tolist(), name == "noc_semaphore_wait")
+    return Wait((cores.bases + address)[:, 0].tolist(), values[:, 0].tolist(), call.name == "noc_semaphore_wait")
 
 
 @dataclass(eq=False)
@@ -44,11 +44,11 @@ class Rehearsal:
         self.deeds: list[tuple[int, Deed]] = []  # With their ticks, until they are in a stretch.
         self.stretch_of_tick: list[Stretch] = []
         awaited = [
-            cores.bases + call[3][0]
+            cores.bases + call.arguments[0]
             for cores in execution.cores
             for processor in cores.processors
             for call in processor.tracer.calls
-            if call[0] in AWAITS
+            if call.name in AWAITS
         ]
         self._awaited = np.unique(np.concatenate(awaited, axis=None))
         self._rows: dict[Effect, dict[int, list[int]]] = {}

@@ -113,7 +113,7 @@ def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any
     raise TypeError(f"{entry.name}: `{parameter.name}` must be {wanted}, not {value!r}")
 
 
-class _StoreOfLoads(tuple):
+class _StoreOfLoads(Call):
     """A call whose value was worked out from loads."""
 
     origins: tuple[Origin, ...]
@@ -169,11 +169,11 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
         return args
 
     def record_of(tracer: Tracer, frame: FrameType, given: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        record = (name, *tracer.line_of(frame), accept(tracer, given, kwargs))
+        record = Call(name, *tracer.line_of(frame), accept(tracer, given, kwargs))
         if stored is not None and (
             origins := getattr(kwargs.get("value") if "value" in kwargs else given[stored], "origins", None)
         ):
-            record = _StoreOfLoads(record)
+            record = _StoreOfLoads(*record)
             record.origins = origins
         return record
 
@@ -193,7 +193,7 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
         else:
             record = record_of(tracer, frame, given, kwargs)
         calls.append(record)
-        result = on_trace and on_trace(tracer, *record[3])
+        result = on_trace and on_trace(tracer, *record.arguments)
         if len(calls) >= tracer.pause_at:
             tracer.pause()
         return result

@@ -7,7 +7,7 @@ step for each of those cores, in turn.
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,21 @@ from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.hardware.cores import CoreCoord
 from engine.machine.python.actions import ActionLog
 from engine.placement.allocator import Line
-from engine.recording.lockstep import Call as Call
 
 _BYTES_A_CALL, _BYTES_AN_ENTRY, _BYTES_AN_ADDRESS = 300, 900, 32
+
+
+class Call(NamedTuple):
+    """An argument that differs between cores, or within a burst, is a 2-D array."""
+
+    name: str
+    file: str
+    line: int
+    arguments: tuple[Any, ...]
+
+    @property
+    def place(self) -> Line:
+        return Line(self.file, self.line)
 
 
 @dataclass(eq=False)
@@ -68,11 +80,6 @@ class Trace:
     def last_ticks(self) -> dict[int, int]:
         """Of each thread that made a call. Ask only once the run is over."""
         return {thread: tick for tick, thread in enumerate(self.ticks)}
-
-    @property
-    def first_threads(self) -> list[int]:
-        """For each thread, the number among the events of its first core's thread."""
-        return list(accumulate((len(self.gangs[thread.gang].cores) for thread in self.threads), initial=0))
 
     @property
     def nbytes(self) -> int:

@@ -91,7 +91,7 @@ class Tracer:
         frame = next(frame for frame in frames if not is_engine_file(frame.f_code.co_filename))
         if (line := Line(frame.f_code.co_filename, frame.f_lineno)) not in self._noted:
             self._noted.add(line)
-            self.calls.append((name, *line, arguments))
+            self.calls.append(Call(name, *line, arguments))
 
     def cb(self, index: int) -> CircularBuffer:
         if index not in self.cbs:
@@ -109,7 +109,7 @@ class Tracer:
             self.error = error
             frames = [Line(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
             own = [line for line in frames if not is_engine_file(line.file)] or frames[1:2] or frames
-            self.calls.append(("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
+            self.calls.append(Call("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
         current.reset(token)
 
     def _refuse_if_lazy(self, result: Any) -> None:
@@ -120,7 +120,7 @@ class Tracer:
             word = "holds `yield`" if inspect.isgenerator(result) else "is `async`"
             message = f"{code.co_name} {word}, so none of it runs. A kernel is a plain function, whose waits block"
             self.error = refusal(message)
-            self.calls.append(("raise", code.co_filename, code.co_firstlineno, (f"RuntimeError: {message}",)))
+            self.calls.append(Call("raise", code.co_filename, code.co_firstlineno, (f"RuntimeError: {message}",)))
 
 
 class _KernelOutput(io.TextIOBase):
@@ -148,5 +148,5 @@ class _KernelOutput(io.TextIOBase):
 
     def add_call(self) -> None:
         if self._text:
-            self._tracer.calls.append(("print", *self._line, (self._text,)))
+            self._tracer.calls.append(Call("print", *self._line, (self._text,)))
         self._text = ""

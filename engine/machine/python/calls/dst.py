@@ -13,6 +13,10 @@ from engine.machine.python.table import ONLY_COMPUTE, Slot, call
 _ZERO = np.zeros((1, 1, 1), np.uint8)
 
 
+def _section_slots(processor: Processor) -> int:
+    return DST_SLOTS if processor.config.full_sync else DST_SLOTS // 2
+
+
 def misuse(processor: Processor, what: str, advice: str = DST_ORDER) -> None:
     processor.report("dst-misuse", what, advice, topic=DST)
 
@@ -21,7 +25,7 @@ def misuse(processor: Processor, what: str, advice: str = DST_ORDER) -> None:
 def tile_regs_acquire(processor: Processor) -> None:
     """Take a cleared section of DST for math."""
     state: DstState = processor.cores[DST]
-    free = [start for start in (0, DST_SLOTS // 2)[: 2 - processor.config.full_sync] if start not in state.sections]
+    free = [start for start in range(0, DST_SLOTS, _section_slots(processor)) if start not in state.sections]
     if state.computing or not free:
         missed = "committed" if state.computing else "released"
         misuse(processor, f"DST is acquired again, but the last acquire was never {missed}; the math thread hangs.")
@@ -51,10 +55,10 @@ def tile_regs_wait(processor: Processor) -> None:
 def tile_regs_release(processor: Processor) -> None:
     """Clear the section and give it back."""
     state: DstState = processor.cores[DST]
-    if not state.packing or len(state.sections) <= state.computing:
+    if not state.packing or len(state.sections) <= (1 if state.computing else 0):
         missed = "tile_regs_commit" if state.packing and state.sections else "tile_regs_wait"
         misuse(processor, f"tile_regs_release comes without a {missed}.")
-    start, count = (*state.sections, 0)[0], DST_SLOTS // (2 - processor.config.full_sync)
+    start, count = (*state.sections, 0)[0], _section_slots(processor)
     formats = state.formats[:start] + (None,) * count + state.formats[start + count :]
     processor.cores[DST] = DstState(state.sections[1:], state.computing and len(state.sections) > 1, False, formats)
 

@@ -77,10 +77,10 @@ def _join_stores(processor: Processor) -> None:
     entries, calls = processor.execution.trace.actions.entries, processor.tracer.calls
     number, position = processor.notes.get(_LAST_STORE, (0, None))
     processor.notes[_LAST_STORE] = len(entries) - 1, processor.position
-    if position is None or calls[position][:3] != calls[processor.position][:3]:
+    if position is None or calls[position].place != calls[processor.position].place:
         return
     earlier, latest = entries[number], entries[-1]
-    only_loads_between = all(call[0] == "l1_load" for call in calls[position + 1 : processor.position])
+    only_loads_between = all(call.name == "l1_load" for call in calls[position + 1 : processor.position])
     if only_loads_between and (earlier.targets + earlier.size).tolist() == latest.targets.tolist():
         latest.sources = latest.targets = earlier.targets
         latest.size, latest.value, earlier.size = earlier.size + latest.size, earlier.value, 0

@@ -13,6 +13,7 @@ from engine.hardware.chips import L1_ALIGNMENT
 from engine.machine.python import accesses
 from engine.machine.python.processor import Processor, Stall, Transfer
 from engine.machine.python.table import DATAFLOW, Noc, Word, call, define
+from engine.machine.python.trace import Call
 from engine.placement.pages import Accessor
 
 
@@ -90,7 +91,7 @@ def deliver(processor: Processor) -> bool:
     """Every transfer lands in the end, with or without a barrier. That is shown as a step of its kernel."""
     if not any(processor.reads + processor.writes):
         return False
-    processor.tracer.calls.insert(processor.position, ("transfers_land", *processor.line, ()))
+    processor.tracer.calls.insert(processor.position, Call("transfers_land", *processor.line, ()))
     return processor.advance()
 
 

@@ -70,7 +70,7 @@ def _pack(
     accesses.note_tiles(processor, cores.cbs[cb], target, dtype, writes=True)
     adds = bool(cores[L1_ACCUMULATION])
     rule = Pack(source[0], dtype, count, size, arrangement, cores[REDUCE_MASK], processor.config.precise_pack, adds)
-    processor.perform(rule, target, source[1], *[target] * adds)
+    processor.perform(rule, target, source[1], *([target] if adds else []))
 
 
 @call(ONLY_COMPUTE)
