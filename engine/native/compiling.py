@@ -25,7 +25,7 @@ _IMPORT = re.compile(r"^from engine\.([\w.]+) import (\w+(?:, \w+)*|\()", re.MUL
 
 def compiled(function: Function) -> Function:
     """It is compiled into each entry point that uses it, and can be called only from there."""
-    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(no_cfunc_wrapper=True, forceinline=False, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -109,7 +109,9 @@ def entry_point(function: Callable[[int, int, int], int]) -> Any:
     numba compiles a function again inside each of its callers, so large parts call one another by address.
     """
     signature = (types.int64,) * 3, types.int64
-    entry: Any = ccallback.CFunc(function, signature, locals={}, options={"no_cpython_wrapper": True, **_OPTIONS})
+    entry: Any = ccallback.CFunc(
+        function, signature, locals={}, options={"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    )
     entry._cache = _Cache(function)
     entry.compile()
     return entry

@@ -11,6 +11,7 @@ from engine.machine.compiled.state import (
     LOCAL_BASE,
     LOCAL_BYTES,
     NOT_COMPUTE,
+    SP,
     THREAD,
     THREAD_BYTES,
     VARIABLES,
@@ -21,7 +22,6 @@ from engine.machine.compiled.state import (
     pipe_at,
     world_at,
 )
-from engine.machine.compiled.steps import SP
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, write8, write64
 
@@ -81,9 +81,10 @@ def load(thread: Thread) -> None:
     _clear(thread.x, 8 * thread.x.size)
     _clear(thread.recent_polls, 8 * thread.recent_polls.size)
     thread.booting, thread.mailbox, thread.logged_low = 1, thread.part + 1, LOCAL_BYTES
-    thread.stack_low = LOCAL_BYTES
     thread.open_call = thread.line_pc = thread.wait_act = thread.furthest_access = NONE
-    thread.pc, thread.code, thread.code_count = image.start, image.code, image.code_count
+    thread.pc, thread.code_count = image.start, image.code_count
+    thread.starts, thread.entrances = image.starts, image.entrances
+    thread.processor, thread.detailed = world_at(thread.world).processor, world_at(thread.world).detailed
     thread.library_start, thread.cb_interface = image.library_start, image.variables[_CBS]
     thread.data_end, thread.x[SP] = LOCAL_BASE + image.data_size, LOCAL_BASE + LOCAL_BYTES
     copy(thread.local, image.data, 2 * image.data_size)

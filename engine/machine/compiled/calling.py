@@ -1,9 +1,13 @@
-"""What happens at a call or a return: kernel frames are tracked, API calls become steps, and waits are made."""
+"""The calls that the machine answers itself: the API's waits, and the services of our own start-up code."""
 
 from engine.events.tables import NONE, Act
 from engine.machine.compiled import hooks, rows, scalars, steps
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.state import (
+    A0,
+    A1,
+    A2,
+    A3,
     BLOCKED,
     BOOTED,
     CB_INTERFACE_BYTES,
@@ -12,10 +16,8 @@ from engine.machine.compiled.state import (
     LOCAL_BASE,
     LOCAL_BYTES,
     MISSING_ARGUMENT,
-    MOST_FRAMES,
     PRINTS,
     RUNNING,
-    STACK_OVERFLOW,
     WILD_ADDRESS,
     WORD,
     Thread,
@@ -24,48 +26,14 @@ from engine.machine.compiled.state import (
     signed,
     world_at,
 )
-from engine.machine.compiled.steps import FP, SP
-from engine.native.compiling import compiled, inlined
+from engine.native.compiling import compiled
 from engine.native.pointers import read8, read32, write8, write64
 
-A0, A1, A2, A3 = 10, 11, 12, 13
-SKIPPED = -1  # The machine has done what the callee would have.
 # The services of cpp/print.h.
 READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
 PRINT_HEADER_WORDS = 4
 _WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
 _CAPACITY_OFFSET = 12
-
-
-@inlined
-def enter(thread: Thread, pc: int, callee: int) -> int:
-    """A call from outside the API. Whatever the API calls in its turn belongs to the same step."""
-    if callee < thread.library_start:
-        if thread.line_pc != NONE:
-            steps.end_line(thread, NONE)
-        if thread.depth == MOST_FRAMES:
-            return fail(thread, STACK_OVERFLOW, 0, 0)
-        thread.frame_pc[thread.depth], thread.frame_fp[thread.depth] = pc, thread.x[FP] & WORD
-        thread.frame_row[thread.depth] = NONE
-        thread.depth += 1
-    elif pc < thread.library_start:
-        thread.in_call, thread.call_pc, thread.callee = 1, pc, callee
-        thread.call_sp, thread.call_fp = thread.x[SP] & WORD, thread.x[FP] & WORD
-        for register in range(8):
-            thread.arguments[register] = thread.x[A0 + register]
-    return RUNNING
-
-
-@inlined
-def leave(thread: Thread, pc: int, target: int) -> None:
-    if thread.in_call:
-        if target == thread.call_pc + 1 and thread.x[SP] & WORD == thread.call_sp:
-            thread.in_call = 0
-            if thread.open_kind == steps.API_CALL:
-                steps.end_step(thread)
-    elif pc < thread.library_start:
-        thread.depth -= 1
-        thread.line_pc = NONE
 
 
 @compiled
@@ -98,7 +66,7 @@ def run_hook(thread: Thread, pc: int, hook: int) -> int:
         rows.flush(thread)
         rows.add_action(thread, act, rows.own_address(thread, first), 0, 4, wanted)
     thread.wait_act = NONE
-    return SKIPPED
+    return RUNNING
 
 
 @compiled

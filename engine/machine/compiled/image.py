@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.machine.compiled import decoding, elf
+from engine.machine.compiled import elf
 from engine.machine.compiled.debug_info import DebugInfo, debug_info_of
-from engine.machine.compiled.hooks import COMMON_ARGUMENT, OWN_ARGUMENT, hook_of
+from engine.machine.compiled.hooks import COMMON_ARGUMENT, NO_HOOK, OWN_ARGUMENT, hook_of
 from engine.machine.compiled.interface import Board
+from engine.machine.compiled.riscv import decoding
+from engine.machine.compiled.riscv.translation import Translation
 from engine.machine.compiled.state import CODE_BASE, IMAGE, LOCAL_BASE, VARIABLES
 
 _ABSENT = -16
@@ -19,11 +21,15 @@ class Image:
         self._file = file
         text, data, symbols, _ = elf.read(file)
         self.library_start = _number(symbols["__library_start"].address)
-        self._code = decoding.decode(np.frombuffer(text, np.uint32))
-        self._add_hooks(symbols, by_user)
-        if by_user:
-            starts = self.debug_info.line_starts
-            self._code["operation"][starts[starts < self.library_start]] |= decoding.BEGINS_LINE
+        code, lines = decoding.decode(np.frombuffer(text, np.uint32)), self.debug_info.line_starts if by_user else ()
+        functions = {
+            _number(symbol.address): _hook(name, by_user)
+            for name, symbol in symbols.items()
+            if symbol.size and symbol.address >= CODE_BASE
+        }
+        self._code = Translation(
+            code, self.library_start, functions, np.array([pc for pc in lines if pc < self.library_start], int)
+        )
         filled = bytearray(data)
         for name, content in _tables(board).items():
             if name in symbols:
@@ -31,10 +37,16 @@ class Image:
                 filled[start : start + size] = content[:size]
         # A processor's own memory has eight bytes for each word and its tag.
         self._data = np.frombuffer(filled, np.uint32).astype(np.int64)
-        self.data_size, self.code_count = len(data), len(self._code) - 1
+        self.data_size, self.code_count = len(data), len(code) - 1
         self._record = np.zeros(1, IMAGE)
         variables = [symbols[name].address - LOCAL_BASE if name in symbols else _ABSENT for name in VARIABLES]
-        places = self._data.ctypes.data, len(data), self._code.ctypes.data, self.code_count
+        places = (
+            self._data.ctypes.data,
+            len(data),
+            self._code.starts.ctypes.data,
+            self._code.entrances.ctypes.data,
+            self.code_count,
+        )
         self._record[0] = (variables, *places, self.library_start, _number(symbols["_start"].address))
         self.address = self._record.ctypes.data
 
@@ -42,12 +54,11 @@ class Image:
     def debug_info(self) -> DebugInfo:
         return debug_info_of(self._file, self.library_start)
 
-    def _add_hooks(self, symbols: dict[str, elf.Symbol], by_user: bool) -> None:
-        calls = self._code["operation"] == decoding.CALL
-        for name, (address, _, _) in symbols.items():
-            # The library's own kernels may read arguments that they were not given, and never use them.
-            if (hook := hook_of(name)) and (by_user or hook not in (OWN_ARGUMENT, COMMON_ARGUMENT)):
-                self._code["rs2"][calls & (self._code["immediate"] == _number(address))] = hook
+
+def _hook(function: str, by_user: bool) -> int:
+    # The library's own kernels may read arguments that they were not given, and never use them.
+    hook = hook_of(function)
+    return hook if by_user or hook not in (OWN_ARGUMENT, COMMON_ARGUMENT) else NO_HOOK
 
 
 def _number(address: int) -> int:

@@ -4,6 +4,9 @@ from engine.machine.compiled import journal, rows
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.state import (
     LOAD_RUNS,
+    MARKS,
+    ORIGIN,
+    ORIGIN_SHIFT,
     RECENT_LOADS,
     RECENT_POLLS,
     WORD,
@@ -16,10 +19,6 @@ from engine.machine.compiled.steps import note_effect
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read8, read16, read32, write8, write16, write32
 
-# Above a value's 32 bits lie its marks, and then the number of the latest load that it depends on.
-MARKS, ORIGIN_SHIFT = 0xFF << 32, 40
-ORIGIN = (1 << 23) - 1 << ORIGIN_SHIFT
-TAG = MARKS | ORIGIN
 # The columns of a thread's recent loads.
 _NUMBER, _ADDRESS, _SIZE, _BEFORE, _VALUE, _BYTE_MARKS = range(6)
 _SEMAPHORE_BYTES = 256

@@ -1,7 +1,8 @@
 """Decides which thread runs next. It is deterministic, with or without a seed, and it always ends."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import booting, first_reads, noc, processor, rows
+from engine.machine.compiled import booting, first_reads, noc, rows
+from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BLOCKED,
@@ -11,6 +12,7 @@ from engine.machine.compiled.state import (
     FIRST_READS,
     LOCAL_BASE,
     LOCAL_BYTES,
+    LOCAL_PART_BYTES,
     RUNNING,
     SPINNING,
     THREAD_BYTES,
@@ -73,7 +75,7 @@ def _advance(world: World, thread: Thread) -> None:
             rows.flush(thread)
             return
     fuel = _SLICE >> 2 * _draw(world, 6) if world.random else _SLICE
-    thread.state = call(world.processor, address_of(thread), processor.RUN, fuel)
+    thread.state = call(world.processor, address_of(thread), decoding.RUN, fuel)
     if not world.fault:
         _keep_within_limits(world, thread)
 
@@ -147,7 +149,7 @@ def _finish(world: World, thread: Thread) -> None:
     """A thread that did not end is left in a call that says what it waits for. One at fault makes a last step."""
     at_fault = world.fault and world.fault_thread == thread.number
     if thread.state != FINISHED and thread.depth and (at_fault or not world.fault):
-        call(world.processor, address_of(thread), processor.STOP, 0)
+        call(world.processor, address_of(thread), decoding.STOP, 0)
         if not at_fault:
             act, polls_l1 = thread.wait_act, thread.wait_address < world.l1_size
             if act == NONE:
@@ -161,7 +163,10 @@ def _finish(world: World, thread: Thread) -> None:
         world.steps += 1
     # What a later launch finds in its variables must not depend on this one.
     fill(thread.local, 0, 2 * (thread.data_end - LOCAL_BASE))
-    fill(thread.local + 2 * (thread.stack_low & -4), 0, 2 * (LOCAL_BYTES - (thread.stack_low & -4)))
+    for part in range(len(thread.written_parts)):
+        if thread.written_parts[part]:
+            fill(thread.local + 2 * LOCAL_PART_BYTES * part, 0, 2 * LOCAL_PART_BYTES)
+            thread.written_parts[part] = 0
     fill(thread.logged + 2 * thread.logged_low, 0, 2 * (LOCAL_BYTES - thread.logged_low))
 
 
@@ -182,5 +187,5 @@ def entry(world_address: int, request: int, kept: int) -> int:
                 booting.reset_core(thread)
             booting.load(thread)
             # Every processor is set up before any kernel starts, since they share the NoC's counters.
-            call(world.processor, address_of(thread), processor.RUN, _TURN)
+            call(world.processor, address_of(thread), decoding.RUN, _TURN)
     return ENDED

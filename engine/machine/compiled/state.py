@@ -12,7 +12,14 @@ from engine.native.pointers import viewer
 RUNNING, BLOCKED, SPINNING, AT_BARRIER, BOOTED, FINISHED, FAILED = range(7)
 
 LOCAL_BASE, LOCAL_BYTES, CODE_BASE = 0xFFB00000, 0x10000, 0xFFC00000
+LOCAL_PART_BYTES = 512
+RA, SP, FP, A0, A1, A2, A3 = 1, 2, 8, 10, 11, 12, 13  # Registers.
 WORD = 0xFFFFFFFF
+# Above a value's 32 bits lie its marks, and then the number of the latest load that it depends on.
+MARKS, ORIGIN_SHIFT = 0xFF << 32, 40
+ORIGIN = (1 << 23) - 1 << ORIGIN_SHIFT
+TAG = MARKS | ORIGIN
+MOST_LINE_STEPS = 4096  # For one thread. After that, only calls and accesses are steps.
 MOST_FRAMES, MOST_IN_FLIGHT, MOST_EXPANDED, MOST_RUNS = 256, 256, 1 << 15, 512
 VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS, LOAD_RUNS = 256, 256, 4, 4
 NOT_COMPUTE = -1
@@ -72,7 +79,7 @@ VARIABLES = (
     *("cb_interface", "rta_l1_base", "crta_l1_base", "sem_l1_base", "my_x", "my_y"),
     *("my_logical_x_", "my_logical_y_", "my_relative_x_", "my_relative_y_"),
 )
-IMAGE = _record("data data_size code code_count library_start start", variables=("i8", len(VARIABLES)))
+IMAGE = _record("data data_size starts entrances code_count library_start start", variables=("i8", len(VARIABLES)))
 CB = _record("index address size page_size aliased")
 
 CORE = _record(
@@ -113,9 +120,9 @@ TRANSFER = _record("act noc transaction call source target size value")
 THREAD = _record(
     "world number local logged in_flight vectors "  # These last; the next are given for each launch.
     "core pipe part by_user image first_site own_address common_address own_arguments common_arguments "
-    "state booting mailbox pc code code_count library_start data_end cb_interface "
+    "state booting mailbox pc processor detailed starts entrances code_count library_start data_end cb_interface "
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
-    "depth furthest_access last_access line_pc line_steps logged_low stack_low stored_at stored_value "
+    "depth furthest_access last_access line_pc line_steps logged_low stored_at stored_value "
     "wait_act wait_cb wait_address wait_value polls load_count "
     "in_flight_count released free_count",
     x=("i8", 33),  # Above its 32 bits, a register holds the marks and the origin of its value.
@@ -125,6 +132,7 @@ THREAD = _record(
     frame_row=("i8", MOST_FRAMES),
     recent_polls=("i8", (RECENT_POLLS, 2)),
     loads=("i8", (RECENT_LOADS, 6)),
+    written_parts=("u1", LOCAL_BYTES // LOCAL_PART_BYTES),  # Of its own memory, which is cleared after a launch.
     free_vectors=("i8", VECTOR_COUNT),
 )
 

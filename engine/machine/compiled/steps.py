@@ -10,11 +10,14 @@ from engine.machine.compiled import rows
 from engine.machine.compiled.rows import LINE_SITE, LOAD_SITE, STORE_SITE, WORDS_A_CALL, call_at, row_count, take
 from engine.machine.compiled.state import (
     CALLS,
+    FP,
     FRAMES,
     LOCAL_BASE,
     LOCAL_BYTES,
     LOCALS,
+    MOST_LINE_STEPS,
     SITES,
+    SP,
     WORD,
     WORDS,
     Thread,
@@ -26,8 +29,6 @@ from engine.native.pointers import read32, viewer, write32, write64
 from engine.native.vectors import bits_of, load_row32, store_row32
 
 API_CALL, ONE_ACCESS, LOADING_LOOP, STORING_LOOP, LINE = range(5)
-MOST_LINE_STEPS = 4096  # For one thread. After that, only calls and accesses are steps.
-SP, FP = 2, 8
 _frame_at, _local_at = viewer(tables.FRAME), viewer(tables.LOCAL)
 _SITE_BYTES = rows.SITE.itemsize
 _FRAME_BYTES, _LOCAL_BYTES = tables.FRAME.itemsize, tables.LOCAL.itemsize
@@ -132,8 +133,8 @@ def note_effect(thread: Thread, pc: int, stores: bool) -> None:
 @compiled
 def end_line(thread: Thread, next_pc: int) -> None:
     """A line of the user's kernel has ended, and `next_pc` begins another unless it is NONE."""
-    if thread.line_steps < MOST_LINE_STEPS:
-        thread.line_steps += 1
+    thread.line_steps += 1
+    if thread.line_steps <= MOST_LINE_STEPS:
         if thread.line_pc != NONE:
             _begin_step(thread, LINE, thread.line_pc, LINE_SITE)
         # The first rounds of a loop that only loads are stepped line by line, unless it is waiting for a change.

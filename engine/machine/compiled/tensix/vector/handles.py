@@ -7,6 +7,7 @@ from engine.machine.compiled.state import (
     FAILED,
     LOCAL_BASE,
     LOCAL_BYTES,
+    SP,
     VECTOR_BYTES,
     VECTOR_COUNT,
     WORD,
@@ -18,7 +19,6 @@ from engine.machine.compiled.state import (
     vector_at,
     world_at,
 )
-from engine.machine.compiled.steps import SP
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix import requests
 from engine.machine.compiled.tensix.marking import order
