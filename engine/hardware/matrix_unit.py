@@ -8,12 +8,32 @@ from typing import Any
 
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read32
-from engine.native.vectors import load_row32, maximum, minimum, row_of, shift_signed, store_row32, to_float, where
+from engine.native.vectors import (
+    add_scaled_doubles,
+    load_row32,
+    maximum,
+    maximum_of_halves,
+    minimum,
+    row_of,
+    shift_signed,
+    shuffler,
+    store_row32,
+    to_float,
+    where,
+)
 
 Row = Any
 ROW_BYTES = 64
-WEIGHT_BYTES = 3 * 16 * ROW_BYTES  # The room that `prepare_weights` needs.
-_SIGN, _ABSENT = -0x80000000, -1000
+# Weights are two rows of float64 for each term, and then their exponents.
+_WEIGHT_EXPONENTS, WEIGHT_BYTES = 32 * ROW_BYTES, 40 * ROW_BYTES
+# The work on one row of a product: its factors as float64, their exponents, the largest of each group, and its sum.
+_FACTOR_EXPONENTS, _LARGEST, _SUMS, WORK_BYTES = (rows * ROW_BYTES for rows in (2, 3, 4, 6))
+_SIGN, _INFINITY = -0x80000000, 0x7F800000
+_PRESENT = 512  # It is added to the exponent of what is not zero, so that a sum tells whether both factors have it.
+# A row is two rows of float64, of its even and its odd columns. These take the high words, or give the low ones.
+_evens, _odds = (shuffler([n - 1 + odd if n & 1 else 16 for n in range(16)]) for odd in range(2))
+_low_words = shuffler([n + 15 if n & 1 else n for n in range(16)])
+_upper_eight = shuffler([8 + n % 8 for n in range(16)])
 
 
 @inlined
@@ -28,32 +48,32 @@ def top_bit(magnitude: Row) -> Row:
 
 
 @inlined
-def _aligned(term: Row, distance: Row) -> Row:
-    """Shifted right, with ties rounded up."""
-    distance = minimum(distance, 30)
-    return shift_signed(term + (1 << distance >> 1), distance)
+def _aligned(doubled: Row, distance: Row, dropped: int) -> Row:
+    """Half of a term, shifted right by a distance and then by some more bits. Each shift rounds ties up."""
+    return shift_signed(shift_signed(doubled, distance) + (1 << dropped | 1), dropped + 1)
 
 
-@compiled
-def accumulate(
+@inlined
+def _accumulate(
     first: Row, first_exponent: Row, second: Row, second_exponent: Row, dst: Row, wide: bool, wormhole: bool
 ) -> Row:
-    """DST plus two signed sums of products, each with its binary point after bit 23."""
-    dst_exponent = exponent_of(dst)
+    """DST plus two signed sums of products, each with its binary point after bit 10."""
+    dst_exponent, dropped = exponent_of(dst), 0 if wide else 13
     exponent = maximum(maximum(first_exponent, second_exponent), dst_exponent)
-    first, second = _aligned(first, exponent - first_exponent), _aligned(second, exponent - second_exponent)
-    held = _aligned(where(dst_exponent == 0, 0, dst & 0x7FFFFF | 0x800000), exponent - dst_exponent)
-    if not wide:
-        first, second, held = first + 0x1000 & ~0x1FFF, second + 0x1000 & ~0x1FFF, held + 0x1000 & ~0x1FFF
-    total = first + second + where(dst < 0, -held, held)
+    held = _aligned(where(dst_exponent == 0, 0, (dst & 0x7FFFFF | 0x800000) << 1), exponent - dst_exponent, dropped)
+    negative = shift_signed(dst, 31)
+    total = (held ^ negative) - negative + _aligned(first << 14, exponent - first_exponent, dropped)
+    total += _aligned(second << 14, exponent - second_exponent, dropped)
     magnitude = maximum(total, -total)
-    top = where((total == -1) & wormhole, 27, top_bit(magnitude))
-    kept_bits = 23 if wide else 7
-    digits = where(top > kept_bits, _aligned(magnitude, maximum(top - kept_bits, 0)), magnitude << kept_bits - top)
-    digits <<= 23 - kept_bits
-    result_exponent = exponent + top - 23 + (digits >> 24)
-    result = where(result_exponent >= 255, 0x7F800000, result_exponent << 23 | digits & 0x7FFFFF) | total & _SIGN
-    return where((total == 0) | (exponent <= 0) | (result_exponent <= 0), 0, result)
+    # A conversion to float32 normalises. Ties are rounded away from zero, which takes a nudge where it rounds.
+    if wide:
+        magnitude = where((total == -1) & wormhole, 1 << 27, magnitude)
+        size, exponent_at_one = to_float(magnitude << 1 | where(magnitude > 0xFFFFFF, 1, 0)), 151
+    else:
+        size, exponent_at_one = to_float(magnitude) + 0x8000 & -0x10000, 137
+    result_exponent = (size >> 23) + exponent - exponent_at_one
+    result = where(result_exponent >= 255, _INFINITY, result_exponent << 23 | size & 0x7FFFFF) | total & _SIGN
+    return where((total != 0) & (exponent > 0) & (result_exponent > 0), result, 0)
 
 
 @inlined
@@ -74,70 +94,117 @@ def _product_bias(phase: int) -> int:
 
 
 @inlined
-def multiply(a: Row, b: Row, dst: Row, phase: int, wide: bool, wormhole: bool) -> Row:
-    """DST plus one of the four partial products."""
+def product(a: Row, b: Row, phase: int) -> tuple[Row, Row]:
+    """One of the four partial products, as a term and its exponent."""
     exponent = exponent_of(a) + exponent_of(b) - _product_bias(phase)
-    present = (exponent_of(a) != 0) & (exponent_of(b) != 0) & (exponent > 0)
-    product = where(present, _slice_of_a(a, phase) * _slice_of_b(b, phase) << 13, 0)
-    signed = where(a ^ b < 0, -product, product)
-    return accumulate(signed, where(present, exponent, 0), row_of(0), row_of(0), dst, wide, wormhole)
+    present = minimum(minimum(exponent_of(a), exponent_of(b)), exponent) > 0
+    size, negative = _slice_of_a(a, phase) * _slice_of_b(b, phase), shift_signed(a ^ b, 31)
+    return where(present, (size ^ negative) - negative, 0), where(present, exponent, 0)
 
 
 @inlined
 def _digits(bits: Row, exponent: Row) -> Row:
     """An addend's 11 digits at a larger exponent, with ties rounded away from zero."""
     own = exponent_of(bits)
-    digits = _aligned(where(own == 0, 0, bits >> 13 & 0x3FF | 0x400), exponent - own)
-    return where(bits < 0, -digits, digits)
+    digits = _aligned(where(own == 0, 0, bits >> 12 & 0x7FE | 0x800), exponent - own, 0)
+    return (digits ^ shift_signed(bits, 31)) - shift_signed(bits, 31)
 
 
 @inlined
-def add(a: Row, b: Row, dst: Row, wide: bool, wormhole: bool) -> Row:
-    """DST plus the sum."""
+def sum_of(a: Row, b: Row) -> tuple[Row, Row]:
+    """As a term and its exponent."""
     exponent = maximum(exponent_of(a), exponent_of(b))
-    return accumulate(
-        _digits(a, exponent) + _digits(b, exponent) << 13, exponent, row_of(0), row_of(0), dst, wide, wormhole
-    )
+    return _digits(a, exponent) + _digits(b, exponent), exponent
+
+
+@inlined
+def add_term(term: Row, exponent: Row, dst: Row, wide: bool, wormhole: bool) -> Row:
+    return _accumulate(term, exponent, row_of(0), row_of(0), dst, wide, wormhole)
+
+
+@inlined
+def _put_doubles(place: int, bits: Row, digits: Row, nudge: int) -> Row:
+    """The signed digits times two to the exponent, as float64, which holds any product. It gives the exponents."""
+    exponent = exponent_of(bits)
+    high = (to_float(digits) >> 3) + (exponent + (1023 - 127) << 20 | nudge) | bits & _SIGN
+    high = where((exponent == 0) | (digits == 0), 0, high)
+    store_row32(place, _evens(high, row_of(0)))
+    store_row32(place + ROW_BYTES, _odds(high, row_of(0)))
+    return where(exponent == 0, 0, exponent + _PRESENT)
+
+
+@inlined
+def _put_weight(weights: int, src_a: int, term: int, kept_bits: int, phase: int, swapped: bool) -> Row:
+    """It is a little too large, so that a product which would tie is rounded away from zero."""
+    bits = load_row32(src_a + term * ROW_BYTES) & kept_bits
+    digits = _slice_of_b(bits, phase) if swapped else _slice_of_a(bits, phase)
+    return _put_doubles(weights + 2 * term * ROW_BYTES, bits, digits, 1)
 
 
 @compiled
-def prepare_weights(weights: int, src_a: int, kept_bits: int, phase: int, swapped: bool = False) -> None:
-    """Split the 16×16 words at `src_a`, masked with `kept_bits`, into what `dot` needs. Both are addresses.
+def prepare_weights(weights: int, src_a: int, kept_bits: int, phase: int, swapped: bool) -> None:
+    """Turn the 16×16 words at `src_a`, masked with `kept_bits`, into what `sum_products` needs. Both are addresses.
 
-    With `swapped`, here and in `dot`, the matrix is SrcB transposed and the row is a column of SrcA.
+    With `swapped`, here and there, the matrix is SrcB transposed and the row is a column of SrcA.
     """
-    for row in range(16):
-        bits, place = load_row32(src_a + row * ROW_BYTES) & kept_bits, weights + 3 * row * ROW_BYTES
-        store_row32(place, where(exponent_of(bits) == 0, _ABSENT, exponent_of(bits) - _product_bias(phase)))
-        store_row32(place + ROW_BYTES, (_slice_of_b(bits, phase) if swapped else _slice_of_a(bits, phase)) << 1)
-        store_row32(place + 2 * ROW_BYTES, shift_signed(bits, 31))
+    for term in range(8):
+        first = _put_weight(weights, src_a, term, kept_bits, phase, swapped)
+        second = _put_weight(weights, src_a, term + 8, kept_bits, phase, swapped)
+        store_row32(weights + _WEIGHT_EXPONENTS + term * ROW_BYTES, first | second << 16)
 
 
 @inlined
-def _sum_of_eight(weights: int, src_b: int, kept_bits: int, phase: int, swapped: bool) -> tuple[Row, Row]:
-    """Each product is rounded to the largest exponent of its group before they are added."""
-    largest, total = row_of(0), row_of(0)
-    for term in range(8):
-        exponent = exponent_of(read32(src_b + 4 * term))
-        if exponent:
-            largest = maximum(largest, load_row32(weights + 3 * term * ROW_BYTES) + exponent)
-    for term in range(8):
-        factor, place = read32(src_b + 4 * term) & kept_bits, weights + 3 * term * ROW_BYTES
-        exponent = exponent_of(factor)
-        if exponent:
-            digits = _slice_of_a(factor, phase) if swapped else _slice_of_b(factor, phase)
-            doubled = load_row32(place + ROW_BYTES) * digits
-            rounded = (doubled >> largest - exponent - load_row32(place)) + 1 >> 1
-            negative = load_row32(place + 2 * ROW_BYTES) ^ -(factor >> 31 & 1)
-            total += (rounded ^ negative) - negative
-    return where(largest > 0, total << 13, 0), largest
+def _prepare_factors(work: int, bits: Row, phase: int, swapped: bool) -> None:
+    digits = _slice_of_a(bits, phase) if swapped else _slice_of_b(bits, phase)
+    exponents = _put_doubles(work, bits, digits, 0)
+    # The two groups of eight terms share each lane.
+    store_row32(work + _FACTOR_EXPONENTS, exponents | _upper_eight(exponents, exponents) << 16)
 
 
 @inlined
-def dot(
-    weights: int, src_b: int, kept_bits: int, dst: Row, phase: int, wide: bool, wormhole: bool, swapped: bool = False
-) -> Row:
-    """DST plus the row of 16 words at `src_b` times the prepared 16×16 matrix, in one fidelity phase."""
-    first, first_exponent = _sum_of_eight(weights, src_b, kept_bits, phase, swapped)
-    second, second_exponent = _sum_of_eight(weights + 24 * ROW_BYTES, src_b + 32, kept_bits, phase, swapped)
-    return accumulate(first, first_exponent, second, second_exponent, dst, wide, wormhole)
+def _find_largest(work: int, weights: int) -> None:
+    largest = row_of(2 * _PRESENT * 0x10001)
+    for term in range(8):
+        of_weight = load_row32(weights + _WEIGHT_EXPONENTS + term * ROW_BYTES)
+        largest = maximum_of_halves(largest, of_weight + read32(work + _FACTOR_EXPONENTS + 4 * term))
+    store_row32(work + _LARGEST, largest - 2 * _PRESENT * 0x10001)
+
+
+@inlined
+def _sum_of_eight(work: int, weights: int, group: int) -> None:
+    """Each product is rounded to the largest exponent of its group.
+
+    They are added to a float64 whose last bit has that weight. So each addition rounds, and the low word is the sum.
+    """
+    start = (load_row32(work + _LARGEST) >> 16 * group << 20) + (1023 + 52 << 20 | 1 << 19)
+    evens, odds = _evens(start, row_of(0)), _odds(start, row_of(0))
+    for term in range(8 * group, 8 * group + 8):
+        weight, factor = weights + 2 * term * ROW_BYTES, work + (term & 1) * ROW_BYTES + (term >> 1) * 8
+        evens = add_scaled_doubles(evens, load_row32(weight), factor)
+        odds = add_scaled_doubles(odds, load_row32(weight + ROW_BYTES), factor)
+    store_row32(work + _SUMS + group * ROW_BYTES, _low_words(evens, odds))
+
+
+@compiled
+def sum_products(work: int, weights: int, src_b: int, rows: int, kept_bits: int, phase: int, swapped: bool) -> None:
+    """Of some rows of 16 words at `src_b` and the prepared matrix, in one fidelity phase. Each row needs its work.
+
+    Each stage goes through all the rows, so that the computer can overlap them.
+    """
+    for row in range(rows):
+        _prepare_factors(work + row * WORK_BYTES, load_row32(src_b + row * ROW_BYTES) & kept_bits, phase, swapped)
+    for row in range(rows):
+        _find_largest(work + row * WORK_BYTES, weights)
+    for row in range(rows):
+        _sum_of_eight(work + row * WORK_BYTES, weights, 0)
+        _sum_of_eight(work + row * WORK_BYTES, weights, 1)
+
+
+@inlined
+def add_sums(work: int, dst: Row, phase: int, wide: bool, wormhole: bool) -> Row:
+    """DST plus one row's sums of products."""
+    largest = load_row32(work + _LARGEST)
+    first_exponent, second_exponent = (largest & 0xFFFF) - _product_bias(phase), (largest >> 16) - _product_bias(phase)
+    first = where(first_exponent > 0, load_row32(work + _SUMS), 0)
+    second = where(second_exponent > 0, load_row32(work + _SUMS + ROW_BYTES), 0)
+    return _accumulate(first, first_exponent, second, second_exponent, dst, wide, wormhole)

@@ -6,6 +6,7 @@ zeros in, comparisons are signed, a shift by 32 or more gives zero, and a plain 
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -20,19 +21,19 @@ _LANE = ir.IntType(32)
 
 
 class Vector(types.Type):
-    """A mask has lanes of one bit."""
+    """Each lane of a mask has all its bits set, or none."""
 
-    def __init__(self, count: int, bits: int = 32) -> None:
-        self.count, self.bits = count, bits
-        super().__init__(f"Vector({count}, {bits})")
+    def __init__(self, count: int, is_mask: bool = False) -> None:
+        self.count, self.is_mask = count, is_mask
+        super().__init__(f"Vector({count}, {is_mask})")
 
     @property
     def mask(self) -> "Vector":
-        return Vector(self.count, 1)
+        return Vector(self.count, is_mask=True)
 
     @property
     def llvm(self) -> ir.VectorType:
-        return ir.VectorType(ir.IntType(self.bits), self.count)
+        return ir.VectorType(_LANE, self.count)
 
 
 @register_model(Vector)
@@ -48,7 +49,10 @@ def _shuffled(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
 def _spread(context: Any, builder: Any, value: Any, given: Any, kind: Vector) -> Any:
     if isinstance(given, Vector):
         return value
-    lane = context.cast(builder, value, given, types.boolean if kind.bits == 1 else types.int32)
+    if kind.is_mask:
+        lane = builder.sext(context.cast(builder, value, given, types.boolean), _LANE)
+    else:
+        lane = context.cast(builder, value, given, types.int32)
     first = builder.insert_element(ir.Constant(kind.llvm, None), lane, _LANE(0))
     return _shuffled(builder, first, first, [0] * kind.count)
 
@@ -85,6 +89,22 @@ def _shift(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _as_floats(builder: Any, value: Any) -> Any:
+    return builder.bitcast(value, ir.VectorType(ir.FloatType(), value.type.count))
+
+
+def _compare(sign: str, builder: Any, a: Any, b: Any) -> Any:
+    """Without the fence, LLVM would pack the mask into bytes, and unpack it again for each use."""
+    mask = _as_floats(builder, builder.sext(builder.icmp_signed(sign, a, b), a.type))
+    name = f"llvm.arithmetic.fence.v{a.type.count}f32"
+    fence = get_or_insert_function(builder.module, ir.FunctionType(mask.type, [mask.type]), name)
+    return builder.bitcast(builder.call(fence, [mask]), a.type)
+
+
+def _is_set(builder: Any, mask: Any) -> Any:
+    return builder.icmp_signed("<", mask, ir.Constant(mask.type, None))
+
+
 def _zero_minus(builder: Any, value: Any) -> Any:
     return builder.sub(ir.Constant(value.type, None), value)
 
@@ -103,7 +123,7 @@ for _functions, _emit in {
 }.items():
     _define_operator(_functions, _emit)
 for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _define_operator((getattr(operator, _name),), lambda b, x, y, sign=_sign: b.icmp_signed(sign, x, y), compares=True)
+    _define_operator((getattr(operator, _name),), partial(_compare, _sign), compares=True)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Any:
@@ -118,10 +138,6 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
     return intrinsic(typed)
 
 
-def _as_floats(builder: Any, value: Any) -> Any:
-    return builder.bitcast(value, ir.VectorType(ir.FloatType(), value.type.count))
-
-
 def _product_above(builder: Any, a: Any, b: Any) -> Any:
     wide = ir.VectorType(ir.IntType(64), a.type.count)
     product = builder.mul(builder.zext(a, wide), builder.zext(b, wide))
@@ -132,9 +148,20 @@ def _add_floats(builder: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.fadd(_as_floats(builder, a), _as_floats(builder, b)), a.type)
 
 
+def _maximum_of_halves(builder: Any, a: Any, b: Any) -> Any:
+    first, second = (builder.bitcast(side, ir.VectorType(ir.IntType(16), 2 * a.type.count)) for side in (a, b))
+    return builder.bitcast(builder.select(builder.icmp_signed(">", first, second), first, second), a.type)
+
+
+def _shift_signed(builder: Any, value: Any, amount: Any) -> Any:
+    most = ir.Constant(value.type, [31] * value.type.count)
+    return builder.ashr(value, builder.select(builder.icmp_unsigned("<", amount, most), amount, most))
+
+
+maximum_of_halves = _lanewise(_maximum_of_halves)  # Each lane holds two numbers of 16 bits.
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
 minimum = _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
-shift_signed = _lanewise(ir.IRBuilder.ashr)  # The amount must be below 32.
+shift_signed = _lanewise(_shift_signed)
 multiply_high = _lanewise(_product_above)  # The upper half of an unsigned product.
 add_floats = _lanewise(_add_floats)  # The lanes hold the bits of float32.
 
@@ -144,10 +171,25 @@ def where(context: Any, mask: Vector, chosen: Any, otherwise: Any) -> Any:
     kind = _vector_among((chosen, otherwise)) or Vector(mask.count)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sides = (_spread(context, builder, values[side], signature.args[side], kind) for side in (1, 2))
-        return builder.select(values[0], *sides)
+        first, second = (_spread(context, builder, values[side], signature.args[side], kind) for side in (1, 2))
+        return builder.or_(builder.and_(values[0], first), builder.and_(builder.not_(values[0]), second))
 
     return kind(mask, chosen, otherwise), lower
+
+
+@intrinsic
+def add_scaled_doubles(context: Any, total: Vector, vector: Vector, factor_address: Any) -> Any:
+    """Each two lanes hold the bits of a float64, and so does the address. The product may or may not be rounded."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.VectorType(ir.DoubleType(), total.count // 2)
+        factor = builder.load(builder.inttoptr(values[2], ir.DoubleType().as_pointer()))
+        factors = builder.insert_element(ir.Constant(kind, None), factor, _LANE(0))
+        factors = _shuffled(builder, factors, factors, [0] * kind.count)
+        product = builder.fmul(builder.bitcast(values[1], kind), factors, flags=("contract",))
+        return builder.bitcast(builder.fadd(builder.bitcast(values[0], kind), product, flags=("contract",)), total.llvm)
+
+    return total(total, vector, types.int64), lower
 
 
 @intrinsic
@@ -165,7 +207,7 @@ def bits_of(context: Any, mask: Vector) -> Any:
     """An integer with bit n set if lane n of the mask is."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
+        return builder.zext(builder.bitcast(_is_set(builder, values[0]), ir.IntType(mask.count)), ir.IntType(64))
 
     return types.int64(mask), lower
 
@@ -182,7 +224,7 @@ def largest(context: Any, vector: Vector) -> Any:
 
 def loader(count: int, bits: int) -> Any:
     """A function that reads `count` unsigned values of that width at an address, which need not be aligned."""
-    stored, kind = Vector(count, bits).llvm, Vector(count)
+    stored, kind = ir.VectorType(ir.IntType(bits), count), Vector(count)
 
     def typed(context: Any, address: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -196,7 +238,7 @@ def loader(count: int, bits: int) -> Any:
 
 def storer(count: int, bits: int) -> Any:
     """A function that writes the low bits of each lane at an address."""
-    stored, kind = Vector(count, bits).llvm, Vector(count)
+    stored, kind = ir.VectorType(ir.IntType(bits), count), Vector(count)
 
     def typed(context: Any, address: Any, vector: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

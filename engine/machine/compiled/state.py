@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from engine.hardware.addresses import DST_SLOTS, NODE_COUNT
+from engine.hardware.matrix_unit import WEIGHT_BYTES
 from engine.native.compiling import inlined
 from engine.native.pointers import viewer
 
@@ -47,6 +48,11 @@ WORLD = _record(
     "fault fault_thread fault_value fault_address "
     "pending changed_slots status_changed pack_run_count last_load_run has_signalled "
     "store_start store_end store_rule store_source store_source_size store_before store_origin",
+    scratch=("u4", (64, 16)),
+    # For each face of SrcA and fidelity phase: the face that was multiplied last, and the weights made from it.
+    weighed_faces=("u4", (16, 256)),
+    weights=("u1", (16, WEIGHT_BYTES)),
+    weighed_bits=("i8", 16),
     memory_of=("i8", NODE_COUNT),  # The address of each node's first byte.
     endpoints=("i8", NODE_COUNT),
     table_start=("i8", TABLE_COUNT),
@@ -54,7 +60,6 @@ WORLD = _record(
     load_runs=("i8", (LOAD_RUNS, 2)),
     unpack_runs=("i8", (2, 3)),
     pack_runs=("i8", (MOST_RUNS, 3)),
-    scratch=("u4", (64, 16)),
 )
 
 # A vector of the SFPU. A product that nothing has needed yet is kept as its two factors, so that a sum can fuse it.

@@ -5,6 +5,7 @@ from typing import Any
 from engine.effects.marks import DATA, PAD, SPOILED, UNSET
 from engine.events import links
 from engine.hardware import matrix_unit
+from engine.hardware.matrix_unit import ROW_BYTES, WEIGHT_BYTES, WORK_BYTES
 from engine.machine.compiled.rows import add_link
 from engine.machine.compiled.state import (
     BLOCKED,
@@ -12,6 +13,7 @@ from engine.machine.compiled.state import (
     Core,
     Pipe,
     Thread,
+    World,
     bits,
     core_at,
     pipe_at,
@@ -26,11 +28,11 @@ from engine.machine.compiled.tensix.marking import counts, is_zero, order
 from engine.machine.compiled.tensix.requests import AT_ALL, FORMAT, MODE, STOCHASTIC, refuse
 from engine.machine.compiled.tensix.sources import A, B
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import address_of, read8, read32
-from engine.native.vectors import load_row8, load_row32, maximum, row_of, store_row8, where
+from engine.native.pointers import address_of, copy, differ, read8, read32
+from engine.native.vectors import bits_of, load_row8, load_row32, maximum, row_of, store_row8, store_row32, where
 
 Row = Any
-_SIGN = -0x80000000
+_SIGN, _FACE_BYTES = -0x80000000, 16 * ROW_BYTES
 
 
 @inlined
@@ -45,10 +47,41 @@ def _small_integer(bits: Row) -> Row:
 
 
 @inlined
-def _add_integers(a: Row, b: Row, held: Row) -> Row:
+def _add_integer(term: Row, held: Row) -> Row:
     """DST holds a sign and a magnitude."""
-    total = _small_integer(a) + _small_integer(b) + where(held < 0, -(held & ~_SIGN), held)
+    total = term + where(held < 0, -(held & ~_SIGN), held)
     return where(total < 0, -total | _SIGN, total)
+
+
+@inlined
+def _second_row(core: Core, first: int, row: int, flags: int) -> tuple[Row, Row]:
+    """The values and marks that SrcB gives for a row, which may be a broadcast."""
+    number = first if flags & links.SAME_ROW else first + row
+    if flags & links.SAME_COLUMN:
+        return row_of(read32(sources.values_at(core, number))), row_of(read8(sources.marks_at(core, number)))
+    return load_row32(sources.values_at(core, number)), load_row8(sources.marks_at(core, number))
+
+
+@compiled
+def _mark_elementwise(core: Core, first: int, second: int, target: int, word: int, accumulates: int, wide: int) -> None:
+    flags, multiplies = bits(word, 20, 19), word >> 24 == op.ELWMUL
+    found = marking.union(sources.marks_at(core, first), 128) | marking.union(dst.marks_at(core, target), 128)
+    found |= marking.union(sources.marks_at(core, second), 16 if flags & links.SAME_ROW else 128)
+    for row in range(8):
+        a, a_marks = load_row32(sources.values_at(core, first + row)), load_row8(sources.marks_at(core, first + row))
+        b, b_marks = _second_row(core, second, row, flags)
+        held_marks = load_row8(dst.marks_at(core, target + row))
+        if not found & ~DATA:
+            marks = a_marks | b_marks | held_marks if accumulates else a_marks | b_marks
+        else:
+            if multiplies:
+                marks = marking.of_product(a, a_marks, b, b_marks)
+            else:
+                marks = marking.pure(a_marks | b_marks) if flags else marking.of_sum(a, a_marks, b, b_marks)
+            if accumulates:
+                own = where(is_zero(a) & (is_zero(b) | multiplies), 0, row_of(-1))
+                marks = marking.of_sum(own, marks, dst.read(core, target + row, wide), held_marks)
+        store_row8(dst.marks_at(core, target + row), marks)
 
 
 @compiled
@@ -58,38 +91,33 @@ def _elementwise(thread: Thread, core: Core, pipe: Pipe, word: int, phase: int) 
     first, target = sources.math_row(core, A, pipe.counters[A] & -8), counters.dst_row(core, pipe, word) & -8
     second = sources.math_row(core, B, pipe.counters[B] if flags & links.SAME_ROW else pipe.counters[B] & -8)
     kept_a, kept_b = (-1, -1) if integers else (_kept_bits(core, pipe, A), _kept_bits(core, pipe, B))
-    for row in range(8):
-        number = second if flags & links.SAME_ROW else second + row
-        b, b_marks = load_row32(sources.values_at(core, number)), load_row8(sources.marks_at(core, number))
-        if flags & links.SAME_COLUMN:
-            b, b_marks = row_of(read32(sources.values_at(core, number))), row_of(read8(sources.marks_at(core, number)))
-        a, a_marks = (
-            load_row32(sources.values_at(core, first + row)) & kept_a,
-            load_row8(sources.marks_at(core, first + row)),
-        )
-        b = b & kept_b ^ (_SIGN if opcode == op.ELWSUB else 0)
-        held = dst.read(core, target + row, wide) if accumulates else row_of(0)
-        if opcode == op.ELWMUL:
-            result = matrix_unit.multiply(a, b, held, phase, wide != 0, not core.blackhole)
-        elif integers:
-            result = _add_integers(a, b, held)
-        else:
-            result = matrix_unit.add(a, b, held, wide != 0, not core.blackhole)
-        dst.write(core, target + row, wide, result)
-        if phase:
-            continue
-        if opcode == op.ELWMUL:
-            marks = marking.of_product(a, a_marks, b, b_marks)
-        else:
-            marks = marking.pure(a_marks | b_marks) if flags else marking.of_sum(a, a_marks, b, b_marks)
-        if accumulates:
-            own = where(is_zero(a) & (is_zero(b) | (opcode == op.ELWMUL)), 0, row_of(-1))
-            marks = marking.of_sum(own, marks, held, load_row8(dst.marks_at(core, target + row)))
-        store_row8(dst.marks_at(core, target + row), marks)
+    terms, wormhole = address_of(world_at(thread.world).scratch), not core.blackhole
     if not phase:
+        _mark_elementwise(core, first, second, target, word, accumulates, wide)
         pattern = links.MULTIPLY if opcode == op.ELWMUL else links.ADD if opcode == op.ELWADD else links.SUBTRACT
-        flags |= links.ACCUMULATES if accumulates else 0
-        add_link(thread, pattern, dst.place(target), sources.place(first), sources.place(second), 128, flags)
+        detail = flags | (links.ACCUMULATES if accumulates else 0)
+        add_link(thread, pattern, dst.place(target), sources.place(first), sources.place(second), 128, detail)
+    # Each stage goes through all the rows, so that the computer can overlap them.
+    for row in range(8):
+        a = load_row32(sources.values_at(core, first + row)) & kept_a
+        b = _second_row(core, second, row, flags)[0] & kept_b ^ (_SIGN if opcode == op.ELWSUB else 0)
+        if opcode == op.ELWMUL:
+            term, exponent = matrix_unit.product(a, b, phase)
+        elif integers:
+            term, exponent = _small_integer(a) + _small_integer(b), a
+        else:
+            term, exponent = matrix_unit.sum_of(a, b)
+        store_row32(terms + 2 * row * ROW_BYTES, term)
+        store_row32(terms + (2 * row + 1) * ROW_BYTES, exponent)
+    for row in range(8):
+        term, exponent = load_row32(terms + 2 * row * ROW_BYTES), load_row32(terms + (2 * row + 1) * ROW_BYTES)
+        if integers:
+            result = _add_integer(term, dst.read(core, target + row, wide) if accumulates else row_of(0))
+        elif accumulates:
+            result = matrix_unit.add_term(term, exponent, dst.read(core, target + row, wide), wide != 0, wormhole)
+        else:
+            result = matrix_unit.add_term(term, exponent, row_of(0), wide != 0, wormhole)
+        dst.write(core, target + row, wide, result)
     dst.note_change(thread, target, wide, integers)
 
 
@@ -109,9 +137,24 @@ def _mark_spoiled_dot(core: Core, face: int, factors: int, row: int, wide: int) 
     store_row8(dst.marks_at(core, row), marking.mixed(every | held_marks | counted, counted))
 
 
+@inlined
+def _weights(world: World, values: int, face: int, kept_bits: int, phase: int) -> int:
+    """A face is multiplied many times, and to compare it is much quicker than to prepare it."""
+    entry = (face >> 4 & 3) * 4 + phase
+    last, weights = (
+        address_of(world.weighed_faces) + entry * _FACE_BYTES,
+        address_of(world.weights) + entry * WEIGHT_BYTES,
+    )
+    if world.weighed_bits[entry] != kept_bits or differ(last, values, _FACE_BYTES):
+        world.weighed_bits[entry] = kept_bits
+        copy(last, values, _FACE_BYTES)
+        matrix_unit.prepare_weights(weights, values, kept_bits, phase, False)
+    return weights
+
+
 @compiled
 def _dot(thread: Thread, core: Core, pipe: Pipe, word: int, phase: int, count: int) -> None:
-    wide, weights = config(core, settings.WIDE_DST), address_of(world_at(thread.world).scratch)
+    wide, world, wormhole = config(core, settings.WIDE_DST), world_at(thread.world), not core.blackhole
     face, factors = (
         sources.math_row(core, A, min(pipe.counters[A] & -8, 48)),
         sources.math_row(core, B, pipe.counters[B] & -8),
@@ -136,15 +179,22 @@ def _dot(thread: Thread, core: Core, pipe: Pipe, word: int, phase: int, count: i
             16 * count,
             links.ACCUMULATES,
         )
-    matrix_unit.prepare_weights(weights, sources.values_at(core, face), _kept_bits(core, pipe, A), phase)
+    weights, work = (
+        _weights(world, sources.values_at(core, face), face, _kept_bits(core, pipe, A), phase),
+        address_of(world.scratch),
+    )
+    # A sum down the columns has only one row of factors.
+    used = count
+    while used and not bits_of(load_row32(sources.values_at(core, factors + used - 1)) != 0):
+        used -= 1
+    matrix_unit.sum_products(work, weights, sources.values_at(core, factors), used, kept_b, phase, False)
     for row in range(count):
-        held, place = dst.read(core, target + row, wide), sources.values_at(core, factors + row)
-        dst.write(
-            core,
-            target + row,
-            wide,
-            matrix_unit.dot(weights, place, kept_b, held, phase, wide != 0, not core.blackhole),
-        )
+        held = dst.read(core, target + row, wide)
+        if row < used:
+            held = matrix_unit.add_sums(work + row * WORK_BYTES, held, phase, wide != 0, wormhole)
+        elif bits_of(held != 0):
+            held = matrix_unit.add_term(row_of(0), row_of(0), held, wide != 0, wormhole)
+        dst.write(core, target + row, wide, held)
     dst.note_change(thread, target, wide, 0)
 
 

@@ -1,6 +1,7 @@
 """The DST register file: 1,024 rows of 16 halfwords. A wide row takes two of them, eight apart.
 
-A halfword holds a float's fraction above its exponent. Marks are kept by the row's number as an instruction names it.
+On the chip a halfword holds a float's fraction above its exponent, so here each is kept `unshuffled`, as a bfloat16.
+Marks are kept by the row's number as an instruction names it.
 """
 
 from typing import Any
@@ -54,17 +55,17 @@ def read(core: Core, row: int, wide: int) -> Row:
     row = physical(row, wide)
     if not core.dst_valid[row]:
         return row_of(0)
-    high = unshuffled(load_row16(halfwords_at(core, row))) << 16
-    return high | load_row16(halfwords_at(core, row) + LOW_HALF) if wide else high
+    high = load_row16(halfwords_at(core, row)) << 16
+    return high | shuffled(load_row16(halfwords_at(core, row) + LOW_HALF)) if wide else high
 
 
 @inlined
 def write(core: Core, row: int, wide: int, bits: Row) -> None:
     row = physical(row, wide)
     core.dst_valid[row] = 1
-    store_row16(halfwords_at(core, row), shuffled(bits >> 16))
+    store_row16(halfwords_at(core, row), bits >> 16)
     if wide:
-        store_row16(halfwords_at(core, row) + LOW_HALF, bits)
+        store_row16(halfwords_at(core, row) + LOW_HALF, unshuffled(bits))
 
 
 @inlined

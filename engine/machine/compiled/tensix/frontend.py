@@ -24,25 +24,31 @@ _REPLAY_LENGTH = 32
 @inlined
 def _queue(pipe: Pipe, word: int) -> None:
     if word >> 24 != op.NOP:
-        pipe.expanded[pipe.expanded_count % MOST_EXPANDED] = word
+        pipe.expanded[pipe.expanded_count & MOST_EXPANDED - 1] = word
         pipe.expanded_count += 1
 
 
-@compiled
+@inlined
 def _pass_replayer(pipe: Pipe, word: int) -> None:
+    if pipe.replay_left or word >> 24 == op.REPLAY:
+        _record_or_replay(pipe, word)
+    else:
+        _queue(pipe, word)
+
+
+@compiled
+def _record_or_replay(pipe: Pipe, word: int) -> None:
     if pipe.replay_left:
-        pipe.replay[pipe.replay_index % _REPLAY_LENGTH] = word
+        pipe.replay[pipe.replay_index & _REPLAY_LENGTH - 1] = word
         pipe.replay_index += 1
         pipe.replay_left -= 1
         if pipe.replay_runs:
             _queue(pipe, word)
-    elif word >> 24 != op.REPLAY:
-        _queue(pipe, word)
     elif word & 1:
         pipe.replay_index, pipe.replay_left, pipe.replay_runs = bits(word, 18, 14), bits(word, 9, 4) or 64, word & 2
     else:
         for position in range(bits(word, 9, 4) or 64):
-            _queue(pipe, pipe.replay[(bits(word, 18, 14) + position) % _REPLAY_LENGTH])
+            _queue(pipe, pipe.replay[bits(word, 18, 14) + position & _REPLAY_LENGTH - 1])
 
 
 @compiled

@@ -60,7 +60,7 @@ def _flushed(bits: Row) -> Row:
 
 
 @inlined
-def _narrowed(core: Core, bits: Row, code: int) -> Row:
+def _narrowed(core: Core, bits: Row, code: int, wide: int, is_raw: int) -> Row:
     """To the format between DST and L1. A float stays as the bits of float32."""
     if code == settings.INT16:
         return dst.shuffled(bits >> 16)
@@ -71,15 +71,14 @@ def _narrowed(core: Core, bits: Row, code: int) -> Row:
     if code in (settings.FLOAT32, settings.INT32):
         return bits
     last_bit = 0x2000 if code == settings.TF32 else 0x10000 if code == settings.BFLOAT16 else 0x20000
-    if config(core, settings.PACK_READS_RAW):
+    if is_raw:
         return bits & -last_bit
     rounded = minimum(bits & _MAGNITUDE, _INFINITY) + last_bit // 2 & -last_bit
-    return where(is_zero(rounded if config(core, settings.PACK_READS_WIDE) else bits), 0, rounded | bits & _SIGN)
+    return where(is_zero(rounded if wide else bits), 0, rounded | bits & _SIGN)
 
 
 @inlined
-def _rectified(core: Core, bits: Row) -> Row:
-    mode, threshold = config(core, settings.RELU_MODE), config(core, settings.RELU_THRESHOLD) << 16
+def _rectified(bits: Row, mode: int, threshold: int) -> Row:
     if mode == 3:
         bits = where(bits & -0x2000 > threshold, threshold, bits)
     return where(bits <= (threshold if mode == 2 else 0), 0, bits) if mode else bits
@@ -141,11 +140,22 @@ def _gather_written(thread: Thread, start: int, end: int, dtype: int) -> None:
 
 
 @inlined
-def _kept_columns(core: Core, packer: int) -> int:
-    """The edge mask of the packer's next row."""
-    row = core.packers[packer, _ELEMENTS_PACKED] // 16 % max(config(core, settings.PACK_ROWS_A_FACE), 1) & 15
-    row_set = config(core, settings.EDGE_ROW_SETS, config(core, settings.EDGE_ROW_SET_CHOICE) >> 2 * packer & 3)
-    return config(core, settings.EDGE_MASKS, row_set >> 2 * row & 3)
+def _row_set(core: Core, packer: int) -> int:
+    """Two bits for each row of a face, which choose its edge mask."""
+    return config(core, settings.EDGE_ROW_SETS, config(core, settings.EDGE_ROW_SET_CHOICE) >> 2 * packer & 3)
+
+
+@inlined
+def _has_edges(core: Core, packer: int) -> bool:
+    return _row_set(core, packer) != 0 or config(core, settings.EDGE_MASKS) != 0xFFFF
+
+
+@inlined
+def _kept_columns(core: Core, packer: int, rows_on: int) -> int:
+    row = (core.packers[packer, _ELEMENTS_PACKED] // 16 + rows_on) % max(
+        config(core, settings.PACK_ROWS_A_FACE), 1
+    ) & 15
+    return config(core, settings.EDGE_MASKS, _row_set(core, packer) >> 2 * row & 3)
 
 
 @compiled
@@ -162,43 +172,51 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
     if adds:
         note_read(world, core.l1 + start, size)
     note_written(world, core.l1 + start, size)
-    scratch, wide = address_of(world.scratch), config(core, settings.PACK_READS_WIDE)
+    scratch, wide, is_raw = (
+        address_of(world.scratch),
+        config(core, settings.PACK_READS_WIDE),
+        config(core, settings.PACK_READS_RAW),
+    )
+    relu, relu_threshold = config(core, settings.RELU_MODE), config(core, settings.RELU_THRESHOLD) << 16
+    least_exponent = (
+        config(core, settings.EXPONENT_THRESHOLD)
+        if config(core, settings.EXPONENT_THRESHOLD_ON) and is_float(between)
+        else 0
+    )
+    has_edges, first_place, marks_shift = (
+        word & _WRITES_ZEROS or _has_edges(core, packer),
+        core.l1 + start,
+        world.marks_shift,
+    )
     for row in range(count + 15 >> 4):
-        number, place = first_row + row * row_step, core.l1 + start + row * 2 * width
-        bits, marks = (
-            _rectified(core, _narrowed(core, dst.read(core, number, wide), between)),
-            load_row8(dst.marks_at(core, number)),
-        )
-        columns = 0 if word & _WRITES_ZEROS else _kept_columns(core, packer)
-        if columns != 0xFFFF:
-            kept = columns >> row_columns() & 1 != 0
-            bits, marks = (
-                where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0),
-                where(kept, marks, 0),
-            )
-        if config(core, settings.EXPONENT_THRESHOLD_ON) and is_float(between):
-            bits = where(exponent_of(bits) < config(core, settings.EXPONENT_THRESHOLD), 0, bits)
+        number, place = first_row + row * row_step, first_place + row * 2 * width
+        bits = _rectified(_narrowed(core, dst.read(core, number, wide), between, wide, is_raw), relu, relu_threshold)
+        marks = load_row8(dst.marks_at(core, number))
+        if has_edges:
+            kept = (0 if word & _WRITES_ZEROS else _kept_columns(core, packer, row)) >> row_columns() & 1 != 0
+            bits = where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0)
+            marks = where(kept, marks, 0)
+        if least_exponent:
+            bits = where(exponent_of(bits) < least_exponent, 0, bits)
         if adds:
             held = load_row32(place) if width == 32 else load_row16(place) << 16
-            held_marks = (
-                load_row32(place + world.marks_shift) if width == 32 else load_row16(place + world.marks_shift)
-            ) & 0xFF
+            held_marks = (load_row32(place + marks_shift) if width == 32 else load_row16(place + marks_shift)) & 0xFF
             bits, marks = _added(bits, held, width), marking.of_sum(bits, marks, held, held_marks)
         if is_block:
             exponent, shared = largest(exponent_of(bits)), core.l1 + state[_EXPONENT_ADDRESS] + row
             bits, marks = _block_codes(bits, exponent, width), _crushed(bits, marks, width)
             write8(shared, exponent)
             store_row8(scratch, marks)
-            copy(shared + world.marks_shift, scratch, 1)
+            copy(shared + marks_shift, scratch, 1)
         elif code == settings.BFLOAT16:
             bits >>= 16
         if count >= 16 and width >= 8:
-            _put(place, place + world.marks_shift, bits, marks, width)
+            _put(place, place + marks_shift, bits, marks, width)
         else:
             _put(scratch, scratch + 64, bits, marks, width)
             copy(place, scratch, min(count, 16) * width // 8)
-            copy(place + world.marks_shift, scratch + 64, min(count, 16) * width // 8)
-        state[_ELEMENTS_PACKED] += min(count, 16)
+            copy(place + marks_shift, scratch + 64, min(count, 16) * width // 8)
+    state[_ELEMENTS_PACKED] += count
     if is_block:
         _gather_written(thread, state[_EXPONENT_ADDRESS], state[_EXPONENT_ADDRESS] + count // 16, POSITIONS[code])
         state[_EXPONENT_ADDRESS] += count // 16

@@ -15,6 +15,7 @@ from engine.machine.compiled.state import (
     Core,
     Pipe,
     Thread,
+    World,
     bits,
     core_at,
     fail,
@@ -129,6 +130,51 @@ def _locate(core: Core, pipe: Pipe, unpacker: int, context: int, code: int) -> t
     return tile, tile + (width * height * depth + 255 >> 8 << 4 if has_exponents else 0), first
 
 
+@inlined
+def _marks(place: int, width: int) -> Row:
+    """Each element has those of all its bytes."""
+    marks = _elements(place, width)
+    marks |= marks >> 16
+    return marks | marks >> 8
+
+
+@inlined
+def _put_row(core: Core, number: int, values: Row, marks: Row) -> None:
+    store_row32(sources.values_at(core, number), values & -0x2000)
+    store_row8(sources.marks_at(core, number), marks)
+
+
+@inlined
+def _put_column(world: World, core: Core, number: int, values: Row, marks: Row) -> None:
+    """What would have been that row of its face."""
+    scratch = address_of(world.scratch)
+    store_row32(scratch, values & -0x2000)
+    store_row8(scratch + 64, marks)
+    for column in range(16):
+        target = number & -16 | column
+        write32(sources.values_at(core, target) + 4 * (number & 15), read32(scratch + 4 * column))
+        write8(sources.marks_at(core, target) + (number & 15), read8(scratch + 64 + column))
+
+
+@inlined
+def _unpack_usual_rows(
+    world: World,
+    core: Core,
+    code: int,
+    output_code: int,
+    start: int,
+    stride: int,
+    unpacker: int,
+    first_row: int,
+    count: int,
+) -> None:
+    place, marks_shift, bank = core.l1 + start, world.marks_shift, core.unpack_bank[unpacker]
+    for row in range(first_row, first_row + count // 16):
+        values = _converted(_elements(place, element_bits(code)), code, output_code, 0, 0)
+        _put_row(core, sources.row_number(unpacker, bank, row), values, _marks(place + marks_shift, element_bits(code)))
+        place += stride
+
+
 @compiled
 def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, context: int) -> int:
     world, bank = world_at(thread.world), core.unpack_bank[unpacker]
@@ -162,38 +208,38 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
     if elements != tile:
         note_read(world, core.l1 + tile + (first >> 4), last_row + 1)
     note_read(world, core.l1 + start, end - start)
-    for row in range(last_row + 1):
-        place = core.l1 + start + (row >> rows_together - 1) * stride + (row & rows_together - 1) * row_bytes
-        marks = _elements(place + world.marks_shift, width)
-        marks |= marks >> 16
-        marks |= marks >> 8
-        if elements != tile:
-            exponent = read8(core.l1 + tile + (first >> 4) + row)
-            marks |= read8(core.l1 + world.marks_shift + tile + (first >> 4) + row) & UNSET
-        values = _converted(_elements(place, width), code, output_code, exponent, unsigned)
-        if word & _WRITES_ZEROS:
-            values, marks = values & 0, marks & 0
-        number = sources.row_number(unpacker, bank, first_row + row)
-        if to_dst:
-            dst.write(core, first_row + row, wide, values)
-            store_row8(dst.marks_at(core, first_row + row), marks)
-            dst.note_change(thread, first_row + row, wide, code >= settings.INT32)
-        elif transposes:
-            store_row32(address_of(world.scratch), values & -0x2000)
-            store_row8(address_of(world.scratch) + 64, marks)
-            for column in range(16):
-                target = number & -16 | column
-                write32(
-                    sources.values_at(core, target) + 4 * (number & 15), read32(address_of(world.scratch) + 4 * column)
+    is_usual = elements == tile and not (
+        to_dst or transposes or count & 15 or word & _WRITES_ZEROS or rows_together > 1
+    )
+    # With constants for the usual formats, the loop has no branches.
+    if is_usual and code == settings.BFLOAT16:
+        _unpack_usual_rows(world, core, settings.BFLOAT16, output_code, start, stride, unpacker, first_row, count)
+    elif is_usual and code == settings.FLOAT32:
+        _unpack_usual_rows(world, core, settings.FLOAT32, output_code, start, stride, unpacker, first_row, count)
+    else:
+        for row in range(last_row + 1):
+            place = core.l1 + start + (row >> rows_together - 1) * stride + (row & rows_together - 1) * row_bytes
+            marks = _marks(place + world.marks_shift, width)
+            if elements != tile:
+                exponent = read8(core.l1 + tile + (first >> 4) + row)
+                marks |= read8(core.l1 + world.marks_shift + tile + (first >> 4) + row) & UNSET
+            values = _converted(_elements(place, width), code, output_code, exponent, unsigned)
+            if word & _WRITES_ZEROS:
+                values, marks = values & 0, marks & 0
+            number = sources.row_number(unpacker, bank, first_row + row)
+            if to_dst:
+                dst.write(core, first_row + row, wide, values)
+                store_row8(dst.marks_at(core, first_row + row), marks)
+                dst.note_change(thread, first_row + row, wide, code >= settings.INT32)
+            elif transposes:
+                _put_column(world, core, number, values, marks)
+            else:
+                within = row_columns() < count - 16 * row
+                held, held_marks = (
+                    load_row32(sources.values_at(core, number)),
+                    load_row8(sources.marks_at(core, number)),
                 )
-                write8(sources.marks_at(core, target) + (number & 15), read8(address_of(world.scratch) + 64 + column))
-        else:
-            within = row_columns() < count - 16 * row
-            store_row32(
-                sources.values_at(core, number),
-                where(within, values & -0x2000, load_row32(sources.values_at(core, number))),
-            )
-            store_row8(sources.marks_at(core, number), where(within, marks, load_row8(sources.marks_at(core, number))))
+                _put_row(core, number, where(within, values, held), where(within, marks, held_marks))
     target = dst.place(first_row) if to_dst else sources.place(sources.row_number(unpacker, bank, first_row))
     if word & _WRITES_ZEROS:
         add_link(thread, links.ZERO, target, 0, 0, count, 0)

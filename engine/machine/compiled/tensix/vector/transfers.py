@@ -55,6 +55,15 @@ def _other_encoding(value: Lanes) -> Lanes:
     return where(value < 0, -(value & MAGNITUDE), value)
 
 
+@inlined
+def _from_halfword(kind: int, half: Lanes, held: Lanes) -> Lanes:
+    if kind in (_HIGH_HALF, _HIGH_HALF_ONLY):
+        return half << 16 | held & (0xFFFF if kind == _HIGH_HALF_ONLY else 0)
+    if kind == _INT16:
+        return half << 16 & SIGN | half & 0x7FFF
+    return half & -(kind != _ZERO) | held & (-0x10000 if kind == _LOW_HALF_ONLY else 0)
+
+
 @compiled
 def load(thread: Thread, word: int, result: int, held: int) -> int:
     """Two formats keep one half of the vector `held`."""
@@ -68,17 +77,13 @@ def load(thread: Thread, word: int, result: int, held: int) -> int:
     is_valid = read32(address_of(core.dst_valid) + row) >> (lane_numbers() & 24) & 1 != 0
     half = where(is_valid, values_of(dst.halfwords_at(core, row)) >> 16 * odd & 0xFFFF, 0)
     if wide or kind == _BFLOAT16:
-        value = dst.unshuffled(half) << 16
+        value = half << 16
         if wide:
-            value |= where(is_valid, values_of(dst.halfwords_at(core, row) + dst.LOW_HALF) >> 16 * odd & 0xFFFF, 0)
+            value |= where(is_valid, dst.shuffled(values_of(dst.halfwords_at(core, row) + dst.LOW_HALF) >> 16 * odd), 0)
         if kind == _SIGN_MAGNITUDE and not core.blackhole:
             value = _other_encoding(value)
-    elif kind in (_HIGH_HALF, _HIGH_HALF_ONLY):
-        value = half << 16 | values_of(held) & (0xFFFF if kind == _HIGH_HALF_ONLY else 0)
-    elif kind == _INT16:
-        value = half << 16 & SIGN | half & 0x7FFF
     else:
-        value = half & -(kind != _ZERO) | values_of(held) & (-0x10000 if kind == _LOW_HALF_ONLY else 0)
+        value = _from_halfword(kind, dst.shuffled(half), values_of(held))
     set_values(result, value)
     set_marks(result, _load_mark_pairs(dst.marks_at(core, address & -4)) >> 8 * odd)
     core.load_count = (core.load_count + 1) % LOADS_REMEMBERED
@@ -128,9 +133,9 @@ def store(thread: Thread, word: int, vector: int) -> int:
         value = (value & SIGN | value << 16 & MAGNITUDE) & -(kind != _ZERO)
     row, lanes = dst.physical(address & -4, wide), enabled(core)
     mask, is_shuffled = mask_of(lanes), kind <= _INT32 or kind == _SIGN_MAGNITUDE
-    _merge(dst.halfwords_at(core, row), odd, mask, dst.shuffled(value >> 16) if is_shuffled else value >> 16)
+    _merge(dst.halfwords_at(core, row), odd, mask, value >> 16 if is_shuffled else dst.unshuffled(value >> 16))
     if wide:
-        _merge(dst.halfwords_at(core, row) + dst.LOW_HALF, odd, mask, value)
+        _merge(dst.halfwords_at(core, row) + dst.LOW_HALF, odd, mask, dst.unshuffled(value))
     for offset in range(4):
         core.dst_valid[row + offset] |= lanes >> 8 * offset & 255 != 0
     pairs = _load_mark_pairs(dst.marks_at(core, address & -4))
