@@ -1,12 +1,14 @@
 """The boundary with torch, which takes seconds to import and so is imported when first needed."""
 
 import importlib
+from functools import cache
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 
+@cache
 def load_torch() -> Any:
     return importlib.import_module("torch")
 

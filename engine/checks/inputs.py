@@ -27,7 +27,9 @@ def _compare(evidence: Evidence, scan: Scan, buffer: Buffer, before: Snapshot, a
     if not len(pages):
         return
     old, new = (codec.decode(snapshot.raw[pages], spec.dtype) for snapshot in (before, after))
-    changed = (old != new) & ((old == old) | (new == new)) & spec.logical_elements(pages)
+    changed = (old.view(f"u{old.itemsize}") != new.view(f"u{new.itemsize}")) & spec.logical_elements(pages)
+    if changed.any():
+        changed &= (old != new) & ((old == old) | (new == new))
     if not changed.any():
         return
     position, element = divmod(int(changed.argmax()), changed.shape[1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from engine.installed import specs
 from engine.installed.inner_ops import Place
 from engine.installed.specs import Told
 from engine.installed.wiring import Wiring
+from engine.machine.compiled.interface import KnownBytes
 from engine.placement.allocator import Buffer, Event
 from engine.placement.pages import PageMap
 from engine.placement.spec import TensorSpec
@@ -19,6 +21,8 @@ from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
 MOST_ALIGNMENT = 64
+# A smaller tensor is quicker to copy. Of a larger one, which must be put back whole, a launch may read very little.
+_WORTH_SHARING = range(64 << 10, 64 << 20)
 
 
 @dataclass(eq=False)
@@ -122,12 +126,19 @@ class Ledger:
         if allocation.marked is snapshot or buffer is None:
             return
         allocation.marked = snapshot
-        is_plain = snapshot.unset is False and not snapshot.spec.has_padding
-        if is_plain and buffer.pages.shard is None:
+        if _is_plain(snapshot) and buffer.pages.shard is None:
             self._rows(self._wiring.marks, allocation)[:] = DATA
         else:
-            marks = snapshot.marks(np.arange(1 if is_plain else buffer.page_count))
-            self._wiring.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), marks[None])
+            self._wiring.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), _marks_of(snapshot)[None])
+
+    def known_bytes(self, allocations: Iterable[Allocation]) -> list[KnownBytes]:
+        """Of those that nothing has written since they were marked."""
+        marked = (one.marked for one in allocations if one.marked and one.marked.pages is one.contents.pages)
+        return [
+            KnownBytes(one.buffer.page_addresses()[:, 0], one.pages, partial(_marks_of, replace(one)))
+            for one in marked
+            if one.buffer and one.pages is not None and one.pages.nbytes in _WORTH_SHARING
+        ]
 
     def look(self, allocation: Allocation, with_marks: bool = False) -> Banks:
         """Views of the memory, which change with it."""
@@ -192,6 +203,20 @@ class Ledger:
 
     def _nodes(self, buffer: Buffer) -> tuple[int, ...]:
         return self._wiring.chip.dram_nodes if buffer.pages.in_dram else self._wiring.chip.l1_nodes
+
+
+def _is_plain(snapshot: Snapshot) -> bool:
+    return snapshot.unset is False and not snapshot.spec.has_padding
+
+
+def _marks_of(snapshot: Snapshot) -> np.ndarray:
+    """One row for each page, or one for all."""
+    if snapshot.unset is not False:
+        return snapshot.marks(np.arange(snapshot.spec.page_count))
+    if _is_plain(snapshot):
+        return snapshot.marks(np.arange(1))
+    examples, example_of = snapshot.spec.pages_padded_alike()
+    return snapshot.marks(examples)[example_of]
 
 
 def _cut(spec: TensorSpec) -> tuple[int, int]:

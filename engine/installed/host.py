@@ -51,7 +51,9 @@ class Host:
             return call.run()
         with turn:
             session = current()
-            if session.op is not None or self.runner.is_aside:
+            if self.runner.is_aside:
+                return self._judge.answer(call)
+            if session.op is not None:
                 return call.run()
             self.flush(session)
             with RunningOp(session, call.name, arguments_text(call.args, call.kwargs, self._tensors.text)) as op:
@@ -60,7 +62,7 @@ class Host:
                     return self._record(recorder, call)
                 finally:
                     recorder.drop_if_not_whole()
-                    self.runner.ask_allocator, self.runner.steps = None, []
+                    self.runner.ask_allocator, self.runner.steps, self.runner.inputs = None, [], []
 
     def refuse_if_forked(self) -> None:
         if os.getpid() != self._process:
@@ -96,6 +98,7 @@ class Host:
             op.inputs.append(snapshot := self._tensors.snapshot(seen, op.index))
             if allocation := self._tensors.allocation_of(seen):
                 self.ledger.mark(allocation, snapshot)
+                self.runner.inputs.append(allocation)
         try:
             with self._graph_into(recorder), refusals.explained(self.ledger):
                 try:
@@ -116,7 +119,8 @@ class Host:
         for started in launches if not self.traces.is_capturing else ():
             if started.is_python:
                 self.python_kernels.run(started, [self._tensors.allocation_of(seen) for seen in recorder.inputs])
-        self.runner.update_ledger()
+        if not recorder.graph.is_settled or len(launches) != len(recorder.graph.launched):
+            self.runner.update_ledger()
         source = op.inputs[0] if call.name in _READS_BACK and op.inputs else None
         op.outputs += [self._tensors.snapshot(seen, op.index, like=source) for seen in recorder.outputs]
         if source is not None and source.unset is not False:

@@ -20,6 +20,7 @@ class InnerOp:
 class Graph:
     launched: list[InnerOp] = field(default_factory=list)  # One for each launch, in order.
     tensors: dict[Place, Told] = field(default_factory=dict)  # The first that was seen at each place.
+    is_settled: bool = False  # No buffer has come or gone since its last launch, or at all.
 
 
 def read(nodes: list[dict[str, Any]]) -> Graph:
@@ -30,8 +31,11 @@ def read(nodes: list[dict[str, Any]]) -> Graph:
         described = [(told_in_graph(node), int(node["address"])) for node in found if "address" in node]
         return {(told.in_dram, address): told for told, address in described}
 
+    graph.is_settled = True
     for number, node in enumerate(nodes):
         kind = node["node_type"]
+        if kind in ("buffer_allocate", "buffer_deallocate"):
+            graph.is_settled = False
         if kind == "function_start":
             name = node["params"]["name"].rpartition("::")[2].removesuffix("Operation").removesuffix("Device")
             open_ops.append(InnerOp(name, tensors(node["input_tensors"])))
@@ -44,5 +48,6 @@ def read(nodes: list[dict[str, Any]]) -> Graph:
         # Every version marks the start of a program in this way.
         elif kind == "circular_buffer_deallocate_all" and open_ops:
             graph.launched.append(open_ops[-1])
+            graph.is_settled = True
             open_ops[-1].allocated, allocated = allocated, set()
     return graph

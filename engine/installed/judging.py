@@ -1,6 +1,7 @@
 """Holds an op's outputs against its reference, and tells lost precision from a fault of logic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import gt
@@ -13,17 +14,21 @@ from engine.explain import verdicts
 from engine.explain.golden import Comparison, Expectation, compare
 from engine.explain.places import index_text, number_text
 from engine.explain.why import FAN_IN, MATH, why_output
+from engine.hardware.formats import BFLOAT16, FLOAT32
 from engine.hardware.fpu import MathFidelity
 from engine.installed import glance, references
+from engine.installed.inner_ops import Place
 from engine.installed.recorder import Recorder
+from engine.installed.references import Reference
 from engine.installed.running import Runner, Started
+from engine.installed.specs import Told
 from engine.installed.tensors import Seen, Tensors, is_faithful
 from engine.installed.tolerance import Arithmetic, Tolerance
 from engine.program import COMPUTE
 from engine.recording.findings import WARNING, Finding
 from engine.recording.model import Golden, Op
 from engine.recording.replay import Replay
-from engine.recording.snapshots import Snapshot
+from engine.recording.snapshots import Snapshot, same_bits
 from engine.runtime import surprises
 from engine.runtime.session import Session
 from engine.torch_bridge import as_numpy, as_torch
@@ -47,6 +52,15 @@ class Call:
 class Judge:
     def __init__(self, ttnn: ModuleType, tensors: Tensors, runner: Runner) -> None:
         self._ttnn, self._tensors, self._runner = ttnn, tensors, runner
+        self._readable_inputs: dict[tuple[Place | None, Told], Snapshot] = {}
+
+    def answer(self, call: Call) -> Any:
+        """A call that a reference makes. It is quicker to read an input from its snapshot than from the chip."""
+        if call.name == "to_torch" and len(call.args) == 1 and not call.kwargs and self._readable_inputs:
+            for seen in self._tensors.seen_in(call.args[0]):
+                if snapshot := self._readable_inputs.get((seen.place, seen.told)):
+                    return as_torch(np.require(snapshot.values(), requirements="CO"))
+        return call.run()
 
     def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started]) -> None:
         op = recorder.op
@@ -60,8 +74,12 @@ class Judge:
             return
         with self._runner.aside():
             stand_ins = self._as_they_were(recorder)
-            reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
+            with self._reading_snapshots(recorder, stand_ins):
+                reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
             if reference is None:
+                return
+            if not arithmetic.calculates and _is_plainly_moved(recorder, reference):
+                op.golden = Golden()
                 return
             for position, seen in reference.paired_with(recorder.outputs):
                 output = self._readable(seen, op, op.outputs[recorder.outputs.index(seen)])
@@ -82,6 +100,18 @@ class Judge:
         golden = references.on_other_tensors(self._ttnn, call.name, call.operation, call.args, call.kwargs)
         with references.undisturbed():
             return golden is not None and glance.is_close_by_pages(golden, op.inputs, op.outputs[0], arithmetic.share)
+
+    @contextmanager
+    def _reading_snapshots(self, recorder: Recorder, stand_ins: dict[int, Any]) -> Iterator[None]:
+        self._readable_inputs = {
+            (seen.place, seen.told): snapshot
+            for seen, snapshot in zip(recorder.inputs, recorder.op.inputs, strict=True)
+            if seen.place and id(seen.tensor) not in stand_ins and _holds_floats(snapshot, seen)
+        }
+        try:
+            yield
+        finally:
+            self._readable_inputs = {}
 
     def _as_they_were(self, recorder: Recorder) -> dict[int, Any]:
         """For each input that the op has changed or freed, by its id, a copy on the host."""
@@ -120,6 +150,25 @@ class Judge:
             if tolerance.is_well_met(again.values()):
                 return f"{cure} in its {keyword}"
         return None
+
+
+def _holds_floats(snapshot: Snapshot, seen: Seen) -> bool:
+    return snapshot.spec.dtype in (BFLOAT16, FLOAT32) and bool(snapshot.spec.shape) and is_faithful(snapshot, seen.told)
+
+
+def _is_plainly_moved(recorder: Recorder, reference: Reference) -> bool:
+    """Whether a large output has just the bits that the reference gives in the inputs' own format."""
+    outputs = recorder.op.outputs
+    if (
+        len(outputs) != 1
+        or outputs[0].spec.volume <= _KEPT_ELEMENTS
+        or not _holds_floats(outputs[0], recorder.outputs[0])
+    ):
+        return False
+    wanted = reference.evaluate(lambda tensor: tensor.clone()) or []
+    return (
+        len(wanted) == 1 and wanted[0] is not None and same_bits(as_numpy(wanted[0].contiguous()), outputs[0].values())
+    )
 
 
 def _warn_of_surprises(call: Call, op: Op) -> None:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +19,11 @@ class Reference:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     needs_gradients: bool
-    wanted: list[Any]  # One tensor or None for each output.
+
+    @cached_property
+    def wanted(self) -> list[Any]:
+        """One tensor or None for each output. There are none if the golden function cannot say."""
+        return self.evaluate(widened) or []
 
     def evaluate(self, change: Callable[[Any], Any]) -> list[Any] | None:
         """`change` makes a fresh tensor from each floating-point input. None if the golden function cannot say."""
@@ -113,9 +117,7 @@ def of(
     if (prepared := _tried(preprocess, given, {})) is None:
         return None
     args, kwargs = prepared
-    reference = Reference(golden, tuple(args), kwargs, name.endswith(("_bw", "_backward")), [])
-    reference.wanted = reference.evaluate(widened) or []
-    return reference if reference.wanted else None
+    return Reference(golden, tuple(args), kwargs, name.endswith(("_bw", "_backward")))
 
 
 def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:

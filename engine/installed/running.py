@@ -61,6 +61,7 @@ class Runner:
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         self._driver, self._ledger = driver, ledger
         self.steps: list[HostWrite | Started] = []
+        self.inputs: list[Allocation] = []  # Those of the running op.
         self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
         self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
@@ -122,7 +123,10 @@ class Runner:
         session = current()
         self._ledger.mark_new()
         try:
-            started.outcome = self._machine.run(started.program, started.layout, session.schedule, session.progress)
+            known = self._ledger.known_bytes(self.inputs)
+            started.outcome = self._machine.run(
+                started.program, started.layout, session.schedule, session.progress, known
+            )
         finally:
             session.activity = ""
         events = started.outcome.events

@@ -36,6 +36,7 @@ class Arithmetic:
     """What an op's launches say of its precision."""
 
     computes: bool
+    calculates: bool  # A compute kernel may only move values.
     activates: bool
     step: float  # Of its coarsest rounding, in relation to the value.
 
@@ -44,7 +45,8 @@ class Arithmetic:
         configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
         formats = [cb.dtype for step in launches for cb, _ in step.layout if not cb.dtype.is_integer]
         bits = [*(_BITS[config.fidelity] for config in configs), *(dtype.precision for dtype in formats), 8]
-        return cls(bool(configs), any(map(_ACTIVATES.search, names)), 2.0 ** -min(bits))
+        calculates = any(step.outcome is None or step.outcome.has_calculated for step in launches)
+        return cls(bool(configs), calculates, any(map(_ACTIVATES.search, names)), 2.0 ** -min(bits))
 
     @property
     def share(self) -> float:
@@ -55,7 +57,7 @@ class Arithmetic:
 class Tolerance:
     def __init__(self, reference: Reference, position: int, spec: TensorSpec, arithmetic: Arithmetic) -> None:
         self._reference, self._position, self._spec = reference, position, spec
-        self.wanted = reference.wanted[position].reshape(spec.shape)
+        self.wanted = reference.wanted[position].reshape(spec.shape).contiguous()
         self.computes, self._activates, self._step = arithmetic.computes, arithmetic.activates, arithmetic.step
         self._rounds = self.computes and not spec.dtype.is_integer
         self._share = arithmetic.share if self._rounds else 0.0

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from llvmlite import binding as llvm
 from numba import njit, types
 from numba.core import caching, ccallback
 from numba.extending import register_jitable
@@ -69,6 +70,14 @@ class _Locator(caching._CacheLocator):
 
 class _Storage(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]
+
+    def reduce(self, result: Any) -> Any:
+        """numba also keeps bitcode, for inlining. Nothing here needs it, and it is most of the time to load."""
+        (name, kind, (machine_code, bitcode)), *rest = super().reduce(result)
+        defined = (function.name for function in llvm.parse_bitcode(bitcode).functions if not function.is_declaration)
+        wanted = (symbol for symbol in defined if result.fndesc.mangled_name[3:] in symbol)
+        names_only = llvm.parse_assembly("".join(f'@"{symbol}" = global i8 0\n' for symbol in wanted))
+        return (name, kind, (machine_code, names_only.as_bitcode())), *rest
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):

@@ -157,6 +157,14 @@ class TensorSpec:
         inside = self.is_logical(rows, (page_columns * width)[:, None, None] + np.arange(width))
         return tiles.tilize(inside.reshape(-1, TILE)) if self.tiled else inside.reshape(len(pages), width)
 
+    def pages_padded_alike(self) -> tuple[np.ndarray, np.ndarray]:
+        """One page for each pattern of padding, and for every page which of those it is like."""
+        (height, width), (down, across) = self.page_shape, self.page_grid
+        rows = np.reshape(self.is_logical(np.arange(down * height), 0), (down, height)).sum(axis=1)
+        columns = np.clip(self.shape_2d[-1] - width * np.arange(across), 0, width)
+        _, examples, example_of = np.unique((rows[:, None] * (width + 1) + columns).ravel(), True, True)
+        return examples, example_of
+
     def paged(self, values: np.ndarray, pad_value: float = 0) -> np.ndarray:
         """Something for each logical element → a fresh array with one row a page."""
         padded = values.reshape(self.shape_2d)

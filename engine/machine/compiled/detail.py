@@ -50,7 +50,7 @@ class Rerunner:
 
     def _run(self, plan: Plan, start: LastingState, first_reads: np.ndarray, steps: int) -> Detail:
         hardware = self._hardware
-        self._restored_bytes += first_reads.nbytes
+        self._restored_bytes += first_reads.nbytes + sum(known.pages.nbytes for known in plan.known)
         if self._restored_bytes > _KEPT_BYTES // 4:
             self._memory.madvise(mmap.MADV_DONTNEED)
             self._restored_bytes = 0

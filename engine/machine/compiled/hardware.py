@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine import limits
+from engine.effects.effect import Region
 from engine.events.tables import NONE
+from engine.hardware.addresses import split_address
 from engine.machine.compiled import entries, scheduler, state
 from engine.machine.compiled.binaries import Progress
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
-from engine.machine.compiled.interface import Board
+from engine.machine.compiled.interface import Board, KnownBytes
 from engine.machine.compiled.plan import THREAD_COLUMNS, Plan
 from engine.machine.compiled.tensix.config import next_random
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
@@ -23,7 +25,16 @@ THREADS_A_CORE, PIPES_A_CORE = 5, 3
 _NO_RESERVE = 0x4000
 _TABLE_BYTES = 4 * limits.LAUNCH_BYTES  # The limits are checked only between slices, so there is room to spare.
 _KEPT_TABLE_BYTES = 128 << 20
-_COUNTERS = ("steps", "instructions", "idle_instructions", "clock", "fault", "status_changed", "last_load_run")
+_COUNTERS = (
+    "steps",
+    "instructions",
+    "idle_instructions",
+    "clock",
+    "fault",
+    "status_changed",
+    "last_load_run",
+    "has_calculated",
+)
 _GATHERED = ("pending", "changed_slots", "pack_run_count", "store_start", "store_end", "load_runs", "unpack_runs")
 _FIXED_REGISTERS = {8: 0x3F56594B, lanes.ONE_REGISTER: lanes.ONE, 15: 2 * np.arange(32)}
 
@@ -72,6 +83,7 @@ class Hardware:
             "vectors": _records(state.VECTOR, len(self.threads), state.VECTOR_COUNT),
         }
         self._known_blocks = reserve(SharedMemory.size(chip) >> BLOCK_SHIFT)
+        self._board = board
         self._schedule: Any = None
         self._lasting = (
             _words_from(self.cores, "random_lanes"),
@@ -144,6 +156,8 @@ class Hardware:
         world["most_bytes"], world["launch_number"] = limits.LAUNCH_BYTES, world["launch_number"] % 255 + 1
         if world["launch_number"] == 1:
             self._known_blocks.madvise(mmap.MADV_DONTNEED)
+        for known in plan.known:
+            self._note_known(known)
         for table in range(state.TABLE_COUNT):
             self.empty_table(table)
         cores["l1"], cores["local_registers"] = world["memory_of"][cores["node"]], _addresses(self._registers)
@@ -155,6 +169,21 @@ class Hardware:
         pipes = _addresses(self.pipes)[threads["core"]] + threads["part"] * self.pipes.itemsize
         threads["pipe"] = np.where(threads["part"] == state.NOT_COMPUTE, 0, pipes)
         threads["core"] = _addresses(cores)[threads["core"]]
+
+    def _note_known(self, known: KnownBytes) -> None:
+        """The second chip does not hold the pages yet. On the first, no block within them is a first read."""
+        size = known.pages.shape[1]
+        if self.world["detailed"]:
+            region = Region(known.addresses[None], size)
+            self._board.memory.write(region, known.pages[None])
+            self._board.marks.write(region, known.marks()[None])
+            return
+        nodes, offsets = split_address(known.addresses)
+        offsets = offsets + self.world["memory_of"][nodes] - self.world["memory"]
+        firsts = offsets + (1 << BLOCK_SHIFT) - 1 >> BLOCK_SHIFT
+        if (count := int(((offsets + size >> BLOCK_SHIFT) - firsts).min())) > 0:
+            runs = np.ndarray(len(self._known_blocks) - count, f"V{count}", self._known_blocks, strides=(1,))
+            runs[firsts] = np.void(bytes([self.world["launch_number"]]) * count)
 
     def _reset(self) -> None:
         """After a launch that did not end, as a reset of the chip would."""

@@ -1,8 +1,11 @@
 """What a host gives the compiled machine, and what it gets back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from engine.events.log import Events
 from engine.hardware.chips import Chip
@@ -23,6 +26,14 @@ class Board:
     bank_table: bytes  # As the host leaves it in each L1: DRAM and L1 coordinates for both NoCs, then their offsets.
 
 
+class KnownBytes(NamedTuple):
+    """Pages that are in memory as a launch starts, and that the host keeps. So the launch need not keep them too."""
+
+    addresses: np.ndarray
+    pages: np.ndarray
+    marks: Callable[[], np.ndarray]  # One row for each page, or one for all.
+
+
 @dataclass(frozen=True)
 class Fault:
     """What ended a launch early. A deadlock is none: it shows in the events, as calls that never ended."""
@@ -39,6 +50,6 @@ class Fault:
 class Outcome:
     events: Events
     fault: Fault | None = None
-    is_whole: bool = (
-        True  # If not, the events were too large to keep their values, and can be checked but not replayed.
-    )
+    # If not, the events were too large to keep their values, and can be checked but not replayed.
+    is_whole: bool = True
+    has_calculated: bool = True  # If not, the matrix and vector units only moved values.

@@ -1,6 +1,7 @@
 """Which binary runs on which processor, and with which CBs and semaphores."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from engine.hardware.chips import SEMAPHORE_PITCH, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.machine.compiled import state
 from engine.machine.compiled.image import Image
+from engine.machine.compiled.interface import KnownBytes
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
 
@@ -38,6 +40,7 @@ class Plan:
     threads: np.ndarray = field(default_factory=lambda: np.zeros(0))  # One row of THREAD_COLUMNS for each.
     images: list[Image] = field(default_factory=list)  # The binary of each thread.
     site_count: int = 0
+    known: Sequence[KnownBytes] = ()
 
     @property
     def cores(self) -> list[int]:
