@@ -113,17 +113,20 @@ class _Cache(caching.FunctionCache):
 
 @cache
 def entry_point(function: Callable[[int, int, int], int]) -> Any:
-    """A function of three integers as machine code. It has an `address` for `pointers.call`, and `ctypes` for Python.
+    """A function of three integers as machine code. Python calls its `ctypes`.
 
     numba compiles a function again inside each of its callers, so large parts call one another by address.
     """
     signature = (types.int64,) * 3, types.int64
-    entry: Any = ccallback.CFunc(
-        function, signature, locals={}, options={"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    )
+    entry: Any = ccallback.CFunc(function, signature, locals={}, options={"no_cpython_wrapper": True, **_OPTIONS})
     entry._cache = _Cache(function)
     entry.compile()
     return entry
+
+
+def address_of_entry(entry: Any) -> int:
+    """For `pointers.call`. It lies behind the wrapper for C, which would cost as much as a small function."""
+    return entry._library.get_pointer_to_function(entry.native_name.removeprefix("cfunc."))
 
 
 @cache

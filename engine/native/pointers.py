@@ -89,11 +89,18 @@ def differ(context: Any, first: Any, second: Any, size: Any) -> Any:
     return types.boolean(types.int64, types.int64, types.int64), lower
 
 
+def emit_call(builder: Any, entry: Any, result_place: Any, arguments: list[Any]) -> Any:
+    """numba's functions take a place for their result and one for an exception, which these never raise."""
+    kind = ir.FunctionType(ir.IntType(32), [_WORD.as_pointer(), _WORD, *[_WORD] * len(arguments)])
+    builder.call(builder.inttoptr(entry, kind.as_pointer()), [result_place, _WORD(ir.Undefined), *arguments])
+    return builder.load(result_place)
+
+
 @intrinsic
 def call(context: Any, entry: Any, first: Any, second: Any, third: Any) -> Any:
-    """Run the entry point at an address; see `compiling.entry_point`."""
+    """Run an entry point; see `compiling.address_of_entry`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.call(builder.inttoptr(values[0], ir.FunctionType(_WORD, [_WORD] * 3).as_pointer()), values[1:])
+        return emit_call(builder, values[0], cgutils.alloca_once(builder, _WORD), values[1:])
 
     return types.int64(*[types.int64] * 4), lower

@@ -14,7 +14,7 @@ from elftools.elf.elffile import ELFFile
 from llvmlite import binding, ir
 from numba import types
 
-from engine.native.pointers import intrinsic
+from engine.native.pointers import emit_call, intrinsic
 
 NEXT = "next"  # The stencil that follows, which needs no hole to be filled.
 _LONG = ir.IntType(64)
@@ -77,9 +77,9 @@ class Draft:
         """Its body is laid out first, so it should be the usual way."""
         return self._builder.if_then(condition.llvm)
 
-    def call(self, entry_point: Value, *arguments: Value | int) -> Value:
-        function = self._builder.inttoptr(entry_point.llvm, _STENCIL.as_pointer())
-        return Value(self._builder, self._builder.call(function, list(map(_llvm, arguments))))
+    def call(self, entry_point: Value, result_place: Value, *arguments: Value | int) -> Value:
+        place = self._builder.inttoptr(result_place.llvm, _LONG.as_pointer())
+        return Value(self._builder, emit_call(self._builder, entry_point.llvm, place, list(map(_llvm, arguments))))
 
     def go_to(self, stencil: str | Value = NEXT, *arguments: Value) -> None:
         """The name of a hole, or an address. Without arguments, it passes on its own."""

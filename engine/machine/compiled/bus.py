@@ -1,7 +1,7 @@
 """Loads and stores beyond a processor's own memory: to L1, and to the registers of the NoC and the coprocessor."""
 
 from engine.machine.compiled import rows, scalars
-from engine.machine.compiled.noc import LOAD_REGISTER, NOC_BASE, STORE_REGISTER
+from engine.machine.compiled.noc import NOC_BASE, is_counter, load_register, store_register
 from engine.machine.compiled.state import (
     BLOCKED,
     CONFIG_WORDS,
@@ -66,10 +66,10 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     if _NULL_BYTES <= address < world.l1_size:
         return scalars.load(thread, pc, address, size)
     if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
-        if not thread.booting and _within(address & 0xFFFF, 0x200, 0x100):
+        if not thread.booting and is_counter(address):
             note_effect(thread, pc, False)
-        value = call(world.noc, address_of(thread), LOAD_REGISTER, address)
-        if value >= 0 and _within(address & 0xFFFF, 0x200, 0x100):
+        value = load_register(thread, address)
+        if value >= 0 and is_counter(address):
             scalars.note_poll(thread, address, value)
         return value
     if _within(address, STREAM_BASE, STREAM_BYTES):
@@ -100,14 +100,28 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     return value
 
 
-@compiled
+@inlined
 def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
     """The state in which the thread goes on. It is negated if the store must be tried again."""
-    world, core, value = world_at(thread.world), core_at(thread.core), tagged & WORD
+    world = world_at(thread.world)
     address &= -size
     if _NULL_BYTES <= address < world.l1_size:
         scalars.store(thread, pc, address, size, tagged)
         return RUNNING
+    is_instruction = address == INSTRUCTIONS and thread.part != NOT_COMPUTE
+    if not (is_instruction or _within(address, NOC_BASE, STREAM_BASE - NOC_BASE)):
+        return _store_setting(thread, pc, address, size, tagged & WORD)
+    if not thread.booting:
+        note_effect(thread, pc, True)
+    if not is_instruction:
+        return store_register(thread, address, tagged & WORD)
+    scalars.note_progress(thread)
+    return call(world.coprocessor, address_of(thread), tagged & WORD, 0)
+
+
+@compiled
+def _store_setting(thread: Thread, pc: int, address: int, size: int, value: int) -> int:
+    core = core_at(thread.core)
     if address == _DISABLED_FEATURES:
         # With this bit, a narrow row of DST is the high half of the wide row of the same number.
         core.narrow_is_high = value >> 11 & 1
@@ -119,11 +133,7 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
             return -BLOCKED
     if not thread.booting:
         note_effect(thread, pc, True)
-    if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
-        return call(world.noc, address_of(thread), STORE_REGISTER, address << 32 | value)
     scalars.note_progress(thread)
-    if address == INSTRUCTIONS and thread.part != NOT_COMPUTE:
-        return call(world.coprocessor, address_of(thread), value, 0)
     if _within(address, STREAM_BASE, STREAM_BYTES):
         store_stream(thread, address, value)
     elif _within(address, _SEMAPHORES, 32):

@@ -20,6 +20,7 @@ from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.machine.compiled.tensix.vector import lanes
 from engine.machine.compiled.tensix.vector.instructions import DEFAULT_CONSTANTS
 from engine.machine.memory import SharedMemory
+from engine.native.compiling import address_of_entry
 
 THREADS_A_CORE, PIPES_A_CORE = 5, 3
 _NO_RESERVE = 0x4000
@@ -127,7 +128,7 @@ class Hardware:
         if self._schedule is None:
             loaded = entries.load(progress)
             for name in loaded.keys() - {"scheduler"}:
-                self.world[name] = loaded[name].address
+                self.world[name] = address_of_entry(loaded[name])
             self._schedule = loaded["scheduler"].ctypes
         return self._schedule(self.address, request, operand)
 

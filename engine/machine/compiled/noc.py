@@ -20,6 +20,7 @@ from engine.machine.compiled.state import (
     UNKNOWN_NODE,
     UNMODELLED_TRANSFER,
     WORD,
+    Core,
     Thread,
     World,
     bits,
@@ -30,10 +31,10 @@ from engine.machine.compiled.state import (
     world_at,
 )
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import copy, differ, fill, read32, write32
+from engine.native.pointers import address_of, call, copy, differ, fill, read32, write32
 
 NOC_BASE = 0xFFB20000
-LOAD_REGISTER, STORE_REGISTER, LAND = range(3)
+READ_COUNTER, SEND, LAND = range(3)
 
 READ, WRITE, INCREMENT = map(int, (Act.READ, Act.WRITE, Act.INCREMENT))
 _READ_BARRIER, _WRITE_BARRIER, _FLUSH, _ATOMIC_BARRIER = (
@@ -44,6 +45,7 @@ READS, WRITES = 1 << READ, 1 << WRITE | 1 << INCREMENT
 # The words of a command buffer. An address has three, and Blackhole moves the last two of these.
 _TARGET, _RETURN, _TAG, _CONTROL, _LENGTH, _DATA, _GO = 0, 3, 6, 7, 8, 9, 10
 _BLACKHOLE_DATA, _BLACKHOLE_GO = 10, 16
+_PAST_COMMAND, _COUNTERS = 31, 0x200
 _ATOMIC, _WRITING, _BYTE_ENABLES, _INLINE, _ACKNOWLEDGED, _MULTICAST, _LOOPBACK = 1, 2, 4, 8, 16, 32, 1 << 17
 # The counters that a kernel compares with its own.
 ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED, READS_ANSWERED, _WRITES_SENT, _POSTED_WRITES_SENT = 0, 1, 2, 10, 11
@@ -253,22 +255,43 @@ def _read_counter(thread: Thread, noc: int, counter: int) -> int:
     return core_at(thread.core).noc_counters[noc, counter] & WORD if counter < _OUTSTANDING else 0
 
 
+@inlined
+def _register(core: Core, address: int) -> tuple[int, int, int]:
+    """Its NoC, its command buffer and its word, which is negative if it is the one that sends."""
+    shift, go = (11, _BLACKHOLE_GO) if core.blackhole else (10, _GO)
+    word = (address & (1 << shift) - 1) >> 2
+    return address - NOC_BASE >> 16, address >> shift & 3, NONE if word == go else word if word < go else _PAST_COMMAND
+
+
+@inlined
+def store_register(thread: Thread, address: int, value: int) -> int:
+    core = core_at(thread.core)
+    noc, buffer, word = _register(core, address)
+    if word == NONE:
+        return call(world_at(thread.world).noc, address_of(thread), SEND, address)
+    core.noc_commands[noc, buffer, word] = value
+    return RUNNING
+
+
+@inlined
+def is_counter(address: int) -> bool:
+    return address & 0xFF00 == _COUNTERS
+
+
+@inlined
+def load_register(thread: Thread, address: int) -> int:
+    if is_counter(address):
+        return call(world_at(thread.world).noc, address_of(thread), READ_COUNTER, address)
+    core = core_at(thread.core)
+    noc, buffer, word = _register(core, address)
+    # Past the command, all that a kernel reads is where its core is.
+    return 0 if word == NONE else core.node if word == _PAST_COMMAND else core.noc_commands[noc, buffer, word]
+
+
 def entry(thread_address: int, request: int, operand: int) -> int:
-    """The operand of a store holds the address above the value. That of LAND is READS, WRITES or both."""
+    """The operand of LAND is READS, WRITES or both. The others have the address of a register."""
     thread = thread_at(thread_address)
     if request == LAND:
         return _land(thread, operand, NONE, NONE, False)
-    core, address = core_at(thread.core), operand if request == LOAD_REGISTER else operand >> 32 & WORD
-    noc, offset, shift = address - NOC_BASE >> 16, address & 0xFFFF, 11 if core.blackhole else 10
-    buffer, word = offset >> shift & 3, (offset & (1 << shift) - 1) >> 2
-    go = _BLACKHOLE_GO if core.blackhole else _GO
-    if request == STORE_REGISTER:
-        if word == go:
-            return _send(thread, noc, buffer)
-        if word < go:
-            core.noc_commands[noc, buffer, word] = operand & WORD
-        return RUNNING
-    if 0x200 <= offset < 0x300:
-        return _read_counter(thread, noc, offset - 0x200 >> 2)
-    # Past the command, all that a kernel reads is where its core is.
-    return core.noc_commands[noc, buffer, word] if word < go else 0 if word == go else core.node
+    noc, buffer, _ = _register(core_at(thread.core), operand)
+    return _send(thread, noc, buffer) if request == SEND else _read_counter(thread, noc, (operand & 0xFF) >> 2)

@@ -125,7 +125,7 @@ TRANSFER = _record("act noc transaction call source target size value")
 THREAD = _record(
     "world number local logged in_flight vectors "  # These last; the next are given for each launch.
     "core pipe part by_user image first_site own_address common_address own_arguments common_arguments "
-    "state booting mailbox pc processor detailed starts entrances code_count library_start data_end cb_interface "
+    "state booting mailbox pc processor answer detailed starts entrances code_count library_start data_end cb_interface "
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
     "depth furthest_access last_access line_pc line_steps logged_low stored_at stored_value "
     "wait_act wait_cb wait_address wait_value polls load_count "

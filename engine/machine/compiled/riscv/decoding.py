@@ -16,11 +16,11 @@ BEQ, BNE, BLT, BGE, BLTU, BGEU = range(10, 16)
 LB, LH, LW, LBU, LHU, SB, SH, SW = 16, 17, 18, 20, 21, 24, 25, 26
 ADDI, SLLI, SLTI, SLTIU, XORI, SRLI, ORI, ANDI, SRAI = range(27, 36)
 ADD, SLL, SLT, SLTU, XOR, SRL, OR, AND, SUB, SRA = range(36, 46)
-MUL, MULH, MULHSU, MULHU, DIV, DIVU, REM, REMU = range(46, 54)
+MUL, MULH, MULHSU, MULHU, DIV, DIVU, REM, REMU, MOVE = range(46, 55)
 BRANCHES, ACCESSES = range(BEQ, BGEU + 1), (LB, LH, LW, LBU, LHU, SB, SH, SW)
 # These are no instructions: they are the other stencils, and the other tasks of the processor's entry point.
-ENTER, LIBRARY_ENTER, LIBRARY_RETURN, COUNT, COUNT_OR_PAUSE, PAUSE, OVERFLOW, WILD_JUMP = range(54, 62)
-HOOK, BEGIN_LINE, END_LINE, KEEP_ARGUMENTS, END_CALL, RUN, STOP = range(62, 69)
+ENTER, LIBRARY_ENTER, LIBRARY_RETURN, COUNT, COUNT_OR_PAUSE, PAUSE, OVERFLOW, WILD_JUMP = range(55, 63)
+HOOK, BEGIN_LINE, END_LINE, KEEP_ARGUMENTS, END_CALL, RUN, STOP = range(63, 70)
 OUTSIDE = STOP + 1 - LB  # With this added, an access is beyond the processor's own memory.
 # Above a task lie the instruction's detail, its number, and the task's first operand.
 DETAIL_SHIFT, PC_SHIFT, FIRST_SHIFT = 7, 12, 32
@@ -57,6 +57,7 @@ def decode(words: np.ndarray) -> np.ndarray:
         ((opcode == 0x23) & (funct3 < 3), SB + funct3, short & ~31 | rd),
         ((opcode == 0x13) & (funct3 == 5) & alternative, SRAI, rs2),
         ((opcode == 0x13) & (funct3 == 0) & (rs1 == 0), CONSTANT, short),
+        ((opcode == 0x13) & (funct3 == 0) & (short == 0), MOVE, 0),
         (opcode == 0x13, ADDI + funct3, short),
         ((opcode == 0x33) & (word >> 25 == 1), MUL + funct3, 0),
         ((opcode == 0x33) & alternative, np.where(funct3 == 0, SUB, SRA), 0),

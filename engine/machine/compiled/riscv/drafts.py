@@ -38,7 +38,7 @@ class Draft(stencils.Draft):
     def ask(self, task: int, first: Value | None = None, second: Value | int = 0) -> Value:
         """Hand a task over to the processor's entry point. If the answer is negative, the thread must stop."""
         packed = self.hole("task") + task if first is None else (first & WORD) << FIRST_SHIFT | self.hole("task") + task
-        return self.call(self["processor"], self.thread, packed, second)
+        return self.call(self["processor"], self.place_of("answer"), self.thread, packed, second)
 
     def stop(self) -> None:
         self.finish(self.fuel)

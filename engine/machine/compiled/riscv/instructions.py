@@ -130,6 +130,7 @@ def _pause(draft: Draft) -> None:
 def writers() -> dict[int, Callable[[Draft], None]]:
     found: dict[int, Callable[[Draft], None]] = {
         op.CONSTANT: lambda draft: draft.put(draft.hole("immediate") & WORD),
+        op.MOVE: lambda draft: draft.put(draft.register("rs1")),
         op.JUMP: lambda draft: draft.go_to("target"),
         op.NOP: Draft.go_to,
         op.VECTOR: _vector,

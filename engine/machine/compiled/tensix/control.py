@@ -10,7 +10,7 @@ from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import config, setting, write_config
 from engine.machine.compiled.tensix.requests import AT_ALL, MODE, refuse
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
-from engine.native.compiling import compiled, inlined
+from engine.native.compiling import inlined
 
 _REGISTER_BASE, _FIRST_FLOP = 0xFFB00000, 52
 _WHILE_ZERO, _WHILE_FULL = 1, 2
@@ -119,7 +119,7 @@ def _calculate(pipe: Pipe, word: int) -> None:
     pipe.registers[bits(word, 17, 12)] = result & WORD
 
 
-@compiled
+@inlined
 def execute(thread: Thread, word: int) -> int:
     core, pipe, opcode = core_at(thread.core), pipe_at(thread.pipe), word >> 24
     if opcode == op.STALLWAIT:

@@ -5,6 +5,7 @@ from engine.machine.compiled.state import (
     RUNNING,
     Pipe,
     Thread,
+    World,
     bits,
     core_at,
     pipe_at,
@@ -16,7 +17,7 @@ from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import choose_bank
 from engine.machine.compiled.tensix.requests import INSTRUCTION, RESUME, TOO_LONG, refuse
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import address_of, call
+from engine.native.pointers import address_of, call, read32
 
 _REPLAY_LENGTH = 32
 
@@ -82,9 +83,8 @@ def _expand_double_loop(pipe: Pipe) -> None:
 
 
 @inlined
-def _execute(thread: Thread, word: int) -> int:
-    world, opcode = world_at(thread.world), word >> 24
-    choose_bank(core_at(thread.core), pipe_at(thread.pipe))
+def _execute(world: World, thread: Thread, word: int) -> int:
+    opcode = word >> 24
     if op.SFPLOAD <= opcode <= op.SFPARECIP:
         return -min(call(world.vector_unit, address_of(thread), INSTRUCTION << 32 | word, 0), 0)
     if op.MOVD2A <= opcode <= op.SHIFTXB:
@@ -93,13 +93,15 @@ def _execute(thread: Thread, word: int) -> int:
         return call(world.matrix_unit, address_of(thread), word, 0)
     if op.PACR <= opcode <= op.UNPACR_NOP:
         return call(world.packer if opcode == op.PACR else world.unpacker, address_of(thread), word, 0)
-    return control.execute(thread, word)
+    state = control.execute(thread, word)
+    choose_bank(core_at(thread.core), pipe_at(thread.pipe))
+    return state
 
 
 def entry(thread_address: int, word: int, request: int) -> int:
     """An instruction that is BLOCKED stays at the head of the queue."""
     thread = thread_at(thread_address)
-    pipe = pipe_at(thread.pipe)
+    world, pipe = world_at(thread.world), pipe_at(thread.pipe)
     if request != RESUME:
         pipe.next_expanded = pipe.expanded_count = 0
         if word >> 24 == op.MOP_CFG:
@@ -112,10 +114,13 @@ def entry(thread_address: int, word: int, request: int) -> int:
             _expand_masked_loop(pipe, word)
         if pipe.expanded_count > MOST_EXPANDED:
             return refuse(thread, word, TOO_LONG)
-    while pipe.next_expanded < pipe.expanded_count:
-        state = _execute(thread, int(pipe.expanded[pipe.next_expanded]))
+    choose_bank(core_at(thread.core), pipe)
+    position, end, state = pipe.next_expanded, pipe.expanded_count, RUNNING
+    while position < end:
+        state = _execute(world, thread, read32(address_of(pipe.expanded) + 4 * position))
         if state != RUNNING:
-            return state
-        pipe.next_expanded += 1
-        world_at(thread.world).progress += 1
-    return RUNNING
+            break
+        position += 1
+    world.progress += position - pipe.next_expanded
+    pipe.next_expanded = position
+    return state

@@ -12,13 +12,13 @@ from engine.machine.compiled.tensix.vector.lanes import (
     marks_of,
     packed_marks,
     set_marks,
-    set_values,
     values_of,
 )
 from engine.native.compiling import compiled, inlined
-from engine.native.vectors import bits_of, maximum, minimum, multiply_high, where
+from engine.native.vectors import bits_of, loader, maximum, minimum, multiply_high, storer, where
 
 _INFINITY, _QUIET_NAN = 0x7F800000, 0x7FC00000
+_load_part, _store_part = loader(8, 32), storer(8, 32)
 
 
 @inlined
@@ -79,10 +79,13 @@ def fused(x: Lanes, y: Lanes, z: Lanes, wormhole: bool) -> Lanes:
 @compiled
 def multiply_add(core: Core, result: int, a: int, b: int, c: int, negations: int) -> None:
     """Of three vectors, into one that is none of them. Bit 0 of `negations` is for the product, and bit 1 for `c`."""
-    x, y, z = values_of(a) ^ negations << 31, values_of(b), values_of(c) ^ negations >> 1 << 31
-    set_values(result, fused(x, y, z, not core.blackhole))
+    # All the lanes at once would not fit in the computer's registers.
+    for part in range(0, 128, 32):
+        x, z = _load_part(a + part) ^ negations << 31, _load_part(c + part) ^ negations >> 1 << 31
+        _store_part(result + part, fused(x, _load_part(b + part), z, not core.blackhole))
     derive(result, a, b)
     derive(result, result, c)
     if bits_of(packed_marks(result) & SPOILED * 0x01010101 != 0):
+        x, y, z = values_of(a), values_of(b), values_of(c)
         product = where(marking.is_zero(x) | marking.is_zero(y), 0, x)
         set_marks(result, marking.of_sum(product, marking.of_product(x, marks_of(a), y, marks_of(b)), z, marks_of(c)))

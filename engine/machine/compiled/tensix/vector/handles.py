@@ -117,7 +117,7 @@ def _make(thread: Thread, core: Core, request: int, result: int, a: int, b: int,
     elif request == requests.LOAD:
         return transfers.load(thread, a, result, thread.vectors)
     elif request == requests.READ:
-        copy(result, register(core, a & 15), VECTOR_BYTES)
+        lanes.copy_vector(result, register(core, a & 15))
     elif request == requests.NEGATE:
         copy(result, first if core.blackhole else _worked_out(core, first), VECTOR_BYTES)
         set_values(result, values_of(result) ^ SIGN)
@@ -155,7 +155,7 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
         world_at(thread.world).progress += 1
         return -transfers.store(thread, a, _worked_out(core, _vector(thread, b)))
     if request == requests.WRITE:
-        copy(register(core, a & 15), _worked_out(core, _vector(thread, b)), VECTOR_BYTES)
+        lanes.copy_vector(register(core, a & 15), _worked_out(core, _vector(thread, b)))
         return 0
     if not thread.free_count:
         _collect(thread)

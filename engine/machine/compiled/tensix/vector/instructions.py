@@ -23,7 +23,7 @@ from engine.machine.compiled.tensix.vector.lanes import (
     values_of,
 )
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import copy, read32, read64, write64
+from engine.native.pointers import read32, read64, write64
 from engine.native.vectors import bits_of, shuffler, where
 
 FLAG_STACK_DEPTH = 16
@@ -204,7 +204,7 @@ def _run_lanewise(thread: Thread, core: Core, word: int, result: int) -> int:
         return refuse(thread, word, MODE)
     value, compares = values_of(result), opcode in (op.SFPLE, op.SFPGT)
     if opcode == op.SFPMOV and mode & 2 and d < WRITABLE:
-        copy(register(core, d), result, VECTOR_BYTES)
+        lanes.copy_vector(register(core, d), result)
     elif mode & 8 or not compares:
         _assign(core, d, result)
     inverts = ALL if mode & 8 else 0
@@ -217,7 +217,7 @@ def _run_lanewise(thread: Thread, core: Core, word: int, result: int) -> int:
     return RUNNING
 
 
-@compiled
+@inlined
 def execute(thread: Thread, word: int, scratch: int) -> int:
     core, opcode, mode = core_at(thread.core), word >> 24, word & 15
     target = bits(word, 23, 20) if opcode <= op.SFPLUT else bits(word, 7, 4)

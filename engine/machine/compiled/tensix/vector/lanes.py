@@ -4,7 +4,7 @@ from typing import Any
 
 from engine.machine.compiled.state import VECTOR, VECTOR_BYTES, Core, vector_at
 from engine.native.compiling import inlined
-from engine.native.pointers import address_of, copy
+from engine.native.pointers import address_of
 from engine.native.vectors import filler, loader, numbering, storer, where
 
 Lanes = Any
@@ -48,6 +48,14 @@ def derive(result: int, first: int, second: int) -> None:
     marks = packed_marks(first) | packed_marks(second)
     _store_words(result + _MARKS, marks & ~(marks >> 1 & 0x01010101))
     vector_at(result).origins = vector_at(first).origins | vector_at(second).origins
+
+
+@inlined
+def copy_vector(result: int, vector: int) -> None:
+    """It goes part by part as they were written, since a wider load would have to wait for those stores."""
+    set_values(result, values_of(vector))
+    _store_words(result + _MARKS, packed_marks(vector))
+    vector_at(result).origins = vector_at(vector).origins
 
 
 @inlined
@@ -95,7 +103,7 @@ def under_conditions(core: Core, marks: Lanes) -> Lanes:
 def choose(core: Core, result: int, new: int, old: int) -> None:
     """`new` in the lanes that are on, and `old` in the others."""
     if enabled(core) == ALL and not core.condition_origins:
-        copy(result, new, VECTOR_BYTES)
+        copy_vector(result, new)
         return
     mask, kept_origins = mask_of(enabled(core)), vector_at(old).origins if enabled(core) != ALL else 0
     set_values(result, where(mask, values_of(new), values_of(old)))
