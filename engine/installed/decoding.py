@@ -66,6 +66,10 @@ class _Message(NamedTuple):
     slots: list[_Slot]
     semaphores: range
     cbs: list[tuple[int, int]]  # The index of each, and the address of its settings.
+    # These say again where the settings lie that cores are compared by.
+    binaries: list[int]
+    shared_lists: list[int]
+    cb_bytes: range
 
 
 @dataclass
@@ -90,13 +94,15 @@ class Decoder:
         settings = writes[writes["address"] < chip.l1_base]
         keys = settings["node"].astype(np.int64) << 32 | settings["address"]
         sizes = dict(zip(keys.tolist(), settings["size"].tolist(), strict=True))
-        found, messages = _Found(), dict[bytes, _Message]()
+        found, messages, alike = _Found(), dict[bytes, _Message](), dict[tuple[Any, ...], list[int]]()
         for node in sorted(nodes):
-            start = self._wiring.offsets[node] + self._address
-            raw = mapping[start : start + self._type.itemsize]
+            l1 = self._wiring.offsets[node]
+            raw = mapping[l1 + self._address : l1 + self._address + self._type.itemsize]
             if raw not in messages:
                 messages[raw] = _parse(np.frombuffer(raw, self._type)[0])
-            self._read_core(found, node, messages[raw], sizes)
+            alike.setdefault((raw, *self._settings(node, messages[raw], sizes)), []).append(node)
+        for (raw, *_), members in alike.items():
+            self._read_cores(found, members, messages[raw], sizes)
         kernels = sorted(found.kernels.values(), key=lambda kernel: (READER, COMPUTE, WRITER).index(kernel.role))
         layout = _layout(found, is_tensor, chip)
         semaphores = [Semaphore(id, _range_set(tuple(cores)), value) for (id, value), cores in found.semaphores.items()]
@@ -112,28 +118,37 @@ class Decoder:
         ]
         return Decoded(program, layout, scratchpads)
 
-    def _read_core(self, found: _Found, node: int, message: _Message, sizes: dict[int, int]) -> None:
-        mapping, l1, core = self._wiring.mapping, self._wiring.offsets[node], self._wiring.chip.core_at[node]
+    def _settings(self, node: int, message: _Message, sizes: dict[int, int]) -> list[bytes]:
+        """All that a core holds of a launch but its own arguments. Most cores have the same."""
+        mapping, l1, key = self._wiring.mapping, self._wiring.offsets[node], node << 32
+        tags = [mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in message.binaries]
+        written = [mapping[l1 + at : l1 + at + sizes.get(key | at, 0)] for at in message.shared_lists]
+        return [*tags, *written, mapping[l1 + message.cb_bytes.start : l1 + message.cb_bytes.stop]]
 
-        def words(address: int) -> tuple[int, ...]:
-            return struct.unpack_from(f"<{sizes.get(node << 32 | address, 0) // 4}I", mapping, l1 + address)
+    def _read_cores(self, found: _Found, nodes: list[int], message: _Message, sizes: dict[int, int]) -> None:
+        mapping, offsets, first = self._wiring.mapping, self._wiring.offsets, nodes[0]
+        cores, l1 = [self._wiring.chip.core_at[node] for node in nodes], offsets[first]
+
+        def words(node: int, address: int) -> tuple[int, ...]:
+            return _words(sizes.get(node << 32 | address, 0) // 4).unpack_from(mapping, offsets[node] + address)
 
         on_core = []
         for role, binaries, addresses, (has_own, has_common) in message.slots:
             built = self._kernel(tuple(mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in binaries))
-            common = words(addresses.common) if has_common else ()
+            common = words(first, addresses.common) if has_common else ()
             kernel: Any = found.kernels.get((built, common))
             if kernel is None:
                 kernel = found.kernels[built, common] = _new_kernel(built, role, common)
-            kernel.runtime_args[core] = words(addresses.own) if has_own else ()
-            kernel.argument_addresses[core] = addresses
+            own = [words(node, addresses.own) for node in nodes] if has_own else [()] * len(nodes)
+            kernel.runtime_args.update(zip(cores, own, strict=True))
+            kernel.argument_addresses.update(dict.fromkeys(cores, addresses))
             on_core.append(built)
         cbs = tuple((index, _CB.unpack_from(mapping, l1 + address)) for index, address in message.cbs)
-        found.cb_users[cbs, tuple(on_core)].append(core)
-        found.semaphore_bases[core] = message.semaphores.start
+        found.cb_users[cbs, tuple(on_core)] += cores
+        found.semaphore_bases.update(dict.fromkeys(cores, message.semaphores.start))
         for number, address in enumerate(message.semaphores):
-            if sizes.get(node << 32 | address) == 4:
-                found.semaphores[number, words(address)[0]].append(core)
+            if sizes.get(first << 32 | address) == 4:
+                found.semaphores[number, words(first, address)[0]] += cores
 
     def _kernel(self, binaries: tuple[bytes, ...]) -> BuiltKernel:
         if binaries not in self._built:
@@ -162,7 +177,14 @@ def _parse(message: Any) -> _Message:
     semaphores = range(first_semaphore, first_cb, SEMAPHORE_PITCH)[:SEMAPHORES]
     mask = int(message["local_cb_mask"])
     cbs = [(index, first_cb + index * _CB.size) for index in range(mask.bit_length()) if mask >> index & 1]
-    return _Message(slots, semaphores, cbs)
+    lists = [*(slot.arguments.common for slot in slots if slot.may_have[1]), *semaphores]
+    cb_bytes = range(first_cb, first_cb + mask.bit_length() * _CB.size)
+    return _Message(slots, semaphores, cbs, [at for slot in slots for at in slot.binaries], lists, cb_bytes)
+
+
+@lru_cache(maxsize=1024)
+def _words(count: int) -> struct.Struct:
+    return struct.Struct(f"<{count}I")
 
 
 def _new_kernel(built: BuiltKernel, role: str, common: tuple[int, ...]) -> Kernel:

@@ -1,7 +1,6 @@
 """Holds an op's outputs against its reference, and tells lost precision from a fault of logic."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import gt
@@ -18,7 +17,7 @@ from engine.hardware.formats import BFLOAT16, FLOAT32
 from engine.hardware.fpu import MathFidelity
 from engine.installed import glance, references
 from engine.installed.inner_ops import Place
-from engine.installed.recorder import Recorder
+from engine.installed.recorder import ONLY_PADS, Recorder
 from engine.installed.references import Reference
 from engine.installed.running import Runner, Started
 from engine.installed.specs import Told
@@ -59,7 +58,8 @@ class Judge:
         if call.name == "to_torch" and len(call.args) == 1 and not call.kwargs and self._readable_inputs:
             for seen in self._tensors.seen_in(call.args[0]):
                 if snapshot := self._readable_inputs.get((seen.place, seen.told)):
-                    return as_torch(np.require(snapshot.values(), requirements="CO"))
+                    values = np.ascontiguousarray(snapshot.values())
+                    return as_torch(values.copy() if np.may_share_memory(values, snapshot.raw) else values)
         return call.run()
 
     def judge(self, session: Session, call: Call, recorder: Recorder, launches: list[Started]) -> None:
@@ -74,12 +74,10 @@ class Judge:
             return
         with self._runner.aside():
             stand_ins = self._as_they_were(recorder)
-            with self._reading_snapshots(recorder, stand_ins):
-                reference = references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
-            if reference is None:
-                return
-            if not arithmetic.calculates and _is_plainly_moved(recorder, reference):
+            if not arithmetic.calculates and self._is_plainly_moved(call, recorder, stand_ins):
                 op.golden = Golden()
+                return
+            if (reference := self._reference(call, recorder, stand_ins)) is None:
                 return
             for position, seen in reference.paired_with(recorder.outputs):
                 output = self._readable(seen, op, op.outputs[recorder.outputs.index(seen)])
@@ -101,21 +99,39 @@ class Judge:
         with references.undisturbed():
             return golden is not None and glance.is_close_by_pages(golden, op.inputs, op.outputs[0], arithmetic.share)
 
-    @contextmanager
-    def _reading_snapshots(self, recorder: Recorder, stand_ins: dict[int, Any]) -> Iterator[None]:
+    def _is_plainly_moved(self, call: Call, recorder: Recorder, stand_ins: dict[int, Any]) -> bool:
+        """Whether a large output has just the bits that the reference gives in the inputs' own format."""
+        outputs = recorder.op.outputs
+        if (
+            len(outputs) != 1
+            or outputs[0].spec.volume <= _KEPT_ELEMENTS
+            or not _holds_floats(outputs[0], recorder.outputs[0])
+        ):
+            return False
+        # This reference is used only once, so its inputs need no copies.
+        reference = self._reference(call, recorder, stand_ins)
+        wanted = reference.evaluate(lambda tensor: tensor) or [] if reference else []
+        return (
+            len(wanted) == 1
+            and wanted[0] is not None
+            and same_bits(as_numpy(wanted[0].contiguous()), outputs[0].values())
+        )
+
+    def _reference(self, call: Call, recorder: Recorder, stand_ins: dict[int, Any]) -> Reference | None:
         self._readable_inputs = {
             (seen.place, seen.told): snapshot
             for seen, snapshot in zip(recorder.inputs, recorder.op.inputs, strict=True)
             if seen.place and id(seen.tensor) not in stand_ins and _holds_floats(snapshot, seen)
         }
         try:
-            yield
+            return references.of(self._ttnn, call.name, call.operation, call.args, call.kwargs, stand_ins)
         finally:
             self._readable_inputs = {}
 
     def _as_they_were(self, recorder: Recorder) -> dict[int, Any]:
         """For each input that the op has changed or freed, by its id, a copy on the host."""
-        written = {snapshot.buffer for launch in recorder.op.launches for snapshot in launch.outputs}
+        launches = (launch for launch in recorder.op.launches if launch.name != ONLY_PADS)
+        written = {snapshot.buffer for launch in launches for snapshot in launch.outputs}
         return {
             id(seen.tensor): self._tensors.to_host(snapshot, seen.told) if is_faithful(snapshot, seen.told) else None
             for seen, snapshot in zip(recorder.inputs, recorder.op.inputs, strict=True)
@@ -154,21 +170,6 @@ class Judge:
 
 def _holds_floats(snapshot: Snapshot, seen: Seen) -> bool:
     return snapshot.spec.dtype in (BFLOAT16, FLOAT32) and bool(snapshot.spec.shape) and is_faithful(snapshot, seen.told)
-
-
-def _is_plainly_moved(recorder: Recorder, reference: Reference) -> bool:
-    """Whether a large output has just the bits that the reference gives in the inputs' own format."""
-    outputs = recorder.op.outputs
-    if (
-        len(outputs) != 1
-        or outputs[0].spec.volume <= _KEPT_ELEMENTS
-        or not _holds_floats(outputs[0], recorder.outputs[0])
-    ):
-        return False
-    wanted = reference.evaluate(lambda tensor: tensor.clone()) or []
-    return (
-        len(wanted) == 1 and wanted[0] is not None and same_bits(as_numpy(wanted[0].contiguous()), outputs[0].values())
-    )
 
 
 def _warn_of_surprises(call: Call, op: Op) -> None:

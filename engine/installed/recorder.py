@@ -32,7 +32,7 @@ from engine.runtime.session import Session
 _WORKS_IN_PLACE = re.compile(
     r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace|prefix_scan"
 )
-_ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
+ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
 
 
 @dataclass
@@ -175,7 +175,7 @@ class Recorder:
         places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()
         if _WORKS_IN_PLACE.search(self.op.name):
             places |= {seen.place for seen in self.inputs}
-        if self._inner.name == _ONLY_PADS:
+        if self._inner.name == ONLY_PADS:
             return []
         # With no tensor in sight, as under a C++ program, nothing says what a launch is meant to write.
         is_blind = not self.inputs

@@ -22,6 +22,7 @@ from engine.machine.compiled.state import (
     pipe_at,
     world_at,
 )
+from engine.machine.compiled.tensix import dst
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, write8, write64
 
@@ -92,7 +93,8 @@ def load(thread: Thread) -> None:
         pipe = pipe_at(thread.pipe)
         pipe.next_expanded = pipe.expanded_count = 0
     if not thread.part:
-        _clear(core.dst, address_of(core.streams) - address_of(core.dst))
+        # The start-up code clears SrcA and SrcB.
+        dst.wipe(core)
     _set_word(thread, image.variables[_OWN_ARGUMENTS], thread.own_address)
     _set_word(thread, image.variables[_COMMON_ARGUMENTS], thread.common_address)
     _set_word(thread, image.variables[_SEMAPHORES], core.semaphore_base)

@@ -3,6 +3,7 @@
 import mmap
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from engine.events.log import Events
+from engine.events.states import DstState
 from engine.machine.compiled import state, tabulating
+from engine.machine.compiled.changes import KEYS, changes_of
 from engine.machine.compiled.hardware import Hardware, LastingState, reserve
 from engine.machine.compiled.interface import Board
 from engine.machine.compiled.plan import Plan
@@ -63,6 +66,22 @@ class Rerunner:
 
 
 class EventsWithDetail(Events):
+    """The changes to DST and the settings, too, are worked out only when they are wanted."""
+
+    statuses: np.ndarray
+
+    @cached_property
+    def _changes_and_values(self) -> tuple[np.ndarray, Sequence[DstState | str]]:
+        return changes_of(self, self.statuses)
+
+    changes = cached_property(lambda self: self._changes_and_values[0])  # type: ignore[assignment]
+    values = cached_property(lambda self: self._changes_and_values[1])  # type: ignore[assignment]
+
+    def leave_changes_for_later(self) -> None:
+        if len(self.statuses):
+            self.keys = KEYS
+            del self.changes, self.values
+
     def leave_detail_to(self, rerunner: Rerunner, plan: Plan, start: LastingState, first_reads: np.ndarray) -> None:
         self._first_reads = first_reads  # As an attribute, it counts towards `nbytes`.
         self._detail = partial(rerunner.detail_of, object(), plan, start, first_reads, self.steps)

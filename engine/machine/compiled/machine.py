@@ -40,6 +40,7 @@ class Machine:
         finally:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
+        events.leave_changes_for_later()
         is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, state.TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())

@@ -91,7 +91,7 @@ CORE = _record(
     "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores "
     "local_registers lane_flags uses_flags flag_depth lane_config "
     "config_start condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings "
-    "uses_streams narrow_is_high",
+    "uses_streams narrow_is_high written_slots",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
     dst_valid=("u1", 1024),
@@ -125,7 +125,8 @@ TRANSFER = _record("act noc transaction call source target size value")
 THREAD = _record(
     "world number local logged in_flight vectors "  # These last; the next are given for each launch.
     "core pipe part by_user image first_site own_address common_address own_arguments common_arguments "
-    "state booting mailbox pc processor answer detailed starts entrances code_count library_start data_end cb_interface "
+    "state booting mailbox pc processor answer detailed starts entrances code_count "
+    "library_start data_end cb_interface "
     "in_call call_pc callee call_sp call_fp call_cb open_call open_kind call_count "
     "depth furthest_access last_access line_pc line_steps logged_low stored_at stored_value "
     "wait_act wait_cb wait_address wait_value polls load_count "

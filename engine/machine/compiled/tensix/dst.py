@@ -9,7 +9,7 @@ from typing import Any
 from engine.hardware.addresses import DST_BASE
 from engine.machine.compiled.state import Core, Thread, core_at, world_at
 from engine.native.compiling import inlined
-from engine.native.pointers import address_of
+from engine.native.pointers import address_of, fill
 from engine.native.vectors import load_row16, row_of, store_row16
 
 Row = Any
@@ -78,5 +78,17 @@ def read_as(core: Core, row: int, kind: int) -> Row:
 def note_change(thread: Thread, row: int, wide: int, is_integer: int) -> None:
     core, world, slot = core_at(thread.core), world_at(thread.world), (row & ROWS - 1) // ROWS_A_SLOT
     core.slot_kinds[slot] = (WIDE if wide else NARROW) | (INTEGER if is_integer else 0)
+    core.written_slots |= 1 << slot | 1 << physical(row, wide) // ROWS_A_SLOT
     world.changed_slots |= 1 << slot
     world.status_changed = world.pending = 1
+
+
+@inlined
+def wipe(core: Core) -> None:
+    """What a launch finds there must not depend on the one before it."""
+    for slot in range(ROWS // ROWS_A_SLOT):
+        if core.written_slots >> slot & 1:
+            fill(halfwords_at(core, slot * ROWS_A_SLOT), 0, 32 * ROWS_A_SLOT)
+            fill(marks_at(core, slot * ROWS_A_SLOT), 0, 16 * ROWS_A_SLOT)
+    fill(address_of(core.dst_valid), 0, ROWS)
+    core.written_slots = 0

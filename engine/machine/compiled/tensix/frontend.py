@@ -23,10 +23,15 @@ _REPLAY_LENGTH = 32
 
 
 @inlined
+def _queue_at(pipe: Pipe, count: int, word: int) -> int:
+    """It gives the new count. A queue that grows too long is refused afterwards."""
+    pipe.expanded[count & MOST_EXPANDED - 1] = word
+    return count + (word >> 24 != op.NOP)
+
+
+@inlined
 def _queue(pipe: Pipe, word: int) -> None:
-    if word >> 24 != op.NOP:
-        pipe.expanded[pipe.expanded_count & MOST_EXPANDED - 1] = word
-        pipe.expanded_count += 1
+    pipe.expanded_count = _queue_at(pipe, pipe.expanded_count, word)
 
 
 @inlined
@@ -48,8 +53,10 @@ def _record_or_replay(pipe: Pipe, word: int) -> None:
     elif word & 1:
         pipe.replay_index, pipe.replay_left, pipe.replay_runs = bits(word, 18, 14), bits(word, 9, 4) or 64, word & 2
     else:
+        count = pipe.expanded_count
         for position in range(bits(word, 9, 4) or 64):
-            _queue(pipe, pipe.replay[bits(word, 18, 14) + position & _REPLAY_LENGTH - 1])
+            count = _queue_at(pipe, count, pipe.replay[bits(word, 18, 14) + position & _REPLAY_LENGTH - 1])
+        pipe.expanded_count = count
 
 
 @compiled
@@ -112,7 +119,7 @@ def entry(thread_address: int, word: int, request: int) -> int:
             _expand_double_loop(pipe)
         else:
             _expand_masked_loop(pipe, word)
-        if pipe.expanded_count > MOST_EXPANDED:
+        if pipe.expanded_count >= MOST_EXPANDED:
             return refuse(thread, word, TOO_LONG)
     choose_bank(core_at(thread.core), pipe)
     position, end, state = pipe.next_expanded, pipe.expanded_count, RUNNING
