@@ -38,7 +38,7 @@ def test_a_snapshot_holds_the_tensor(ttnn, session, put, memory):
         )
         written = session.recording.ops[-1].outputs[0]
         assert written.buffer.address == tensor.buffer_address()
-        assert np.array_equal(written.values(), as_numpy(ttnn.to_torch(tensor)))
+        assert written.values().tobytes() == as_numpy(ttnn.to_torch(tensor)).tobytes()
     assert session.recording.findings == []
 
 
