@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from llvmlite import binding as llvm
 from numba import njit, types
 from numba.core import caching, ccallback
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from engine.cache import cache_folder
@@ -34,15 +35,21 @@ def inlined(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+@cache
+def _read(file: Path) -> tuple[str, list[Path]]:
+    """A module's text, and the modules that it may import compiled code or its data from."""
+    text = file.read_text(encoding="utf-8")
+    places = [(_ENGINE.joinpath(*module.split(".")), names) for module, names in _IMPORT.findall(text)]
+    candidates = (one for place, names in places for one in (place, *(place / name for name in names.split(", "))))
+    imported = (candidate.with_suffix(".py") for candidate in candidates if "from engine.native" in text)
+    return text, [module for module in imported if module.is_file()]
+
+
 def _sources(file: Path, found: dict[Path, str]) -> dict[Path, str]:
-    """A module, and those that it imports compiled code or its data from."""
-    if file.is_file() and file not in found:
-        found[file] = file.read_text(encoding="utf-8")
-        has_compiled_code = "from engine.native" in found[file]
-        for module, names in _IMPORT.findall(found[file]) if has_compiled_code else ():
-            place = _ENGINE.joinpath(*module.split("."))
-            for candidate in (place, *(place / name for name in names.split(", "))):
-                _sources(candidate.with_suffix(".py"), found)
+    if file not in found:
+        found[file], imported = _read(file)
+        for module in imported:
+            _sources(module, found)
     return found
 
 
@@ -72,12 +79,12 @@ class _Storage(caching.CompileResultCacheImpl):
     _locator_classes = [_Locator]
 
     def reduce(self, result: Any) -> Any:
-        """numba also keeps bitcode, for inlining. Nothing here needs it, and it is most of the time to load."""
-        (name, kind, (machine_code, bitcode)), *rest = super().reduce(result)
+        """numba also keeps bitcode for inlining, and its callees' Python modules. They are most of the time to load."""
+        (name, kind, (machine_code, bitcode)), *rest, _ = super().reduce(result)
         defined = (function.name for function in llvm.parse_bitcode(bitcode).functions if not function.is_declaration)
         wanted = (symbol for symbol in defined if result.fndesc.mangled_name[3:] in symbol)
         names_only = llvm.parse_assembly("".join(f'@"{symbol}" = global i8 0\n' for symbol in wanted))
-        return (name, kind, (machine_code, names_only.as_bitcode())), *rest
+        return (name, kind, (machine_code, names_only.as_bitcode())), *rest, ()
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
@@ -103,8 +110,10 @@ class _Cache(caching.FunctionCache):
         )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba would first load all that it needs to compile, which takes far longer than this.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:
             # A damaged file is built again.
             self.flush()

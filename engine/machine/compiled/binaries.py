@@ -51,8 +51,8 @@ class Binaries:
         if not missing:
             return {}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            # A compute kernel takes longest, so it starts first.
-            order = sorted(missing, key=lambda build: not self._jobs[build].is_compute)
+            # A compute kernel takes longest, above all its math thread, so that starts first.
+            order = sorted(missing, key=lambda build: (not self._jobs[build].is_compute, build.folder.name != "trisc1"))
             running = {build: pool.submit(self._jobs[build].compile) for build in order}
             for build, future in running.items():
                 while not future.done():
