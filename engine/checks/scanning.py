@@ -7,16 +7,16 @@ from functools import lru_cache
 import numpy as np
 
 from engine.checks.loops import cells, conflicts, ledger, order, places, transfers
-from engine.checks.loops.compiling import Runner
+from engine.checks.loops.compiling import Runner, compiled, is_compiled
 from engine.checks.loops.rows import DRAM_BIT, EXTENT, NOTE, RING, ROLE_COUNT
-from engine.events.log import Events
+from engine.events.log import Events, Thread
 from engine.events.states import CircularBuffer
-from engine.events.tables import NONE
+from engine.events.tables import ACTION, CALL, NONE
 from engine.hardware.addresses import NODE_COUNT
-from engine.hardware.chips import SEMAPHORES, Chip
+from engine.hardware.chips import SEMAPHORES, WORMHOLE, Chip
 from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import INT32, UINT32, DataType
-from engine.placement.allocator import Buffer
+from engine.placement.allocator import Buffer, Line
 from engine.program import ROLES
 
 FORMATS = list(DataType)
@@ -68,6 +68,17 @@ def scan(events: Events, chip: Chip, buffers: Sequence[Buffer], run: Runner) -> 
         clocks, notes["witness"] = np.empty((8 * len(clocks), agent_count), np.int32), NONE
     rivals = run(conflicts.note_rivals)(*common, cell_count, views, clocks, chip.l1_base)
     return Scan(notes, views, clocks, [buffers[n] for n in np.flatnonzero(written)], strays, breaches, rivals, endless)
+
+
+def has_compiled_loops() -> bool:
+    return is_compiled(conflicts.note_rivals)
+
+
+def compile_loops() -> None:
+    """By scanning a launch of one action."""
+    events = Events(threads=[Thread(WORMHOLE.cores[0], ROLES[0], "", Line("", 0))])
+    events.calls, events.actions = np.zeros(1, CALL), np.zeros(1, ACTION)
+    scan(events, WORMHOLE, [], compiled)
 
 
 @lru_cache(maxsize=8)

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -109,6 +110,8 @@ class Attachment:
 
         def execute_and_wrap(module: ModuleType) -> None:
             os.environ.update(self._variables)
+            # What is loaded by now, as torch is, need not be walked again. ttnn itself must be collected at exit.
+            gc.freeze()
             with _quiet_import():
                 execute(module)
             self._originals = wrap(module, self.host)

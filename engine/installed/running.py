@@ -14,6 +14,7 @@ from engine.installed.accesses import Accesses
 from engine.installed.allocations import Allocation, Banks, Ledger
 from engine.installed.decoding import Scratchpad
 from engine.installed.driver import Driver
+from engine.installed.preparing import prepare
 from engine.machine.compiled.interface import Outcome
 from engine.machine.compiled.machine import Machine
 from engine.placement.allocator import Event, Line
@@ -74,6 +75,7 @@ class Runner:
 
     @cached_property
     def _machine(self) -> Machine:
+        prepare(current().progress)
         return Machine(self._driver.board)
 
     @contextmanager

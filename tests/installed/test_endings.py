@@ -26,6 +26,7 @@ def run_main(run, tmp_path):
         "_exit in C",
         "a thread",
         "a daemon thread",
+        "an executor from before ttnn",
         "atexit",
         "SIGTERM, in ops",
         "SIGTERM, with a thread",

@@ -37,6 +37,12 @@ def _machine_code(loop: Callable[..., Any], kinds: tuple[tuple[np.dtype, int] | 
     return with_arrays(loop).compile(signature)
 
 
+def is_compiled(loop: Callable[..., Any]) -> bool:
+    from engine.native.compiling import is_cached
+
+    return is_cached(loop)
+
+
 def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
     return loop
 
@@ -47,9 +53,7 @@ def runner_for(actions: int) -> Runner:
     if _actions_seen <= _ACTIONS_BEFORE_LOADING:
         return interpreted
     if _actions_seen <= _ACTIONS_BEFORE_COMPILING:
-        from engine.native.compiling import is_cached
-
-        if not is_cached(note_rivals):
+        if not is_compiled(note_rivals):
             return interpreted
         _actions_seen += _ACTIONS_BEFORE_COMPILING
     return compiled

@@ -58,7 +58,7 @@ class Rerunner:
             self._memory.madvise(mmap.MADV_DONTNEED)
             self._restored_bytes = 0
         hardware.restore(plan.cores, start, first_reads)
-        for _ in hardware.run(plan, lambda *_: None):
+        for _ in hardware.run(plan):
             hardware.empty_table(state.PRINTS)
         if hardware.world["steps"] != steps:
             raise RuntimeError("tilescope ran a launch again to show its values, and it took another course")

@@ -11,7 +11,6 @@ from engine.effects.effect import Region
 from engine.events.tables import NONE
 from engine.hardware.addresses import split_address
 from engine.machine.compiled import entries, scheduler, state
-from engine.machine.compiled.binaries import Progress
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
 from engine.machine.compiled.interface import Board, KnownBytes
 from engine.machine.compiled.plan import THREAD_COLUMNS, Plan
@@ -124,20 +123,19 @@ class Hardware:
             states.append(next_random(states[-1]))
         cores["random_lanes"] = states[:32:-2]
 
-    def _ask(self, request: int, operand: int = 0, progress: Progress = lambda *_: None) -> int:
+    def _ask(self, request: int, operand: int = 0) -> int:
         if self._schedule is None:
-            loaded = entries.load(progress)
-            for name in loaded.keys() - {"scheduler"}:
-                self.world[name] = address_of_entry(loaded[name])
-            self._schedule = loaded["scheduler"].ctypes
+            for name in set(entries.NAMES) - {"scheduler"}:
+                self.world[name] = address_of_entry(entries.load(name))
+            self._schedule = entries.load("scheduler").ctypes
         return self._schedule(self.address, request, operand)
 
-    def run(self, plan: Plan, progress: Progress) -> Iterator[None]:
+    def run(self, plan: Plan) -> Iterator[None]:
         """It yields now and then, so that the caller can show progress and can be interrupted."""
         site_numbers = np.zeros(plan.site_count, np.uint32)
         self.world["site_numbers"] = site_numbers.ctypes.data
         self._load(plan)
-        self._ask(scheduler.BOOT, 0, progress)
+        self._ask(scheduler.BOOT)
         try:
             while self._ask(scheduler.RUN) == scheduler.PAUSED:
                 yield

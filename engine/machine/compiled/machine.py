@@ -34,7 +34,7 @@ class Machine:
         planned.known = known
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
-            for _ in hardware.run(planned, progress):
+            for _ in hardware.run(planned):
                 printer.show()
                 progress()
         finally:

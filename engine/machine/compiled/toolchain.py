@@ -51,6 +51,11 @@ def zig(*arguments: str | Path, cwd: Path | None = None) -> None:
 
 
 @cache
+def _zig_version() -> str:
+    return importlib.metadata.version("ziglang")
+
+
+@cache
 def options() -> tuple[str, ...]:
     settings = (f"-D_LIBCPP_{setting}" for setting in _LIBCXX_SETTINGS)
     return (*_OPTIONS, *settings, *(f"-isystem{zig_folder() / 'lib' / folder}" for folder in _SYSTEM_HEADERS))
@@ -60,7 +65,7 @@ def options() -> tuple[str, ...]:
 def folder() -> Path:
     """Holds a copy of our headers, so that what was built from them stays valid when tilescope is installed again."""
     files = {path.relative_to(OWN_SOURCES): path.read_bytes() for path in OWN_SOURCES.rglob("*") if path.is_file()}
-    name = digest(sorted(files.items()), options(), importlib.metadata.version("ziglang"))
+    name = digest(sorted(files.items()), options(), _zig_version())
     return filled(cache_folder("toolchain") / name, files)
 
 
@@ -73,6 +78,14 @@ def prelude(defines: tuple[str, ...]) -> Path:
     return built_once(folder() / f"prelude-{digest(folder(), defines)}.pch", build)
 
 
+def _support_file() -> Path:
+    return cache_folder("toolchain") / f"support-{_zig_version()}.a"
+
+
+def has_support_library() -> bool:
+    return _support_file().exists()
+
+
 def support_library() -> Path:
     """Floating point, 64-bit division and memcpy, which the processors have no instructions for."""
 
@@ -81,4 +94,4 @@ def support_library() -> Path:
         source = zig_folder() / "lib" / "compiler_rt.zig"
         zig("build-lib", source, *target, "-fstrip", "-ffunction-sections", f"-femit-bin={output}", cwd=output.parent)
 
-    return built_once(cache_folder("toolchain") / f"support-{importlib.metadata.version('ziglang')}.a", build)
+    return built_once(_support_file(), build)
