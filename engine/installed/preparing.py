@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from engine.checks import scanning
 from engine.machine.compiled import entries, toolchain
@@ -14,8 +15,8 @@ def prepare(progress: Callable[..., None]) -> None:
         progress()
 
 
-def _missing() -> list[partial[object]]:
+def _missing() -> list[partial[Any]]:
     """Those that take longest come first."""
-    jobs: list[partial[object]] = [] if scanning.has_compiled_loops() else [partial(scanning.compile_loops)]
+    jobs: list[partial[Any]] = [] if scanning.has_compiled_loops() else [partial(scanning.compile_loops)]
     jobs += [] if toolchain.has_support_library() else [partial(toolchain.support_library)]
     return jobs + [partial(entries.load, name) for name in entries.NAMES if not entries.is_built(name)]

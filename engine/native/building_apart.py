@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 _ROOT = Path(__file__).parents[2]
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
-def build_apart(jobs: Sequence[partial[object]], report: Callable[[int], object]) -> None:
+def build_apart(jobs: Sequence[partial[Any]], report: Callable[[int], object]) -> None:
     """Each job is a module's function with texts as arguments. `report` is told often how many are done.
 
     A job that fails is passed over: its error is raised when what it builds is wanted.

@@ -84,8 +84,8 @@ class Draft:
     def go_to(self, stencil: str | Value = NEXT, *arguments: Value) -> None:
         """The name of a hole, or an address. Without arguments, it passes on its own."""
         builder, given = self._builder, list(map(_llvm, arguments or self.arguments))
-        is_hole = isinstance(stencil, str)
-        callee = self._symbol(str(stencil)) if is_hole else builder.inttoptr(_llvm(stencil), _STENCIL.as_pointer())
+        kind = _STENCIL.as_pointer()
+        callee = self._symbol(stencil) if isinstance(stencil, str) else builder.inttoptr(stencil.llvm, kind)
         builder.ret(builder.call(callee, given, cconv=_KEEPS_NO_REGISTERS, tail="musttail"))
 
     def finish(self, result: Value) -> None:

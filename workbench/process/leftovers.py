@@ -172,5 +172,5 @@ def _pools() -> set[Any]:
     return {one for one in gc.get_objects() if type(one) in kinds}
 
 
-def _with_subclasses(kind: type) -> list[type]:
+def _with_subclasses(kind: Any) -> list[type]:
     return [kind, *(one for subclass in kind.__subclasses__() for one in _with_subclasses(subclass))]

@@ -74,8 +74,8 @@ class EventsWithDetail(Events):
     def _changes_and_values(self) -> tuple[np.ndarray, Sequence[DstState | str]]:
         return changes_of(self, self.statuses)
 
-    changes = cached_property(lambda self: self._changes_and_values[0])  # type: ignore[assignment]
-    values = cached_property(lambda self: self._changes_and_values[1])  # type: ignore[assignment]
+    changes = cached_property(lambda self: self._changes_and_values[0])
+    values = cached_property(lambda self: self._changes_and_values[1])
 
     def leave_changes_for_later(self) -> None:
         if len(self.statuses):
