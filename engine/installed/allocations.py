@@ -1,6 +1,6 @@
 """The buffers that ttnn's allocator holds, and what we know of the tensor in each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
 MOST_ALIGNMENT = 64
+_MOST_JUST_FREED = 16
 # A smaller tensor is quicker to copy. Of a larger one, which must be put back whole, a launch may read very little.
 _WORTH_SHARING = range(64 << 10, 64 << 20)
 
@@ -68,6 +69,7 @@ class Ledger:
         self._wiring = wiring
         self.live: dict[Place, Allocation] = {}
         self.has_missed_writes = False  # Something was written while the allocator could not be asked.
+        self._just_freed: list[Allocation] = []  # Since the last launch.
         self._session: Session | None = None
 
     def enter(self, session: Session) -> None:
@@ -111,14 +113,23 @@ class Ledger:
     def _free(self, allocation: Allocation, now: Event) -> None:
         del self.live[allocation.place]
         allocation.freed = now
+        self._just_freed = [*self._just_freed[-_MOST_JUST_FREED:], allocation]
         if allocation.contents:
             allocation.contents.buffer.freed = now
 
-    def mark_new(self) -> None:
-        """Just before a launch: what nothing has written since it was allocated holds no value."""
+    def mark_new(self, is_given: Callable[[int], bool]) -> None:
+        """Just before a launch: what nothing has written since it was allocated holds no value.
+
+        But ttnn.move frees its input and may put its output over it. The launch is then given the freed address.
+        """
+        freed, self._just_freed = self._just_freed, []
+        moved = [one for one in freed if one.is_written and one.place not in self.live and is_given(one.address)]
+        spared = [(marks := self._rows(self._wiring.marks, one), marks.copy()) for one in moved]
         for allocation in self.live.values():
             if not allocation.is_written and allocation.marked is None:
                 self._rows(self._wiring.marks, allocation)[:] = UNWRITTEN
+        for marks, kept in spared:
+            marks[:] = kept
 
     def mark(self, allocation: Allocation, snapshot: Snapshot) -> None:
         """An op sees its inputs as data and padding, whatever they were made from."""
@@ -132,8 +143,9 @@ class Ledger:
             self._wiring.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), _marks_of(snapshot)[None])
 
     def known_bytes(self, allocations: Iterable[Allocation]) -> list[KnownBytes]:
-        """Of those that nothing has written since they were marked."""
-        marked = (one.marked for one in allocations if one.marked and one.marked.pages is one.contents.pages)
+        """Of those that nothing has freed or written since they were marked."""
+        live = (one for one in allocations if one.freed is None)
+        marked = (one.marked for one in live if one.marked and one.marked.pages is one.contents.pages)
         return [
             KnownBytes(one.buffer.page_addresses()[:, 0], one.pages, partial(_marks_of, replace(one)))
             for one in marked

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,15 @@ class Started:
     @property
     def is_python(self) -> bool:
         return any(isinstance(kernel.code, CppSource) and _is_python(kernel.code) for kernel in self.program.kernels)
+
+    def is_given(self, address: int) -> bool:
+        """As that of a CB, or as an argument of a kernel's first core."""
+        lists = (
+            words for one in self.program.kernels for words in (one.common_args, *islice(one.runtime_args.values(), 1))
+        )
+        return any(cb.aliased and cb.address == address for cb, _ in self.layout) or any(
+            address in words for words in lists
+        )
 
     @property
     def has_halted(self) -> bool:
@@ -123,7 +133,7 @@ class Runner:
 
     def run(self, started: Started) -> None:
         session = current()
-        self._ledger.mark_new()
+        self._ledger.mark_new(started.is_given)
         try:
             known = self._ledger.known_bytes(self.inputs)
             started.outcome = self._machine.run(
