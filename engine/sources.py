@@ -2,6 +2,8 @@
 
 import os
 import sys
+import sysconfig
+from functools import cache
 from types import FrameType
 
 _ROOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "")
@@ -17,6 +19,16 @@ _GO_BETWEENS = frozenset({"torch", "ttnn", "contextlib", "functools", "importlib
 
 def is_engine_file(file: str) -> bool:
     return file.startswith(_ENGINE)
+
+
+def is_library_file(file: str) -> bool:
+    """Of Python, of an installed package, or of the engine."""
+    return file.startswith(_libraries()) or is_engine_file(file)
+
+
+@cache
+def _libraries() -> tuple[str, ...]:
+    return "<frozen ", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def shown_name(file: str) -> str:

@@ -18,7 +18,7 @@ def report(results: list[Result]) -> str:
         "given valid inputs": called,
         "run": ran,
         "run with at least one kernel": [result for result in ran if result.launches],
-        "compared with a reference": judged,
+        "compared with a golden": judged,
         "compared, with no error": [result for result in judged if not result.errors],
     }
     lines = ["| Ops | |", "|---|---|", *(f"| {label} | {len(ops)} |" for label, ops in counts.items())]

@@ -15,11 +15,10 @@ from engine.events.tables import ACTION, CALL, NONE
 from engine.hardware.addresses import NODE_COUNT
 from engine.hardware.chips import SEMAPHORES, WORMHOLE, Chip
 from engine.hardware.cores import CoreCoord
-from engine.hardware.formats import INT32, UINT32, DataType
+from engine.hardware.formats import FORMATS, INT32, UINT32
 from engine.placement.allocator import Buffer, Line
 from engine.program import ROLES
 
-FORMATS = list(DataType)
 _FIRST_CLOCKS = 4096
 
 

@@ -13,10 +13,9 @@ from engine.events import links
 from engine.events.log import Events
 from engine.explain.derivations import Derivation, Origins
 from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, OFFSET_MASK
-from engine.hardware.formats import FLOAT32, DataType
+from engine.hardware.formats import FLOAT32, FORMATS, DataType
 from engine.recording.writes import Write
 
-_FORMATS = list(DataType)
 _ROW, _FOUR_ROWS, _FACE = 64, 256, 1024  # In bytes.
 _MOST_PLACES, _MOST_OPERANDS = 50_000, 4
 _VERBS = {links.ADD: "add", links.SUBTRACT: "subtract", links.MULTIPLY: "multiply", links.MAXIMUM: "max"}
@@ -54,7 +53,7 @@ class _CoreLinks:
     def __init__(self, events: Events, base: int, threads: list[int]) -> None:
         self.rows = events.links[np.isin(events.calls["thread"].take(events.links["call"]), threads)]
         pattern, starts, count = (self.rows[name].astype(np.int64) for name in ("pattern", "target", "count"))
-        widths = np.array([dtype.bits for dtype in _FORMATS]).take(self.rows["format"], mode="clip")
+        widths = np.array([dtype.bits for dtype in FORMATS]).take(self.rows["format"], mode="clip")
         sizes = count * np.where(np.isin(pattern, (links.PACK, links.PACK_ADDING)), widths, 32) // 8
         is_vector, is_transposed = pattern == links.VECTOR, pattern == links.UNPACK_TRANSPOSED
         # A transposed unpack spreads over every face that it touches.
@@ -203,7 +202,7 @@ def _in_l1(link: _Link, place: int) -> _Leaf | None:
     """The element of L1 that a link reads, if it reads one."""
     if link.pattern > links.PACK_ADDING or link.pattern == links.PACK:
         return None
-    dtype, index = _FORMATS[link.format % len(_FORMATS)], (place - link.target) // 4
+    dtype, index = FORMATS[link.format % len(FORMATS)], (place - link.target) // 4
     if link.pattern == links.PACK_ADDING:
         return _Leaf(place, 0, dtype, link.before)
     if link.pattern == links.UNPACK_TRANSPOSED:
@@ -219,7 +218,7 @@ def _read_places(core: _CoreLinks, position: int, place: int) -> Iterator[int]:
     link = core.at(position)
     row, column = divmod(place - link.target, _ROW)
     if link.pattern in (links.PACK, links.PACK_ADDING):
-        row, column = divmod((place - link.target) * 8 // _FORMATS[link.format % len(_FORMATS)].bits, 16)
+        row, column = divmod((place - link.target) * 8 // FORMATS[link.format % len(FORMATS)].bits, 16)
         yield link.first + row * link.second + 4 * column
     elif link.pattern == links.TRANSPOSE:
         yield link.first + column // 4 * _ROW + 4 * row

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from engine.errors import require
@@ -117,6 +118,12 @@ def as_range_set(grid: GridLike) -> CoreRangeSet:
         return CoreRangeSet(grid)
     x, y = (grid.x, grid.y) if isinstance(grid, CoreGrid) else grid
     return CoreRangeSet(CoreRange(CoreCoord(0, 0), CoreCoord(x - 1, y - 1)))
+
+
+@lru_cache(maxsize=1024)
+def range_set_of(cores: tuple[CoreCoord, ...]) -> CoreRangeSet:
+    """Of cores in any order. Launches ask for the same few again and again."""
+    return covering(sorted(cores))
 
 
 def covering(cores: Iterable[CoreCoord], row_wise: bool = False) -> CoreRangeSet:

@@ -51,3 +51,5 @@ class DataType(PartialEnum):
 
 BFLOAT16, FLOAT32, INT32, UINT32 = DataType.BFLOAT16, DataType.FLOAT32, DataType.INT32, DataType.UINT32
 USUAL_FLOATS = (FLOAT32, BFLOAT16, DataType.BFLOAT8_B)
+
+FORMATS = list(DataType)  # A table of events names a format by its position here.

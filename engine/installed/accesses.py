@@ -23,7 +23,7 @@ def of(addresses: np.ndarray, sizes: np.ndarray, chip: Chip, lowest_in_l1: int) 
     nodes, offsets = split_address(addresses)
     in_dram = is_dram(nodes)
     kept = np.flatnonzero(in_dram | (offsets < chip.l1_size) & (offsets + sizes > lowest_in_l1))
-    starts = offsets[kept] + in_dram[kept] * _DRAM_START
+    starts = offsets[kept] + np.where(in_dram[kept], _DRAM_START, 0)
     return Accesses(starts, starts + sizes[kept])
 
 

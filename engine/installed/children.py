@@ -7,7 +7,6 @@ import os
 import socket
 import struct
 import sys
-import sysconfig
 import threading
 import traceback
 import uuid
@@ -22,10 +21,9 @@ from engine.installed.running import Runner, Started
 from engine.placement.allocator import Line
 from engine.runtime.session import current
 from engine.runtime.turns import OWN_THREAD, turn
-from engine.sources import is_engine_file
+from engine.sources import is_library_file
 
 _CREDENTIALS = struct.Struct("3i")  # A process, a user and a group.
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib"))
 
 
 class Children:
@@ -85,7 +83,7 @@ class Children:
             try:
                 driver.finish()
                 # A buffer's extent is surest once a launch has used it.
-                if is_last or any(isinstance(step, Started) for step in runner.steps):
+                if is_last or any(isinstance(one, Started) for one in runner.unrecorded):
                     record_unnamed(session, runner, ledger)
             except Exception as error:
                 if not facts_of(error).reported:
@@ -97,7 +95,7 @@ class Children:
     def _waiting_line(self) -> Line:
         frames = list(traceback.walk_stack(sys._current_frames()[self._script_thread]))
         lines = [Line(frame.f_code.co_filename, number) for frame, number in frames]
-        own = (one for one in lines if not one.file.startswith(_LIBRARIES) and not is_engine_file(one.file))
+        own = (one for one in lines if not is_library_file(one.file))
         line = next(own, lines[0])
         current().keep_source(line.file)
         return line

@@ -13,7 +13,7 @@ import numpy as np
 from engine.events.states import CircularBuffer
 from engine.hardware.addresses import round_up
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES, Chip
-from engine.hardware.cores import CoreCoord, CoreRangeSet, covering
+from engine.hardware.cores import CoreCoord, CoreRangeSet, range_set_of
 from engine.installed import builds
 from engine.installed.allocations import MOST_ALIGNMENT
 from engine.installed.builds import UNKNOWN_FORMAT, BuiltKernel
@@ -105,7 +105,9 @@ class Decoder:
             self._read_cores(found, members, messages[raw], sizes)
         kernels = sorted(found.kernels.values(), key=lambda kernel: (READER, COMPUTE, WRITER).index(kernel.role))
         layout = _layout(found, is_tensor, chip)
-        semaphores = [Semaphore(id, _range_set(tuple(cores)), value) for (id, value), cores in found.semaphores.items()]
+        semaphores = [
+            Semaphore(id, range_set_of(tuple(cores)), value) for (id, value), cores in found.semaphores.items()
+        ]
         named = next((kernel for kernel in kernels if kernel.role == COMPUTE), kernels[0])
         program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
         program.lockstep, program.checked = False, True
@@ -218,7 +220,7 @@ def _layout(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> Layo
                 name, aliased = names.get(index, ""), address >= static_end or is_tensor(address)
                 cb = CircularBuffer(index, name, dtype, page_size, size, address, aliased, 0, tile, foreign)
                 users[cb] += cores
-    return [(cb, _range_set(tuple(cores))) for cb, cores in users.items()]
+    return [(cb, range_set_of(tuple(cores))) for cb, cores in users.items()]
 
 
 def _requests(layout: Layout) -> list[CBRequest]:
@@ -229,8 +231,3 @@ def _requests(layout: Layout) -> list[CBRequest]:
         CBRequest(size, cores, formats, address if aliased else None)
         for (address, size, cores, aliased), formats in sorted(sharing.items(), key=lambda entry: entry[0][:2])
     ]
-
-
-@lru_cache(maxsize=1024)
-def _range_set(cores: tuple[CoreCoord, ...]) -> CoreRangeSet:
-    return covering(sorted(cores))

@@ -62,7 +62,7 @@ class Host:
                     return self._record(recorder, call)
                 finally:
                     recorder.drop_if_not_whole()
-                    self.runner.ask_allocator, self.runner.steps, self.runner.inputs = None, [], []
+                    self.runner.ask_allocator, self.runner.unrecorded, self.runner.inputs = None, [], []
 
     def refuse_if_forked(self) -> None:
         if os.getpid() != self._process:
@@ -84,9 +84,9 @@ class Host:
     def salvage(self, session: Session, cause: str) -> None:
         """ttnn has crashed, and the running op will never return."""
         if (op := session.op) is not None:
-            steps, self.runner.steps = self.runner.steps, []
+            unrecorded, self.runner.unrecorded = self.runner.unrecorded, []
             recorder = Recorder(session, op, self.ledger)
-            recorder.record(steps)
+            recorder.record(unrecorded)
             recorder.drop_if_not_whole()
             op.error, session.op = cause, None
 
@@ -109,13 +109,13 @@ class Host:
             if self.runner.ask_allocator is None:
                 self._use_device(session, self._tensors.device_in((), recorder.outputs))
         finally:
-            steps = self.runner.steps
-            if steps:
-                self.runner.steps = []
-                recorder.record(steps)
-            self.traces.name(steps, recorder.graph, op)
+            unrecorded = self.runner.unrecorded
+            if unrecorded:
+                self.runner.unrecorded = []
+                recorder.record(unrecorded)
+            self.traces.name(unrecorded, op)
             recorder.raise_halt()
-        launches = [step for step in steps if isinstance(step, Started)]
+        launches = [one for one in unrecorded if isinstance(one, Started)]
         for started in launches if not self.traces.is_capturing else ():
             if started.is_python:
                 self.python_kernels.run(started, [self._tensors.allocation_of(seen) for seen in recorder.inputs])

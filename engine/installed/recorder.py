@@ -4,12 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import numpy as np
-
 from engine.checks.launch import check_launch, hang_error
-from engine.effects.marks import DATA, UNSET
+from engine.effects.marks import DATA
 from engine.errors import facts_of, refusal
-from engine.explain import verdicts
 from engine.installed.allocations import Allocation, Banks, Ledger
 from engine.installed.decoding import Scratchpad
 from engine.installed.inner_ops import Graph, InnerOp, Place
@@ -23,8 +20,8 @@ from engine.program import CppSource
 from engine.recording.findings import ERROR, Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Op
-from engine.recording.snapshots import Snapshot, same_bits
-from engine.runtime.launching import judge_marks
+from engine.recording.snapshots import Snapshot
+from engine.runtime.launching import judge_marks, keep_unset, shared_with_source
 from engine.runtime.running_op import RunningOp, record_host_write
 from engine.runtime.session import Session
 
@@ -48,16 +45,16 @@ class Recorder:
     _launches: int = 0  # So far.
     _renewed: int = -1  # The launch up to which reused addresses have been dealt with.
 
-    def record(self, steps: list[HostWrite | Started]) -> None:
-        ran = [step for step in steps if isinstance(step, Started)]
+    def record(self, unrecorded: list[HostWrite | Started]) -> None:
+        ran = [one for one in unrecorded if isinstance(one, Started)]
         if len(ran) > len(self.graph.launched) or (len(ran) < len(self.graph.launched) and not self._has_halt(ran)):
             self.graph.launched = []
-        for step in steps:
+        for one in unrecorded:
             self._renew()
-            if isinstance(step, HostWrite):
-                record_host_write(self.op, self._written(step.allocation, step.banks))
+            if isinstance(one, HostWrite):
+                record_host_write(self.op, self._written(one.allocation, one.banks))
             else:
-                self._record_launch(step)
+                self._record_launch(one)
                 self._launches += 1
 
     def drop_if_not_whole(self) -> None:
@@ -73,7 +70,7 @@ class Recorder:
 
     @staticmethod
     def _has_halt(ran: list[Started]) -> bool:
-        return any(step.has_halted for step in ran)
+        return any(one.has_halted for one in ran)
 
     @property
     def _inner(self) -> InnerOp:
@@ -97,40 +94,44 @@ class Recorder:
             return None
         return exact[0] if exact and allocation.freed is None else self.graph.tensors.get(place)
 
-    def _record_launch(self, step: Started) -> None:
-        session, op, program, outcome = self.session, self.op, step.program, step.outcome
+    def _record_launch(self, started: Started) -> None:
+        session, op, program, outcome = self.session, self.op, started.program, started.outcome
         if outcome is None:
-            for allocation in step.allocations:
+            for allocation in started.allocations:
                 if allocation.place in self._inner.inputs | self._inner.outputs:
                     self.ledger.describe(allocation, self._told(allocation))
             return
         sources = [kernel.code for kernel in program.kernels if isinstance(kernel.code, CppSource)]
         by_user = any(source.by_user for source in sources)
-        name = step.name or self._inner.name or program.name
+        name = started.name or self._inner.name or program.name
         launch = Launch(name, op.index, op.last_step, steps=outcome.events.steps, by_user=by_user, checked=True)
         launch.events = outcome.events
         self.is_whole &= outcome.is_whole
-        operands = dict.fromkeys([*step.written, *step.read])
+        operands = dict.fromkeys([*started.written, *started.read])
         before = {allocation: self._before(allocation) for allocation in operands}
         launch.inputs = list(before.values())
-        is_dirty = any(before[allocation].unset is not False for allocation in step.read if self._is_older(allocation))
-        launch.outputs = [self._written(allocation, banks, launch.inputs) for allocation, banks in step.written.items()]
+        is_dirty = any(
+            before[allocation].unset is not False for allocation in started.read if self._is_older(allocation)
+        )
+        launch.outputs = [
+            self._written(allocation, banks, launch.inputs) for allocation, banks in started.written.items()
+        ]
         op.launches.append(launch)
         op.last_step = launch.last_step
         for source in sources:
             session.keep_source(str(source.file))
         session.recording.gather_sources = partial(_gather_sources, session)
-        self._check(step, launch)
-        for (allocation, banks), output in zip(step.written.items(), launch.outputs, strict=True):
+        self._check(started, launch)
+        for (allocation, banks), output in zip(started.written.items(), launch.outputs, strict=True):
             if banks.marks is not None and output.buffer is not None:
                 marks = self.ledger.pages_in(banks.marks, output.buffer, DATA)
-                # A library's kernels mask garbage in ways that marks cannot follow, so there only a reference decides.
+                # A library's kernels mask garbage in ways that marks cannot follow, so there only a golden decides.
                 if by_user or is_dirty or (self._is_older(allocation) and before[allocation].unset is not False):
-                    _keep_unset(output, marks)
+                    keep_unset(output, marks)
                 if by_user and self.is_whole and not op.faulty:
                     session.report(judge_marks(session, launch, output, marks, report_unset=not is_dirty))
         if op.faulty:
-            session.explained += step.written
+            session.explained += started.written
 
     def _before(self, allocation: Allocation) -> Snapshot:
         """An inner op may take padding for data. The script's own view of an input is the one that counts."""
@@ -144,26 +145,23 @@ class Recorder:
     def _written(self, allocation: Allocation, banks: Banks, sources: list[Snapshot] | None = None) -> Snapshot:
         described = self.ledger.describe(allocation, self._told(allocation))
         assert described.buffer is not None
-        pages = self.ledger.pages_in(banks.raw, described.buffer)
-        # A copy shares its source's array.
-        others = (one.pages for one in sources or () if one.buffer is not described.buffer and one.pages is not None)
-        pages = next((other for other in others if same_bits(other, pages)), pages)
+        pages = shared_with_source(self.ledger.pages_in(banks.raw, described.buffer), described.buffer, sources or ())
         allocation.contents = Snapshot(described.spec, described.buffer, pages, self.op.index, self.op.index)
         return allocation.contents
 
-    def _check(self, step: Started, launch: Launch) -> None:
-        assert step.outcome is not None
-        fault = step.outcome.fault
+    def _check(self, started: Started, launch: Launch) -> None:
+        assert started.outcome is not None
+        fault = started.outcome.fault
         known = [self._finding(fault, launch)] if fault else []
-        buffers = [allocation.contents.buffer for allocation in step.allocations if allocation.contents]
-        scratchpads = list(map(self._as_buffer, step.scratchpads))
-        writable = self._writable(step) + scratchpads
+        buffers = [allocation.contents.buffer for allocation in started.allocations if allocation.contents]
+        scratchpads = list(map(self._as_buffer, started.scratchpads))
+        writable = self._writable(started) + scratchpads
         findings = check_launch(self.session.recording, launch, buffers + scratchpads, writable, known, bool(fault))
         for finding in findings:
             self.session.report(finding)
         if fault is not None:
             self.halt = refusal(f"{fault.kind}: {known[0].message}", fault.kind)
-        elif step.has_halted:
+        elif started.has_halted:
             self.halt = hang_error(launch, findings)
 
     def _as_buffer(self, scratchpad: Scratchpad) -> Buffer:
@@ -171,7 +169,7 @@ class Recorder:
         pages = PageMap(False, size, tuple(self.session.chip.node_of[core] for core in cores), (1, 1))
         return Buffer(f"the scratchpad {name}", pages, len(cores), size, address, size, self.session.now())
 
-    def _writable(self, step: Started) -> list[Buffer]:
+    def _writable(self, started: Started) -> list[Buffer]:
         places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()
         if _WORKS_IN_PLACE.search(self.op.name):
             places |= {seen.place for seen in self.inputs}
@@ -181,7 +179,7 @@ class Recorder:
         is_blind = not self.inputs
         return [
             allocation.contents.buffer
-            for allocation in step.written
+            for allocation in started.written
             if is_blind or allocation.place in places or not self._is_older(allocation)
         ]
 
@@ -197,12 +195,12 @@ class Recorder:
 
 def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
     """Each launch or write of the host that belongs to no op that we know is an op of its own."""
-    steps, runner.steps = runner.steps, []
-    for step in steps:
-        name = step.program.name if isinstance(step, Started) else "host write"
+    unrecorded, runner.unrecorded = runner.unrecorded, []
+    for one in unrecorded:
+        name = one.program.name if isinstance(one, Started) else "host write"
         with RunningOp(session, name, "", runner.line) as op:
             recorder = Recorder(session, op, ledger)
-            recorder.record([step])
+            recorder.record([one])
             for launch in op.launches:
                 op.inputs, op.outputs = [one for one in launch.inputs if one.pages is not None], list(launch.outputs)
             recorder.drop_if_not_whole()
@@ -214,10 +212,3 @@ def _gather_sources(session: Session) -> None:
     for events in (launch.events for launch in launches):
         for file in {place.line.file for places in (events.sites, events.scopes) for place in places}:
             session.keep_source(file)
-
-
-def _keep_unset(snapshot: Snapshot, marks: np.ndarray) -> None:
-    snapshot.unset = marks & UNSET != 0
-    if not verdicts.unset_elements(snapshot).any():
-        # Padding that nothing wrote is only padding.
-        snapshot.unset = False

@@ -71,7 +71,7 @@ class Started:
 class Runner:
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         self._driver, self._ledger = driver, ledger
-        self.steps: list[HostWrite | Started] = []
+        self.unrecorded: list[HostWrite | Started] = []
         self.inputs: list[Allocation] = []  # Those of the running op.
         self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
@@ -101,7 +101,7 @@ class Runner:
                 self.is_aside = False
 
     def finish(self) -> None:
-        """An op has returned, and its steps are about to be recorded."""
+        """An op has returned, and what it did is about to be recorded."""
         self._is_last = True
         try:
             self._driver.finish()
@@ -117,7 +117,7 @@ class Runner:
 
     def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
         self._note_host_writes(writes, has_launch=bool(nodes))
-        if not nodes or any(isinstance(step, Started) and step.has_halted for step in self.steps):
+        if not nodes or any(isinstance(one, Started) and one.has_halted for one in self.unrecorded):
             return
         in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
         program, layout, scratchpads = self._driver.decoder.decode(
@@ -129,7 +129,7 @@ class Runner:
         started = Started(program, layout, scratchpads, list(self._ledger.live.values()))
         if not self.postpones(started, writes):
             self.run(started)
-        self.steps.append(started)
+        self.unrecorded.append(started)
 
     def run(self, started: Started) -> None:
         session = current()
@@ -178,12 +178,18 @@ class Runner:
             self.update_ledger()
         for allocation in accesses.touched(self._ledger.live.values(), written) if not self.is_aside else ():
             allocation.is_written, allocation.marked = True, None
-            if self.steps and isinstance(self.steps[-1], HostWrite) and self.steps[-1].allocation is allocation:
-                self.steps.pop()
-            self.steps.append(HostWrite(allocation, self._kept(self._ledger.look(allocation), is_followed=has_launch)))
+            if (
+                self.unrecorded
+                and isinstance(self.unrecorded[-1], HostWrite)
+                and self.unrecorded[-1].allocation is allocation
+            ):
+                self.unrecorded.pop()
+            self.unrecorded.append(
+                HostWrite(allocation, self._kept(self._ledger.look(allocation), is_followed=has_launch))
+            )
 
     def _kept(self, banks: Banks, is_followed: bool = False) -> Banks:
-        """The last step of an op is recorded before memory can change again, so it needs no copy."""
+        """What an op does last is recorded before memory can change again, so it needs no copy."""
         return banks if self._is_last and not is_followed else banks.copy()
 
     def _lowest_in_l1(self, allocations: list[Allocation]) -> int:
@@ -191,4 +197,4 @@ class Runner:
 
     def _now(self) -> Event:
         now = current().now()
-        return now._replace(launch=now.launch + len(self.steps), line=self.line or now.line)
+        return now._replace(launch=now.launch + len(self.unrecorded), line=self.line or now.line)

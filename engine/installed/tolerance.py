@@ -1,4 +1,4 @@
-"""How far a right result may lie from torch's, for an op of which we know only its reference and its launches.
+"""How far a right result may lie from torch's, for an op of which we know only its golden and its launches.
 
 A slack has one entry for each output element, which is infinite where the chip is free to give anything.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from engine.hardware.fpu import MathFidelity
 from engine.installed import glance
-from engine.installed.references import Reference, widened
+from engine.installed.goldens import GoldenCall, widened
 from engine.installed.running import Started
 from engine.placement.spec import TensorSpec
 from engine.program import COMPUTE
@@ -42,10 +42,12 @@ class Arithmetic:
 
     @classmethod
     def of(cls, launches: list[Started], names: list[str]) -> "Arithmetic":
-        configs = [kernel.config for step in launches for kernel in step.program.kernels if kernel.role == COMPUTE]
-        formats = [cb.dtype for step in launches for cb, _ in step.layout if not cb.dtype.is_integer]
+        configs = [
+            kernel.config for started in launches for kernel in started.program.kernels if kernel.role == COMPUTE
+        ]
+        formats = [cb.dtype for started in launches for cb, _ in started.layout if not cb.dtype.is_integer]
         bits = [*(_BITS[config.fidelity] for config in configs), *(dtype.precision for dtype in formats), 8]
-        calculates = any(step.outcome is None or step.outcome.has_calculated for step in launches)
+        calculates = any(started.outcome is None or started.outcome.has_calculated for started in launches)
         return cls(bool(configs), calculates, any(map(_ACTIVATES.search, names)), 2.0 ** -min(bits))
 
     @property
@@ -55,9 +57,9 @@ class Arithmetic:
 
 
 class Tolerance:
-    def __init__(self, reference: Reference, position: int, spec: TensorSpec, arithmetic: Arithmetic) -> None:
-        self._reference, self._position, self._spec = reference, position, spec
-        self.wanted = reference.wanted[position].reshape(spec.shape).contiguous()
+    def __init__(self, golden: GoldenCall, position: int, spec: TensorSpec, arithmetic: Arithmetic) -> None:
+        self._golden, self._position, self._spec = golden, position, spec
+        self.wanted = golden.wanted[position].reshape(spec.shape).contiguous()
         self.computes, self._activates, self._step = arithmetic.computes, arithmetic.activates, arithmetic.step
         self._rounds = self.computes and not spec.dtype.is_integer
         self._share = arithmetic.share if self._rounds else 0.0
@@ -73,7 +75,7 @@ class Tolerance:
         return bool((np.isinf(slack) | (np.abs(got.astype(np.float32) - self._values) <= slack / 2)).all())
 
     @np.errstate(all="ignore")
-    def of_size(self, got: np.ndarray) -> np.ndarray:
+    def of_size(self) -> np.ndarray:
         return self._share * (np.abs(self._values) + self._usual_size)
 
     @np.errstate(all="ignore")
@@ -81,7 +83,7 @@ class Tolerance:
         """The error that the op's formats and its fidelity account for."""
         if not self.computes:
             return np.zeros(self._spec.shape, np.float32)
-        slack = self._sensitivity + np.nan_to_num(self.of_size(got))
+        slack = self._sensitivity + np.nan_to_num(self.of_size())
         # Some golden functions follow the chip only when they are given its own formats.
         if (native := self._native) is not None:
             got = got.astype(np.float32)
@@ -138,8 +140,8 @@ class Tolerance:
         return np.where(moved > 0, np.inf, 0) if self._spec.dtype.is_integer else 2 * moved
 
     def _evaluated(self, change: Callable[[Any], Any]) -> np.ndarray | None:
-        outputs = self._reference.evaluate(change) or []
-        output = outputs[self._position] if len(outputs) == len(self._reference.wanted) else None
+        outputs = self._golden.evaluate(change) or []
+        output = outputs[self._position] if len(outputs) == len(self._golden.wanted) else None
         if output is None or output.numel() != self.wanted.numel():
             return None
         return as_numpy(output.float().reshape(self._spec.shape))

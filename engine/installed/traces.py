@@ -14,7 +14,6 @@ from engine.hardware.addresses import is_dram
 from engine.installed import accesses
 from engine.installed.allocations import Allocation, Ledger
 from engine.installed.driver import Driver
-from engine.installed.inner_ops import Graph
 from engine.installed.python_kernels import PythonKernels
 from engine.installed.recorder import Recorder
 from engine.installed.running import HostWrite, Runner, Started
@@ -49,13 +48,15 @@ class Traces:
         self._open.append(_Captured(started, {at: wiring.mapping[at : at + size] for at, size in starts}, []))
         return True
 
-    def name(self, steps: list[HostWrite | Started], graph: Graph, op: Op) -> None:
+    def name(self, unrecorded: list[HostWrite | Started], op: Op) -> None:
         """An op has returned. While a trace is open, its launches take its name and its tensors with them."""
         if self._open is None:
             return
-        require(not any(isinstance(step, HostWrite) for step in steps), "Writes are not supported during trace capture")
+        require(
+            not any(isinstance(one, HostWrite) for one in unrecorded), "Writes are not supported during trace capture"
+        )
         by_buffer = {one.contents.buffer: one for one in self._ledger.live.values() if one.contents}
-        for captured in self._open[len(self._open) - len(steps) :]:
+        for captured in self._open[len(self._open) - len(unrecorded) :]:
             captured.started.name = f"{op.name} at {op.line}"
             captured.tensors = [by_buffer.get(snapshot.buffer) for snapshot in op.inputs]
 

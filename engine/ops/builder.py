@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any
 
 from engine.errors import facts_of
 from engine.hardware.addresses import ceil_div, round_up
-from engine.hardware.cores import CoreCoord, CoreRangeSet, covering, shares
+from engine.hardware.cores import CoreCoord, range_set_of, shares
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.program import COMPUTE, CBFormat, CBRequest, ComputeConfig, Kernel, Program, Semaphore, lay_out_cbs
@@ -74,15 +73,10 @@ def room_for_cbs(device: Device) -> int:
     return (device.l1.buffers[0].address if device.l1.buffers else device.chip.l1_size) - device.chip.l1_base
 
 
-@lru_cache(maxsize=256)
-def _covering(cores: tuple[CoreCoord, ...]) -> CoreRangeSet:
-    return covering(sorted(cores))
-
-
 class Builder:
     def __init__(self, name: str, work: Work) -> None:
         self.work = work
-        self.cores = _covering(tuple(work))
+        self.cores = range_set_of(tuple(work))
         self.precise_pack = False
         self.program = Program(name, [], [])
 

@@ -22,17 +22,18 @@ class _Place:
     buffer: Buffer
 
 
-def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+def mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
+    """A value, with each thing of one kind in it or in its lists, tuples and dicts changed."""
     if isinstance(value, kind):
         return change(value)
     if type(value) is dict:
-        return {key: _mapped(part, kind, change) for key, part in value.items()}
-    return type(value)(_mapped(part, kind, change) for part in value) if type(value) in (list, tuple) else value
+        return {key: mapped(part, kind, change) for key, part in value.items()}
+    return type(value)(mapped(part, kind, change) for part in value) if type(value) in (list, tuple) else value
 
 
 def _each(value: Any, kind: type) -> Iterator[Any]:
     found: list[Any] = []
-    _mapped(value, kind, found.append)
+    mapped(value, kind, found.append)
     return iter(found)
 
 
@@ -53,7 +54,7 @@ class Capture:
     calls: list[_Call] = field(default_factory=list)
 
     def add(self, op: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
-        call = _Call(op, _mapped((args, kwargs), Tensor, _place_of), _mapped(result, Tensor, _place_of))
+        call = _Call(op, mapped((args, kwargs), Tensor, _place_of), mapped(result, Tensor, _place_of))
         if op.__name__ != "deallocate" and any(_each((call.arguments, call.results), _Place)):
             require(
                 op.__name__ not in _WRITES,
@@ -77,7 +78,7 @@ class Capture:
                 continue
             if call.op.__name__ == "generic_op" and given & temporaries.keys():
                 raise not_modelled("a trace whose generic_op uses a tensor that has since been freed")
-            args, kwargs = _mapped(call.arguments, _Place, tensor_at)
+            args, kwargs = mapped(call.arguments, _Place, tensor_at)
             made = (tensor for tensor in _each(call.op(*args, **kwargs), Tensor) if tensor.storage.buffer)
             for place, tensor in zip(_each(call.results, _Place), made, strict=True):
                 if place.buffer not in given and place.buffer.freed is None:

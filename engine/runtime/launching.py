@@ -1,6 +1,6 @@
 """Launching a program from the host: the layout, the run, the new snapshots, and what the marks say of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -80,11 +80,8 @@ def _take_snapshot(execution: Execution, tensor: Tensor) -> np.ndarray | None:
     """Keep a written tensor's new bytes, and return their marks if any is spoiled."""
     op, buffer = execution.launch.op, tensor.storage.buffer
     assert buffer is not None and tensor.storage.device is not None
-    pages = tensor.storage.device.read(buffer)
-    # A copy shares its source's array.
-    sources = (s.pages for s in execution.launch.inputs if s.buffer is not buffer and s.pages is not None)
-    same = (source for source in sources if same_bits(source, pages))
-    snapshot = Snapshot(tensor.spec, buffer, next(same, pages), op, op)
+    pages = shared_with_source(tensor.storage.device.read(buffer), buffer, execution.launch.inputs)
+    snapshot = Snapshot(tensor.spec, buffer, pages, op, op)
     execution.launch.outputs.append(snapshot)
     tensor.storage.contents = snapshot
     if execution.shadow is None or not buffer.page_count:
@@ -92,11 +89,21 @@ def _take_snapshot(execution: Execution, tensor: Tensor) -> np.ndarray | None:
     marks = execution.shadow.read(pages_of(buffer))[0]
     seen = int(np.bitwise_or.reduce(marks, axis=None))
     if seen & UNSET:
-        snapshot.unset = marks & UNSET != 0
-        if not verdicts.unset_elements(snapshot).any():
-            # Padding that nothing wrote is only padding.
-            snapshot.unset = False
+        keep_unset(snapshot, marks)
     return marks if seen & SPOILED else None
+
+
+def shared_with_source(pages: np.ndarray, buffer: Buffer, inputs: Iterable[Snapshot]) -> np.ndarray:
+    """A copy shares its source's array."""
+    sources = (one.pages for one in inputs if one.buffer is not buffer and one.pages is not None)
+    return next((source for source in sources if same_bits(source, pages)), pages)
+
+
+def keep_unset(snapshot: Snapshot, marks: np.ndarray) -> None:
+    snapshot.unset = marks & UNSET != 0
+    if not verdicts.unset_elements(snapshot).any():
+        # Padding that nothing wrote is only padding.
+        snapshot.unset = False
 
 
 def judge_marks(

@@ -9,7 +9,6 @@ import gc
 import multiprocessing
 import os
 import sys
-import sysconfig
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -20,10 +19,9 @@ from typing import Any
 
 from engine.runtime.session import current
 from engine.runtime.turns import OWN_THREAD, turn
-from engine.sources import is_engine_file
+from engine.sources import is_library_file
 from workbench.process.replacing import replaced
 
-_LIBRARIES = ("<frozen ", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
 _SECONDS_TO_TERMINATE = 1.0
 
 
@@ -160,7 +158,7 @@ class Leftovers:
 def _is_the_users(frame: Any) -> bool:
     """A library's atexit functions take the library apart, so they are left for the real exit."""
     file, package = frame.f_code.co_filename, str(frame.f_globals.get("__name__")).partition(".")[0]
-    is_library = file.startswith(_LIBRARIES) or is_engine_file(file) or package in ("ttnn", "workbench")
+    is_library = is_library_file(file) or package in ("ttnn", "workbench")
     return package == "__main__" or not is_library
 
 

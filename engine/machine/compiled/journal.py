@@ -2,7 +2,7 @@
 
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, DST_SLOTS
-from engine.hardware.formats import FLOAT32, INT32
+from engine.hardware.formats import FLOAT32, FORMATS, INT32
 from engine.machine.compiled import rows
 from engine.machine.compiled.rows import add_action, add_source, add_write, keep_result, own_address, take
 from engine.machine.compiled.state import LOAD_RUNS, RESULTS, STATUSES, Thread, World, core_at, thread_at, world_at
@@ -12,8 +12,8 @@ from engine.native.pointers import address_of, differ, read8, read32
 from engine.native.vectors import load_row8, store_row32
 
 LOAD, STORE, UNPACK, PACK = map(int, (Act.LOAD, Act.STORE, Act.UNPACK, Act.PACK))
-_FLOAT_RULE, _INTEGER_RULE = (rows.FIRST_LINKED_RULE + rows.FORMATS.index(dtype) for dtype in (FLOAT32, INT32))
-_BYTES_FORMAT = [dtype.label for dtype in rows.FORMATS].index("uint8")
+_FLOAT_RULE, _INTEGER_RULE = (rows.FIRST_LINKED_RULE + FORMATS.index(dtype) for dtype in (FLOAT32, INT32))
+_BYTES_FORMAT = [dtype.label for dtype in FORMATS].index("uint8")
 _STATUS_BYTES = rows.STATUS.itemsize
 
 

@@ -9,7 +9,7 @@ from engine.events import tables
 from engine.events.links import Linked
 from engine.events.tables import NONE
 from engine.hardware.addresses import NODE_SHIFT
-from engine.hardware.formats import DataType
+from engine.hardware.formats import FORMATS
 from engine.machine.compiled.state import (
     ACTIONS,
     LINKS,
@@ -24,7 +24,6 @@ from engine.machine.compiled.state import (
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call, copy, differ, read8, viewer
 
-FORMATS = list(DataType)
 RULES = (COPY, STORE, SCALAR_STORE, INCREMENT, *map(Linked, FORMATS))
 COPY_RULE, STORE_RULE, SCALAR_RULE, INCREMENT_RULE, FIRST_LINKED_RULE = range(5)
 

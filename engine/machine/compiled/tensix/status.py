@@ -3,7 +3,7 @@
 from engine.events import states
 from engine.events.states import DstState
 from engine.hardware.addresses import DST_SLOTS
-from engine.hardware.formats import DataType
+from engine.hardware.formats import FORMATS, DataType
 from engine.machine.compiled.state import Core
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix.config import config, unpacker_config
@@ -22,7 +22,7 @@ DATA_TYPES = {
     settings.INT8: DataType.UINT8,
 }
 # For each of the chip's codes, a position in DataType.
-POSITIONS = tuple(list(DataType).index(DATA_TYPES[code]) if code in DATA_TYPES else -1 for code in range(16))
+POSITIONS = tuple(FORMATS.index(DATA_TYPES[code]) if code in DATA_TYPES else -1 for code in range(16))
 _KINDS = {
     NARROW: DataType.FLOAT32,
     WIDE: DataType.FLOAT32,

@@ -1,4 +1,4 @@
-"""References for pools. ttnn's golden functions for them need a package of tt-metal's tests, which no wheel has."""
+"""Golden functions for pools. ttnn's own need a package of tt-metal's tests, which no wheel has."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,10 +1,10 @@
-"""References for ops whose golden function is missing in some version of ttnn, or is not what the op does."""
+"""Golden functions for ops whose golden function is missing in some version of ttnn, or is not what the op does."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
-from engine.installed.pool_references import POOLS
+from engine.installed.pool_goldens import POOLS
 from engine.torch_bridge import load_torch
 
 # Their results are random, or are left in part undefined.

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from engine.installed.own_references import OWN
-from engine.installed.pool_references import POOLS
+from engine.installed.own_goldens import OWN
+from engine.installed.pool_goldens import POOLS
 
 CALLS = {
     "max_pool2d": ([3, 3], [2, 2], [1, 1, 1, 1], [1, 1], True),
@@ -13,7 +13,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_pool_agrees_with_its_reference_and_not_with_another(ttnn, put, session, monkeypatch, name):
+def test_a_pool_agrees_with_its_golden_and_not_with_another(ttnn, put, session, monkeypatch, name):
     values = torch.randn(1, 1, 2 * 6 * 4, 32, generator=torch.Generator().manual_seed(0))
     images = put(values, layout=ttnn.ROW_MAJOR_LAYOUT)
     getattr(ttnn, name)(images, 2, 6, 4, 32, *CALLS[name])

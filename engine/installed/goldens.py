@@ -8,14 +8,17 @@ from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
-from engine.installed.own_references import CORRECTED, OWN, UNJUDGED
+from engine.installed.own_goldens import CORRECTED, OWN, UNJUDGED
 from engine.installed.tensors import Seen
+from engine.runtime.capture import mapped
 from engine.torch_bridge import load_torch
 
 
 @dataclass
-class Reference:
-    golden: Callable[..., Any]
+class GoldenCall:
+    """A golden function with an op's arguments, as torch tensors."""
+
+    function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     needs_gradients: bool
@@ -35,13 +38,13 @@ class Reference:
             return change(tensor.detach()).requires_grad_(self.needs_gradients)
 
         with undisturbed() as has_drawn, torch.set_grad_enabled(self.needs_gradients):
-            args, kwargs = _mapped((self.args, self.kwargs), torch.Tensor, prepared)
-            result = _tried(self.golden, args, kwargs)
+            args, kwargs = mapped((self.args, self.kwargs), torch.Tensor, prepared)
+            result = _tried(self.function, args, kwargs)
             # The chip draws other random numbers than torch.
             return None if result is None or has_drawn() else list(_leaves(result))
 
     def paired_with(self, outputs: list[Seen]) -> Iterator[tuple[int, Seen]]:
-        """Each output that can be judged, with its position among the reference's."""
+        """Each output that can be judged, with its position among the golden's."""
         wanted = list(enumerate(self.wanted))
         if len(wanted) != len(outputs):
             wanted = [(position, tensor) for position, tensor in wanted if tensor is not None]
@@ -86,7 +89,7 @@ def on_other_tensors(
 
     def golden(tensors: list[Any]) -> Any:
         others = iter(tensors)
-        return _tried(operation.golden_function, *_mapped((args, kwargs), ttnn.Tensor, lambda _: next(others, None)))
+        return _tried(operation.golden_function, *mapped((args, kwargs), ttnn.Tensor, lambda _: next(others, None)))
 
     return golden
 
@@ -102,8 +105,8 @@ def of(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     stand_ins: dict[int, Any],
-) -> Reference | None:
-    """`stand_ins` take the place of some tensors, by their id. With None among them, there is no reference."""
+) -> GoldenCall | None:
+    """`stand_ins` take the place of some tensors, by their id. With None among them, there is no golden."""
     if operation is None or UNJUDGED.fullmatch(name) or any(copy is None for copy in stand_ins.values()):
         return None
     golden, preprocess = operation.golden_function, operation.preprocess_golden_function_inputs
@@ -113,19 +116,11 @@ def of(
         return None
     if name in CORRECTED:
         golden = partial(CORRECTED[name], golden)
-    given = _mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one))
+    given = mapped((args, kwargs), ttnn.Tensor, lambda one: stand_ins.get(id(one), one))
     if (prepared := _tried(preprocess, given, {})) is None:
         return None
     args, kwargs = prepared
-    return Reference(golden, tuple(args), kwargs, name.endswith(("_bw", "_backward")))
-
-
-def _mapped(value: Any, kind: type, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, kind):
-        return change(value)
-    if type(value) in (list, tuple):
-        return type(value)(_mapped(item, kind, change) for item in value)
-    return {key: _mapped(item, kind, change) for key, item in value.items()} if type(value) is dict else value
+    return GoldenCall(golden, tuple(args), kwargs, name.endswith(("_bw", "_backward")))
 
 
 def _leaves(value: Any) -> Iterator[Any]:

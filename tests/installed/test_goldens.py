@@ -1,4 +1,4 @@
-"""Ops against their references. The faults are bugs that ttnn 0.81.1 has."""
+"""Ops against their goldens. The faults are bugs that ttnn 0.81.1 has."""
 
 import pytest
 import torch
