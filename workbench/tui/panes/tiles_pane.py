@@ -3,7 +3,7 @@
 from functools import partial
 
 from views.terminal.navigation import locations
-from views.terminal.navigation.cursor import CbSlot, DstSlot, OpTensor
+from views.terminal.navigation.cursor import OpTensor
 from views.terminal.panes.tiles import tiles_sheet
 from views.terminal.sheet import Row, Sheet
 from workbench.tui.controls.bundle import Controls
@@ -40,7 +40,7 @@ class TilesPane(Pane):
         is_fixed = isinstance(scene.target, OpTensor) and scene.target.final
         remark = "" if self.debugger.following or is_fixed else "held (a follows)"
         draw = partial(tiles_sheet, lens=lens, remark=remark, width=width, height=height, scheme=scheme)
-        if not isinstance(scene.target, CbSlot | DstSlot):
+        if isinstance(scene.target, OpTensor | None) and (scene.surface is None or scene.surface.finished):
             return draw(scene)
         drawn = self._thread.part(scene, (scene.cursor, lens.zoom, lens.mode, remark, width, height, scheme), draw)
         return drawn or Sheet([Row("Replaying the calls that filled it…", scheme.dim)], str(scene.target))
