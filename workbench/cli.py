@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     tune_process()
     status = _execute(list(sys.argv[1:] if argv is None else argv), owns_process=argv is None)
     if argv is None and (cut_short.is_set() or sum(not thread.daemon for thread in threading.enumerate()) > 1):
-        # Python would wait for the script's threads, and ttnn would complain of the objects that it still holds.
+        # Python would wait for the script's threads.
         exit_now(status)
     return status
 

@@ -35,7 +35,7 @@ def _as_main(session: Session, file: str) -> Iterator[ModuleType]:
     sys.modules["__main__"] = module
     ended: list[ModuleType] = []
     if session.recording.ttnn != BUILTIN:
-        # At exit ttnn complains of each tensor that is still held, so do as Python does with its own main module.
+        # ttnn's objects may hold on to it, so do as Python does with its own main module.
         atexit.register(_clear, ended)
     try:
         yield module

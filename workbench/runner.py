@@ -158,8 +158,6 @@ def run_script(
     clashes = clashes_in(folder)
 
     def program() -> None:
-        # The collector need not walk the modules again and again while the recording grows.
-        gc.freeze()
         if form == "executable":
             programs.run_executable(file)
         elif form == "module":
@@ -167,12 +165,12 @@ def run_script(
         else:
             (programs.run_notebook if form == "notebook" else programs.run_file)(session, file)
 
+    # The collector need not walk the modules again and again while the recording grows.
+    gc.freeze()
     try:
         _record(session, host, echo, program, clashes, bug)
     finally:
-        # The installed ttnn runs one script in a process, which then ends sooner if they stay frozen.
-        if host == BUILTIN:
-            gc.unfreeze()
+        gc.unfreeze()
         sys.argv, sys.path[:], sys.modules["__main__"] = argv, search_path, main
         # The script may have deleted it.
         with contextlib.suppress(OSError):

@@ -2,7 +2,6 @@
 
 import atexit
 import ctypes
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -16,7 +15,7 @@ from typing import Any, ClassVar
 from engine.cache import own_folder
 from engine.errors import Crash
 from engine.hardware.chips import Chip
-from engine.installed import crashes, installation
+from engine.installed import crashes, ending, installation
 from engine.installed.children import Children
 from engine.installed.driver import Driver
 from engine.installed.host import Host
@@ -41,6 +40,7 @@ class Attachment:
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
         self._set_hook()
+        ending.prepare(self.library)
         self._is_asking, self._originals = False, list[tuple[Any, str, Any]]()
         sys.meta_path.insert(0, self)
         atexit.register(self._let_go)
@@ -89,11 +89,12 @@ class Attachment:
         self._in_child.enter_context(crashes.reporting(self.library, self.host, current(), lambda crash: os._exit(1)))
 
     def _let_go(self) -> None:
-        """ttnn goes on using the chip after Python has ended, and complains of every object that is still held."""
+        """ttnn goes on using the chip after Python has ended."""
         self.library.tilescope_set_hook(None, b"")
         self.host.python_kernels.forget()
         self._unwrap()
         vars(self.host).clear()
+        ending.hasten(self.library)
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         """The script imports ttnn when it likes, and may set ttnn's variables first."""
@@ -110,8 +111,6 @@ class Attachment:
 
         def execute_and_wrap(module: ModuleType) -> None:
             os.environ.update(self._variables)
-            # What is loaded by now, as torch is, need not be walked again. ttnn itself must be collected at exit.
-            gc.freeze()
             with _quiet_import():
                 execute(module)
             self._originals = wrap(module, self.host)

@@ -1,5 +1,6 @@
 """However a script on the installed ttnn ends, an error finding is never status 0, and the run is saved."""
 
+import gzip
 import os
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def run_main(run, tmp_path):
         "_exit in C",
         "a thread",
         "a daemon thread",
-        "an executor from before ttnn",
+        "an executor",
         "atexit",
         "SIGTERM, in ops",
         "SIGTERM, with a thread",
@@ -38,8 +39,23 @@ def test_the_finding_is_reported_and_saved(run_main, name):
     ran = run_main(body)
     assert (ran.status, ran.out, ran.kinds) == (status, "begun\n", ["deadlock"]), ran.err
     assert ran.recording.errors and "error: deadlock" in ran.err
-    # As under Python, a daemon thread keeps its objects to the end, and ttnn says so.
-    assert "leaked" not in ran.err or name == "a daemon thread"
+    assert "leaked" not in ran.err
+
+
+def test_files_that_the_script_leaves_open_are_whole(run, tmp_path):
+    (tmp_path / "logs.py").write_text("import gzip\nclass Log:\n    file = gzip.open('log.gz', 'wt')\n")
+    ran = run(
+        """
+        from logs import Log
+        torch.held = open("held.txt", "w")
+        plain = open("plain.txt", "w")
+        for file in (Log.file, torch.held, plain):
+            file.write("last words")
+        """
+    )
+    assert (ran.status, ran.err) == (0, "")
+    assert gzip.decompress((tmp_path / "log.gz").read_bytes()) == b"last words"
+    assert [(tmp_path / name).read_text() for name in ("held.txt", "plain.txt")] == ["last words"] * 2
 
 
 @pytest.mark.parametrize("name", ["fork", "a pool", "spawn"])

@@ -3,10 +3,8 @@
 import textwrap
 
 START = '''
-import atexit, ctypes, io, multiprocessing, os, signal, sys, threading, time
+import atexit, ctypes, io, multiprocessing, os, signal, sys, threading, time, torch, ttnn
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-early = ThreadPoolExecutor()
-import torch, ttnn
 
 def fault(*_):
     """Its kernel waits for ever. The script catches the error, so only the finding tells of it."""
@@ -52,7 +50,6 @@ ENDINGS = {
     "a thread": ("threading.Thread(target=late).start()", 1),
     "a daemon thread": ("fault(); threading.Thread(target=forever, args=(fault,), daemon=True).start()", 1),
     "an executor": ("pool = ThreadPoolExecutor(); pool.submit(time.sleep, 0.1); pool.submit(fault)", 1),
-    "an executor from before ttnn": ("early.submit(time.sleep, 0.1); early.submit(fault)", 1),
     "atexit": ("atexit.register(fault)", 1),
     "SIGTERM": ("fault(); kill(); forever()", 143),
     "SIGHUP, twice": ("fault()\ntry: kill(signal.SIGHUP)\nfinally: kill(signal.SIGHUP)", 129),

@@ -65,7 +65,6 @@ class Leftovers:
 
     def __init__(self) -> None:
         self.overlook_the_running()
-        self._earlier_pools = _pools()
         self._at_exit: list[functools.partial[object]] = []
         self._process, self._ended = os.getpid(), threading.Event()
 
@@ -102,7 +101,7 @@ class Leftovers:
         """In the order in which Python does."""
         self._ended.set()
         if self._awaited_threads():
-            self._shut_down_executors()
+            _shut_down_executors()
         while threads := self._awaited_threads():
             threads[0].join()
         self.run_exit_functions()
@@ -126,21 +125,13 @@ class Leftovers:
             turn.dismiss(thread, SystemExit("the run had ended"))
         with turn:
             pass
-        # A pool would replace its workers, and then wait at exit for a lock that one of them held.
-        for pool in _pools() - self._earlier_pools if self._processes() else ():
-            if not isinstance(pool, Executor):
+        if pools := sys.modules.get("multiprocessing.pool"):
+            # A pool would replace its workers, and then wait at exit for a lock that one of them held.
+            for pool in _instances(pools.Pool) if self._processes() else ():
                 pool.terminate()
         for process in self._processes():
             process.terminate()
             process.join(_SECONDS_TO_TERMINATE)
-
-    def _shut_down_executors(self) -> None:
-        """Their idle workers would never end. Work that they have been given is still done."""
-        # No op is running, so none of them is tilescope's own.
-        with turn:
-            executors = [pool for pool in _pools() - self._earlier_pools if isinstance(pool, Executor)]
-        for executor in executors:
-            executor.shutdown()
 
     def _threads(self) -> list[threading.Thread]:
         others = (thread for thread in threading.enumerate() if thread is not threading.current_thread())
@@ -162,13 +153,15 @@ def _is_the_users(frame: Any) -> bool:
     return package == "__main__" or not is_library
 
 
-def _pools() -> set[Any]:
-    """Every executor, and every pool of multiprocessing. Frozen objects would not be listed."""
-    gc.unfreeze()
-    pools = sys.modules.get("multiprocessing.pool")
-    kinds = set(_with_subclasses(Executor)).union(_with_subclasses(pools.Pool) if pools else ())
-    return {one for one in gc.get_objects() if type(one) in kinds}
+def _instances(kind: type) -> list[Any]:
+    """Those made before the script are frozen, and so are not listed."""
+    return [one for one in gc.get_objects() if kind in type(one).__mro__]
 
 
-def _with_subclasses(kind: Any) -> list[type]:
-    return [kind, *(one for subclass in kind.__subclasses__() for one in _with_subclasses(subclass))]
+def _shut_down_executors() -> None:
+    """Their idle workers would never end. Work that they have been given is still done."""
+    # No op is running, so none of them is tilescope's own.
+    with turn:
+        executors = _instances(Executor)
+    for executor in executors:
+        executor.shutdown()

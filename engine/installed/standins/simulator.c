@@ -262,3 +262,15 @@ void tilescope_set_hook(void (*function)(enum Reason), const char *path) {
     snprintf(chip_path, sizeof chip_path, "%s", path);
     hooked_process = getpid();
 }
+
+// These two enclose ttnn's last look at its Python objects, after Python has ended.
+static int kept_errors = -1;
+
+void tilescope_mute(void) {
+    kept_errors = dup(STDERR_FILENO);
+    dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+}
+
+void tilescope_unmute(void) {
+    if (kept_errors >= 0) dup2(kept_errors, STDERR_FILENO);
+}
