@@ -1,8 +1,9 @@
 """Follows an element back through a C++ compute kernel's instructions, to L1 or to what DST held before the call."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -63,7 +64,10 @@ class _CoreLinks:
             starts + sizes,
         )
         starts = np.select([is_vector, is_transposed], [starts & -_FOUR_ROWS, starts & -_FACE], starts)
-        self._starts, self._ends = starts.tolist(), ends.tolist()
+        self._starts, self._ends = starts, ends
+        continues = is_vector & (self.rows["format"] & links.CONTINUES != 0)
+        self._first_parts = np.maximum.accumulate(np.where(continues, 0, np.arange(len(continues))))
+        self.at, self._near = cache(self._read), cache(self._reaching)
         self.befores = self.rows["before"].tolist()
         offsets, self._rules, self._rule_numbers = events.writes["target"] - base, events.rules, events.writes["rule"]
         self._slot_writes = {
@@ -71,22 +75,25 @@ class _CoreLinks:
             for offset in np.unique(offsets[(offsets >= DST_BASE) & (offsets < links.SRC_BASE)])
         }
 
-    def at(self, position: int) -> _Link:
+    def _read(self, position: int) -> _Link:
         return _Link(*self.rows[position].item())
 
     def first_part(self, position: int) -> int:
         """An instruction with many operands has several links."""
-        while position and (link := self.at(position)).pattern == links.VECTOR and link.format & links.CONTINUES:
-            position -= 1
-        return position
+        return self._first_parts.item(position)
 
     def writer_of(self, place: int, end: int) -> int | None:
         """The position of the last link before `end` that wrote a place."""
-        starts, ends = self._starts, self._ends
-        for position in range(end - 1, -1, -1):
-            if starts[position] <= place < ends[position] and _writes(self.at(position), place):
+        near = self._near(place & -_ROW)
+        for number in range(bisect_left(near, end) - 1, -1, -1):
+            position = near[number]
+            if self._starts.item(position) <= place < self._ends.item(position) and _writes(self.at(position), place):
                 return position
         return None
+
+    def _reaching(self, row: int) -> list[int]:
+        """The positions of the links that reach into the row of bytes that starts here."""
+        return np.flatnonzero((self._starts < row + _ROW) & (row < self._ends)).tolist()
 
     def dst_leaf(self, place: int, before: int) -> _Leaf:
         numbers = self._slot_writes.get(place & -DST_SLOT_BYTES, [])
@@ -141,10 +148,13 @@ def _gather(core: _CoreLinks, position: int, place: int) -> _Found:
     while waiting and len(seen) < _MOST_PLACES:
         if isinstance(next_one := waiting.pop(), _Leaf):
             found.operands.append(next_one)
-        elif next_one not in seen:
-            seen.add(next_one)
-            position, place = next_one
-            link = core.at(position)
+            continue
+        position, place = next_one
+        link = core.at(position)
+        # Every element of an instruction that mixes lanes has the same operands.
+        key = (position, link.target) if _mixes_lanes(link) else next_one
+        if key not in seen:
+            seen.add(key)
             found.patterns.add(link.pattern)
             if link.pattern == links.DOT:
                 factors = (
@@ -157,6 +167,10 @@ def _gather(core: _CoreLinks, position: int, place: int) -> _Found:
             steps = [_step(core, position, source, call) for source in _read_places(core, position, place)]
             waiting += reversed([step for step in (*steps, _in_l1(link, place)) if step])
     return found
+
+
+def _mixes_lanes(link: _Link) -> bool:
+    return link.pattern == links.VECTOR and link.format & (links.MIXES_LANES | links.ACCUMULATES) == links.MIXES_LANES
 
 
 def _step(core: _CoreLinks, reader: int, place: int, call: int | None) -> _Leaf | tuple[int, int] | None:
