@@ -86,7 +86,8 @@ class Fork:
         hop.kind, hop.text = MATH, text
         if len(operands) == 1:
             return operands[0].element(0)
-        blames = [int(terms.blame(hop.mark)[0]) for terms in operands]
+        is_selection = self._is_selection(operands)
+        blames = [int(terms.blame(hop.mark, is_selection)[0]) for terms in operands]
         suspects = [number for number, blame in enumerate(blames) if blame == max(blames)]
 
         def interest(number: int) -> tuple[float, bool, float]:
@@ -110,7 +111,8 @@ class Fork:
                 weights[: len(counted)] = [np.nan_to_num(weights[n] * weights[n ^ 1]) for n in range(len(counted))]
         owners = np.arange(len(everything)).repeat([len(terms.values) for terms in everything])
         positions = np.concatenate([np.arange(len(terms.values)) for terms in everything])
-        blames = np.concatenate([terms.blame(hop.mark) for terms in everything])
+        is_selection = not paired and self._is_selection(everything)
+        blames = np.concatenate([terms.blame(hop.mark, is_selection) for terms in everything])
         is_result = np.concatenate([terms.values == hop.value for terms in everything]) & (not paired)
         order = np.lexsort((-np.concatenate(weights), ~is_result, -blames))[:_TERMS_OFFERED]
         chief = list(zip(owners[order].tolist(), positions[order].tolist(), strict=True))
@@ -126,6 +128,11 @@ class Fork:
         if paired and best[0] < len(counted):
             hop.operands[:2] = map(self._placed, hop.operands[:2])
         return everything[best[0]].element(best[1])
+
+    def _is_selection(self, operands: list[Terms]) -> bool:
+        """A zero may equal an operand by chance, as in 0 / inf."""
+        value = self._hop.value
+        return bool(value) and np.isfinite(value) and any((terms.values == value).any() for terms in operands)
 
     def _factor_interest(self, terms: Terms, position: int) -> tuple[int, float, float]:
         return terms.blame(self._hop.mark)[position], self._departure(terms, position), terms.sizes[position]

@@ -64,13 +64,16 @@ class Terms:
         addresses, numbers, dtype, before = self.origins
         return Moment(self.launch, before=before), Element(int(addresses[position]), dtype, int(numbers[position]))
 
-    def blame(self, result_mark: int) -> np.ndarray:
-        """A rank for each: highest for what spoiled the result, then for data, and lowest for a constant."""
+    def blame(self, result_mark: int, is_selection: bool = False) -> np.ndarray:
+        """A rank for each: highest for what spoiled the result, then for data, and lowest for a constant.
+
+        An inf or a NaN ranks above other data, unless the result `is_selection` of a finite operand, as in a sort.
+        """
         spoils = result_mark | (PAD if result_mark & LEAK else 0) | (UNSET if result_mark & UNSET else 0)
         rank = 32 * (self.marks & PAD & spoils != 0) + 16 * ((self.marks & PAD & spoils != 0) & (self.values != 0))
         for weight, bits in ((4, DATA), (8, CRUSHED), (16, LEAK), (64, UNSET)):
             rank += weight * (self.marks & bits & (spoils | DATA) != 0)
-        return rank + 2 * (~np.isfinite(self.values) & (self.marks & (DATA | spoils) != 0))
+        return rank if is_selection else rank + 2 * (~np.isfinite(self.values) & (self.marks & (DATA | spoils) != 0))
 
     @property
     def sizes(self) -> np.ndarray:

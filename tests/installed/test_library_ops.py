@@ -48,6 +48,15 @@ def test_a_chain_follows_every_face_of_a_transposed_tile(ttnn, put, session):
         assert f"host value [{column},{row}]" in origin.text
 
 
+def test_a_chain_follows_a_value_through_a_sort_that_pads_with_inf(ttnn, put, session):
+    values = (torch.randperm(32 * 192, generator=torch.Generator().manual_seed(0)) + 0x2000).short()
+    values = values.view(torch.bfloat16).view(32, 192).float()
+    ttnn.sort(put(values), dim=-1)
+    op = session.recording.ops[-1]
+    origin = why_output(Replay(session.recording), op, op.outputs[0], (5, 0))[-1]
+    assert "host value" in origin.text and origin.place.index == (5, values[5].argmin())
+
+
 def test_a_trace_runs_only_when_it_is_replayed(ttnn, put, device, session):
     x = put(torch.zeros(32, 64).bfloat16())
     trace = ttnn.begin_trace_capture(device, cq_id=0)

@@ -30,6 +30,8 @@ def chain(function, *values, index=(0, 0), dtype=ttnn.bfloat16):
         (ttnn.add, (-4.25, -11.0), -11),
         (ttnn.add, (-11.0, -4.25), -11),
         (ttnn.maximum, (-11.0, 2.0), 2),
+        (ttnn.minimum, (2.0, np.inf), 2),
+        (ttnn.div, (0.0, np.inf), np.inf),
         (ttnn.where, (3.0, 3.0, 9.0), 3),
         (ttnn.where, (0.0, 9.0, 3.0), 3),
     ],
