@@ -28,7 +28,7 @@ class Results(Protocol):
     def __getitem__(self, part: slice, /) -> np.ndarray: ...
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Thread:
     """One kernel on one core. A compute kernel may be three threads, one for each part."""
 

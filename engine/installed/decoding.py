@@ -123,9 +123,10 @@ class Decoder:
     def _settings(self, node: int, message: _Message, sizes: dict[int, int]) -> list[bytes]:
         """All that a core holds of a launch but its own arguments. Most cores have the same."""
         mapping, l1, key = self._wiring.mapping, self._wiring.offsets[node], node << 32
-        tags = [mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in message.binaries]
         written = [mapping[l1 + at : l1 + at + sizes.get(key | at, 0)] for at in message.shared_lists]
-        return [*tags, *written, mapping[l1 + message.cb_bytes.start : l1 + message.cb_bytes.stop]]
+        # The binaries follow one another, and each is only a tag.
+        tags = mapping[l1 + min(message.binaries) : mapping.find(b"\0", l1 + max(message.binaries))]
+        return [tags, *written, mapping[l1 + message.cb_bytes.start : l1 + message.cb_bytes.stop]]
 
     def _read_cores(self, found: _Found, nodes: list[int], message: _Message, sizes: dict[int, int]) -> None:
         mapping, offsets, first = self._wiring.mapping, self._wiring.offsets, nodes[0]

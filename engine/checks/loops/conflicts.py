@@ -7,7 +7,7 @@ import numpy as np
 from engine.checks.loops.order import CLOCK
 from engine.checks.loops.rows import INCREMENT, LOAD, POLL_BYTES, READ, ROLE_COUNT, SIGNAL_BYTES, STORE, WRITE
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 
 
 def note_rivals(
@@ -36,7 +36,7 @@ def note_rivals(
         """For two accesses that no barrier and wait put in order."""
         one, two, agent = actions[first], actions[second], int(notes[first]["agent"])
         address = int(one["target"] if first_writes else one["source"])
-        node = int(node_numbers[(address >> NODE_SHIFT) % len(node_numbers)])
+        node = int(node_numbers[address >> NODE_SHIFT & NODE_COUNT - 1])
         is_semaphore = node < cores and address & OFFSET_MASK < l1_base
         witness, safe = int(notes[first]["witness"]), False
         if witness != NONE:

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.checks.loops.rows import COMPUTE_ROLE, POP, PUSH, READ, RESERVE, ROLE_COUNT, STORE, WRITE, Breach
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 
 _TWO_POINTERS, _OVERSHOOT, _OVERFILL, _UNDERFLOW, _UNWAITED, _SPILL, _IN_FLIGHT, _UNSEEN = map(int, Breach)
 _PRODUCER, _CONSUMER = 0, 1
@@ -181,7 +181,7 @@ def note_breaches(
         for which in (_CONSUMER, _PRODUCER):
             address = int(action["target"] if which == _PRODUCER else action["source"])
             if note["writes"] if which == _PRODUCER else note["reads"]:
-                if node_numbers[(address >> NODE_SHIFT) % len(node_numbers)] == core:
+                if node_numbers[address >> NODE_SHIFT & NODE_COUNT - 1] == core:
                     access(row, core, role, address, which)
 
     for core in range(len(layout_of)):

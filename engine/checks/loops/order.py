@@ -22,7 +22,7 @@ from engine.checks.loops.rows import (
     WRITE,
 )
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT
 
 CLOCK = ROLE_COUNT  # The column of a view that names its whole clock.
 _LARGEST_STEP = 1 << 31  # A greater increment is a decrement.
@@ -107,7 +107,7 @@ def note_views(
         elif act == READ_BARRIER:
             look, last_look[agent] = int(last_look[agent]), NONE
         elif act == READ and action["size"] <= POLL_BYTES:
-            if 0 <= node_numbers[(action["source"] >> NODE_SHIFT) % len(node_numbers)] < cores:
+            if 0 <= node_numbers[action["source"] >> NODE_SHIFT & NODE_COUNT - 1] < cores:
                 trails[row]["earlier"], last_look[agent] = last_look[agent], row
 
         while look != NONE:
@@ -151,7 +151,7 @@ def note_views(
                 under = trail["under"] = last_write[note["target_first"]]
                 before = int(trails[under]["word"]) if under != NONE and act == INCREMENT else 0
                 trail["word"] = min(before + (int(action["value"]) & 0xFFFFFFFF), _LARGEST_STEP)
-            node = node_numbers[(action["target"] >> NODE_SHIFT) % len(node_numbers)]
+            node = node_numbers[action["target"] >> NODE_SHIFT & NODE_COUNT - 1]
             if (act == WRITE or act == INCREMENT) and 0 <= node < cores:
                 trail["earlier"] = last_on_route[agent, action["noc"] & 1, node] - 1
                 last_on_route[agent, action["noc"] & 1, node] = row + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.checks.loops.rows import AWAIT_AT_LEAST, AWAIT_EQUAL, DRAM_BIT, PACK, READ, UNPACK, WRITE, Stray
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH
 
 _FORMAT, _UNDECLARED, _OUTSIDE, _OVERRUN, _MISALIGNED = map(int, Stray)
@@ -65,7 +65,7 @@ def note_strays(
             if not (note["writes"] if at_target else note["reads"] or awaits):
                 continue
             address = int(action["target"] if at_target else action["source"])
-            node, start = int(node_numbers[(address >> NODE_SHIFT) % len(node_numbers)]), address & OFFSET_MASK
+            node, start = int(node_numbers[address >> NODE_SHIFT & NODE_COUNT - 1]), address & OFFSET_MASK
             end, limit, found = start + int(action["size"]), 0, 0
             if node < 0:
                 continue
@@ -104,7 +104,7 @@ def note_strays(
             if found:
                 stray, note["strays_at_target"] = found, at_target
         if not stray and note["reads"] and (act == READ or act == WRITE):
-            from_dram = node_numbers[(action["source"] >> NODE_SHIFT) % len(node_numbers)] >= cores
+            from_dram = node_numbers[action["source"] >> NODE_SHIFT & NODE_COUNT - 1] >= cores
             if (action["source"] - action["target"]) & ((dram_alignment if from_dram else L1_ALIGNMENT) - 1):
                 stray, note["strays_at_target"] = _MISALIGNED, act == READ
         if stray:

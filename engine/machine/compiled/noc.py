@@ -1,46 +1,45 @@
-"""The two NoCs, as their registers show them.
-
-A library's transfers happen at once, as on the vendor's simulator. Those of the user's own kernels happen as late as
-the chip allows, so that a missing barrier gives wrong data.
-"""
+"""The two NoCs, as their registers show them."""
 
 from engine.events.tables import NONE, Act
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK, dram_node
-from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH, SEMAPHORES
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
+from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
-from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BEYOND_MEMORY,
     BLOCKED,
-    MOST_IN_FLIGHT,
     REVERSED_CORNERS,
     RUNNING,
-    TRANSFER_BYTES,
     UNKNOWN_NODE,
     UNMODELLED_TRANSFER,
     WORD,
     Core,
     Thread,
-    World,
     bits,
     core_at,
     fail,
     thread_at,
-    transfer_at,
     world_at,
 )
+from engine.machine.compiled.transfers import (
+    FIRST_DRAM_NODE,
+    INCREMENT,
+    READ,
+    READS,
+    WRITE,
+    WRITES,
+    land,
+    start_transfer,
+)
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import address_of, call, copy, differ, fill, read32, write32
+from engine.native.pointers import address_of, call
 
 NOC_BASE = 0xFFB20000
 READ_COUNTER, SEND, LAND = range(3)
 
-READ, WRITE, INCREMENT = map(int, (Act.READ, Act.WRITE, Act.INCREMENT))
 _READ_BARRIER, _WRITE_BARRIER, _FLUSH, _ATOMIC_BARRIER = (
     int(act) for act in (Act.READ_BARRIER, Act.WRITE_BARRIER, Act.FLUSH, Act.ATOMIC_BARRIER)
 )
-READS, WRITES = 1 << READ, 1 << WRITE | 1 << INCREMENT
 
 # The words of a command buffer. An address has three, and Blackhole moves the last two of these.
 _TARGET, _RETURN, _TAG, _CONTROL, _LENGTH, _DATA, _GO = 0, 3, 6, 7, 8, 9, 10
@@ -51,66 +50,6 @@ _ATOMIC, _WRITING, _BYTE_ENABLES, _INLINE, _ACKNOWLEDGED, _MULTICAST, _LOOPBACK 
 ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED, READS_ANSWERED, _WRITES_SENT, _POSTED_WRITES_SENT = 0, 1, 2, 10, 11
 _OUTSTANDING, _OUTGOING = 0x10, 0x20
 _INCREMENT_OF_32_BITS = 0x107C
-_POLLED_BYTES = 4  # A read of one word may be waiting for it to change.
-_FIRST_DRAM_NODE = dram_node(0)
-
-
-@inlined
-def _place(world: World, address: int) -> int:
-    return world.memory_of[address >> NODE_SHIFT] + (address & OFFSET_MASK)
-
-
-@compiled
-def _perform(thread: Thread, act: int, issued: int, source: int, target: int, size: int, value: int) -> None:
-    """Without a source, `value` is what is written or added."""
-    world = world_at(thread.world)
-    place, rule = _place(world, target), rows.COPY_RULE
-    if size <= _POLLED_BYTES:
-        note_read(world, place, size)
-    if act == INCREMENT:
-        rule, value = rows.INCREMENT_RULE, read32(place) + value
-    if not source:
-        write32(place, value)
-        fill(place + world.marks_shift, 0, size)
-        rule, changed = max(rule, rows.STORE_RULE), True
-    else:
-        origin = _place(world, source)
-        note_read(world, origin, size)
-        changed = size > _POLLED_BYTES or differ(place, origin, size)
-        copy(place, origin, size)
-        copy(place + world.marks_shift, origin + world.marks_shift, size)
-        # The firmware's zeros and the semaphores are in no recording, so a copy of them is kept as a constant.
-        if source >> NODE_SHIFT < _FIRST_DRAM_NODE and source & OFFSET_MASK < world.l1_base:
-            rule = rows.STORE_RULE
-    note_written(world, place, size)
-    if changed or act != READ:
-        world.progress += 1
-        thread.polls = 0
-    before = rows.write_count(world)
-    write = rows.add_write(world, issued, rule, target, size)
-    if rule != rows.STORE_RULE:
-        rows.add_source(world, write, source or target, size, before)
-    if rule != rows.COPY_RULE:
-        rows.keep_result(world, write, place, place + world.marks_shift)
-
-
-@compiled
-def _land(thread: Thread, acts: int, noc: int, transaction: int, only_count: bool) -> int:
-    """The transfers in flight of these kinds, oldest first. NONE stands for any NoC or transaction."""
-    left = 0
-    for number in range(thread.in_flight_count):
-        place = thread.in_flight + number * TRANSFER_BYTES
-        one = transfer_at(place)
-        if not (acts >> one.act & 1 and noc in (NONE, one.noc) and transaction in (NONE, one.transaction)):
-            if not only_count:
-                copy(thread.in_flight + left * TRANSFER_BYTES, place, TRANSFER_BYTES)
-            left += 1
-        elif not only_count:
-            _perform(thread, one.act, one.call, one.source, one.target, one.size, one.value)
-    landed = thread.in_flight_count - left
-    if not only_count:
-        thread.in_flight_count = left
-    return landed
 
 
 @inlined
@@ -122,7 +61,7 @@ def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
         fail(thread, UNKNOWN_NODE, coordinate, offset)
         return NONE
     limit = world.l1_size
-    if node >= _FIRST_DRAM_NODE:
+    if node >= FIRST_DRAM_NODE:
         limit = world.dram_size
         if limit <= offset < 2 * limit and world.memory_of[node + 1]:
             node, offset = node + 1, offset - limit
@@ -130,34 +69,6 @@ def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
         fail(thread, BEYOND_MEMORY, size, (node << NODE_SHIFT) + (offset & OFFSET_MASK))
         return NONE
     return (node << NODE_SHIFT) + offset
-
-
-@compiled
-def _start(
-    thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
-) -> None:
-    world = world_at(thread.world)
-    if source and size == 4:
-        note_read(world, _place(world, source), size)
-    word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
-    action = rows.add_action(thread, act, source, target, size, word)
-    action.noc, action.transaction = noc, transaction
-    alignment = world.dram_alignment if source >> NODE_SHIFT >= _FIRST_DRAM_NODE else L1_ALIGNMENT
-    if source and size == 4 and act == WRITE and thread.by_user:
-        # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
-        source, value = 0, word
-    elif source and (source - target) % alignment:
-        # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
-        source += target % alignment - source % alignment
-    if not thread.by_user:
-        _perform(thread, act, thread.open_call, source, target, size, value)
-        return
-    if thread.in_flight_count == MOST_IN_FLIGHT:
-        _land(thread, READS | WRITES, NONE, NONE, False)
-    one = transfer_at(thread.in_flight + thread.in_flight_count * TRANSFER_BYTES)
-    one.act, one.noc, one.transaction, one.call = act, noc, transaction, thread.open_call
-    one.source, one.target, one.size, one.value = source, target, size, value
-    thread.in_flight_count += 1
 
 
 @inlined
@@ -211,14 +122,14 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
         for x in range(first & 63, (last & 63) + 1):
             node = world.endpoints[y << 6 | x]
             if control & _MULTICAST and (
-                not 0 <= node < _FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)
+                not 0 <= node < FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)
             ):
                 continue
             target = _resolve(thread, y << 6 | x, offset, size)
             if world.fault:
                 return fail(thread, world.fault, world.fault_value, world.fault_address)
             if size:
-                _start(thread, act, noc, transaction, source, target, size, data)
+                start_transfer(thread, act, noc, transaction, source, target, size, data)
             count += 1
     if act == READ:
         counters[READS_ANSWERED] += 1
@@ -243,11 +154,11 @@ def _read_counter(thread: Thread, noc: int, counter: int) -> int:
         barrier = _ATOMIC_BARRIER if counter == ATOMICS_ANSWERED else _WRITE_BARRIER
     elif _OUTSTANDING <= counter < _OUTGOING:
         barrier, acts = _WRITE_BARRIER, READS | WRITES
-    if not thread.released and _land(thread, acts, noc, transaction, True):
+    if not thread.released and land(thread, acts, noc, transaction, True):
         return -AT_BARRIER
     thread.released = 0
     rows.flush(thread)
-    _land(thread, acts, noc, transaction, False)
+    land(thread, acts, noc, transaction, False)
     if not thread.booting:
         for act in range(_READ_BARRIER if acts & READS else barrier, barrier + 1):
             action = rows.add_action(thread, act, 0, 0, 0, 0)
@@ -292,6 +203,6 @@ def entry(thread_address: int, request: int, operand: int) -> int:
     """The operand of LAND is READS, WRITES or both. The others have the address of a register."""
     thread = thread_at(thread_address)
     if request == LAND:
-        return _land(thread, operand, NONE, NONE, False)
+        return land(thread, operand, NONE, NONE, False)
     noc, buffer, _ = _register(core_at(thread.core), operand)
     return _send(thread, noc, buffer) if request == SEND else _read_counter(thread, noc, (operand & 0xFF) >> 2)

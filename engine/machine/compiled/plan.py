@@ -86,7 +86,7 @@ def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple
 
 
 def _add_threads(plan: Plan, events: Events, cores: dict[CoreCoord, int], images: dict[Kernel, list[Image]]) -> None:
-    processors, rows = [], []
+    processors, rows = [], list[int]()
     for kernel, own in images.items():
         source = kernel.code
         assert isinstance(source, CppSource)
@@ -100,9 +100,9 @@ def _add_threads(plan: Plan, events: Events, cores: dict[CoreCoord, int], images
             if (given := kernel.runtime_args.get(core)) is not None:
                 thread = Thread(core, kernel.role, source.name, home, given, constants, name, source.by_user)
                 events.threads.append(thread)
-                rows.append((number, *columns, *kernel.argument_addresses[core], len(given), len(kernel.common_args)))
+                rows += (number, *columns, *kernel.argument_addresses[core], len(given), len(kernel.common_args))
                 plan.images.append(image)
-    plan.threads = np.array(rows, np.int64)
+    plan.threads = np.fromiter(rows, np.int64).reshape(-1, len(THREAD_COLUMNS))
 
 
 def _constants(kernel: Kernel) -> dict[str, str]:

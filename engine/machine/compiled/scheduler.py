@@ -1,7 +1,7 @@
 """Decides which thread runs next. It is deterministic, with or without a seed, and it always ends."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import booting, first_reads, noc, rows
+from engine.machine.compiled import booting, first_reads, noc, rows, transfers
 from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.state import (
     AT_BARRIER,
@@ -110,7 +110,7 @@ def _run_core(world: World, first: int, end: int) -> None:
             thread = _thread(world, number)
             thread.released |= thread.state == AT_BARRIER
             if thread.in_flight_count and thread.state != RUNNING:
-                call(world.noc, address_of(thread), noc.LAND, noc.WRITES)
+                call(world.noc, address_of(thread), noc.LAND, transfers.WRITES)
         if world.progress == before:
             return
 
@@ -135,7 +135,7 @@ def _run(world: World) -> int:
             computing = number if thread.state == RUNNING and computing == NONE else computing
             polling |= thread.state in (SPINNING, AT_BARRIER)
             if thread.state in (BLOCKED, SPINNING, FINISHED):
-                landed += call(world.noc, address_of(thread), noc.LAND, noc.READS)
+                landed += call(world.noc, address_of(thread), noc.LAND, transfers.READS)
         world.idle_instructions += world.instructions - instructions
         if computing != NONE and world.idle_instructions > _COMPUTING_IN_VAIN:
             fail(_thread(world, computing), ENDLESS, 0, 0)

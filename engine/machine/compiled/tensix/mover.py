@@ -45,7 +45,7 @@ def _to_dst(thread: Thread, core: Core, pipe: Pipe, word: int, source: int) -> i
     count, flags = 8 if mode & 2 else 4 if mode & 4 else 1, 0
     if source == B:
         kept, flags = (
-            sources.kept_bits(sources.format_of(core, pipe, B, B)),
+            sources.kept_bits_of(core, pipe, B),
             mode & (links.SAME_COLUMN | links.SAME_ROW),
         )
     first_row = bits(word, 22, 17) + pipe.counters[source]
@@ -108,16 +108,7 @@ def _between_sources(thread: Thread, core: Core, pipe: Pipe, word: int) -> int:
 def _transpose(thread: Thread, core: Core) -> int:
     if not sources.is_ready(core, B):
         return BLOCKED
-    values, marks = core.sources[B, core.math_bank[B]], core.source_marks[B, core.math_bank[B]]
-    for column in range(16):
-        for other in range(column):
-            here, there = (_TRANSPOSED_ROW + column, other), (_TRANSPOSED_ROW + other, column)
-            values[here], values[there], marks[here], marks[there] = (
-                values[there],
-                values[here],
-                marks[there],
-                marks[here],
-            )
+    sources.transpose_face(core, sources.math_row(core, B, _TRANSPOSED_ROW))
     face = sources.place(sources.math_row(core, B, _TRANSPOSED_ROW))
     add_link(thread, links.TRANSPOSE, face, face, 0, 256, 0)
     return RUNNING

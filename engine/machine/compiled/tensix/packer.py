@@ -1,8 +1,5 @@
 """The packers, which convert rows of DST into L1. Wormhole has four; Blackhole has one that reads four rows at once."""
 
-from typing import Any
-
-from engine.effects.marks import CRUSHED, DATA, PAD
 from engine.events import links
 from engine.hardware.matrix_unit import exponent_of
 from engine.machine.compiled import rows
@@ -25,103 +22,34 @@ from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst, marking
 from engine.machine.compiled.tensix.config import PACKER_OFFSETS, config, element_bits, is_float, setting
 from engine.machine.compiled.tensix.counters import INPUT, OUTPUT, PACKER, W, X, Y, Z, step_position
-from engine.machine.compiled.tensix.marking import is_zero
+from engine.machine.compiled.tensix.pack_formats import (
+    INFINITY,
+    SIGN,
+    added,
+    block_codes,
+    crushed,
+    narrowed,
+    put_elements,
+    rectified,
+)
 from engine.machine.compiled.tensix.requests import FORMAT, MODE, STOCHASTIC, refuse
 from engine.machine.compiled.tensix.status import POSITIONS
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, write8
 from engine.native.vectors import (
-    add_floats,
     largest,
     load_row8,
     load_row16,
     load_row32,
-    minimum,
     row_columns,
-    shuffler,
     store_row8,
-    store_row16,
-    store_row32,
     where,
 )
 
-Row = Any
-_SIGN, _MAGNITUDE, _INFINITY = -0x80000000, 0x7FFFFFFF, 0x7F800000
 _LAST, _FLUSH, _WRITES_ZEROS, _STRIDED = 1, 2, 1 << 12, 1 << 17
 _UNMODELLED_BITS = 0x7C608C
 # The columns of a packer's state.
 _DATA_ADDRESS, _EXPONENT_ADDRESS, _ELEMENTS_PACKED = range(3)
-_evens, _odds = (shuffler([(2 * column + first) % 16 for column in range(16)]) for first in range(2))
-
-
-@inlined
-def _flushed(bits: Row) -> Row:
-    return where(is_zero(bits), bits & _SIGN, bits)
-
-
-@inlined
-def _narrowed(core: Core, bits: Row, code: int, wide: int, is_raw: int) -> Row:
-    """To the format between DST and L1. A float stays as the bits of float32."""
-    if code == settings.INT16:
-        return dst.shuffled(bits >> 16)
-    if code == settings.INT8:
-        if config(core, settings.PACK_READS_UNSIGNED):
-            return where(bits < 0, 0, minimum(bits, 255))
-        return bits >> 24 & 128 | minimum(bits & _MAGNITUDE, 127)
-    if code in (settings.FLOAT32, settings.INT32):
-        return bits
-    last_bit = 0x2000 if code == settings.TF32 else 0x10000 if code == settings.BFLOAT16 else 0x20000
-    if is_raw:
-        return bits & -last_bit
-    rounded = minimum(bits & _MAGNITUDE, _INFINITY) + last_bit // 2 & -last_bit
-    return where(is_zero(rounded if wide else bits), 0, rounded | bits & _SIGN)
-
-
-@inlined
-def _rectified(bits: Row, mode: int, threshold: int) -> Row:
-    if mode == 3:
-        bits = where(bits & -0x2000 > threshold, threshold, bits)
-    return where(bits <= (threshold if mode == 2 else 0), 0, bits) if mode else bits
-
-
-@inlined
-def _added(bits: Row, held: Row, width: int) -> Row:
-    total = _flushed(add_floats(_flushed(bits), _flushed(held)))
-    rounded = total + 0x7FFF + (total >> 16 & 1) if width == 16 else total
-    return where(total & _MAGNITUDE > _INFINITY, 0x7FC00000, rounded)
-
-
-@inlined
-def _block_codes(bits: Row, exponent: int, width: int) -> Row:
-    own = exponent_of(bits)
-    digits = where(own == 0, 0, bits >> 16 & 127 | 128)
-    magnitude = minimum((digits >> exponent - own) + 1 >> 1, 127) >> 8 - width
-    return where(magnitude == 0, 0, magnitude | bits >> 31 << width - 1)
-
-
-@inlined
-def _crushed(bits: Row, marks: Row, width: int) -> Row:
-    """Data that keeps at most one digit, because the padding of its row is so much larger."""
-    sizes, is_padding = bits & _MAGNITUDE, marks & PAD != 0
-    dwarfed = largest(where(is_padding, sizes, 0)) - (max(width - 2, 3) << 23) > largest(where(is_padding, 0, sizes))
-    return where((marks & DATA != 0) & (sizes != 0) & dwarfed, marks | CRUSHED, marks)
-
-
-@inlined
-def _put(values: int, marks_place: int, bits: Row, marks: Row, width: int) -> None:
-    if width == 32:
-        store_row32(values, bits)
-        store_row32(marks_place, marks * 0x01010101)
-    elif width == 16:
-        store_row16(values, bits)
-        store_row16(marks_place, marks * 0x0101)
-    else:
-        if width == 4:
-            # Two elements share a byte, which is padding only if both are.
-            even, odd = _evens(marks, marks), _odds(marks, marks)
-            bits, marks = _evens(bits, bits) | _odds(bits, bits) << 4, (even | odd) & ~PAD | even & odd
-        store_row8(values, bits)
-        store_row8(marks_place, marks)
 
 
 @compiled
@@ -190,30 +118,30 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
     )
     for row in range(count + 15 >> 4):
         number, place = first_row + row * row_step, first_place + row * 2 * width
-        bits = _rectified(_narrowed(core, dst.read(core, number, wide), between, wide, is_raw), relu, relu_threshold)
+        bits = rectified(narrowed(core, dst.read(core, number, wide), between, wide, is_raw), relu, relu_threshold)
         marks = load_row8(dst.marks_at(core, number))
         if has_edges:
             kept = (0 if word & _WRITES_ZEROS else _kept_columns(core, packer, row)) >> row_columns() & 1 != 0
-            bits = where(kept, bits, _INFINITY | _SIGN if config(core, settings.EDGE_IS_LOWEST) else 0)
+            bits = where(kept, bits, INFINITY | SIGN if config(core, settings.EDGE_IS_LOWEST) else 0)
             marks = where(kept, marks, 0)
         if least_exponent:
             bits = where(exponent_of(bits) < least_exponent, 0, bits)
         if adds:
             held = load_row32(place) if width == 32 else load_row16(place) << 16
             held_marks = (load_row32(place + marks_shift) if width == 32 else load_row16(place + marks_shift)) & 0xFF
-            bits, marks = _added(bits, held, width), marking.of_sum(bits, marks, held, held_marks)
+            bits, marks = added(bits, held, width), marking.of_sum(bits, marks, held, held_marks)
         if is_block:
             exponent, shared = largest(exponent_of(bits)), core.l1 + state[_EXPONENT_ADDRESS] + row
-            bits, marks = _block_codes(bits, exponent, width), _crushed(bits, marks, width)
+            bits, marks = block_codes(bits, exponent, width), crushed(bits, marks, width)
             write8(shared, exponent)
             store_row8(scratch, marks)
             copy(shared + marks_shift, scratch, 1)
         elif code == settings.BFLOAT16:
             bits >>= 16
         if count >= 16 and width >= 8:
-            _put(place, place + marks_shift, bits, marks, width)
+            put_elements(place, place + marks_shift, bits, marks, width)
         else:
-            _put(scratch, scratch + 64, bits, marks, width)
+            put_elements(scratch, scratch + 64, bits, marks, width)
             copy(place, scratch, min(count, 16) * width // 8)
             copy(place + marks_shift, scratch + 64, min(count, 16) * width // 8)
     state[_ELEMENTS_PACKED] += count

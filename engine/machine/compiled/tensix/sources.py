@@ -6,9 +6,11 @@ from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix.config import config, setting
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, fill
+from engine.native.vectors import load_row8, load_row32, shuffler, store_row8, store_row32
 
 A, B = range(2)
 ROWS = 64
+_first_halves, _second_halves = (shuffler([first + n // 2 + 16 * (n & 1) for n in range(16)]) for first in (0, 8))
 
 
 @inlined
@@ -81,3 +83,27 @@ def format_of(core: Core, pipe: Pipe, source: int, implied_by: int) -> int:
 @inlined
 def kept_bits(code: int) -> int:
     return -0x2000 if code == settings.TF32 else -0x10000
+
+
+@compiled
+def transpose_face(core: Core, first: int) -> None:
+    """Four perfect shuffles of its rows do it."""
+    values, marks = values_at(core, first), marks_at(core, first)
+    for row in range(16):
+        # No value has its lowest bits set, so its marks travel there.
+        store_row32(values + 64 * row, load_row32(values + 64 * row) & ~255 | load_row8(marks + 16 * row))
+    for distance in (8, 4, 2, 1):
+        for pair in range(8):
+            upper = values + 64 * (pair + (pair & -distance))
+            a, b = load_row32(upper), load_row32(upper + 64 * distance)
+            store_row32(upper, _first_halves(a, b))
+            store_row32(upper + 64 * distance, _second_halves(a, b))
+    for row in range(16):
+        both = load_row32(values + 64 * row)
+        store_row32(values + 64 * row, both & ~255)
+        store_row8(marks + 16 * row, both)
+
+
+@inlined
+def kept_bits_of(core: Core, pipe: Pipe, source: int) -> int:
+    return kept_bits(format_of(core, pipe, source, source))

@@ -4,7 +4,6 @@ from typing import Any
 
 from engine.effects.marks import UNSET
 from engine.events import links
-from engine.hardware.matrix_unit import top_bit
 from engine.machine.compiled import journal
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.rows import add_link
@@ -28,64 +27,24 @@ from engine.machine.compiled.tensix import dst, sources
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import config, element_bits, setting, unpacker_config
 from engine.machine.compiled.tensix.counters import INPUT, OUTPUT, W, X, Y, Z, step_position
-from engine.machine.compiled.tensix.marking import is_zero
 from engine.machine.compiled.tensix.requests import FORMAT, MODE, refuse
 from engine.machine.compiled.tensix.sources import A
 from engine.machine.compiled.tensix.status import POSITIONS
+from engine.machine.compiled.tensix.unpack_formats import converted, element_marks, elements_at
 from engine.native.compiling import compiled, inlined
-from engine.native.pointers import address_of, read8, read32, write8, write32
+from engine.native.pointers import read8
 from engine.native.vectors import (
     load_row8,
-    load_row16,
     load_row32,
     row_columns,
-    shuffler,
     store_row8,
     store_row32,
     where,
 )
 
 Row = Any
-_SIGN = -0x80000000
 _SKIPPED_ELEMENTS = 64  # The first unpacker's addresses start four rows before its register does.
 _UNMODELLED_BITS, _NAMES_CONTEXT, _HANDS_OVER, _WRITES_ZEROS = 0x232E, 0x80, 0x40, 0x10
-_each_twice = shuffler([column // 2 for column in range(16)])
-
-
-@inlined
-def _elements(place: int, width: int) -> Row:
-    if width == 32:
-        return load_row32(place)
-    if width == 16:
-        return load_row16(place)
-    pairs = load_row8(place)
-    return pairs if width == 8 else _each_twice(pairs, pairs)
-
-
-@inlined
-def _from_block(codes: Row, exponent: int) -> Row:
-    """A negative zero stands for minus infinity."""
-    magnitude = codes & 127
-    top = top_bit(magnitude)
-    value = (exponent + top - 6 & 255) << 23 | magnitude << 23 - top & 0x7F0000
-    return where(magnitude == 0, where(codes > 127, 0x7F800000, 0), value) | codes << 24 & _SIGN
-
-
-@inlined
-def _converted(raw: Row, code: int, output_code: int, exponent: int, unsigned: int) -> Row:
-    """As the bits that a source register or a wide DST holds."""
-    if code == settings.BFLOAT16:
-        return raw << 16
-    if code == settings.BFLOAT8:
-        return _from_block(raw, exponent)
-    if code == settings.BFLOAT4:
-        return _from_block(raw << 4 - 4 * (row_columns() & 1) & 0xF0, exponent)
-    if code == settings.INT16:
-        return dst.unshuffled(raw) << 16
-    if code == settings.INT8:
-        magnitude = raw if unsigned else raw & 127
-        return where(magnitude == 0, 0, 16 << 23 | magnitude << 13) | raw - magnitude << 24
-    return where(is_zero(raw), raw & _SIGN, raw & -0x10000) if output_code == settings.BFLOAT16 else raw
 
 
 @inlined
@@ -131,29 +90,15 @@ def _locate(core: Core, pipe: Pipe, unpacker: int, context: int, code: int) -> t
 
 
 @inlined
-def _marks(place: int, width: int) -> Row:
-    """Each element has those of all its bytes."""
-    marks = _elements(place, width)
-    marks |= marks >> 16
-    return marks | marks >> 8
-
-
-@inlined
 def _put_row(core: Core, number: int, values: Row, marks: Row) -> None:
     store_row32(sources.values_at(core, number), values & -0x2000)
     store_row8(sources.marks_at(core, number), marks)
 
 
 @inlined
-def _put_column(world: World, core: Core, number: int, values: Row, marks: Row) -> None:
-    """What would have been that row of its face."""
-    scratch = address_of(world.scratch)
-    store_row32(scratch, values & -0x2000)
-    store_row8(scratch + 64, marks)
-    for column in range(16):
-        target = number & -16 | column
-        write32(sources.values_at(core, target) + 4 * (number & 15), read32(scratch + 4 * column))
-        write8(sources.marks_at(core, target) + (number & 15), read8(scratch + 64 + column))
+def _transpose_faces(core: Core, unpacker: int, first_row: int, rows_on: int) -> None:
+    for face in range(first_row >> 4, min((first_row + rows_on >> 4) + 1, (first_row >> 4) + 4)):
+        sources.transpose_face(core, sources.row_number(unpacker, core.unpack_bank[unpacker], 16 * face))
 
 
 @inlined
@@ -170,8 +115,13 @@ def _unpack_usual_rows(
 ) -> None:
     place, marks_shift, bank = core.l1 + start, world.marks_shift, core.unpack_bank[unpacker]
     for row in range(first_row, first_row + count // 16):
-        values = _converted(_elements(place, element_bits(code)), code, output_code, 0, 0)
-        _put_row(core, sources.row_number(unpacker, bank, row), values, _marks(place + marks_shift, element_bits(code)))
+        values = converted(elements_at(place, element_bits(code)), code, output_code, 0, 0)
+        _put_row(
+            core,
+            sources.row_number(unpacker, bank, row),
+            values,
+            element_marks(place + marks_shift, element_bits(code)),
+        )
         place += stride
 
 
@@ -208,9 +158,10 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
     if elements != tile:
         note_read(world, core.l1 + tile + (first >> 4), last_row + 1)
     note_read(world, core.l1 + start, end - start)
-    is_usual = elements == tile and not (
-        to_dst or transposes or count & 15 or word & _WRITES_ZEROS or rows_together > 1
-    )
+    # To write columns is to write rows between two transposes. The first is needless if a face is written whole.
+    if transposes and not to_dst and (count | 16 * first_row) & 255:
+        _transpose_faces(core, unpacker, first_row, last_row)
+    is_usual = elements == tile and not (to_dst or count & 15 or word & _WRITES_ZEROS or rows_together > 1)
     # With constants for the usual formats, the loop has no branches.
     if is_usual and code == settings.BFLOAT16:
         _unpack_usual_rows(world, core, settings.BFLOAT16, output_code, start, stride, unpacker, first_row, count)
@@ -219,11 +170,11 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
     else:
         for row in range(last_row + 1):
             place = core.l1 + start + (row >> rows_together - 1) * stride + (row & rows_together - 1) * row_bytes
-            marks = _marks(place + world.marks_shift, width)
+            marks = element_marks(place + world.marks_shift, width)
             if elements != tile:
                 exponent = read8(core.l1 + tile + (first >> 4) + row)
                 marks |= read8(core.l1 + world.marks_shift + tile + (first >> 4) + row) & UNSET
-            values = _converted(_elements(place, width), code, output_code, exponent, unsigned)
+            values = converted(elements_at(place, width), code, output_code, exponent, unsigned)
             if word & _WRITES_ZEROS:
                 values, marks = values & 0, marks & 0
             number = sources.row_number(unpacker, bank, first_row + row)
@@ -231,8 +182,6 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
                 dst.write(core, first_row + row, wide, values)
                 store_row8(dst.marks_at(core, first_row + row), marks)
                 dst.note_change(thread, first_row + row, wide, code >= settings.INT32)
-            elif transposes:
-                _put_column(world, core, number, values, marks)
             else:
                 within = row_columns() < count - 16 * row
                 held, held_marks = (
@@ -240,6 +189,8 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
                     load_row8(sources.marks_at(core, number)),
                 )
                 _put_row(core, number, where(within, values, held), where(within, marks, held_marks))
+    if transposes and not to_dst:
+        _transpose_faces(core, unpacker, first_row, last_row)
     target = dst.place(first_row) if to_dst else sources.place(sources.row_number(unpacker, bank, first_row))
     if word & _WRITES_ZEROS:
         add_link(thread, links.ZERO, target, 0, 0, count, 0)

@@ -1,0 +1,112 @@
+"""When a transfer's bytes move.
+
+A library's transfers happen at once, as on the vendor's simulator. Those of the user's own kernels happen as late as
+the chip allows, so that a missing barrier gives wrong data.
+"""
+
+from engine.events.tables import NONE, Act
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, dram_node
+from engine.hardware.chips import L1_ALIGNMENT
+from engine.machine.compiled import rows
+from engine.machine.compiled.first_reads import note_read, note_written
+from engine.machine.compiled.state import (
+    MOST_IN_FLIGHT,
+    TRANSFER_BYTES,
+    Thread,
+    World,
+    transfer_at,
+    world_at,
+)
+from engine.native.compiling import compiled, inlined
+from engine.native.pointers import copy, differ, fill, read32, write32
+
+READ, WRITE, INCREMENT = map(int, (Act.READ, Act.WRITE, Act.INCREMENT))
+_POLLED_BYTES = 4  # A read of one word may be waiting for it to change.
+FIRST_DRAM_NODE = dram_node(0)
+READS, WRITES = 1 << READ, 1 << WRITE | 1 << INCREMENT
+
+
+@inlined
+def _place(world: World, address: int) -> int:
+    return world.memory_of[address >> NODE_SHIFT] + (address & OFFSET_MASK)
+
+
+@compiled
+def _perform(thread: Thread, act: int, issued: int, source: int, target: int, size: int, value: int) -> None:
+    """Without a source, `value` is what is written or added."""
+    world = world_at(thread.world)
+    place, rule = _place(world, target), rows.COPY_RULE
+    if size <= _POLLED_BYTES:
+        note_read(world, place, size)
+    if act == INCREMENT:
+        rule, value = rows.INCREMENT_RULE, read32(place) + value
+    if not source:
+        write32(place, value)
+        fill(place + world.marks_shift, 0, size)
+        rule, changed = max(rule, rows.STORE_RULE), True
+    else:
+        origin = _place(world, source)
+        note_read(world, origin, size)
+        changed = size > _POLLED_BYTES or differ(place, origin, size)
+        copy(place, origin, size)
+        copy(place + world.marks_shift, origin + world.marks_shift, size)
+        # The firmware's zeros and the semaphores are in no recording, so a copy of them is kept as a constant.
+        if source >> NODE_SHIFT < FIRST_DRAM_NODE and source & OFFSET_MASK < world.l1_base:
+            rule = rows.STORE_RULE
+    note_written(world, place, size)
+    if changed or act != READ:
+        world.progress += 1
+        thread.polls = 0
+    before = rows.write_count(world)
+    write = rows.add_write(world, issued, rule, target, size)
+    if rule != rows.STORE_RULE:
+        rows.add_source(world, write, source or target, size, before)
+    if rule != rows.COPY_RULE:
+        rows.keep_result(world, write, place, place + world.marks_shift)
+
+
+@compiled
+def land(thread: Thread, acts: int, noc: int, transaction: int, only_count: bool) -> int:
+    """The transfers in flight of these kinds, oldest first. NONE stands for any NoC or transaction."""
+    left = 0
+    for number in range(thread.in_flight_count):
+        place = thread.in_flight + number * TRANSFER_BYTES
+        one = transfer_at(place)
+        if not (acts >> one.act & 1 and noc in (NONE, one.noc) and transaction in (NONE, one.transaction)):
+            if not only_count:
+                copy(thread.in_flight + left * TRANSFER_BYTES, place, TRANSFER_BYTES)
+            left += 1
+        elif not only_count:
+            _perform(thread, one.act, one.call, one.source, one.target, one.size, one.value)
+    landed = thread.in_flight_count - left
+    if not only_count:
+        thread.in_flight_count = left
+    return landed
+
+
+@compiled
+def start_transfer(
+    thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
+) -> None:
+    world = world_at(thread.world)
+    if source and size == 4:
+        note_read(world, _place(world, source), size)
+    word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
+    action = rows.add_action(thread, act, source, target, size, word)
+    action.noc, action.transaction = noc, transaction
+    alignment = world.dram_alignment if source >> NODE_SHIFT >= FIRST_DRAM_NODE else L1_ALIGNMENT
+    if source and size == 4 and act == WRITE and thread.by_user:
+        # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
+        source, value = 0, word
+    elif source and (source - target) % alignment:
+        # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
+        source += target % alignment - source % alignment
+    if not thread.by_user:
+        _perform(thread, act, thread.open_call, source, target, size, value)
+        return
+    if thread.in_flight_count == MOST_IN_FLIGHT:
+        land(thread, READS | WRITES, NONE, NONE, False)
+    one = transfer_at(thread.in_flight + thread.in_flight_count * TRANSFER_BYTES)
+    one.act, one.noc, one.transaction, one.call = act, noc, transaction, thread.open_call
+    one.source, one.target, one.size, one.value = source, target, size, value
+    thread.in_flight_count += 1
