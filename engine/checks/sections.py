@@ -1,9 +1,12 @@
-"""DST sections that a user's C++ kernel hands over out of turn. The Python machine reports its own as it runs."""
+"""DST sections that a user's C++ kernel overfills, or hands over out of turn.
+
+The Python machine reports its own as it runs.
+"""
 
 import numpy as np
 
 from engine.checks.evidence import Evidence
-from engine.events.states import DST, DST_ORDER, DstState
+from engine.events.states import DST, DST_ORDER, DstState, past_capacity
 from engine.events.tables import NONE, Act
 
 KIND = "dst-misuse"
@@ -20,6 +23,12 @@ def check_sections(evidence: Evidence) -> None:
         what = f"{action.name} comes without a {missed}, so math and the packer may be at work on the same tiles."
         evidence.is_news(action.line)
         evidence.report(action, KIND, what, DST_ORDER)
+    elif len(rows := np.flatnonzero(events.actions["act"] == Act.PAST_CAPACITY)):
+        action = evidence.action(rows[0])
+        core = events.cores[action.thread.core]
+        evidence.is_news(action.line)
+        slot = int(events.actions["value"][rows[0]])
+        evidence.report(action, KIND, *past_capacity(action.name, slot, core.dst_capacity, core.dst_bits))
     elif all(thread.finished for thread in events.threads):
         _check_endings(evidence)
 

@@ -72,3 +72,13 @@ DST, SRC_A, SRC_B, PACK = "DST", "SrcA format", "SrcB format", "pack format"
 OPERATION, SFPU = "operation", "SFPU operation"
 TILIZE, UNTILIZE, REDUCE_MASK = "tilize mode", "untilize mode", "reduce mask"
 L1_ACCUMULATION, FACE_STRIDE = "L1 accumulation", "face stride"
+
+
+def past_capacity(call: str, slot: int, capacity: int, bits: int) -> tuple[str, str]:
+    """What is wrong with a call's use of DST, and what to do."""
+    width = "32-bit (fp32_dest_acc_en)" if bits == 32 else "16-bit"
+    is_whole = capacity * bits == 16 * DST_SLOTS
+    return (
+        f"{call} uses DST slot {slot}, but a {width} section holds {capacity} tiles, so it lands on another tile.",
+        f"Work in blocks of at most {capacity} tiles{'' if is_whole else ', or set dst_full_sync_en'}.",
+    )

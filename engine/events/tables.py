@@ -53,6 +53,7 @@ class Act(IntEnum):
     AWAIT_COMPUTE = 18
     # A user's C++ kernel commits a section of DST that it has not acquired, or releases one that it has not waited for.
     OUT_OF_TURN = 19
+    PAST_CAPACITY = 20  # It uses the slot `value` of a section that has fewer.
 
 
 # What calls did that orders them or touches memory, in the order in which it happened. A wait stands where it ended.

@@ -82,3 +82,22 @@ def test_an_unmodelled_instruction_is_refused_by_name(combine, session):
     assert combine(unmodelled=1) is None
     finding = only_finding(session.recording, "invalid-program")
     assert "SFPLOADMACRO" in finding.message and finding.file == marked("own_sfpi.cpp", "unmodelled")[0]
+
+
+@pytest.mark.parametrize(
+    "config, capacity",
+    [({}, 8), ({"fp32_dest_acc_en": True}, 4), ({"dst_full_sync_en": True, "fp32_dest_acc_en": True}, 8)],
+)
+def test_a_slot_past_capacity_is_a_finding_and_the_last_slot_is_none(run_kernels, session, config, capacity):
+    def copy_through(slot):
+        files = ("mutant_reader.cpp", "slots.cpp", "mutant_writer.cpp")
+        tiles = X.repeat(3, 1)
+        return run_kernels([tiles, tiles], 0 * tiles, {0: 1, 1: 1, 16: 1}, files, (1, 0, 0, 0, slot), **config)
+
+    assert torch.equal(copy_through(capacity - 1)[2], X) and session.recording.findings == []
+    copy_through(capacity)
+    finding = only_finding(session.recording, "dst-misuse")
+    assert (
+        f"copy_tile uses DST slot {capacity}, but" in finding.message and f"holds {capacity} tiles" in finding.message
+    )
+    assert (finding.file, finding.line) == marked("slots.cpp", "the slot")

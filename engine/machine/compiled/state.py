@@ -91,7 +91,7 @@ CORE = _record(
     "blackhole node l1 x y cbs cb_count used_l1 semaphore_base declared_semaphores "
     "local_registers lane_flags uses_flags flag_depth lane_config "
     "config_start condition_origins load_count packing_run computing packing pack_half logged_dst logged_settings "
-    "uses_streams narrow_is_high written_slots",
+    "uses_streams narrow_is_high written_slots section_start",
     dst=("u2", (1024, 16)),
     dst_marks=("u1", (1024, 16)),
     dst_valid=("u1", 1024),

@@ -5,7 +5,7 @@ from engine.machine.compiled.rows import add_action
 from engine.machine.compiled.state import BLOCKED, RUNNING, WORD, Core, Pipe, Thread, bits, core_at, pipe_at, world_at
 from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, store_stream
 from engine.machine.compiled.tensix import config as settings
-from engine.machine.compiled.tensix import counters, sources
+from engine.machine.compiled.tensix import counters, dst, sources
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import config, setting, write_config
 from engine.machine.compiled.tensix.requests import AT_ALL, MODE, refuse
@@ -14,7 +14,8 @@ from engine.native.compiling import inlined
 
 _REGISTER_BASE, _FIRST_FLOP = 0xFFB00000, 52
 _WHILE_ZERO, _WHILE_FULL = 1, 2
-_OUT_OF_TURN = int(Act.OUT_OF_TURN)
+_MATH = 1  # The thread's part.
+_OUT_OF_TURN, _PAST_CAPACITY = int(Act.OUT_OF_TURN), int(Act.PAST_CAPACITY)
 
 
 @inlined
@@ -56,6 +57,19 @@ def _use_semaphores(thread: Thread, core: Core, word: int) -> int:
 
 
 @inlined
+def _section_rows(core: Core) -> int:
+    return dst.ROWS // 2 if core.semaphore_limits[MATH_TO_PACK] > 1 else dst.ROWS
+
+
+@inlined
+def _check_slot(thread: Thread, core: Core, pipe: Pipe) -> None:
+    """The API chooses a slot by where it sets DST's rows to start."""
+    row = setting(core, pipe, settings.DST_OFFSET) - core.section_start
+    if row >= _section_rows(core) >> config(core, settings.WIDE_DST):
+        add_action(thread, _PAST_CAPACITY, 0, 0, 0, row // dst.ROWS_A_SLOT)
+
+
+@inlined
 def _follow_sections(thread: Thread, core: Core, word: int) -> None:
     """The API's acquire, commit, wait and release are all uses of one semaphore."""
     opcode = word >> 24
@@ -70,6 +84,9 @@ def _follow_sections(thread: Thread, core: Core, word: int) -> None:
         core.pack_half ^= core.semaphore_limits[MATH_TO_PACK] > 1
     elif word & _WHILE_FULL:
         core.computing = 1
+        core.section_start = (
+            setting(core, pipe_at(thread.pipe), settings.DST_OFFSET) & _section_rows(core) & dst.ROWS - 1
+        )
     else:
         core.packing = 1
 
@@ -79,6 +96,8 @@ def _configure(thread: Thread, core: Core, pipe: Pipe, word: int) -> int:
     opcode, index, register = word >> 24, core.config_start + (word & 255), bits(word, 21, 16)
     if opcode == op.SETC16:
         pipe.settings[bits(word, 23, 16)] = word & 0xFFFF
+        if bits(word, 23, 16) == settings.DST_OFFSET[0] and thread.by_user and thread.part == _MATH and core.computing:
+            _check_slot(thread, core, pipe)
     elif opcode == op.RDCFG:
         pipe.registers[register] = core.config[index]
     elif opcode == op.WRCFG:

@@ -4,7 +4,7 @@ import numpy as np
 
 from engine.effects.effect import Region, Rule
 from engine.effects.moves import STORE
-from engine.events.states import DST, DST_ORDER, DstState
+from engine.events.states import DST, DST_ORDER, DstState, past_capacity
 from engine.hardware.addresses import DST_SLOT_BYTES, DST_SLOTS, dst_offset
 from engine.hardware.formats import FLOAT32, DataType
 from engine.machine.python.processor import Processor
@@ -89,14 +89,8 @@ class Slots:
             needed = "tile_regs_wait and tile_regs_release" if packing else "tile_regs_acquire and tile_regs_commit"
             misuse(processor, f"{processor.call_name} uses DST outside {needed}.")
         if not 0 <= min(named) <= max(named) < capacity:
-            width = "32-bit (fp32_dest_acc_en)" if processor.config.fp32_dst else "16-bit"
-            misuse(
-                processor,
-                f"{processor.call_name} uses DST slot {max(named, key=abs)}, but a {width} section holds {capacity} "
-                "tiles, so it lands on another tile.",
-                f"Work in blocks of at most {capacity} tiles"
-                + ("." if processor.config.full_sync else ", or set dst_full_sync_en."),
-            )
+            bits = 32 if processor.config.fp32_dst else 16
+            misuse(processor, *past_capacity(processor.call_name, max(named, key=abs), capacity, bits))
         start = state.sections[0 if packing else -1] if state.sections else 0
         self.numbers = [start + slot % capacity for slot in named]
         self.region = processor.cores.region(dst_offset(np.array([self.numbers])), DST_SLOT_BYTES)
