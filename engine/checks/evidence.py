@@ -27,7 +27,8 @@ def pages_text(count: int, adjective: str = "") -> str:
 
 
 def sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
+    """A function's name keeps its spelling."""
+    return text if "_" in text.partition(" ")[0] else text[0].upper() + text[1:]
 
 
 class Action(NamedTuple):
