@@ -14,6 +14,7 @@ from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.script import ScriptFrame
 from engine.recording.snapshots import Snapshot
+from engine.recording.writes import WriteIndex
 
 
 @dataclass(eq=False)
@@ -82,6 +83,8 @@ class Recording:
     comparison: ModelComparison | None = None
     # Adds the files that C++ kernels include to `sources`. It is slow, so it waits until the recording is saved.
     gather_sources: Callable[[], None] = lambda: None
+    # Those that are slow to make, and that the replays of all threads share.
+    write_indexes: dict[Launch, WriteIndex] = field(default_factory=dict)
 
     @property
     def knows_every_tensor(self) -> bool:

@@ -47,7 +47,7 @@ class Replay:
         self._cached_bytes = 0
 
     def index(self, launch: Launch) -> WriteIndex:
-        index = self._indexes.pop(launch, None) or WriteIndex(launch)
+        index = self._indexes.pop(launch, None) or self.recording.write_indexes.get(launch) or WriteIndex(launch)
         if len(self._indexes) >= _CACHED_INDEXES:
             del self._indexes[next(iter(self._indexes))]
         self._indexes[launch] = index

@@ -82,6 +82,10 @@ class WriteIndex:
         self._buckets, self._numbers = buckets[order], numbers[order]
         self._page_steps: dict[Buffer, tuple[np.ndarray, np.ndarray]] = {}
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.starts, self.ends, self.steps, self._buckets, self._numbers))
+
     def overlapping(self, address: int, size: int, before: int | None = None, step: int | None = None) -> np.ndarray:
         """The numbers of the writes to these bytes, oldest first: those before a write, or up to a step."""
         low, high = address >> _BUCKET_SHIFT, address + size - 1 >> _BUCKET_SHIFT

@@ -19,11 +19,12 @@ from engine.placement.allocator import Line
 from engine.recording import archive, launches
 from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
+from engine.recording.replay import Replay
 from engine.recording.saved import container, event_schema, files, schema
 from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
-NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}, Recording: {"gather_sources"}}
+NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}, Recording: {"write_indexes", "gather_sources"}}
 X = whole_numbers(2, 40, 36) / 8
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
 
@@ -110,13 +111,16 @@ def test_a_kept_file_of_version_2_opens_with_its_own_values():
 
 def test_the_events_of_a_long_launch_are_read_once(reopened, monkeypatch):
     monkeypatch.setattr(files, "_LONG_STEPS", 1000)
+    monkeypatch.setattr(files, "_MANY_WRITES", 100)
     monkeypatch.setattr(launches, "_KEPT_EVENT_BYTES", 0)
     with recorded() as (recording, device):
         for side in (32, 512, 32, 32):
             ttnn.exp(put(whole_numbers(side, side), device))
-    short, long, *others = (op.launches[0] for op in reopened(recording).ops if op.name == "exp")
+    opened = reopened(recording)
+    short, long, *others = (op.launches[0] for op in opened.ops if op.name == "exp")
     before = [launch.events for launch in (short, long, *others)]
     assert short.events is not before[0] and long.events is before[1]
+    assert Replay(opened).index(long) is Replay(opened).index(long)
 
 
 def test_more_blocks_than_are_compressed_at_a_time(reopened, monkeypatch):

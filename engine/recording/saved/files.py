@@ -28,10 +28,11 @@ from engine.recording.saved.container import (
 )
 from engine.recording.saved.event_consistency import check_events
 from engine.recording.saved.kinds import Kind, Places, Reader, Writer
+from engine.recording.writes import WriteIndex
 
 FORMAT, VERSION = "tilescope recording", 2
 MANIFEST, _CONTENTS = "manifest.json", "recording.json"
-_LONG_STEPS, _KEPT_BYTES = 5000, 768 << 20
+_LONG_STEPS, _MANY_WRITES, _KEPT_BYTES = 5000, 100_000, 768 << 20
 
 
 def write(recording: Recording, stream: IO[bytes]) -> None:
@@ -79,14 +80,14 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
         launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
-    _keep_longest(launches)
+    _keep_longest(recording, launches)
     for launch, place in () if lazily else zip(launches, stored, strict=True):
         blocks.check_blocks(place.start, place.end)
         _ = launch.events
     return recording
 
 
-def _keep_longest(launches: list[Launch]) -> None:
+def _keep_longest(recording: Recording, launches: list[Launch]) -> None:
     """Reading and indexing one of these would hold up the key that steps into it."""
     room = _KEPT_BYTES
     for launch in sorted(launches, key=lambda launch: -launch.steps):
@@ -96,6 +97,11 @@ def _keep_longest(launches: list[Launch]) -> None:
         events = launch.events
         _ = events.calls_by_thread, events.actions_by_thread, events.locals_by_thread
         room -= events.nbytes
+        if len(events.writes) >= _MANY_WRITES:
+            index = recording.write_indexes[launch] = WriteIndex(launch)
+            room -= index.nbytes
+            for buffer in filter(None, (snapshot.buffer for snapshot in launch.outputs)):
+                index.page_steps(buffer)
 
 
 def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
