@@ -40,6 +40,8 @@ def check_races(evidence: Evidence, scan: Scan) -> None:
         if is_in_flight and evidence.are_shipped(np.array([rival]))[0]:
             continue
         first, second = _overlapping(evidence, scan, rival, row)
+        if _is_surplus(evidence, first, second) or _is_surplus(evidence, second, first):
+            continue
         if evidence.is_explained(astray(first.action.thread), astray(second.action.thread)):
             continue
         if is_in_flight:
@@ -55,6 +57,14 @@ def _overlapping(evidence: Evidence, scan: Scan, *rows: int) -> tuple[Access, Ac
     )
     pairs = ((one, two) for one in firsts for two in seconds if one.writes or two.writes)
     return next((one, two) for one, two in pairs if one.start < two.end and two.start < one.end)
+
+
+def _is_surplus(evidence: Evidence, read: Access, write: Access) -> bool:
+    """ttnn's own kernels read whole aligned blocks, and do not use what they get from beyond the tensor."""
+    if read.writes or not evidence.are_shipped(np.array([read.action.row]))[0]:
+        return False
+    tensor = evidence.buffer_at(read.start)
+    return tensor is not None and tensor is not evidence.buffer_at(max(read.start, write.start))
 
 
 def _report_barrier(evidence: Evidence, first: Access, second: Access, known: int) -> None:

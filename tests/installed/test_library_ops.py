@@ -80,3 +80,9 @@ def test_a_cached_program_takes_new_addresses(ttnn, put, device):
     kept = [put(torch.full((32, 64), value).bfloat16()) for value in (1.0, 2.0, 4.0)]
     sums = [ttnn.to_torch(ttnn.add(x, x))[0, 0].item() for x in kept]
     assert sums == [2, 4, 8] and device.num_program_cache_entries() == 1
+
+
+def test_a_read_that_runs_on_into_the_output_is_no_race(ttnn, put, session):
+    values = torch.arange(60.0).view(12, 5).bfloat16()
+    result = ttnn.reshape(put(values, layout=ttnn.ROW_MAJOR_LAYOUT), (10, 6))
+    assert torch.equal(ttnn.to_torch(result), values.view(10, 6)) and session.recording.findings == []
