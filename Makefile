@@ -29,6 +29,7 @@ benchmark: $(INSTALLED)
 	$(BIN)/pip install -q -c constraints.txt -e '.[benchmark]'
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/jobs.py
 	$(BIN)/python benchmarks/tui.py
 
 docs: $(INSTALLED)
