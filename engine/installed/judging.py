@@ -84,7 +84,7 @@ class Judge:
 
     def _is_plainly_elementwise(self, call: Call, recorder: Recorder, arithmetic: Arithmetic) -> bool:
         op, seen = recorder.op, [*recorder.inputs, *recorder.outputs]
-        if not arithmetic.activates or len(op.outputs) != 1 or op.outputs[0].spec.volume <= KEPT_ELEMENTS:
+        if not arithmetic.activates or _large_output(op) is None:
             return False
         are_faithful = all(map(is_faithful, [*op.inputs, *op.outputs], (one.told for one in seen)))
         if not are_faithful or op.outputs[0].spec.dtype.is_block:
@@ -95,21 +95,13 @@ class Judge:
 
     def _is_plainly_moved(self, call: Call, recorder: Recorder, stand_ins: dict[int, Any]) -> bool:
         """Whether a large output has just the bits that the golden gives in the inputs' own format."""
-        outputs = recorder.op.outputs
-        if (
-            len(outputs) != 1
-            or outputs[0].spec.volume <= KEPT_ELEMENTS
-            or not _holds_floats(outputs[0], recorder.outputs[0])
-        ):
+        if (output := _large_output(recorder.op)) is None or not _holds_floats(output, recorder.outputs[0]):
+            return False
+        if (golden := self._golden(call, recorder, stand_ins)) is None:
             return False
         # This golden is used only once, so its inputs need no copies.
-        golden = self._golden(call, recorder, stand_ins)
-        wanted = golden.evaluate(lambda tensor: tensor) or [] if golden else []
-        return (
-            len(wanted) == 1
-            and wanted[0] is not None
-            and same_bits(as_numpy(wanted[0].contiguous()), outputs[0].values())
-        )
+        wanted, *others = golden.evaluate(lambda tensor: tensor) or [None]
+        return wanted is not None and not others and same_bits(as_numpy(wanted.contiguous()), output.values())
 
     def _golden(self, call: Call, recorder: Recorder, stand_ins: dict[int, Any]) -> GoldenCall | None:
         self._readable_inputs = {
@@ -162,6 +154,11 @@ class Judge:
             if tolerance.is_well_met(again.values()):
                 return f"{cure} in its {keyword}"
         return None
+
+
+def _large_output(op: Op) -> Snapshot | None:
+    """An op's only output, if its golden is too large to be kept when it agrees."""
+    return op.outputs[0] if len(op.outputs) == 1 and op.outputs[0].spec.volume > KEPT_ELEMENTS else None
 
 
 def _holds_floats(snapshot: Snapshot, seen: Seen) -> bool:

@@ -58,7 +58,7 @@ class _Locator(caching._CacheLocator):
 
     def __init__(self, function: Any, file: str) -> None:
         self._py_file = file
-        text = "".join(_sources(Path(file).resolve(), {}).values())
+        text = "".join(_sources(Path(file).resolve(), _sources(Path(__file__).resolve(), {})).values())
         self._stamp = hashlib.sha256(text.encode()).hexdigest()[:24]
 
     @classmethod

@@ -44,6 +44,16 @@ def test_one_wrong_element_is_found(ttnn, put, session, monkeypatch, shape):
     assert [(finding.kind, finding.index) for finding in session.recording.findings] == [("golden-mismatch", (40, 7))]
 
 
+def test_one_element_that_a_large_move_gets_wrong_is_found(ttnn, put, session, monkeypatch):
+    x = torch.rand(320, 256).bfloat16()
+    x[40, 7] = 5
+    ttnn.transpose(put(x), 0, 1)
+    assert session.recording.ops[-1].golden is not None and kinds(session) == []
+    monkeypatch.setattr(ttnn.transpose, "golden_function", lambda a, *_: a.clamp_(max=3).T)
+    ttnn.transpose(put(x), 0, 1)
+    assert [(finding.kind, finding.index) for finding in session.recording.findings] == [("golden-mismatch", (7, 40))]
+
+
 def test_the_inner_op_is_blamed(ttnn, put, session, monkeypatch):
     monkeypatch.setattr(ttnn.sum, "golden_function", lambda x, dim: x.mean(dim))
     ttnn.sum(put(1 + torch.rand(2, 40, 48).bfloat16()), dim=0)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
-from engine.machine.compiled import elf, library, toolchain
+from engine.machine.compiled import elf, library, repairs, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build, CppSource
 
@@ -32,7 +32,8 @@ class Job:
         contents = [(path.name, path.read_bytes()) for path in generated]
         # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
         owner = source.by_user and source.file
-        key = toolchain.digest(toolchain.folder(), self._defines, self._search_path, self._forced, contents, owner)
+        options = self._defines, self._search_path, self._forced
+        key = toolchain.digest(toolchain.folder(), repairs.ALL, options, contents, owner)
         self._folder = cache_folder("kernels") / key
 
     def cached(self) -> Path | None:

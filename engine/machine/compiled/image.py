@@ -21,15 +21,7 @@ class Image:
         self._file = file
         text, data, symbols, _ = elf.read(file)
         self.library_start = _number(symbols["__library_start"].address)
-        code, lines = decoding.decode(np.frombuffer(text, np.uint32)), self.debug_info.line_starts if by_user else ()
-        functions = {
-            _number(symbol.address): _hook(name, by_user)
-            for name, symbol in symbols.items()
-            if symbol.size and symbol.address >= CODE_BASE
-        }
-        self._code = Translation(
-            code, self.library_start, functions, np.array([pc for pc in lines if pc < self.library_start], int)
-        )
+        self._code = self._translated(text, symbols, by_user)
         filled = bytearray(data)
         for name, content in _tables(board).items():
             if name in symbols:
@@ -37,22 +29,26 @@ class Image:
                 filled[start : start + size] = content[:size]
         # A processor's own memory has eight bytes for each word and its tag.
         self._data = np.frombuffer(filled, np.uint32).astype(np.int64)
-        self.data_size, self.code_count = len(data), len(code) - 1
+        self.data_size, self.code_count = len(data), len(text) // 4
         self._record = np.zeros(1, IMAGE)
         variables = [symbols[name].address - LOCAL_BASE if name in symbols else _ABSENT for name in VARIABLES]
-        places = (
-            self._data.ctypes.data,
-            len(data),
-            self._code.starts.ctypes.data,
-            self._code.entrances.ctypes.data,
-            self.code_count,
-        )
-        self._record[0] = (variables, *places, self.library_start, _number(symbols["_start"].address))
+        code = self._code.starts.ctypes.data, self._code.entrances.ctypes.data, self.code_count, self.library_start
+        self._record[0] = (variables, self._data.ctypes.data, len(data), *code, _number(symbols["_start"].address))
         self.address = self._record.ctypes.data
 
     @cached_property
     def debug_info(self) -> DebugInfo:
         return debug_info_of(self._file, self.library_start)
+
+    def _translated(self, text: bytes, symbols: dict[str, elf.Symbol], by_user: bool) -> Translation:
+        functions = {
+            _number(symbol.address): _hook(name, by_user)
+            for name, symbol in symbols.items()
+            if symbol.size and 0 <= symbol.address - CODE_BASE < len(text)
+        }
+        lines = self.debug_info.line_starts if by_user else np.zeros(0, int)
+        code = decoding.decode(np.frombuffer(text, np.uint32))
+        return Translation(code, self.library_start, functions, lines[lines < self.library_start])
 
 
 def _hook(function: str, by_user: bool) -> int:

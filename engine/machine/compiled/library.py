@@ -29,7 +29,7 @@ def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
     files |= {copies[header]: text for header, text in texts.items()}
     files |= {"wrappers" / name: _wrapper(name).encode() for _, name in headers}
     files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
-    name = toolchain.digest(root, places, repairs.OF_THE_API, repairs.OF_OPS, repairs.FREE_NAMES)
+    name = toolchain.digest(root, places, repairs.ALL)
     target = filled(toolchain.folder() / f"library-{name}", files)
     remaps = (f"{header};{target / copy}" for header, copy in copies.items())
     return (

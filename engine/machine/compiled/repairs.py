@@ -46,6 +46,7 @@ FREE_NAMES = (
     *("M_E", "M_LOG2E", "M_LOG10E", "M_LN10", "M_SQRT2", "M_SQRT1_2"),
     *("M_PI", "M_PI_2", "M_PI_4", "M_1_PI", "M_2_PI", "M_2_SQRTPI"),
 )
+ALL = OF_THE_API, OF_OPS, FREE_NAMES  # What was built with other repairs is built again.
 
 
 def repaired(text: bytes, repairs: Repairs) -> bytes:

@@ -36,7 +36,8 @@ def _jump(draft: Draft, table: str, on_the_way: Callable[[Draft, Value], None]) 
 
 
 def _leave_kernel_function(draft: Draft, target: Value) -> None:
-    with draft.when(draft["in_call"] == 0):
+    # A damaged stack may lead to more returns than there were calls.
+    with draft.when(draft["in_call"] == 0), draft.when(draft["depth"] > 0):
         draft["depth"] -= 1
         draft["line_pc"] = NONE
 
