@@ -1,21 +1,26 @@
 """The vendor's API as clang must see it: told apart from kernel code, and free of the forms that only gcc accepts."""
 
+import os
+import pickle
+import threading
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from engine.cache import filled
+from engine.cache import built_once, filled
 from engine.machine.compiled import repairs, toolchain
 
 # The API lies under these folders of ttnn. Every other header is kernel code.
 _FOLDERS = ("tt_metal/hw", "tt_metal/tt-llk", "tt_metal/third_party/tt_llk")
 _OPS = "ttnn/cpp"
+_one_at_a_time = threading.Lock()  # Otherwise each compiling thread would do the same work.
 
 
 def compiler_options(root: Path, search_path: tuple[Path, ...]) -> tuple[str, ...]:
     """They must come before the search path itself."""
     places = (place for place in search_path if any(place.is_relative_to(root / folder) for folder in _FOLDERS))
-    return _options(root, tuple(places))
+    with _one_at_a_time:
+        return _options(root, tuple(places))
 
 
 @cache
@@ -39,8 +44,16 @@ def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
 
 
 def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, bytes]:
-    originals = ((header, header.read_bytes()) for header in headers)
-    return {header: text for header, original in originals if (text := repairs.repaired(original, which)) != original}
+    """The new text of those that change. To search them all is slow, so it is kept while they stay the same."""
+    states = {str(header): os.stat(header) for header in headers}
+
+    def build(output: Path) -> None:
+        originals = ((header, header.read_bytes()) for header in map(Path, states))
+        texts = {header: text for header, old in originals if (text := repairs.repaired(old, which)) != old}
+        output.write_bytes(pickle.dumps(texts))
+
+    name = toolchain.digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
+    return pickle.loads(built_once(toolchain.folder() / f"repaired-{name}", build).read_bytes())
 
 
 def _wrapper(name: Path) -> str:
