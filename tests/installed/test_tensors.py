@@ -7,7 +7,6 @@ import torch
 from engine.effects.effect import Region
 from engine.effects.marks import DATA
 from engine.explain.why import why_output
-from engine.installed.attaching import Attachment
 from engine.placement.pages import page_map_from_words
 from engine.recording.replay import Replay
 from engine.torch_bridge import as_numpy
@@ -103,7 +102,7 @@ def test_a_python_kernel_finds_the_pages_that_ttnn_describes(ttnn, session, put,
     assert np.array_equal(found.locate(pages), session.recording.buffers[-1].pages.locate(pages))
 
 
-def test_a_tensor_that_is_moved_over_itself_is_still_data(ttnn, session, put):
+def test_a_tensor_that_is_moved_over_itself_is_still_data(ttnn, attachment, session, put):
     shards = ttnn.create_sharded_memory_config((256, 64), ttnn.CoreGrid(y=1, x=2), ttnn.ShardStrategy.HEIGHT)
     gap, values = put(torch.ones(32, 32), memory_config=ttnn.L1_MEMORY_CONFIG), torch.randn(256, 64).bfloat16()
     tensor = put(values, memory_config=shards)
@@ -112,7 +111,7 @@ def test_a_tensor_that_is_moved_over_itself_is_still_data(ttnn, session, put):
     moved = ttnn.move(tensor)
     assert moved.buffer_address() == address + 2048 and torch.equal(ttnn.to_torch(moved), values)
     buffer = session.recording.ops[-2].outputs[0].buffer
-    assert (Attachment.only.host.driver.wiring.marks.read(Region(buffer.page_addresses(), 2048)) == DATA).all()
+    assert (attachment.host.driver.wiring.marks.read(Region(buffer.page_addresses(), 2048)) == DATA).all()
 
 
 def test_a_launch_is_run_again_from_its_inputs_snapshots(ttnn, session, put):
