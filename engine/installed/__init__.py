@@ -6,6 +6,7 @@ share, and one for its compiler, which only notes what it was asked to build. Th
 - the chip that ttnn boots: installation, mailbox, wiring, driver;
 - reading a launch back: builds, decoding;
 - tensors and buffers: specs, allocations, accesses, inner_ops, tensors;
-- ops: attaching, wrapping, preparing, host, running, recorder, refusals, python_kernels, traces, children, crashes;
+- the process: attaching, preparing, children, crashes, ending;
+- ops: wrapping, host, running, recorder, refusals, python_kernels, traces;
 - goldens: judging, mismatches, goldens, own_goldens, pool_goldens, tolerance, glance.
 """
