@@ -109,9 +109,9 @@ def test_a_tensor_that_is_moved_over_itself_is_still_data(ttnn, attachment, sess
     address = tensor.buffer_address()
     gap.deallocate()
     moved = ttnn.move(tensor)
-    assert moved.buffer_address() == address + 2048 and torch.equal(ttnn.to_torch(moved), values)
-    buffer = session.recording.ops[-2].outputs[0].buffer
+    buffer = session.recording.ops[-1].outputs[0].buffer
     assert (attachment.host.driver.wiring.marks.read(Region(buffer.page_addresses(), 2048)) == DATA).all()
+    assert moved.buffer_address() == address + 2048 and torch.equal(ttnn.to_torch(moved), values)
 
 
 def test_a_launch_is_run_again_from_its_inputs_snapshots(ttnn, session, put):
