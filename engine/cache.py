@@ -3,6 +3,7 @@
 import fcntl
 import importlib.util
 import os
+import pickle
 import subprocess
 import tempfile
 import uuid
@@ -10,10 +11,13 @@ import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
 
 from engine.files import atomic_write
+
+Value = TypeVar("Value")
 
 
 def cache_folder(*parts: str) -> Path:
@@ -58,6 +62,12 @@ def built_once(path: Path, build: Callable[[Path], object]) -> Path:
             kept_sum.truncate(0)
             kept_sum.write(_checksum(path))
     return path
+
+
+def computed_once(path: Path, compute: Callable[[], Value]) -> Value:
+    """A value that is kept in a file between runs."""
+    kept = built_once(path, lambda output: output.write_bytes(pickle.dumps(compute())))
+    return pickle.loads(kept.read_bytes())
 
 
 def filled(folder: Path, files: dict[Path, bytes]) -> Path:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from engine.checks.loops import cells, conflicts, ledger, order, places, transfers
-from engine.checks.loops.compiling import Runner, compiled, is_compiled
+from engine.checks.loops.compiling import Runner, compiled
 from engine.checks.loops.rows import DRAM_BIT, EXTENT, NOTE, RING, ROLE_COUNT
 from engine.events.log import Events, Thread
 from engine.events.states import CircularBuffer
@@ -67,10 +67,6 @@ def scan(events: Events, chip: Chip, buffers: Sequence[Buffer], run: Runner) -> 
         clocks, notes["witness"] = np.empty((8 * len(clocks), agent_count), np.int32), NONE
     rivals = run(conflicts.note_rivals)(*common, cell_count, views, clocks, chip.l1_base)
     return Scan(notes, views, clocks, [buffers[n] for n in np.flatnonzero(written)], strays, breaches, rivals, endless)
-
-
-def has_compiled_loops() -> bool:
-    return is_compiled(conflicts.note_rivals)
 
 
 def compile_loops() -> None:

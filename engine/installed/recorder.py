@@ -202,7 +202,8 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
             recorder = Recorder(session, op, ledger)
             recorder.record([one])
             for launch in op.launches:
-                op.inputs, op.outputs = [one for one in launch.inputs if one.pages is not None], list(launch.outputs)
+                op.inputs = [tensor for tensor in launch.inputs if tensor.pages is not None]
+                op.outputs = list(launch.outputs)
             recorder.drop_if_not_whole()
             recorder.raise_halt()
 

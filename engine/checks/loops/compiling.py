@@ -37,10 +37,10 @@ def _machine_code(loop: Callable[..., Any], kinds: tuple[tuple[np.dtype, int] | 
     return with_arrays(loop).compile(signature)
 
 
-def is_compiled(loop: Callable[..., Any]) -> bool:
+def has_compiled_loops() -> bool:
     from engine.native.compiling import is_cached
 
-    return is_cached(loop)
+    return is_cached(note_rivals)
 
 
 def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,7 +53,7 @@ def runner_for(actions: int) -> Runner:
     if _actions_seen <= _ACTIONS_BEFORE_LOADING:
         return interpreted
     if _actions_seen <= _ACTIONS_BEFORE_COMPILING:
-        if not is_compiled(note_rivals):
+        if not has_compiled_loops():
             return interpreted
         _actions_seen += _ACTIONS_BEFORE_COMPILING
     return compiled

@@ -1,7 +1,6 @@
 """What a binary's DWARF says of its lines, its kernel functions' variables, and the parameters of the API."""
 
 import os
-import pickle
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.cache import built_once
+from engine.cache import computed_once
 from engine.events.code import Form, Parameter, Scope, Variable
 from engine.machine.compiled import dwarf
 from engine.machine.compiled.dwarf import Entry
@@ -63,16 +62,15 @@ class DebugInfo:
 
 def debug_info_of(binary: Path, library_start: int) -> DebugInfo:
     """DWARF is slow to read, so what it says is kept beside the binary."""
-    kept = built_once(binary.with_suffix(".lines"), lambda output: output.write_bytes(_read(binary, library_start)))
-    return pickle.loads(kept.read_bytes())
+    return computed_once(binary.with_suffix(".lines"), lambda: _read(binary, library_start))
 
 
-def _read(binary: Path, library_start: int) -> bytes:
+def _read(binary: Path, library_start: int) -> DebugInfo:
     entries, rows = dwarf.read(binary)
     places, lines, starts = _lines(rows, _text(entries[0], "DW_AT_comp_dir"))
     defined = (entry for entry in entries if entry.tag == "DW_TAG_subprogram" and _extent(entry))
     functions = sorted((_function(entry, library_start) for entry in defined), key=lambda one: one.start)
-    return pickle.dumps(DebugInfo(places, lines, np.array(starts, np.int64), functions))
+    return DebugInfo(places, lines, np.array(starts, np.int64), functions)
 
 
 def _lines(rows: Iterable[dwarf.Row], working_folder: str) -> tuple[list[int], list[Line], list[int]]:

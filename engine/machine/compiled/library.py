@@ -1,13 +1,12 @@
 """The vendor's API as clang must see it: told apart from kernel code, and free of the forms that only gcc accepts."""
 
 import os
-import pickle
 import threading
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from engine.cache import built_once, filled
+from engine.cache import computed_once, filled
 from engine.machine.compiled import repairs, toolchain
 
 # The API lies under these folders of ttnn. Every other header is kernel code.
@@ -47,13 +46,12 @@ def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, byt
     """The new text of those that change. To search them all is slow, so it is kept while they stay the same."""
     states = {str(header): os.stat(header) for header in headers}
 
-    def build(output: Path) -> None:
+    def repair() -> dict[Path, bytes]:
         originals = ((header, header.read_bytes()) for header in map(Path, states))
-        texts = {header: text for header, old in originals if (text := repairs.repaired(old, which)) != old}
-        output.write_bytes(pickle.dumps(texts))
+        return {header: text for header, old in originals if (text := repairs.repaired(old, which)) != old}
 
     name = toolchain.digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
-    return pickle.loads(built_once(toolchain.folder() / f"repaired-{name}", build).read_bytes())
+    return computed_once(toolchain.folder() / f"repaired-{name}", repair)
 
 
 def _wrapper(name: Path) -> str:

@@ -1,7 +1,6 @@
 """Lays out a binary's stencils, and fills their holes."""
 
 import hashlib
-import pickle
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import llvmlite
 import numpy as np
 
-from engine.cache import built_once, cache_folder
+from engine.cache import cache_folder, computed_once
 from engine.machine.compiled import hooks, state
 from engine.machine.compiled.riscv import calls, instructions
 from engine.machine.compiled.riscv import decoding as op
@@ -22,15 +21,13 @@ _ENTERING, _COUNTING, _NOTING, _DOING = range(4)
 
 @cache
 def _stencils() -> list[stencils.Stencil]:
-    def build(file: Path) -> None:
+    def build() -> list[stencils.Stencil]:
         writers = instructions.writers() | calls.writers()
-        compiled = stencils.compile_all(Draft, (writers.get(number, Draft.go_to) for number in range(max(writers) + 1)))
-        file.write_bytes(pickle.dumps(compiled))
+        return stencils.compile_all(Draft, (writers.get(number, Draft.go_to) for number in range(max(writers) + 1)))
 
     sources = (*sorted(Path(__file__).parent.glob("*.py")), Path(state.__file__), Path(stencils.__file__))
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:24]
-    kept = built_once(cache_folder("native") / f"stencils-{llvmlite.__version__}-{digest}", build)
-    return pickle.loads(kept.read_bytes())
+    return computed_once(cache_folder("native") / f"stencils-{llvmlite.__version__}-{digest}", build)
 
 
 class Translation:
