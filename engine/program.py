@@ -98,6 +98,9 @@ class Semaphore:
         require(0 <= self.id < SEMAPHORES, f"Semaphore id {self.id} exceeds max value {SEMAPHORES - 1}")
 
 
+Layout = list[tuple[CircularBuffer, CoreRangeSet]]
+
+
 @dataclass(eq=False)
 class Program:
     name: str
@@ -108,9 +111,13 @@ class Program:
     checked: bool = False  # It gets the kernel checks even in a session that does not check built-in kernels.
     # The address of semaphore 0, where the host has chosen it.
     semaphore_bases: Mapping[CoreCoord, int] = field(default_factory=dict)
+    layout: Layout = field(default_factory=list)  # Where its CBs lie. The host sets it just before the launch.
+    chip_number: int = 0
 
-
-Layout = list[tuple[CircularBuffer, CoreRangeSet]]
+    @property
+    def by_user(self) -> bool:
+        codes = (kernel.code for kernel in self.kernels)
+        return not self.lockstep and any(code.by_user if isinstance(code, CppSource) else True for code in codes)
 
 
 def validate(program: Program, chip: Chip) -> None:

@@ -17,7 +17,7 @@ _ENGINE_MODULES = {
     "pointwise": "engine.ops.pointwise",
     "sessions": "engine.runtime.session",
     "softmax": "engine.ops.softmax",
-    "tensors": "engine.runtime.tensor",
+    "tensors": "engine.hosts.builtin.tensor",
     "walks": "engine.ops.kernels.walks",
 }
 
@@ -30,7 +30,11 @@ def _engine() -> Any:
 
 
 def engine_module(path: str) -> Any:
-    """Not looked up by name each time, since a user's script may have a package of its own named `engine`."""
+    """Not looked up by name each time, since a user's script may have a package of its own named `engine`.
+
+    Scenarios call the built-in host's ops `engine.ops`.
+    """
+    path = path.replace("engine.ops", "engine.hosts.builtin.ops")
     return attrgetter(path.removeprefix("engine."))(_engine())
 
 
@@ -52,11 +56,11 @@ if TYPE_CHECKING:
     import torch
 
     from engine import kernel as k  # noqa: F401
-    from engine.ops import builder, layout, mover, outputs, pointwise, softmax, tile_padding  # noqa: F401
-    from engine.ops.kernels import walks  # noqa: F401
+    from engine.hosts.builtin import tensor as tensors  # noqa: F401
+    from engine.hosts.builtin.ops import builder, layout, mover, outputs, pointwise, softmax, tile_padding  # noqa: F401
+    from engine.hosts.builtin.ops.kernels import walks  # noqa: F401
     from engine.placement import pages  # noqa: F401
     from engine.runtime import session as sessions  # noqa: F401
-    from engine.runtime import tensor as tensors  # noqa: F401
 
     ttnn: Any
 else:

@@ -106,5 +106,5 @@ def test_the_fidelity_page_names_every_op():
     for prefix, module in modules.items():
         for name, member in vars(module).items():
             home = member.__module__ if hasattr(member, "__wrapped__") else ""
-            if home.startswith("engine.ops.") and home != "engine.ops.elementwise":
+            if home.startswith("engine.hosts.builtin.ops.") and not home.endswith(".elementwise"):
                 assert f"`{prefix}{name}`" in page or f"`{name}`" in page

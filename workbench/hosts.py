@@ -11,7 +11,7 @@ from engine.errors import HOW_TO_INSTALL
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from engine.installed.attaching import Attachment
+    from engine.hosts.installed.attachment import Attachment
     from engine.runtime.session import Session
 
 INSTALLED, BUILTIN = HOSTS = ("installed", "builtin")
@@ -19,7 +19,7 @@ INSTALLED, BUILTIN = HOSTS = ("installed", "builtin")
 
 def choose(asked: str | None) -> str:
     """Raises UsageError if the host that is asked for cannot be had."""
-    from engine.installed import installation
+    from engine.hosts.installed.boot import installation
 
     asked = asked or os.environ.get("TILESCOPE_TTNN") or None
     if asked not in (*HOSTS, None):
@@ -56,7 +56,7 @@ def what_is_left_out() -> str:
 
 def can_attach() -> bool:
     """Whether this process can still become the installed ttnn's device."""
-    from engine.installed.attaching import Attachment
+    from engine.hosts.installed.attachment import Attachment
 
     return Attachment.is_possible()
 
@@ -66,13 +66,13 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
     """Within it, `import ttnn` gives that host."""
     if host == BUILTIN:
         import engine.ttnn  # noqa: F401
-        from engine.ttnn.modules import as_ttnn
+        from engine.hosts.builtin.api.modules import as_ttnn
 
         with as_ttnn():
             yield None
         return
-    from engine.installed import installation
-    from engine.installed.attaching import Attachment
+    from engine.hosts.installed.attachment import Attachment
+    from engine.hosts.installed.boot import installation
 
     found = installation.find(for_executable=session.outer_line is not None)
     assert found is not None

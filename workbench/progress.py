@@ -18,9 +18,9 @@ _QUIET_SECONDS, _REDRAW_SECONDS = 2.0, 0.2
 
 def progress_text(session: "Session") -> str:
     op = session.op
-    steps = f", step {op.launches[-1].last_step:,}" if op and op.launches else ""
     if op is None:
         return session.activity or "running the script"
+    steps = f", step {step:,}" if (step := op.last_step + session.running_steps) else ""
     return f"op {op.index}: {op.describe()}{f', {session.activity}' if session.activity else steps}"
 
 

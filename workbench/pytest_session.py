@@ -18,8 +18,8 @@ from engine.compare.comparing import comparing
 from engine.hardware.chips import CHIPS
 from engine.recording import archive
 from engine.recording.model import Recording
+from engine.runtime.op_lock import op_lock
 from engine.runtime.session import Session, current
-from engine.runtime.turns import turn
 from views.report import findings_text, host_text, short_path
 from workbench import hosts, options, sources
 from workbench.errors import UsageError
@@ -114,7 +114,7 @@ class Tilescope:
             finally:
                 self._item = None
                 # A thread may have run an op since the test's teardown.
-                with turn:
+                with op_lock:
                     if len(session.recording.errors) > self._counted:
                         self._add_stray(session, item.config, item.nodeid)
 
@@ -157,7 +157,7 @@ class Tilescope:
             self._counted = len(recording.errors)
             raise
         finally:
-            with turn:
+            with op_lock:
                 self._children.collect(session)
                 if (len(recording.findings), recording.failure) != before:
                     self._attach(item, session)

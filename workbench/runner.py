@@ -14,9 +14,9 @@ from engine.compare.comparing import comparing
 from engine.errors import Crash
 from engine.placement.allocator import Line
 from engine.recording.model import Recording
+from engine.runtime.op_lock import op_lock
 from engine.runtime.own_stack import OwnStack
 from engine.runtime.session import Session
-from engine.runtime.turns import turn
 from engine.sources import is_engine_file
 from scenarios.lazy import ttnn
 from scenarios.model import Scenario
@@ -92,7 +92,7 @@ def _run_to_exit(session: Session, program: Callable[[], object], leftovers: Lef
         if isinstance(error, SystemExit) and not isinstance(error.code, int | None):
             print(error.code, file=sys.stderr)
         # It is noted now, since the wait may be cut short.
-        with turn:
+        with op_lock:
             _note_the_end(session, ending := error)
     leftovers.wait()
     if os.getpid() != process:

@@ -21,7 +21,7 @@ from engine.hardware.formats import DataType
 from engine.placement.allocator import Line
 
 # (name, file, line, arguments). An argument that differs between cores, or within a burst, is a 2-D array.
-Call = tuple[str, str, int, tuple[Any, ...]]
+CallRow = tuple[str, str, int, tuple[Any, ...]]
 Declared = tuple[Parameter, Any]  # A parameter and its default.
 
 _WAITS = {
@@ -38,7 +38,7 @@ class Stream(NamedTuple):
     """The calls of one kernel on several cores: those made, and then the one that it never came back from."""
 
     cores: int
-    calls: Sequence[Call]
+    calls: Sequence[CallRow]
 
 
 def tabulate_calls(
@@ -76,7 +76,7 @@ class _Words:
         self._known: dict[tuple[Any, ...], tuple[int, int, int]] = {}
         self._words = array("q")
 
-    def add(self, call: Call, cores: int) -> tuple[int, int, int]:
+    def add(self, call: CallRow, cores: int) -> tuple[int, int, int]:
         """The call's site, where its first core's words start, and how far on each next core's do."""
         types = tuple(map(type, call[-1]))
         if np.ndarray in types:
@@ -85,7 +85,7 @@ class _Words:
             entry = self._known[call, types] = self._add(call, 1)
         return entry
 
-    def _add(self, call: Call, cores: int) -> tuple[int, int, int]:
+    def _add(self, call: CallRow, cores: int) -> tuple[int, int, int]:
         name, file, number, arguments = call
         parameters, values, rounds, has_arrays = [], [], 1, False
         for (parameter, default), argument in zip(self._declared(name), arguments, strict=False):

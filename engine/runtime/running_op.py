@@ -7,9 +7,7 @@ from typing import Any
 
 from engine.errors import facts_of
 from engine.placement.allocator import Line
-from engine.recording.launches import Launch, host_events
 from engine.recording.model import Op
-from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
 _MOST_ITEMS = 8
@@ -28,7 +26,7 @@ class RunningOp:
         if self._is_called:
             session.stacks.note(self._op)
         session.recording.ops.append(self._op)
-        session.op, session.activity = self._op, ""
+        session.op, session.activity, session.is_op_whole = self._op, "", True
         session.on_progress(session)
         return self._op
 
@@ -38,6 +36,7 @@ class RunningOp:
             op.error = f"{type(error).__name__}: {error}"
             facts = facts_of(error)
             op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
+        drop_if_not_whole(session, op)
         while session.explained:
             # What it left unwritten has been explained once; the ops that follow need not report it again.
             storage = session.explained.pop()
@@ -49,14 +48,11 @@ class RunningOp:
         session.on_findings()
 
 
-def record_host_write(op: Op, written: Snapshot) -> None:
-    """The host has written a whole tensor, which is one step of the op."""
-    buffer = written.buffer
-    assert buffer is not None
-    launch = Launch("host write", op.index, op.last_step, outputs=[written], steps=1)
-    launch.make_events = lambda: host_events(buffer.page_addresses()[:, 0], buffer.page_bytes, written.raw)
-    op.launches.append(launch)
-    op.last_step += 1
+def drop_if_not_whole(session: Session, op: Op) -> None:
+    """Its launches have been checked, and cannot be replayed."""
+    if not session.is_op_whole:
+        op.launches, op.dropped = [], True
+        session.note(f"Op {op.index}, {op.describe()}, was too large to keep its steps.")
 
 
 def arguments_text(args: Sequence[Any], kwargs: Mapping[str, Any], own_text: Callable[[Any], str | None]) -> str:

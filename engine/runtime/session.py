@@ -15,8 +15,8 @@ from engine.placement.allocator import Event, Line
 from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
+from engine.runtime.op_lock import op_lock
 from engine.runtime.script_stack import ScriptStacks
-from engine.runtime.turns import turn
 from engine.sources import user_frame
 
 
@@ -32,11 +32,13 @@ class Session:
     named: list[Any] = field(default_factory=list)  # The references that the script has named.
     on_findings: Callable[[], None] = lambda: None  # It is called between ops, when there may be a new finding.
     activity: str = ""  # What the run is busy with, when that is not running kernels.
+    running_steps: int = 0  # Of the launch that is running, as far as they are known.
     outer_line: Line | None = None  # Where the ops of a program that is not Python are said to be.
     device: Any = None
     default_device: Any = None
     programs: int = 0
     op: Op | None = None  # the one that is running
+    is_op_whole: bool = True  # No launch of the running op was too large to keep its values.
     depth: int = 0  # of ops calling ops
     expectation: Expectation | None = None
     explained: list[Any] = field(default_factory=list)  # the storages that the running op spoiled
@@ -68,10 +70,10 @@ class Session:
         finally:
             del _sessions[_sessions.index(self) :]
 
-    def progress(self, activity: str = "") -> None:
+    def progress(self, activity: str = "", steps: int = 0) -> None:
         """It is called often while kernels run or compile, at points where the op can safely be stopped."""
-        turn.leave_if_dismissed()
-        self.activity = activity
+        op_lock.leave_if_dismissed()
+        self.activity, self.running_steps = activity, steps
         self.on_progress(self)
 
     def line(self) -> Line:

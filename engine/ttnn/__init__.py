@@ -13,16 +13,44 @@ from engine.hardware.cores import (
 )
 from engine.hardware.formats import DataType
 from engine.hardware.fpu import MathFidelity
-from engine.ops import attention as _attention
-from engine.ops import configs as _configs
-from engine.ops import elementwise as _elementwise
-from engine.ops import heads as _heads
-from engine.ops import masking as _masking
-from engine.ops import reductions as _reductions
-from engine.ops.attention_configs import SDPAProgramConfig
-from engine.ops.caches import fill_cache, update_cache
-from engine.ops.configs import ThrottleLevel, init_device_compute_kernel_config
-from engine.ops.conversions import (
+from engine.hosts.builtin.api import devices as _devices
+from engine.hosts.builtin.api import methods as _methods
+from engine.hosts.builtin.api import preprocessing as _preprocessing
+from engine.hosts.builtin.api.devices import (
+    CreateDevice,
+    GetDefaultDevice,
+    MeshShape,
+    SetDefaultDevice,
+    close_device,
+    get_arch_name,
+    get_device_ids,
+    get_num_devices,
+    manage_device,
+    open_device,
+    open_mesh_device,
+    synchronize_device,
+)
+from engine.hosts.builtin.api.methods import StorageType
+from engine.hosts.builtin.api.modules import missing as _missing
+from engine.hosts.builtin.api.modules import submodule as _submodule
+from engine.hosts.builtin.api.traces import (
+    MeshTraceId,
+    begin_trace_capture,
+    end_trace_capture,
+    execute_trace,
+    release_trace,
+)
+from engine.hosts.builtin.device import Arch, Device
+from engine.hosts.builtin.ops import attention as _attention
+from engine.hosts.builtin.ops import configs as _configs
+from engine.hosts.builtin.ops import elementwise as _elementwise
+from engine.hosts.builtin.ops import heads as _heads
+from engine.hosts.builtin.ops import masking as _masking
+from engine.hosts.builtin.ops import reductions as _reductions
+from engine.hosts.builtin.ops.attention_configs import SDPAProgramConfig
+from engine.hosts.builtin.ops.caches import fill_cache, update_cache
+from engine.hosts.builtin.ops.configs import ThrottleLevel, init_device_compute_kernel_config
+from engine.hosts.builtin.ops.conversions import (
     assign,
     clone,
     copy,
@@ -35,8 +63,14 @@ from engine.ops.conversions import (
     to_memory_config,
     typecast,
 )
-from engine.ops.convolution import Conv2dConfig, PaddingMode, conv2d, prepare_conv_bias, prepare_conv_weights
-from engine.ops.creation import (
+from engine.hosts.builtin.ops.convolution import (
+    Conv2dConfig,
+    PaddingMode,
+    conv2d,
+    prepare_conv_bias,
+    prepare_conv_weights,
+)
+from engine.hosts.builtin.ops.creation import (
     allocate_tensor_on_device,
     arange,
     deallocate,
@@ -49,12 +83,12 @@ from engine.ops.creation import (
     zeros,
     zeros_like,
 )
-from engine.ops.cumsum import cumsum
-from engine.ops.elementwise import GeluVariant, SigmoidMode, pow
-from engine.ops.embedding import EmbeddingsType, embedding
-from engine.ops.fallbacks import get_fallback_function, get_golden_function
-from engine.ops.functions import UnaryOpType, UnaryWithParam
-from engine.ops.generic import (
+from engine.hosts.builtin.ops.cumsum import cumsum
+from engine.hosts.builtin.ops.elementwise import GeluVariant, SigmoidMode, pow
+from engine.hosts.builtin.ops.embedding import EmbeddingsType, embedding
+from engine.hosts.builtin.ops.fallbacks import get_fallback_function, get_golden_function
+from engine.hosts.builtin.ops.functions import UnaryOpType, UnaryWithParam
+from engine.hosts.builtin.ops.generic import (
     NOC,
     NOC_MODE,
     CBDescriptor,
@@ -74,48 +108,56 @@ from engine.ops.generic import (
     cb_descriptor_from_sharded_tensor,
     generic_op,
 )
-from engine.ops.host import as_tensor, copy_host_to_device_tensor, from_device, from_torch, to_device, to_torch
-from engine.ops.joining import concat, repeat, stack
-from engine.ops.layout import (
+from engine.hosts.builtin.ops.host import (
+    as_tensor,
+    copy_host_to_device_tensor,
+    from_device,
+    from_torch,
+    to_device,
+    to_torch,
+)
+from engine.hosts.builtin.ops.joining import concat, repeat, stack
+from engine.hosts.builtin.ops.layout import (
     tilize,
     tilize_with_val_padding,
     tilize_with_zero_padding,
     untilize,
     untilize_with_unpadding,
 )
-from engine.ops.masking import scale_mask_softmax, scale_mask_softmax_in_place, tril, triu
-from engine.ops.matmul import linear, matmul
-from engine.ops.matmul_configs import (
+from engine.hosts.builtin.ops.masking import scale_mask_softmax, scale_mask_softmax_in_place, tril, triu
+from engine.hosts.builtin.ops.matmul import linear, matmul
+from engine.hosts.builtin.ops.matmul_configs import (
     MatmulMultiCoreReuseMultiCast1DProgramConfig,
     MatmulMultiCoreReuseMultiCastDRAMShardedProgramConfig,
     MatmulMultiCoreReuseMultiCastProgramConfig,
     MatmulMultiCoreReuseProgramConfig,
     MatmulProgramConfig,
 )
-from engine.ops.norm_configs import (
+from engine.hosts.builtin.ops.norm_configs import (
     LayerNormDefaultProgramConfig,
     LayerNormProgramConfig,
     LayerNormShardedMultiCoreProgramConfig,
 )
-from engine.ops.norms import layer_norm, rms_norm
-from engine.ops.ordering import argmax, topk
-from engine.ops.padding import pad
-from engine.ops.permuting import permute, transpose
-from engine.ops.pooling import avg_pool2d, max_pool2d
-from engine.ops.reductions import moreh_norm
-from engine.ops.reshaping import TileReshapeMapMode, reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
-from engine.ops.sampling import rand, randn
-from engine.ops.selecting import clamp, dropout, where
-from engine.ops.slicing import chunk, slice, split
-from engine.ops.softmax import (
+from engine.hosts.builtin.ops.norms import layer_norm, rms_norm
+from engine.hosts.builtin.ops.ordering import argmax, topk
+from engine.hosts.builtin.ops.padding import pad
+from engine.hosts.builtin.ops.permuting import permute, transpose
+from engine.hosts.builtin.ops.pooling import avg_pool2d, max_pool2d
+from engine.hosts.builtin.ops.reductions import moreh_norm
+from engine.hosts.builtin.ops.reshaping import TileReshapeMapMode, reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
+from engine.hosts.builtin.ops.sampling import rand, randn
+from engine.hosts.builtin.ops.selecting import clamp, dropout, where
+from engine.hosts.builtin.ops.slicing import chunk, slice, split
+from engine.hosts.builtin.ops.softmax import (
     SoftmaxDefaultProgramConfig,
     SoftmaxProgramConfig,
     SoftmaxShardedMultiCoreProgramConfig,
     softmax,
     softmax_in_place,
 )
-from engine.ops.ternary import addcdiv, addcmul, lerp
-from engine.ops.tile_padding import fill_implicit_tile_padding
+from engine.hosts.builtin.ops.ternary import addcdiv, addcmul, lerp
+from engine.hosts.builtin.ops.tile_padding import fill_implicit_tile_padding
+from engine.hosts.builtin.tensor import Shape, Tensor
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
     L1_MEMORY_CONFIG,
@@ -129,29 +171,6 @@ from engine.placement.config import (
     Tile,
     create_sharded_memory_config,
 )
-from engine.runtime.device import Arch, Device
-from engine.runtime.tensor import Shape, Tensor
-from engine.ttnn import devices as _devices
-from engine.ttnn import methods as _methods
-from engine.ttnn import preprocessing as _preprocessing
-from engine.ttnn.devices import (
-    CreateDevice,
-    GetDefaultDevice,
-    MeshShape,
-    SetDefaultDevice,
-    close_device,
-    get_arch_name,
-    get_device_ids,
-    get_num_devices,
-    manage_device,
-    open_device,
-    open_mesh_device,
-    synchronize_device,
-)
-from engine.ttnn.methods import StorageType
-from engine.ttnn.modules import missing as _missing
-from engine.ttnn.modules import submodule as _submodule
-from engine.ttnn.traces import MeshTraceId, begin_trace_capture, end_trace_capture, execute_trace, release_trace
 
 _methods.install()
 _names = globals()

@@ -84,7 +84,7 @@ def one_pack_format(today: Any, program: Any, chip: Any) -> None:
         )
 
 
-OLD_CHECK = swap("engine.runtime.launching.validate", one_pack_format)
+OLD_CHECK = swap("engine.hosts.builtin.launching.validate", one_pack_format)
 SCENARIO = Scenario(
     id="cb-formats",
     title="Output CBs cannot mix formats",

@@ -100,7 +100,7 @@ def five_decimals(today: Any, values: Any, integers: bool) -> str:
 
 
 # So that a tensor reads as it does in the report. Today's ttnn would print 3.0039.
-OLD_PRINTING = swap("engine.ttnn.printing._number_format", five_decimals)
+OLD_PRINTING = swap("engine.hosts.builtin.api.printing._number_format", five_decimals)
 SCENARIO = Scenario(
     id="pad-fill",
     title="Row-major pad fills 3.00392 and zeros",

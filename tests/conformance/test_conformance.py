@@ -8,8 +8,8 @@ import pytest
 
 from engine import ttnn
 from engine.hardware.chips import CHIPS
+from engine.hosts.builtin.api.modules import as_ttnn
 from engine.runtime.session import Session
-from engine.ttnn.modules import as_ttnn
 
 HERE = Path(__file__).parent
 BIT_EXACT = set((HERE / "bit-exact.txt").read_text().split())

@@ -9,8 +9,8 @@ import torch
 from programs import put
 
 from engine import limits, ttnn
+from engine.hosts.builtin.api.modules import as_ttnn
 from engine.runtime import session as sessions
-from engine.ttnn.modules import as_ttnn
 
 X = torch.arange(64.0 * 40).reshape(64, 40) % 100
 

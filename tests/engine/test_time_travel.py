@@ -19,6 +19,7 @@ from engine.hardware.chips import WORMHOLE
 from engine.machine.python.processor import Processor
 from engine.placement.spec import TensorSpec
 from engine.recording.replay import Moment, Replay
+from engine.runtime.session import current
 
 X = whole_numbers(2, 70, 40)
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
@@ -39,15 +40,15 @@ def test_replay_equals_the_live_machine_after_every_call(monkeypatch, name, sche
 
     def watching(processor):
         finish(processor)
-        cores, launch_ = processor.cores, processor.execution.launch
+        cores, op = processor.cores, current().op
         lane = len(processor.execution.trace.ticks) % len(cores.bases)
         states = {index: cores[index] for index in cores.cbs}
         cb = list(cores.cbs.values())[len(processor.execution.trace.ticks) % len(cores.cbs)]
         region = Region(cores.bases[lane : lane + 1] + cb.address, min(cb.size, 4096))
         seen.append(
             (
-                launch_,
-                launch_.last_step,
+                op,
+                op.last_step + processor.execution.steps,
                 cores.record.cores[lane],
                 states,
                 region,
@@ -60,7 +61,8 @@ def test_replay_equals_the_live_machine_after_every_call(monkeypatch, name, sche
         PROGRAMS[name](put(X, device))
     replay = Replay(recording)
     assert len(seen) > 50
-    for launch_, step, core, states, region, held in seen[::-3]:
+    for op, step, core, states, region, held in seen[::-3]:
+        launch_ = op.launch_at(step)
         assert core_state(replay, launch_, core, step).cbs == states
         assert np.array_equal(
             replay.read(Moment(launch_, step=step), region.addresses.item(), region.size).raw, held.ravel()

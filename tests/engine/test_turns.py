@@ -9,7 +9,7 @@ from engine import kernel as k
 from engine import ttnn
 from engine.events.tables import Act
 from engine.explain.why import why_output
-from engine.machine.python import launcher
+from engine.machine.python import machine
 from engine.recording import archive
 from engine.recording.replay import Moment, Replay
 
@@ -87,8 +87,8 @@ def running_sums(schedule, flushes=False, flags=False, waits=True, last_signals=
 @pytest.fixture
 def outcomes(monkeypatch):
     """Whether each launch that was tried in turns ended so."""
-    found, run = [], launcher._run_in_turns
-    monkeypatch.setattr(launcher, "_run_in_turns", lambda *arguments: found.append(run(*arguments)) or found[-1])
+    found, run = [], machine._run_in_turns
+    monkeypatch.setattr(machine, "_run_in_turns", lambda *arguments: found.append(run(*arguments)) or found[-1])
     return found
 
 
@@ -111,7 +111,7 @@ def test_sums_along_a_chain(schedule, options, outcomes, monkeypatch, tmp_path):
         assert hops[0].value == SUMS[3, -1] and "host value" in hops[-1].text
         assert_waits_end_on_their_values(replay, op.launches[0])
         assert_output_is_as_written(replay, op)
-    monkeypatch.setattr(launcher.Turns, "run", lambda _: False)
+    monkeypatch.setattr(machine.Turns, "run", lambda _: False)
     assert actions_by_thread(running_sums(schedule, **options)[0]) == actions_by_thread(recording)
 
 

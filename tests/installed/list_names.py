@@ -1,4 +1,4 @@
-"""Lists the installed ttnn's names. Run it to write engine/ttnn/installed_names.json again for a new release."""
+"""Lists the installed ttnn's names. Run it to write the built-in host's installed_names.json for a new release."""
 
 import enum
 import json

@@ -13,8 +13,8 @@ import torch
 from snippets import FAMILIES, snippets
 
 from engine import ttnn as builtin
+from engine.hosts.builtin.api.modules import as_ttnn, installed_names
 from engine.runtime.session import Session
-from engine.ttnn.modules import as_ttnn, installed_names
 
 CHECK = str(Path(__file__).parents[1] / "conformance" / "check.py")
 SEED = int(os.environ.get("TILESCOPE_TEST_SEED", 0))
@@ -53,7 +53,7 @@ def builtin_answers(codes):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
 def test_specs_aliases_and_refusals(family, device, monkeypatch):
-    from engine.installed.running import Runner  # It needs packages that come with ttnn.
+    from engine.hosts.installed.runner import Runner  # It needs packages that come with ttnn.
 
     # No launch is run, so that no kernel is compiled.
     serve = Runner.serve

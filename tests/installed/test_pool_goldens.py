@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from engine.installed.own_goldens import OWN
-from engine.installed.pool_goldens import POOLS
+from engine.hosts.installed.own_goldens import OWN
+from engine.hosts.installed.pool_goldens import POOLS
 
 CALLS = {
     "max_pool2d": ([3, 3], [2, 2], [1, 1, 1, 1], [1, 1], True),

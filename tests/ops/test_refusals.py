@@ -8,7 +8,7 @@ from programs import put, sharded
 from tensors import values_of
 
 from engine import ttnn
-from engine.ttnn.modules import as_ttnn, installed_names
+from engine.hosts.builtin.api.modules import as_ttnn, installed_names
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from tensors import assert_close, values_of
 
 from engine import kernel as k
 from engine import ttnn
-from engine.ops import pointwise
-from engine.ops.kernels.elementwise import Step
+from engine.hosts.builtin.ops import pointwise
+from engine.hosts.builtin.ops.kernels.elementwise import Step
 
 
 def filled(value, device, dtype=ttnn.bfloat16, shape=(32, 32)):

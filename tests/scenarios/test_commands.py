@@ -70,7 +70,7 @@ def test_replay_on_another_device_skips_what_cannot_happen_there(capsys):
 
 
 def test_without_the_installed_ttnn_a_live_scenario_says_what_it_needs(monkeypatch, capsys):
-    monkeypatch.setattr("engine.installed.installation.find", lambda: None)
+    monkeypatch.setattr("engine.hosts.installed.boot.installation.find", lambda: None)
     assert main(["replay", "tril-nan"]) == 0 and main(["list"]) == 0
     replayed, listed = " ".join(capsys.readouterr().out.split()).split("2 skipped")
     assert "needs the installed ttnn" in replayed and "tril-nan" in listed.partition("tilescope[real]")[2]

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from engine.hardware.chips import WORMHOLE
-from engine.installed import installation, mailbox
+from engine.hosts.installed.boot import installation
+from engine.hosts.installed.releases import mailbox
 
 
 def test_a_module_runs_as_python_runs_it(tilescope, tmp_path):

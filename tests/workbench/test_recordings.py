@@ -51,7 +51,7 @@ def test_ctrl_c_still_saves(tilescope, script, tmp_path):
     x = ttnn.ones((512, 512), layout=ttnn.TILE_LAYOUT, device=device)
     session = current()
     def progress():
-        if session.op.launches and session.op.launches[0].steps > 900:
+        if session.running_steps > 900:
             signal.raise_signal(signal.SIGINT)
     session.on_progress = lambda session: progress()
     ttnn.softmax(x)

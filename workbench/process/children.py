@@ -1,7 +1,7 @@
 """Python processes that the script starts. Each records a run of its own, and its findings count in its parent's.
 
 A child saves its recording as soon as it has a new finding, since it may be killed without warning. On the installed
-ttnn only forks and the children of multiprocessing come this way: engine.installed.children serves all others.
+ttnn only forks and the children of multiprocessing come this way: engine.hosts.installed.children serves all others.
 """
 
 import os

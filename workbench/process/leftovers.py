@@ -17,8 +17,8 @@ from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from engine.runtime.op_lock import OWN_THREAD, op_lock
 from engine.runtime.session import current
-from engine.runtime.turns import OWN_THREAD, turn
 from engine.sources import is_library_file
 from workbench.process.replacing import replaced
 
@@ -26,7 +26,7 @@ _SECONDS_TO_TERMINATE = 1.0
 
 
 def report_uncaught(error: BaseException) -> None:
-    with turn:
+    with op_lock:
         current().report_uncaught(error)
 
 
@@ -122,8 +122,8 @@ class Leftovers:
     def dismiss(self) -> None:
         """Nothing that is still running may add to the recording from here on."""
         for thread in self._threads():
-            turn.dismiss(thread, SystemExit("the run had ended"))
-        with turn:
+            op_lock.dismiss(thread, SystemExit("the run had ended"))
+        with op_lock:
             pass
         if pools := sys.modules.get("multiprocessing.pool"):
             # A pool would replace its workers, and then wait at exit for a lock that one of them held.
@@ -161,7 +161,7 @@ def _instances(kind: type) -> list[Any]:
 def _shut_down_executors() -> None:
     """Their idle workers would never end. Work that they have been given is still done."""
     # No op is running, so none of them is tilescope's own.
-    with turn:
+    with op_lock:
         executors = _instances(Executor)
     for executor in executors:
         executor.shutdown()

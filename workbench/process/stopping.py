@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import NoReturn
 
+from engine.runtime.op_lock import OWN_THREAD, op_lock
 from engine.runtime.own_stack import OwnStack
-from engine.runtime.turns import OWN_THREAD, turn
 from workbench.process.exits import cut_short, diverting_exits, status_of_signal
 
 FATAL_SIGNALS = {getattr(signal, f"SIG{name}") for name in ("TERM", "HUP", "QUIT", "ALRM", "USR1", "USR2", "XCPU")}
@@ -68,7 +68,7 @@ class Stopper:
     def finish(self) -> None:
         """The script has ended, so there is nothing left to stop."""
         self._finished.set()
-        turn.readmit(self._thread)
+        op_lock.readmit(self._thread)
 
     def _stop(self, status: int, cause: str) -> Stopped:
         if self.stopped is None:
@@ -89,8 +89,8 @@ class Stopper:
             self._stop(status_of_signal(number), signal.Signals(number).name)
         if self.stopped is None or not self._script.is_running:
             return
-        turn.dismiss(self._thread, self.stopped)
-        is_overdue, is_in_op = time.monotonic() > self._due, turn.is_mine()
+        op_lock.dismiss(self._thread, self.stopped)
+        is_overdue, is_in_op = time.monotonic() > self._due, op_lock.is_mine()
         if not self._is_raised and (is_overdue or not is_in_op):
             self._is_raised, self._due = True, time.monotonic() + _GRACE_SECONDS
             raise self.stopped
@@ -102,7 +102,7 @@ class Stopper:
         if threading.current_thread() is not self._thread:
             raise SystemExit
         # An op has to unwind, so that what it did is recorded.
-        if self._script.is_running and not turn.is_mine():
+        if self._script.is_running and not op_lock.is_mine():
             self._script.abandon(stopped)
         raise stopped
 

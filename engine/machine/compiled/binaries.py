@@ -5,9 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from engine.machine.compiled.board import Board
 from engine.machine.compiled.building import Job
 from engine.machine.compiled.image import Image
-from engine.machine.compiled.interface import Board
 from engine.machine.compiled.toolchain import CompileError
 from engine.program import Build, CppSource
 

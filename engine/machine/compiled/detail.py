@@ -13,9 +13,9 @@ import numpy as np
 from engine.events.log import Events
 from engine.events.states import DstState
 from engine.machine.compiled import state, tabulating
+from engine.machine.compiled.board import Board
 from engine.machine.compiled.changes import KEYS, changes_of
 from engine.machine.compiled.hardware import Hardware, LastingState, reserve
-from engine.machine.compiled.interface import Board
 from engine.machine.compiled.plan import Plan
 from engine.machine.memory import SharedMemory
 

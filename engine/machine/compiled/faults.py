@@ -13,10 +13,10 @@ from engine.machine.compiled import hooks, printing, state
 from engine.machine.compiled.binaries import DoesNotCompile
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
-from engine.machine.compiled.interface import Fault
 from engine.machine.compiled.tensix import opcodes
 from engine.machine.compiled.tensix.requests import REASONS
 from engine.machine.corners import corners_of, out_of_order
+from engine.machine.interface import Fault
 from engine.placement.allocator import Line
 
 _PLACE = re.compile(r"(?P<file>[^\s:(>][^:\n(]*):(?P<line>\d+)(?::\d+)?[:)]")
@@ -52,7 +52,8 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
         if source.by_user
         else f"tilescope cannot build this kernel of ttnn's. {_ON_HARDWARE}"
     )
-    return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, source.by_user)
+    whose = "" if source.by_user else "kernel"
+    return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
 
 
 def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image]) -> Fault | None:
@@ -65,7 +66,8 @@ def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image
     doer = site.name if site and record["in_call"] else f"The {thread.noun}"
     kind, what, advice = _describe(hardware, record, chip, doer)
     line = site.line if site and record["in_call"] else images[number].debug_info.line_at(int(record["pc"]))
-    return Fault(kind, what, advice, line if record["depth"] else thread.home, thread.by_user, number)
+    whose = "" if thread.by_user else thread.noun
+    return Fault(kind, what, advice, line if record["depth"] else thread.home, whose, core=thread.core)
 
 
 def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tuple[str, str, str]:

@@ -11,13 +11,14 @@ from engine.effects.effect import Region
 from engine.events.tables import NONE
 from engine.hardware.addresses import split_address
 from engine.machine.compiled import entries, scheduler, state
+from engine.machine.compiled.board import Board
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
-from engine.machine.compiled.interface import Board, KnownBytes
 from engine.machine.compiled.plan import THREAD_COLUMNS, Plan
 from engine.machine.compiled.tensix.config import next_random
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.machine.compiled.tensix.vector import lanes
 from engine.machine.compiled.tensix.vector.instructions import DEFAULT_CONSTANTS
+from engine.machine.interface import KnownBytes
 from engine.machine.memory import SharedMemory
 from engine.native.compiling import address_of_entry
 
@@ -33,7 +34,7 @@ _COUNTERS = (
     "fault",
     "status_changed",
     "last_load_run",
-    "has_calculated",
+    "used_matrix_unit",
 )
 _GATHERED = ("pending", "changed_slots", "pack_run_count", "store_start", "store_end", "load_runs", "unpack_runs")
 _FIXED_REGISTERS = {8: 0x3F56594B, lanes.ONE_REGISTER: lanes.ONE, 15: 2 * np.arange(32)}

@@ -2,41 +2,44 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from engine import limits
 from engine.events.log import Events
+from engine.events.tables import NONE, Act
+from engine.hardware.formats import FORMATS, DataType
 from engine.machine.compiled import faults, plan, state, tabulating
-from engine.machine.compiled.binaries import Binaries, DoesNotCompile, Progress
+from engine.machine.compiled.binaries import Binaries, DoesNotCompile
+from engine.machine.compiled.board import Board
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
-from engine.machine.compiled.interface import Board, KnownBytes, Outcome
 from engine.machine.compiled.printing import Printer
-from engine.program import CppSource, Layout, Program
+from engine.machine.interface import ChipState, Conditions, Outcome, only_program
+from engine.program import CppSource, Program
 
 
-class Machine:
+class CompiledMachine:
     def __init__(self, board: Board) -> None:
         self._board, self._binaries = board, Binaries(board)
         self._hardware, self._rerunner = Hardware(board), Rerunner(board)
 
-    def run(
-        self, program: Program, layout: Layout, seed: int | None, progress: Progress, known: Sequence[KnownBytes] = ()
-    ) -> Outcome:
-        """A seed chooses another order for the threads to run in."""
+    def run(self, programs: Sequence[Program], chips: Sequence[ChipState], conditions: Conditions) -> Outcome:
+        program, given = only_program(programs, chips)
         sources = {kernel: kernel.code for kernel in program.kernels if isinstance(kernel.code, CppSource)}
+        files = [str(source.file) for source in sources.values()]
         try:
-            images = self._binaries.of(list(sources.values()), progress)
+            images = self._binaries.of(list(sources.values()), conditions.progress)
         except DoesNotCompile as failure:
-            return Outcome(Events(), faults.of_compiler(failure, self._board.root))
-        hardware, chip, events = self._hardware, self._board.chip, EventsWithDetail()
-        planned = plan.make(
-            events, chip, program, layout, {kernel: images[sources[kernel]] for kernel in sources}, seed
-        )
-        planned.known = known
+            return Outcome(0, Events(), False, halt=faults.of_compiler(failure, self._board.root), files=files)
+        hardware, chip, events = self._hardware, given.chip, EventsWithDetail()
+        kernels = {kernel: images[source] for kernel, source in sources.items()}
+        planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
+        planned.known = given.known
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
             for _ in hardware.run(planned):
                 printer.show()
-                progress()
+                conditions.progress()
         finally:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
@@ -44,5 +47,18 @@ class Machine:
         is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, state.TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
-        fault = faults.of_launch(events, hardware, chip, planned.images)
-        return Outcome(events, fault, is_whole, bool(hardware.world["has_calculated"]))
+        return Outcome(
+            events.steps,
+            events,
+            all(thread.finished for thread in events.threads),
+            halt=faults.of_launch(events, hardware, chip, planned.images),
+            files=files,
+            is_whole=is_whole,
+            used_matrix_unit=bool(hardware.world["used_matrix_unit"]),
+            packed_formats=_packed_formats(events),
+        )
+
+
+def _packed_formats(events: Events) -> list[DataType]:
+    numbers = events.actions["value"][events.actions["act"] == Act.PACK]
+    return [FORMATS[number] for number in np.flatnonzero(np.bincount(numbers[numbers != NONE]))]

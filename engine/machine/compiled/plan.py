@@ -12,7 +12,7 @@ from engine.hardware.chips import SEMAPHORE_PITCH, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.machine.compiled import state
 from engine.machine.compiled.image import Image
-from engine.machine.compiled.interface import KnownBytes
+from engine.machine.interface import KnownBytes
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
 

@@ -46,7 +46,7 @@ WORLD = _record(
     "threads thread_count site_numbers steps instructions clock progress random "
     "idle_instructions most_instructions most_calls most_bytes detailed memory known_blocks launch_number "
     "fault fault_thread fault_value fault_address "
-    "pending changed_slots status_changed pack_run_count last_load_run has_signalled has_calculated "
+    "pending changed_slots status_changed pack_run_count last_load_run has_signalled used_matrix_unit "
     "store_start store_end store_rule store_source store_source_size store_before store_origin",
     scratch=("u4", (64, 16)),
     # For each face of SrcA and fidelity phase: the face that was multiplied last, and the weights made from it.

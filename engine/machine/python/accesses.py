@@ -31,7 +31,7 @@ def reach(processor: Processor, region: Region, writes: bool, lanes: np.ndarray 
         _halt_outside(processor, region, end, lanes)
     if in_dram:
         execution.reach_dram(end)
-    buffers = (execution.hardware.dram if in_dram else execution.hardware.l1).buffers_between(start, end)
+    buffers = execution.buffers_between(in_dram, start, end)
     for buffer in buffers:
         if len(buffers) == 1 or any(buffer.address - region.size < offset < buffer.end for offset in offsets):
             execution.touch(buffer, writes)

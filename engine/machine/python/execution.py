@@ -1,8 +1,7 @@
-"""A launch in progress: its memory, its shadow of marks, and its findings."""
+"""A launch in progress: its memory, its shadow of marks, and its faults."""
 
 import sys
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,10 @@ from engine.effects.marks import DATA, PAD, UNWRITTEN
 from engine.effects.memory import Memory
 from engine.effects.moves import COPY
 from engine.hardware.addresses import NODE_SHIFT, is_dram
-from engine.hardware.chips import Chip
+from engine.hardware.formats import DataType
+from engine.machine.interface import ChipState, Fault
 from engine.machine.python.trace import Trace
-from engine.placement.allocator import Allocator, Buffer, Line
-from engine.program import Layout
-from engine.recording.findings import Finding
-from engine.recording.launches import Launch
+from engine.placement.allocator import Buffer
 from engine.recording.snapshots import Snapshot
 
 # numpy is quicker with these than with Python's integers.
@@ -31,8 +28,8 @@ def pages_of(buffer: Buffer) -> Region:
 class Halt(Exception):
     """A fault after which the launch cannot go on."""
 
-    def __init__(self, finding: Finding, cause: Exception | None = None) -> None:
-        self.finding, self.cause = finding, cause
+    def __init__(self, fault: Fault) -> None:
+        self.fault = fault
 
 
 class Payload(NamedTuple):
@@ -78,46 +75,33 @@ class Shadow(Memory):
         return _IN_DRAM if is_dram(region.addresses.item(0) >> NODE_SHIFT) else _ON_CORES
 
 
-@dataclass
-class Hardware:
-    chip: Chip
-    memory: Memory
-    dram: Allocator
-    l1: Allocator
-
-
 class Execution:
     """One launch in progress."""
 
-    def __init__(
-        self,
-        hardware: Hardware,
-        launch: Launch,
-        layout: Layout,
-        script_line: Line,
-        contents: Callable[[Buffer], Snapshot | None],
-    ) -> None:
-        self.hardware, self.chip, self.memory = hardware, hardware.chip, hardware.memory
-        self.launch, self.layout, self.script_line = launch, layout, script_line
+    def __init__(self, state: ChipState, checked: bool) -> None:
+        self.chip, self.memory, self.buffers_between = state.chip, state.memory, state.buffers_between
+        self.checked, self.operands = checked, list(state.operands)
         self.written: set[Buffer] = set()
-        self._contents = contents
-        self._known = {snapshot.buffer for snapshot in launch.inputs}
+        self.packed_formats: set[DataType] = set()
+        self.used_matrix_unit = False
+        self._contents = state.contents
+        self._known = {snapshot.buffer for snapshot in self.operands}
         self._overwritten: dict[tuple[bytes, int], tuple[Region, np.ndarray]] | None = None
         self._begin()
 
     def _begin(self) -> None:
         self.trace = Trace()
-        self.shadow = Shadow(self.chip) if self.launch.checked else None
+        self.shadow = Shadow(self.chip) if self.checked else None
         self.cores: list[Any] = []  # A processor.Cores for each gang.
-        self.findings: list[Finding] = []
+        self.faults: list[Fault] = []
         self.polled = 0  # The effects that only fetched a word for a kernel that spins on it.
         self.idle_loads = 0
         self.held_back: list[tuple[int, Deed]] | None = None  # In a rehearsal, each deed and its tick go here.
         self._reported: set[Hashable] = set()
         self._held_output: list[str] = []
-        self.launch.steps = 0
+        self.steps = 0
         self.reach_dram(self.memory.dram_reach)
-        for snapshot in self.launch.inputs:
+        for snapshot in self.operands:
             self._mark(snapshot)
 
     @property
@@ -150,7 +134,7 @@ class Execution:
             self.written.add(buffer)
         if buffer not in self._known and (snapshot := self._contents(buffer)):
             self._known.add(buffer)
-            self.launch.inputs.append(snapshot)
+            self.operands.append(snapshot)
             self._mark(snapshot)
 
     def _mark(self, snapshot: Snapshot) -> None:
@@ -164,6 +148,9 @@ class Execution:
         alike = snapshot.unset is True or (snapshot.unset is False and not snapshot.spec.has_padding)
         marks = snapshot.marks(np.arange(1 if alike else buffer.page_count))[None]
         self.shadow.write(pages, marks & ~np.uint8(PAD) if snapshot.unset is True else marks)
+
+    def marks_of(self, buffer: Buffer) -> np.ndarray | None:
+        return self.shadow.read(pages_of(buffer))[0] if self.shadow and buffer.page_count else None
 
     def reach_dram(self, end: int) -> None:
         self.memory.reach_dram(end)

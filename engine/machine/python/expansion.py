@@ -1,7 +1,7 @@
 """From the trace of a launch, which has one entry for a whole gang, to events, which have one for each core."""
 
 import inspect
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from engine.machine.python.table import CALLS, CB, OptionalCB
 from engine.machine.python.trace import Trace
 from engine.recording import lockstep
 from engine.recording.deferred import DeferredWrites
-from engine.recording.launches import Launch
 
 _ADDRESSES = ("l1", "address", "source", "target")
 _BYTES_A_WRITE = 100
@@ -44,13 +43,6 @@ class _EventsWithLateWrites(Events):
     @property
     def nbytes(self) -> int:
         return super().nbytes + _BYTES_A_WRITE * self._deferred.first_writes[-1]
-
-
-def attach(launch: Launch, trace: Trace, chip: Chip) -> None:
-    """Let a launch that has ended make its events, and work out its results, when they are wanted."""
-    launch.steps = trace.first_calls[-1]
-    launch.deferred, launch.held_bytes = DeferredWrites(trace.effects), trace.nbytes
-    launch.make_events = partial(expand, trace, launch.deferred, chip, launch.by_user)
 
 
 def expand(trace: Trace, deferred: DeferredWrites, chip: Chip, by_user: bool) -> Events:

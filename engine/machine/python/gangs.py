@@ -16,7 +16,7 @@ from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.machine.python.lanes import Divergence
 from engine.machine.python.table import CALLS, Word
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 from engine.machine.python.tracer import Tracer
 from engine.program import ROLES, Kernel, Layout, Program
 
@@ -43,7 +43,7 @@ class Traced:
         """For a run that may be undone, since running reorders the calls and adds to them."""
         return self.with_calls([list(tracer.calls) for tracer in self.tracers])
 
-    def with_calls(self, calls: list[list[Call]]) -> "Traced":
+    def with_calls(self, calls: list[list[TracedCall]]) -> "Traced":
         tracers = list(map(copy.copy, self.tracers))
         for tracer, own in zip(tracers, calls, strict=True):
             tracer.calls = own
@@ -156,7 +156,7 @@ def _merged(singles: list[Traced]) -> list[Traced]:
     return [replace(singles[0].with_calls(joined), cores=[single.cores[0] for single in singles])]
 
 
-def _merged_call(calls: tuple[Call, ...]) -> Call:
+def _merged_call(calls: tuple[TracedCall, ...]) -> TracedCall:
     first = calls[0]
     if calls.count(first) == len(calls):
         return first
@@ -169,4 +169,4 @@ def _merged_call(calls: tuple[Call, ...]) -> Call:
             merged.append(np.array(values)[:, None])
         else:
             raise Divergence(list(values) if values[0] == values[0] else list(range(len(values))))
-    return Call(first.name, first.file, first.line, tuple(merged))
+    return TracedCall(first.name, first.file, first.line, tuple(merged))

@@ -6,7 +6,7 @@ from engine.events.log import COMPUTE_PARTS
 from engine.events.states import DST, DstState
 from engine.machine.python.processor import Processor, Stall
 from engine.machine.python.table import CALLS
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 
 _FURTHEST = 4096  # How many calls one thread may leave for later, which bounds the search.
 _NEED_A_SECTION = ("tile_regs_wait", "pack_tile", "pack_untilize_dest", "tile_regs_release")
@@ -36,7 +36,7 @@ def _bring_forward(processor: Processor) -> bool:
     return False
 
 
-def _is_ready(processor: Processor, call: Call) -> bool:
+def _is_ready(processor: Processor, call: TracedCall) -> bool:
     name, _, _, arguments = call
     cores = processor.cores
     dst: DstState = cores[DST]

@@ -1,7 +1,7 @@
 """A running gang of cores, and the processor that runs each of its kernels."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,17 +10,18 @@ from engine import limits
 from engine.effects.effect import Effect, Region, Rule
 from engine.events.tables import Act
 from engine.hardware.addresses import NODE_SHIFT, Word
+from engine.machine.interface import Fault
 from engine.machine.python.actions import GangAction
 from engine.machine.python.execution import Execution, Halt, Payload
 from engine.machine.python.gangs import Traced
 from engine.machine.python.polling import Polls
 from engine.machine.python.polling import Stall as Stall
 from engine.machine.python.table import CALLS
-from engine.machine.python.trace import Gang, Thread
+from engine.machine.python.trace import Gang, GangThread
 from engine.machine.python.tracer import Tracer
 from engine.placement.allocator import Line
 from engine.program import WRITER
-from engine.recording.findings import ERROR, Finding
+from engine.sources import user_frame
 
 _CALLS_SHOWN = 2000  # of a kernel whose trace has already passed the limit
 
@@ -67,7 +68,7 @@ class Processor:
     def __init__(self, cores: Cores, tracer: Tracer) -> None:
         kernel, execution = tracer.kernel, cores.execution
         self.cores, self.execution, self.tracer = cores, execution, tracer
-        self.role, self.config, self.checked = kernel.role, kernel.config, execution.launch.checked
+        self.role, self.config, self.checked = kernel.role, kernel.config, execution.checked
         self.noun = "compute kernel" if tracer.is_compute else kernel.role
         self.number = len(execution.trace.threads)
         self.position = 0
@@ -84,10 +85,10 @@ class Processor:
         self.notes: dict[Any, Any] = {}  # What some calls keep between uses.
         function = getattr(kernel.code, "func", kernel.code)
         code = getattr(function, "__code__", None)
-        self.record = Thread(
+        self.record = GangThread(
             role=kernel.role,
             name=getattr(function, "__name__", kernel.role),
-            home=Line(code.co_filename, code.co_firstlineno) if code else execution.script_line,
+            home=Line(code.co_filename, code.co_firstlineno) if code else Line(*user_frame()),
             gang=len(execution.trace.gangs),
             calls=tracer.calls,
             runtime_args=[list(kernel.runtime_args[core]) for core in cores.record.cores],
@@ -131,7 +132,7 @@ class Processor:
 
     def finish_call(self) -> None:
         self.execution.trace.ticks.append(self.number)
-        self.execution.launch.steps += len(self.cores.bases)
+        self.execution.steps += len(self.cores.bases)
         self.position += 1
         self.released = False
 
@@ -175,13 +176,10 @@ class Processor:
     def perform(self, rule: Rule, target: Region, *sources: Region, immediate: np.ndarray | None = None) -> None:
         self.execution.perform(self.effect(rule, target, *sources, immediate=immediate))
 
-    def finding(self, kind: str, what: str, advice: str, cb: int | None = None, lane: int = 0) -> Finding:
-        """A finding at the current call."""
-        launch, core = self.execution.launch, self.cores.record.cores[lane]
-        finding = Finding(kind, ERROR, what, advice, launch.op, launch.last_step + 1 + int(lane), *self.line, core, cb)
-        if self.tracer.lockstep:
-            finding.move_to_script(self.execution.script_line, f"{launch.name}'s {self.noun}")
-        return finding
+    def fault(self, kind: str, what: str, advice: str, cb: int | None = None, lane: int = 0) -> Fault:
+        """A fault at the current call."""
+        whose, core = self.noun if self.tracer.lockstep else "", self.cores.record.cores[lane]
+        return Fault(kind, what, advice, self.line, whose, self.execution.steps + int(lane), core, cb)
 
     def report(
         self,
@@ -191,7 +189,7 @@ class Processor:
         cb: int | None = None,
         lane: int = 0,
         topic: Hashable = None,
-        severity: str = ERROR,
+        is_error: bool = True,
     ) -> None:
         """`what` may be a function, when the words are costly and the fault may repeat."""
         subjects: list[Hashable] = [
@@ -200,14 +198,13 @@ class Processor:
             *([(self.role, topic)] if topic else []),
         ]
         if self.checked and self.execution.is_news(subjects):
-            finding = self.finding(kind, what() if callable(what) else what, advice, cb, lane)
-            finding.severity = severity
-            self.execution.findings.append(finding)
+            fault = self.fault(kind, what() if callable(what) else what, advice, cb, lane)
+            self.execution.faults.append(replace(fault, is_error=is_error))
 
     def halt(self, kind: str, what: str, advice: str, lane: int = 0, cause: Exception | None = None) -> NoReturn:
-        finding = self.finding(kind, what, advice, lane=lane)
+        fault = replace(self.fault(kind, what, advice, lane=lane), cause=cause)
         self.finish_call()
-        raise Halt(finding, cause)
+        raise Halt(fault)
 
 
 def _shown(value: Any) -> str:

@@ -11,7 +11,7 @@ from engine.hardware.addresses import NODE_SHIFT
 from engine.machine.python.execution import Deed, EarlyRead, Execution, Payload, WordsSent
 from engine.machine.python.gangs import AWAITS
 from engine.machine.python.processor import Cores
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 
 
 class Wait(NamedTuple):
@@ -22,7 +22,7 @@ class Wait(NamedTuple):
     is_exact: bool
 
 
-def wait_of(cores: Cores, call: Call) -> Wait:
+def wait_of(cores: Cores, call: TracedCall) -> Wait:
     address, value = call.arguments
     values = np.broadcast_to(value, cores.bases.shape)
     return Wait((cores.bases + address)[:, 0].tolist(), values[:, 0].tolist(), call.name == "noc_semaphore_wait")

@@ -17,7 +17,7 @@ from engine.errors import refusal
 from engine.machine.python.integers import Origin, Uint32, plain
 from engine.machine.python.lanes import Lanes
 from engine.machine.python.parts import parts_of
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 from engine.machine.python.tracer import Tracer, current
 from engine.program import COMPUTE, READER, ROLES, WRITER
 
@@ -113,7 +113,7 @@ def _checked(entry: KernelCall, parameter: inspect.Parameter, value: Any) -> Any
     raise TypeError(f"{entry.name}: `{parameter.name}` must be {wanted}, not {value!r}")
 
 
-class _StoreOfLoads(Call):
+class _StoreOfLoads(TracedCall):
     """A call whose value was worked out from loads."""
 
     origins: tuple[Origin, ...]
@@ -168,8 +168,8 @@ def stub(entry: KernelCall, depth: int = 1) -> Callable[..., Any]:
                 tracer.cb(args[position])
         return args
 
-    def record_of(tracer: Tracer, frame: FrameType, given: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        record = Call(name, *tracer.line_of(frame), accept(tracer, given, kwargs))
+    def record_of(tracer: Tracer, frame: FrameType, given: tuple[Any, ...], kwargs: dict[str, Any]) -> TracedCall:
+        record = TracedCall(name, *tracer.line_of(frame), accept(tracer, given, kwargs))
         if stored is not None and (
             origins := getattr(kwargs.get("value") if "value" in kwargs else given[stored], "origins", None)
         ):

@@ -20,7 +20,7 @@ from engine.placement.allocator import Line
 _BYTES_A_CALL, _BYTES_AN_ENTRY, _BYTES_AN_ADDRESS = 300, 900, 32
 
 
-class Call(NamedTuple):
+class TracedCall(NamedTuple):
     """An argument that differs between cores, or within a burst, is a 2-D array."""
 
     name: str
@@ -34,14 +34,14 @@ class Call(NamedTuple):
 
 
 @dataclass(eq=False)
-class Thread:
+class GangThread:
     """One kernel on one gang."""
 
     role: str  # "reader", "compute" or "writer"
     name: str
     home: Line
     gang: int
-    calls: list[Call]  # those made, then the one that it was stuck on, if any
+    calls: list[TracedCall]  # those made, then the one that it was stuck on, if any
     runtime_args: list[list[int]]  # for each core
     constants: dict[str, str]
     finished: bool = False
@@ -63,7 +63,7 @@ class Gang:
 @dataclass(eq=False)
 class Trace:
     gangs: list[Gang] = field(default_factory=list)
-    threads: list[Thread] = field(default_factory=list)
+    threads: list[GangThread] = field(default_factory=list)
     ticks: list[int] = field(default_factory=list)  # The thread of each.
     effects: list[Effect] = field(default_factory=list)
     actions: ActionLog = field(default_factory=ActionLog)

@@ -17,7 +17,7 @@ from engine.errors import refusal
 from engine.events.states import CircularBuffer
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, Kernel
 from engine.sources import is_engine_file
@@ -34,11 +34,11 @@ class Tracer:
         self.kernel, self.chip, self.cores, self.cbs = kernel, chip, cores, cbs
         self.is_compute = kernel.role == COMPUTE
         self.lockstep = False
-        self.calls: list[Call] = []
+        self.calls: list[TracedCall] = []
         self.write_pointers = {index: cb.address for index, cb in cbs.items()}
         self.read_pointers = dict(self.write_pointers)
         self.memo: dict[Any, Any] = {}  # The tracers of a launch share it.
-        self.accepted: dict[Hashable, Call] = {}  # Those of one kernel with the same CBs share it.
+        self.accepted: dict[Hashable, TracedCall] = {}  # Those of one kernel with the same CBs share it.
         self.pause_at = 0
         self.error: Exception | None = None
         self.part = ""  # The one compute thread that runs the code now, inside UNPACK, MATH or PACK.
@@ -91,7 +91,7 @@ class Tracer:
         frame = next(frame for frame in frames if not is_engine_file(frame.f_code.co_filename))
         if (line := Line(frame.f_code.co_filename, frame.f_lineno)) not in self._noted:
             self._noted.add(line)
-            self.calls.append(Call(name, *line, arguments))
+            self.calls.append(TracedCall(name, *line, arguments))
 
     def cb(self, index: int) -> CircularBuffer:
         if index not in self.cbs:
@@ -109,7 +109,7 @@ class Tracer:
             self.error = error
             frames = [Line(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
             own = [line for line in frames if not is_engine_file(line.file)] or frames[1:2] or frames
-            self.calls.append(Call("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
+            self.calls.append(TracedCall("raise", *own[-1], (f"{type(error).__name__}: {error}",)))
         current.reset(token)
 
     def _refuse_if_lazy(self, result: Any) -> None:
@@ -120,7 +120,7 @@ class Tracer:
             word = "holds `yield`" if inspect.isgenerator(result) else "is `async`"
             message = f"{code.co_name} {word}, so none of it runs. A kernel is a plain function, whose waits block"
             self.error = refusal(message)
-            self.calls.append(Call("raise", code.co_filename, code.co_firstlineno, (f"RuntimeError: {message}",)))
+            self.calls.append(TracedCall("raise", code.co_filename, code.co_firstlineno, (f"RuntimeError: {message}",)))
 
 
 class _KernelOutput(io.TextIOBase):
@@ -148,5 +148,5 @@ class _KernelOutput(io.TextIOBase):
 
     def add_call(self) -> None:
         if self._text:
-            self._tracer.calls.append(Call("print", *self._line, (self._text,)))
+            self._tracer.calls.append(TracedCall("print", *self._line, (self._text,)))
         self._text = ""

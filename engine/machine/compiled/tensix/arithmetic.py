@@ -157,7 +157,7 @@ def entry(thread_address: int, word: int, _: int) -> int:
         return refuse(thread, word, FORMAT)
     if config(core, settings.STOCHASTIC_ROUNDING) & 1:
         return refuse(thread, word, STOCHASTIC)
-    world_at(thread.world).has_calculated = 1
+    world_at(thread.world).used_matrix_unit = 1
     phase = pipe.fidelity + setting(core, pipe, settings.FIRST_PHASE) & 3
     pools = opcode in (op.GMPOOL, op.GAPOOL)
     if (pools and word >> 14 & 1) or (opcode == op.MVMUL and word >> 19 & 1):

@@ -32,6 +32,7 @@ def _rounding(processor: Processor) -> str | None:
 
 def _unit(processor: Processor) -> tuple[MathFidelity, bool]:
     """The fidelity, and whether the matrix unit is Wormhole's."""
+    processor.execution.used_matrix_unit = True
     return processor.config.fidelity, processor.execution.chip.name == "wormhole"
 
 

@@ -6,7 +6,6 @@ from engine.errors import facts_of, require
 from engine.events import log
 from engine.machine.python.processor import Processor
 from engine.machine.python.table import define, query, running
-from engine.recording.findings import ERROR, WARNING
 
 
 def _on_one_thread(part: str, code: Callable[[], object]) -> None:
@@ -58,7 +57,7 @@ def _integer_wraps(processor: Processor, answers: str, is_sure: bool) -> None:
         "invalid-program",
         f"{answers} in C++, where arguments and loads are uint32_t and wrap at 32 bits.",
         "Write `& 0xFFFFFFFF` to wrap as C++ does, or int(…) where C++ would cast to a signed or a wider type.",
-        severity=ERROR if is_sure else WARNING,
+        is_error=is_sure,
     )
 
 

@@ -13,7 +13,7 @@ from engine.hardware.chips import L1_ALIGNMENT
 from engine.machine.python import accesses
 from engine.machine.python.processor import Processor, Stall, Transfer
 from engine.machine.python.table import DATAFLOW, Noc, Word, call, define
-from engine.machine.python.trace import Call
+from engine.machine.python.trace import TracedCall
 from engine.placement.pages import Accessor
 
 
@@ -91,7 +91,7 @@ def deliver(processor: Processor) -> bool:
     """Every transfer lands in the end, with or without a barrier. That is shown as a step of its kernel."""
     if not any(processor.reads + processor.writes):
         return False
-    processor.tracer.calls.insert(processor.position, Call("transfers_land", *processor.line, ()))
+    processor.tracer.calls.insert(processor.position, TracedCall("transfers_land", *processor.line, ()))
     return processor.advance()
 
 
@@ -106,8 +106,8 @@ define("transfers_land", _transfers_land, roles=())
 def _page_address(processor: Processor, page: Word, accessor: Accessor, offset: Word) -> Word:
     """A page past a tensor's end may well lie in another tensor, so only its number can tell."""
     if processor.checked:
-        hardware = processor.execution.hardware
-        buffer = (hardware.dram if accessor.pages.in_dram else hardware.l1).buffer_at(accessor.address)
+        near = processor.execution.buffers_between(accessor.pages.in_dram, accessor.address, accessor.address + 1)
+        buffer = next(iter(near), None)
         pages = np.atleast_2d(page)
         is_its_own = buffer and (buffer.address, buffer.pages) == (accessor.address, accessor.pages)
         if buffer and is_its_own and (stray := (pages < 0) | (pages >= buffer.page_count)).any():

@@ -68,6 +68,7 @@ def _pack(
         offsets = (np.atleast_2d(offsets)[:, :, None] + np.arange(_FACES) * stride).reshape(-1, count * _FACES)
     target = cores.region(processor.write_pointers[cb] + offsets, size)
     accesses.note_tiles(processor, cores.cbs[cb], target, dtype, writes=True)
+    processor.execution.packed_formats.add(dtype)
     adds = bool(cores[L1_ACCUMULATION])
     rule = Pack(source[0], dtype, count, size, arrangement, cores[REDUCE_MASK], processor.config.precise_pack, adds)
     processor.perform(rule, target, source[1], *([target] if adds else []))

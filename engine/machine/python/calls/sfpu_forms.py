@@ -13,7 +13,6 @@ from engine.hardware.formats import BFLOAT16, FLOAT32, INT32, DataType
 from engine.machine.python.calls.sfpu import apply, init, mask_value_tile, number_of
 from engine.machine.python.processor import Processor
 from engine.machine.python.table import CALLS, ONLY_COMPUTE, Scalar, Slot, call, define
-from engine.recording.findings import WARNING
 
 _SMALLEST_NORMAL_BITS = 1 << 23
 
@@ -61,7 +60,7 @@ def power_tile(processor: Processor, dst: Slot, exponent: Scalar) -> None:
         if isinstance(exponent, int) and 0 < exponent < _SMALLEST_NORMAL_BITS and not dtype.is_integer:
             what = f"power_tile takes its exponent as float32 bits, so {exponent} stands for next to nothing."
             advice = f"Pass {float(exponent)}, or call power_iterative_tile."
-            processor.report("invalid-program", what, advice, severity=WARNING)
+            processor.report("invalid-program", what, advice, is_error=False)
         return (number_of(exponent, dtype),)
 
     apply(processor, "power", "power", [dst], dst, parameters)
@@ -76,7 +75,7 @@ def power_iterative_tile(processor: Processor, dst: Slot, exponent: int) -> None
 def _mask_with_next(processor: Processor, dst: Slot, mask: Slot, value: float) -> None:
     if np.any(mask != dst + 1):
         what = f"{processor.call_name} ignores its second argument, and takes the slot after the data as the mask."
-        processor.report("dst-misuse", what, "Put the mask there, or call mask_value_tile.", severity=WARNING)
+        processor.report("dst-misuse", what, "Put the mask there, or call mask_value_tile.", is_error=False)
     mask_value_tile(processor, dst, dst + 1, value)
 
 

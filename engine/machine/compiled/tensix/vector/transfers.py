@@ -2,7 +2,7 @@
 
 from engine.events import links
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, vector_at, world_at
+from engine.machine.compiled.state import RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, vector_at
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst
 from engine.machine.compiled.tensix.config import choose_bank, config
@@ -145,7 +145,6 @@ def store(thread: Thread, word: int, vector: int) -> int:
     )
     origins = vector_at(vector).origins | core.condition_origins
     _link(thread, core, _place(address), origins, links.ACCUMULATES if ~lanes & 0xFFFFFFFF else 0)
-    world_at(thread.world).has_calculated = 1
     dst.note_change(thread, address, wide, kind > _FLOAT32)
     _step(core, pipe, word)
     return RUNNING

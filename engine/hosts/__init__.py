@@ -1,0 +1,1 @@
+"""The two ttnns that turn a script's ops into programs."""

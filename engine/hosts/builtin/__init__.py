@@ -1,0 +1,1 @@
+"""tilescope's own model of ttnn. `engine.ttnn` has its public names."""

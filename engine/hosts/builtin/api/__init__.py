@@ -1,0 +1,1 @@
+"""The parts of ttnn's interface that are not ops."""

@@ -1,0 +1,48 @@
+"""Trace capture. As on the chip, nothing runs while a trace is captured."""
+
+from engine.errors import require
+from engine.hosts.builtin.capture import Capture
+from engine.hosts.builtin.device import Device
+from engine.hosts.builtin.operation import operation
+from engine.hosts.builtin.ops import mover
+from engine.hosts.builtin.tensor import Tensor
+
+
+def _store(result: Tensor, captured: Tensor) -> Tensor:
+    return mover.copy(result, captured)
+
+
+_store_result = operation(_store, "trace_output")
+
+
+class MeshTraceId(int):
+    pass
+
+
+def begin_trace_capture(mesh_device: Device, *, cq_id: int | None = None) -> MeshTraceId:
+    require(mesh_device.capture is None, "A trace is already being captured. End it with ttnn.end_trace_capture.")
+    mesh_device.capture = Capture(mesh_device)
+    mesh_device.traces.append(mesh_device.capture)
+    return MeshTraceId(len(mesh_device.traces) - 1)
+
+
+def _trace(device: Device, trace_id: int) -> Capture:
+    known = 0 <= trace_id < len(device.traces) and device.traces[trace_id]
+    require(known, f"Trace {trace_id} does not exist on this device, or has been released")
+    return device.traces[trace_id]
+
+
+def end_trace_capture(mesh_device: Device, trace_id: int, *, cq_id: int | None = None) -> None:
+    require(mesh_device.capture is _trace(mesh_device, trace_id), f"Trace {trace_id} is not being captured")
+    mesh_device.capture = None
+
+
+def execute_trace(mesh_device: Device, trace_id: int, *, cq_id: int | None = None, blocking: bool = True) -> None:
+    """It has finished when it returns, on any queue."""
+    require(mesh_device.capture is None, "A trace cannot run while one is being captured")
+    _trace(mesh_device, trace_id).replay(_store_result)
+
+
+def release_trace(mesh_device: Device, trace_id: int) -> None:
+    _trace(mesh_device, trace_id)
+    mesh_device.traces[trace_id] = None

@@ -1,0 +1,91 @@
+"""A trace: the ops that were called while it was captured, to be run later on the memory that they named."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.errors import not_modelled, refusal, require
+from engine.hosts.builtin.device import Device
+from engine.hosts.builtin.tensor import Storage, Tensor
+from engine.nesting import each, mapped
+from engine.placement.allocator import Buffer
+from engine.placement.spec import TensorSpec
+
+_WRITES = ("from_torch", "as_tensor", "to_device", "copy_host_to_device_tensor", "full", "zeros", "ones", "arange")
+_ALLOCATIONS = ("empty", "empty_like", "allocate_tensor_on_device")
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a tensor was. It does not keep that memory allocated."""
+
+    spec: TensorSpec
+    buffer: Buffer
+
+
+def _place_of(tensor: Tensor) -> Any:
+    return tensor if tensor.storage.buffer is None else _Place(tensor.spec, tensor.storage.buffer)
+
+
+@dataclass(frozen=True)
+class _Call:
+    op: Callable[..., Any]
+    arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    results: Any
+
+
+@dataclass
+class Capture:
+    device: Device
+    calls: list[_Call] = field(default_factory=list)
+
+    def add(self, op: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
+        call = _Call(op, mapped((args, kwargs), Tensor, _place_of), mapped(result, Tensor, _place_of))
+        if op.__name__ != "deallocate" and any(each((call.arguments, call.results), _Place)):
+            require(
+                op.__name__ not in _WRITES,
+                f"Writes are not supported during trace capture. Call {op.__name__} outside the capture.",
+            )
+            self.calls.append(call)
+
+    def replay(self, copy: Callable[[Tensor, Tensor], Any]) -> None:
+        """A result that the script still holds is copied to where it was captured. The others are temporaries."""
+        last_use = {
+            place.buffer: number for number, call in enumerate(self.calls) for place in each(call.arguments, _Place)
+        }
+        temporaries: dict[Buffer, Storage] = {}
+
+        def tensor_at(place: _Place) -> Tensor:
+            return Tensor.over(place.spec, temporaries.get(place.buffer) or self._storage_at(place))
+
+        for number, call in enumerate(self.calls):
+            given = {place.buffer for place in each(call.arguments, _Place)}
+            if call.op.__name__ in _ALLOCATIONS and call.results.buffer.freed is None:
+                continue
+            if call.op.__name__ == "generic_op" and given & temporaries.keys():
+                raise not_modelled("a trace whose generic_op uses a tensor that has since been freed")
+            args, kwargs = mapped(call.arguments, _Place, tensor_at)
+            made = (tensor for tensor in each(call.op(*args, **kwargs), Tensor) if tensor.storage.buffer)
+            for place, tensor in zip(each(call.results, _Place), made, strict=True):
+                if place.buffer not in given and place.buffer.freed is None:
+                    copy(tensor, tensor_at(place))
+                elif place.buffer not in given:
+                    temporaries[place.buffer] = tensor.storage
+            for buffer in [buffer for buffer in temporaries if last_use.get(buffer, -1) <= number]:
+                temporaries.pop(buffer).release()
+
+    def _storage_at(self, place: _Place) -> Storage:
+        """A trace knows only addresses, so a new tensor can take the place of a freed one."""
+        self.device.settle()
+        old = place.buffer
+        now = (
+            old
+            if old.freed is None
+            else (self.device.dram if old.pages.in_dram else self.device.l1).buffer_at(old.address)
+        )
+        if now is None or (now.address, now.pages, now.page_count) != (old.address, old.pages, old.page_count):
+            raise refusal(
+                f"The trace reads {old.describe()}, which has been freed.",
+                advice="Keep a trace's inputs, or allocate a like tensor at the same address, before it runs.",
+            )
+        return self.device.storages[now]

@@ -1,0 +1,193 @@
+"""The unary and binary ops, made from the function tables of engine.hardware.sfpu."""
+
+import math
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any
+
+from engine.errors import require
+from engine.explain.golden import Loss
+from engine.hardware import sfpu
+from engine.hardware.formats import FLOAT32, DataType
+from engine.hosts.builtin.operation import expect, operation
+from engine.hosts.builtin.ops import dtypes, pointwise
+from engine.hosts.builtin.ops.configs import NARROW_DST
+from engine.hosts.builtin.ops.functions import (
+    activation_steps,
+    chained,
+    golden_of,
+    scalar_for,
+    step_for,
+    torch_operands,
+    without_approximations,
+)
+from engine.hosts.builtin.ops.kernels.elementwise import Step
+from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
+from engine.hosts.builtin.ops.outputs import require_tilizable
+from engine.hosts.builtin.ops.pointwise import Value, conversion
+from engine.hosts.builtin.tensor import Tensor
+from engine.placement.config import MemoryConfig
+from engine.runtime.surprises import COMPARISONS, warn_if_narrowed
+
+GeluVariant = Enum("GeluVariant", ["Accurate", "FastLut", "Tanh"])
+SigmoidMode = Enum("SigmoidMode", ["Accurate", "AccurateWithFastExp", "FastApproximate"])
+_FIXED_KEYWORDS: dict[str, dict[str, Any]] = {
+    "sigmoid": {"vector_mode": 4, "mode": SigmoidMode.Accurate},
+    "selu": {"scale": 1.0507, "alpha": 1.67326},
+}
+
+
+def unary_steps(
+    tensor: Tensor,
+    steps: Sequence[Step],
+    memory_config: MemoryConfig | None,
+    given: Tensor | None,
+    dtype: DataType | None = None,
+) -> Tensor:
+    dtype = given.dtype if given is not None else dtype or tensor.dtype
+    for step in steps:
+        dtypes.check_unary(step.function, tensor.dtype)
+    expect(lambda torch, x: chained(torch, x, steps), tensor, pointwise=True)
+    spec = pointwise.result_spec([tensor], dtype, memory_config)
+    return pointwise.run(steps[0].function, [tensor], [*steps, *conversion(tensor.dtype, dtype)], spec, given)
+
+
+def _unary(name: str) -> Callable[..., Tensor]:
+    @on_chosen_cores
+    @only_at_default(**_FIXED_KEYWORDS.get(name, {}))
+    def op(
+        input_tensor: Tensor,
+        *args: Any,
+        memory_config: MemoryConfig | None = None,
+        output_tensor: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Tensor:
+        function = name
+        if name == "gelu" and (variant := kwargs.pop("variant", None)):
+            function = "gelu_tanh" if variant is GeluVariant.Tanh else name
+            kwargs["fast_and_approximate_mode"] = variant is GeluVariant.FastLut
+        step = step_for(function, args, without_approximations(kwargs))
+        return unary_steps(input_tensor, [step], memory_config, output_tensor)
+
+    return operation(op, name)
+
+
+def _on_fpu(name: str, operands: Sequence[DataType], fast: bool | None) -> bool:
+    """As in ttnn, sums go to the FPU unless told otherwise, and products only for block floats. Float32 never does."""
+    if name not in ("add", "subtract", "multiply") or all(dtype is FLOAT32 or dtype.is_integer for dtype in operands):
+        return False
+    return any(dtype.is_block for dtype in operands) or (name != "multiply" if fast is None else fast)
+
+
+def binary(
+    name: str,
+    a: Value,
+    b: Value,
+    *,
+    dtype: DataType | None = None,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+    activations: Any = None,
+    input_tensor_a_activations: Any = None,
+    input_tensor_b_activations: Any = None,
+    fast_and_approximate_mode: bool | None = None,
+) -> Tensor:
+    tensors = [value for value in (a, b) if isinstance(value, Tensor)]
+    if not tensors:
+        raise TypeError(f"ttnn.{name} takes at least one ttnn.Tensor, not {type(a).__name__} and {type(b).__name__}")
+    require_tilizable(*tensors)
+    first, last = tensors[0].dtype, tensors[-1].dtype
+    natural = dtypes.binary_result(name, first, last, [value for value in (a, b) if not isinstance(value, Tensor)])
+    if output_tensor is not None:
+        require(
+            dtype in (None, output_tensor.dtype),
+            "If both output dtype and output tensor are provided, their dtypes should match",
+        )
+        require(
+            any(tensor.spec.tiled for tensor in tensors),
+            "Optional output tensor with Row Major input is not supported right now for Elementwise operations",
+        )
+    floats = not natural.is_integer
+    working = FLOAT32 if floats else first
+    values = [value if isinstance(value, Tensor) else scalar_for(value, natural) for value in (a, b)]
+    result = output_tensor.dtype if output_tensor is not None else dtype or natural
+    if dtype is output_tensor is None:
+        warn_if_narrowed(name, first, last, result)
+    own = [activation_steps(input_tensor_a_activations), activation_steps(input_tensor_b_activations)]
+    after = activation_steps(activations)
+    on_fpu = _on_fpu(name, (first, last), fast_and_approximate_mode) and not result.is_integer
+
+    def reference(torch: Any, *given: Any, nudge: float = 0) -> Any:
+        x, y = (
+            chained(torch, operand, steps)
+            for operand, steps in zip(torch_operands(torch, values, given, floats), own, strict=True)
+        )
+        exact = golden_of(Step(name))(torch, x, y)
+        if nudge:
+            exact = exact + nudge * (exact.abs() if name not in ("add", "subtract") else x.abs() + y.abs())
+        return chained(torch, exact, after)
+
+    def slack(torch: Any, *given: Any) -> Any:
+        # The FPU's rounding goes with the larger operand, and an activation may magnify it.
+        step = 2.0**-7 if after or any(own) else 2.0**-9
+        return (reference(torch, *given, nudge=step) - reference(torch, *given, nudge=-step)).abs()
+
+    def overflows(torch: Any, *given: Any) -> Any:
+        x, y = torch_operands(torch, values, given, floats)
+        return torch.where(x.isfinite() & y.isfinite(), 0, math.inf)
+
+    tolerance: dict[str, Any] = {"slack": slack} if floats and (on_fpu or after or any(own)) else {}
+    if on_fpu:
+        tolerance["loss"] = Loss(overflows, "The FPU takes inf for 2 to the 128th.", "Use a large finite value.")
+    expect(reference, *tensors, pointwise=True, **tolerance)
+    before = [
+        conversion(v.dtype, working) + steps if isinstance(v, Tensor) else []
+        for v, steps in zip(values, own, strict=True)
+    ]
+    steps = [Step(name), *after, *conversion(working, result)]
+    spec = pointwise.result_spec(values, result, memory_config)
+    return pointwise.run(name, values, steps, spec, output_tensor, before, working, fpu=NARROW_DST if on_fpu else None)
+
+
+def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
+    @on_chosen_cores
+    @only_at_default(sub_device_id=None)
+    def op(*operands: Value, **kwargs: Any) -> Tensor:
+        named = ("input_tensor_a", "input_a", "input_tensor_b", "input_b", "value", "scalar")
+        operands = (*operands, *(kwargs.pop(keyword) for keyword in named if keyword in kwargs))
+        if len(operands) != 2:
+            raise TypeError(f"ttnn.{name} takes two operands, not {len(operands)}")
+        if name == "divide" and (rounding := kwargs.pop("rounding_mode", None)) is not None:
+            require(
+                rounding in ("trunc", "floor"),
+                f"Incorrect rounding mode {rounding!r} (expected None, 'trunc', or 'floor')",
+            )
+            kwargs["activations"] = [rounding, *(kwargs.get("activations") or [])]
+            if kwargs.get("output_tensor") is None:
+                kwargs["dtype"] = kwargs.get("dtype") or getattr(operands[0], "dtype", None)
+        if unknown := kwargs.keys() - binary.__kwdefaults__.keys():  # type: ignore[union-attr]
+            raise TypeError(f"ttnn.{name} has no argument `{min(unknown)}`")
+        if in_place:
+            kwargs["output_tensor"] = operands[0]
+        return binary(name, *operands, **kwargs)
+
+    return operation(op, f"{name}_" if in_place else name)
+
+
+OPS = {name: _unary(name) for name in sfpu.UNARY if name not in ("clamp", "power")}
+OPS |= {name: _binary(name) for name in sfpu.BINARY if name != "pow"}
+OPS |= {f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract", "multiply", "divide", *COMPARISONS)}
+
+
+@operation
+def pow(
+    input_tensor: Value,
+    exponent: Value,
+    *,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+    **kwargs: Any,
+) -> Tensor:
+    if isinstance(input_tensor, Tensor) and not isinstance(exponent, Tensor) and not any(kwargs.values()):
+        return unary_steps(input_tensor, [step_for("power", [exponent], {})], memory_config, output_tensor)
+    return binary("pow", input_tensor, exponent, memory_config=memory_config, output_tensor=output_tensor, **kwargs)

@@ -1,0 +1,158 @@
+"""The mapping that the host's driver sees as a chip: what answers at each NoC coordinate, and what it says at boot."""
+
+import ctypes
+import mmap
+import os
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import yaml
+
+from engine.hardware.addresses import NODE_COUNT, dram_node, noc_node, round_up
+from engine.hardware.chips import Chip
+from engine.hosts.installed.boot.installation import Installation
+from engine.hosts.installed.releases.mailbox import Mailbox
+from engine.machine.memory import SharedMemory
+
+# These follow standins/shared.h.
+HOST_WRITE = np.dtype([("address", "i8"), ("size", "u4"), ("node", "u4")])
+_SHARED = np.dtype(
+    [
+        ("marks_distance", "u8"),
+        *((name, "u4") for name in ("is_blackhole", "go_address", "bank_table_address", "l1_base")),
+        *((name, "u4") for name in ("register_count", "write_count", "started_count", "has_booted")),
+        ("started", "u4", 256),
+        ("bank_table", "u1", 4096),
+        ("endpoints", [("offset", "u8"), ("size", "u8"), ("kind", "u4"), ("node", "u4")], NODE_COUNT),
+        ("registers", [("address", "u8"), ("node", "u4"), ("value", "u4")], 8192),
+        ("writes", HOST_WRITE, 1 << 20),
+    ]
+)
+_PCI_NODE = NODE_COUNT - 1
+_SPARE_BYTES = 64 << 20  # For the Ethernet cores, and for the workers that are outside the grid.
+Place = tuple[int, int]
+
+
+class Kind(IntEnum):
+    WORKER = 1
+    DRAM = 2
+    ETHERNET = 3
+    MANAGER = 4
+
+
+class ChipMapping:
+    """After the header come the chip's memory and some spare room, and then the marks of both."""
+
+    def __init__(self, installation: Installation, chip: Chip, mailbox: Mailbox) -> None:
+        self.chip, self._is_blackhole = chip, chip.name == "blackhole"
+        self._start = round_up(_SHARED.itemsize, mmap.PAGESIZE)
+        self._spare = self._start + SharedMemory.size(chip)
+        marks_distance = round_up(SharedMemory.size(chip) + _SPARE_BYTES, mmap.PAGESIZE)
+        # Some builds of Python lack os.memfd_create.
+        self.file = ctypes.CDLL(None).memfd_create(b"tilescope-chip", 1)
+        os.ftruncate(self.file, self._start + 2 * marks_distance)
+        self.raw = mmap.mmap(self.file, 0)
+        self._bytes = np.frombuffer(self.raw, np.uint8)
+        self.shared: Any = np.frombuffer(self.raw, _SHARED, 1)[0]
+        self.memory = SharedMemory(chip, self._bytes[self._start :])
+        self.marks = SharedMemory(chip, self._bytes[self._start + marks_distance :])
+        self.offsets: dict[int, int] = {}  # Where the memory of each node starts in the mapping.
+        self.kernel_endpoints: dict[int, int] = {}
+        self.shared["marks_distance"], self.shared["is_blackhole"] = marks_distance, self._is_blackhole
+        self.shared["go_address"], self.shared["bank_table_address"] = mailbox.go_address, mailbox.bank_table_address
+        self.shared["l1_base"] = chip.l1_base
+        soc = yaml.load(installation.soc_descriptor(chip).read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        columns = self._add_workers(soc)
+        self._add_dram(soc)
+        self._add_ethernet(soc, columns)
+        self._add_manager(_place(soc["arc"][0]))
+
+    def discard(self) -> None:
+        """Give the memory back. Arrays may still refer to the mapping, which then reads as zeros."""
+        self.raw.madvise(mmap.MADV_REMOVE)
+        os.close(self.file)
+
+    def _add(self, kind: Kind, node: int, places: list[Place], size: int) -> None:
+        if kind in (Kind.WORKER, Kind.DRAM) and node in self.memory.offsets:
+            self.offsets[node] = self._start + self.memory.offsets[node]
+        else:
+            self.offsets[node], self._spare = self._spare, self._spare + size
+        for place in places:
+            self.shared["endpoints"][noc_node(*place)] = (self.offsets[node], size, kind, node)
+
+    def _add_workers(self, soc: dict[str, Any]) -> list[int]:
+        places = [_place(text) for text in soc["functional_workers"]]
+        columns, rows = (sorted(set(axis)) for axis in zip(*places, strict=True))
+        for x, y in places:
+            translated = (x, y) if self._is_blackhole else (18 + columns.index(x), 18 + rows.index(y))
+            self._add(Kind.WORKER, noc_node(*translated), [translated, (x, y)], soc["worker_l1_size"])
+        self.kernel_endpoints |= {node: node for node in self.chip.l1_nodes}
+        return columns
+
+    def _add_dram(self, soc: dict[str, Any]) -> None:
+        banks_each = self.chip.dram_banks // len(soc["dram"])
+        width, height = soc["grid"]["x_size"], soc["grid"]["y_size"]
+        for channel, ports in enumerate(soc["dram"]):
+            node, places = dram_node(channel * banks_each), [_place(text) for text in ports]
+            if self._is_blackhole:
+                for_kernels = [(17 + channel // 4, 12 + channel % 4 * 3 + port) for port in range(len(ports))]
+                places += for_kernels
+            else:
+                # Wormhole does not translate DRAM's coordinates, and NoC 1 counts from the opposite corner.
+                for_kernels = places + [(width - 1 - x, height - 1 - y) for x, y in places]
+            self._add(Kind.DRAM, node, places, soc["dram_bank_size"])
+            self.kernel_endpoints |= {noc_node(*place): node for place in for_kernels}
+
+    def _add_ethernet(self, soc: dict[str, Any], columns: list[int]) -> None:
+        """Their firmware has started, and has found no other chip."""
+        words = {0x7CC00: 0xC0DEA000, 0x7CC04: 3}
+        if not self._is_blackhole:
+            words = {0x210: 6 << 16 | 14 << 12, 0x1104: 3, 0x1C: 0xABCD0000}
+        for number, (x, y) in enumerate(map(_place, soc["eth"])):
+            translated = (20 + number, 25) if self._is_blackhole else (18 + columns.index(x), 17 if y else 16)
+            node = noc_node(*translated)
+            self._add(Kind.ETHERNET, node, [translated, (x, y)], soc["eth_l1_size"])
+            for address, word in words.items():
+                self._bytes[self.offsets[node] + address :][:4].view(np.uint32)[0] = word
+
+    def _add_manager(self, place: Place) -> None:
+        """What the driver's discovery asks of the management processor."""
+        node, table = noc_node(*place), 0x10000000
+        self._add(Kind.MANAGER, node, [place], 0)
+        telemetry = _BLACKHOLE_TELEMETRY if self._is_blackhole else _WORMHOLE_TELEMETRY
+        seen_at = table if self._is_blackhole else 0x800000000 + table
+        own = {seen_at + 0x100: 1, seen_at + 0x104: len(telemetry)}
+        for position, (tag, value) in enumerate(telemetry.items()):
+            own |= {seen_at + 0x108 + 4 * position: position << 16 | tag, seen_at + 0x200 + 4 * position: value}
+        translation_is_on = 1 << 14
+        if self._is_blackhole:
+            # The boot status; where the telemetry's values and tags are; and where the message queues are.
+            own |= {0x80030408: 5, 0x80030430: table + 0x200, 0x80030434: table + 0x100}
+            own |= {0x8003042C: table + 0x300, table + 0x300: table + 0x400, table + 0x304: 0x408}
+            others = [(0x1FD04100, _PCI_NODE, translation_is_on), (0x1FD04044, _PCI_NODE, 2)]
+        else:
+            own |= {0x880030060: 0xC0DE0001, 0x8800301D0: table + 0x100, 0x8800301D4: table + 0x200}
+            own |= {seen_at + 49 * 4: telemetry[_FIRMWARE_VERSION], 0x880050100: translation_is_on}
+            others = [(0x1000A0100, dram_node(0), translation_is_on)]
+        registers = [(address, node, value) for address, value in own.items()] + others
+        self.shared["registers"][: len(registers)] = registers
+        self.shared["register_count"] = len(registers)
+
+
+def _place(text: str) -> Place:
+    x, y = text.split("-")
+    return int(x), int(y)
+
+
+# The driver's telemetry tags.
+_BOARD_HIGH, _BOARD_LOW, _ASIC_ID, _HARVESTING, _TEMPERATURE, _BOARD_TEMPERATURE = 1, 2, 3, 4, 11, 13
+_AI_CLOCK, _AXI_CLOCK, _MANAGER_CLOCK, _ETHERNET_STATUS, _DRAM_STATUS, _FIRMWARE_VERSION = 14, 15, 16, 21, 22, 28
+_HEARTBEAT, _ENABLED_ETHERNET, _PCIE_USAGE, _LOCATION, _ASIC_HIGH, _ASIC_LOW = 32, 35, 38, 52, 61, 62
+_TELEMETRY = {_BOARD_LOW: 1, _ASIC_ID: 1, _HARVESTING: 0, _TEMPERATURE: 40 << 16, _BOARD_TEMPERATURE: 35 << 16}
+_TELEMETRY |= {_AI_CLOCK: 1000, _AXI_CLOCK: 900, _MANAGER_CLOCK: 540, _HEARTBEAT: 1, _LOCATION: 0}
+_WORMHOLE_TELEMETRY = _TELEMETRY | {_BOARD_HIGH: 0x180, _FIRMWARE_VERSION: 0x12040000}
+_WORMHOLE_TELEMETRY |= {_ETHERNET_STATUS: 0xFFFF, _DRAM_STATUS: 0x555}
+_BLACKHOLE_TELEMETRY = _TELEMETRY | {_BOARD_HIGH: 0x400, _FIRMWARE_VERSION: 0x12050000}
+_BLACKHOLE_TELEMETRY |= {_ETHERNET_STATUS: 0xFFF, _DRAM_STATUS: 0x5555, _ENABLED_ETHERNET: 0xFFF}
+_BLACKHOLE_TELEMETRY |= {_PCIE_USAGE: 1, _ASIC_HIGH: 0, _ASIC_LOW: 1}

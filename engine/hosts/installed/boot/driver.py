@@ -1,0 +1,83 @@
+"""Our side of the stand-in simulator. It is one chip, for one process of the host."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from engine.hardware.chips import Chip
+from engine.hosts.installed.boot.chip_mapping import ChipMapping
+from engine.hosts.installed.boot.installation import Installation
+from engine.hosts.installed.decode.programs import Decoder
+from engine.hosts.installed.releases import mailbox
+from engine.machine.compiled.board import Board
+
+_BANK_ENTRY_BYTES = 8  # A coordinate for each NoC, and an offset.
+SERVE = 0  # Of the reasons in standins/simulator.c.
+_KEPT_WRITES = 1 << 15
+_SIGNAL_BYTE, _DONE = 3, 0  # In the go message.
+
+
+class Listener(Protocol):
+    def starting(self) -> None:
+        """The host is starting the first core of a launch."""
+
+    def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
+        """The host has made these writes, and has then started these cores, if any."""
+
+
+class Driver:
+    def __init__(self, ttnn: Installation, chip: Chip, space: Path) -> None:
+        self.installation, self.chip = ttnn, chip
+        self._mailbox = mailbox.read(ttnn, chip, space)
+        self.mapping = ChipMapping(ttnn, chip, self._mailbox)
+        self.decoder = Decoder(self.mapping, self._mailbox, space.parent / "root", ttnn.root)
+        self.path = f"/proc/{os.getpid()}/fd/{self.mapping.file}"  # The stand-in maps it.
+        self.listener: Listener
+        self._error: BaseException | None = None
+
+    @cached_property
+    def board(self) -> Board:
+        """It is known once the host has booted the chip."""
+        chip, mapping = self.chip, self.mapping
+        table = mapping.shared["bank_table"][: (chip.dram_banks + len(chip.cores)) * _BANK_ENTRY_BYTES].tobytes()
+        return Board(chip, self.installation.root, mapping.memory, mapping.marks, mapping.kernel_endpoints, table)
+
+    def adopt(self, l1_base: int, dram_base: int) -> None:
+        """Where buffers start depends on ttnn's version, and on how the device was opened."""
+        self.chip = self.mapping.chip = self.board.chip = replace(self.chip, l1_base=l1_base, dram_base=dram_base)
+        self.mapping.shared["l1_base"] = l1_base
+
+    def answer(self, reason: int) -> None:
+        """No exception may unwind through ttnn, so the first is kept for later."""
+        try:
+            self._serve() if reason == SERVE else self.listener.starting()
+        except BaseException as error:
+            self._error = self._error or error
+
+    def _serve(self) -> None:
+        shared = self.mapping.shared
+        if not shared["write_count"] and not shared["started_count"]:
+            return
+        writes = shared["writes"][: shared["write_count"]].copy()
+        nodes = shared["started"][: shared["started_count"]].tolist()
+        shared["write_count"] = shared["started_count"] = 0
+        if len(writes) == len(shared["writes"]) and not nodes:
+            # The list is full, and its end may be the first arguments of a launch.
+            shared["writes"][:_KEPT_WRITES], shared["write_count"] = writes[-_KEPT_WRITES:], _KEPT_WRITES
+        try:
+            # After an error, the rest of the op would only run on damaged data.
+            self.listener.serve(writes, [] if self._error else nodes)
+        finally:
+            for node in nodes:
+                self.mapping.raw[self.mapping.offsets[node] + self._mailbox.go_address + _SIGNAL_BYTE] = _DONE
+
+    def finish(self) -> None:
+        """The host does not wait for an op's last launch, so this runs it. It raises what any launch raised."""
+        self.answer(SERVE)
+        error, self._error = self._error, None
+        if error is not None:
+            raise error

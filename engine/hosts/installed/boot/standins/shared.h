@@ -1,0 +1,36 @@
+// The start of the mapping that tilescope and the host share. chip_mapping.py has the same layout, and fills it in.
+#pragma once
+#include <stdint.h>
+
+enum Kind { ABSENT, WORKER, DRAM, ETHERNET, MANAGER };
+enum { COORDINATES = 1 << 12, MAX_REGISTERS = 8192, MAX_WRITES = 1 << 20, MAX_STARTED = 256, BANK_TABLE_BYTES = 4096 };
+
+// What answers at one NoC coordinate.
+typedef struct {
+    uint64_t offset, size;  // Its memory, in the mapping.
+    uint32_t kind;
+    uint32_t node;  // Every coordinate of one core or DRAM channel has the same node.
+} Endpoint;
+
+// A word outside any memory.
+typedef struct {
+    uint64_t address;
+    uint32_t node, value;
+} Register;
+
+// Bytes that the host has written to a worker or to DRAM.
+typedef struct {
+    uint64_t address;
+    uint32_t size, node;
+} Write;
+
+typedef struct {
+    uint64_t marks_distance;  // From a byte to its mark.
+    uint32_t is_blackhole, go_address, bank_table_address, l1_base;
+    uint32_t register_count, write_count, started_count, has_booted;
+    uint32_t started[MAX_STARTED];  // The nodes that have been told to go, and have not run yet.
+    uint8_t bank_table[BANK_TABLE_BYTES];
+    Endpoint endpoints[COORDINATES];
+    Register registers[MAX_REGISTERS];
+    Write writes[MAX_WRITES];
+} Shared;

@@ -1,0 +1,115 @@
+"""Puts the host between the script and ttnn. ttnn's own hooks run only in its slow mode, so they are of no use."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from engine.hosts.installed import refusals
+from engine.hosts.installed.host import Host
+from engine.hosts.installed.judging import Call
+from engine.runtime.op_lock import op_lock
+from engine.sources import NOT_THE_USERS
+
+# These use the device too, though ttnn does not register them as ops.
+_METHODS = (
+    "to",
+    "cpu",
+    "deallocate",
+    "reshape",
+    "item",
+    "to_torch",
+    "to_numpy",
+    "to_list",
+    "to_torch_with_padded_shape",
+)
+_FUNCTIONS = (
+    *("prepare_conv_weights", "prepare_conv_bias", "prepare_conv_transpose2d_weights", "prepare_conv_transpose2d_bias"),
+    *("create_global_semaphore", "reset_global_semaphore_value", "distribute_tensor", "apply_device_delay"),
+    "execute_trace",
+)
+_CLOSERS = ("close_device", "close_mesh_device", "CloseDevice", "CloseDevices")
+_OPENERS = ("open_mesh_device", "CreateDevices", "open_device", "CreateDevice")
+
+
+def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
+    """Returns what it replaced: each owner, name and original."""
+    host.take(ttnn)
+    package = os.path.join(ttnn.__path__[0], "")
+    for module in list(sys.modules.values()):
+        if isinstance(module, ModuleType) and str(vars(module).get("__file__")).startswith(package):
+            setattr(module, NOT_THE_USERS, True)
+    originals = []
+
+    def replace(owner: Any, name: str, wrapper: Callable[[Any], Any]) -> None:
+        if hasattr(owner, name):
+            originals.append((owner, name, getattr(owner, name)))
+            setattr(owner, name, wrapper(getattr(owner, name)))
+
+    for kind in (ttnn.decorators.FastOperation, ttnn.decorators.Operation):
+        replace(kind, "__call__", functools.partial(_registered, host))
+    for name, function in host.traces.functions(ttnn).items():
+        replace(ttnn, name, lambda original, ours=function: ours)  # type: ignore[misc]
+    for owner, names in ((ttnn.Tensor, _METHODS), (ttnn, _FUNCTIONS)):
+        for name in names:
+            replace(owner, name, functools.partial(_plain, host, name))
+    for name in _OPENERS:
+        replace(ttnn, name, functools.partial(_opener, host))
+    for name in _CLOSERS:
+        replace(ttnn, name, functools.partial(_closer, host))
+    replace(ttnn.Tensor, "__init__", functools.partial(_constructor, host))
+    replace(ttnn.KernelDescriptor, "__init__", functools.partial(host.python_kernels.allowing, ttnn))
+    return originals
+
+
+def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(call)
+    def recorded(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name = operation.python_fully_qualified_name.removeprefix("ttnn.").replace("Tensor.__getitem__", "slice")
+        return host.call(Call(name, functools.partial(call, operation), args, kwargs, operation))
+
+    return recorded
+
+
+def _plain(host: Host, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def recorded(*args: Any, **kwargs: Any) -> Any:
+        return host.call(Call(name, function, args, kwargs))
+
+    return recorded
+
+
+def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
+    checked = refusals.for_one_chip(open_chip)
+
+    @functools.wraps(open_chip)
+    def opening(*args: Any, **kwargs: Any) -> Any:
+        host.refuse_if_forked()
+        with op_lock:
+            return checked(*args, **kwargs)
+
+    return opening
+
+
+def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(close)
+    def closing(*args: Any, **kwargs: Any) -> Any:
+        with op_lock:
+            host.close()
+            return close(*args, **kwargs)
+
+    return closing
+
+
+def _constructor(host: Host, initialise: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(initialise)
+    def recorded(tensor: Any, /, *args: Any, **kwargs: Any) -> None:
+        def construct(*args: Any, **kwargs: Any) -> Any:
+            initialise(tensor, *args, **kwargs)
+            return tensor
+
+        host.call(Call("Tensor", construct, args, kwargs))
+
+    return recorded

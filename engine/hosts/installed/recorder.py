@@ -1,0 +1,163 @@
+"""Puts an op's launches and host writes in the recording, with snapshots of their tensors, and checks them."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from engine.effects.marks import DATA
+from engine.hosts.installed.decode.inner_ops import Graph, InnerOp, Place
+from engine.hosts.installed.decode.programs import Scratchpad
+from engine.hosts.installed.runner import HostWrite, Runner, Started
+from engine.hosts.installed.tensors.allocations import Allocation, Banks, Ledger
+from engine.hosts.installed.tensors.objects import Seen
+from engine.hosts.installed.tensors.specs import Told
+from engine.placement.allocator import Buffer
+from engine.placement.pages import PageMap
+from engine.recording.model import Op
+from engine.recording.snapshots import Snapshot
+from engine.runtime.launch import Tensors, Written, record_host_write, record_launch, written_snapshot
+from engine.runtime.running_op import RunningOp
+from engine.runtime.session import Session
+
+# These ops are meant to change tensors that they do not return.
+_WORKS_IN_PLACE = re.compile(
+    r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace|prefix_scan"
+)
+ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
+
+
+@dataclass
+class Recorder:
+    session: Session
+    op: Op
+    ledger: Ledger
+    graph: Graph = field(default_factory=Graph)
+    inputs: list[Seen] = field(default_factory=list)
+    outputs: list[Seen] = field(default_factory=list)
+    halt: BaseException | None = None  # What ended a launch early.
+    _launches: int = 0  # So far.
+    _renewed: int = -1  # The launch up to which reused addresses have been dealt with.
+
+    def record(self, unrecorded: list[HostWrite | Started]) -> None:
+        ran = [one for one in unrecorded if isinstance(one, Started)]
+        if len(ran) > len(self.graph.launched) or (len(ran) < len(self.graph.launched) and not self._has_halt(ran)):
+            self.graph.launched = []
+        for one in unrecorded:
+            self._renew()
+            if isinstance(one, HostWrite):
+                record_host_write(self.op, self._written(one.allocation, one.banks))
+            else:
+                self._record_launch(one)
+                self._launches += 1
+
+    def raise_halt(self) -> None:
+        if self.halt is not None:
+            raise self.halt
+
+    @staticmethod
+    def _has_halt(ran: list[Started]) -> bool:
+        return any(one.has_halted for one in ran)
+
+    @property
+    def _inner(self) -> InnerOp:
+        """That of the launch that is being recorded, or that comes next."""
+        return next(iter(self.graph.launched[self._launches :]), InnerOp())
+
+    def _renew(self) -> None:
+        if self._renewed < self._launches:
+            self._renewed = self._launches
+            for place in self._inner.allocated & self.ledger.live.keys():
+                self.ledger.renew(self.ledger.live[place], self.session.now())
+
+    def _told(self, allocation: Allocation) -> Told | None:
+        place = allocation.place
+        told = (self._inner.inputs | self._inner.outputs).get(place)
+        exact = [seen.told for seen in (*self.outputs, *self.inputs) if seen.place == place]
+        if told is not None:
+            # A tensor that Python can see also tells its padded shape and its tiles.
+            return next((one for one in exact if replace(one, padded_shape=None, has_plain_tiles=True) == told), told)
+        if allocation.contents is not None:
+            return None
+        return exact[0] if exact and allocation.freed is None else self.graph.tensors.get(place)
+
+    def _record_launch(self, started: Started) -> None:
+        session, op, program, outcome = self.session, self.op, started.program, started.outcome
+        if outcome is None:
+            for allocation in started.allocations:
+                if allocation.place in self._inner.inputs | self._inner.outputs:
+                    self.ledger.describe(allocation, self._told(allocation))
+            return
+        program.name = started.name or (self._inner.name if not started.is_python else "") or program.name
+        before = {allocation: self._before(allocation) for allocation in (*started.written, *started.read)}
+        unset = {one for one, snapshot in before.items() if self._is_older(one) and snapshot.unset is not False}
+        written = []
+        for allocation, banks in started.written.items():
+            snapshot = self._written(allocation, banks, list(before.values()))
+            assert snapshot.buffer is not None
+            marks = outcome.marks_of(snapshot.buffer)
+            if banks.marks is not None:
+                marks = self.ledger.pages_in(banks.marks, snapshot.buffer, DATA)
+            written.append(Written(snapshot, marks))
+        scratchpads = list(map(self._as_buffer, started.scratchpads))
+        tensors = Tensors(
+            list(before.values()),
+            written,
+            [one.contents.buffer for one in started.allocations if one.contents] + scratchpads,
+            self._writable(started) + scratchpads,
+            reads_unset=any(
+                one in unset and not (started.is_python and one in started.written) for one in started.read
+            ),
+            has_true_marks=program.by_user,
+            partly_unset={one.contents.buffer for one in unset},
+        )
+        self.halt = record_launch(session, program, outcome, tensors) or self.halt
+        if op.faulty:
+            session.explained += started.written
+
+    def _before(self, allocation: Allocation) -> Snapshot:
+        """An inner op may take padding for data. The script's own view of an input is the one that counts."""
+        described = self.ledger.describe(allocation, self._told(allocation))
+        given = (one for one in self.op.inputs if one.buffer is described.buffer and one.pages is described.pages)
+        return next(given, described)
+
+    def _is_older(self, allocation: Allocation) -> bool:
+        return allocation.allocated.op < self.op.index
+
+    def _written(self, allocation: Allocation, banks: Banks, sources: list[Snapshot] | None = None) -> Snapshot:
+        described = self.ledger.describe(allocation, self._told(allocation))
+        assert described.buffer is not None
+        pages = self.ledger.pages_in(banks.raw, described.buffer)
+        allocation.contents = written_snapshot(described, pages, self.op, sources or ())
+        return allocation.contents
+
+    def _as_buffer(self, scratchpad: Scratchpad) -> Buffer:
+        name, address, size, cores = scratchpad
+        pages = PageMap(False, size, tuple(self.session.chip.node_of[core] for core in cores), (1, 1))
+        return Buffer(f"the scratchpad {name}", pages, len(cores), size, address, size, self.session.now())
+
+    def _writable(self, started: Started) -> list[Buffer]:
+        places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()
+        if _WORKS_IN_PLACE.search(self.op.name):
+            places |= {seen.place for seen in self.inputs}
+        if self._inner.name == ONLY_PADS:
+            return []
+        # With no tensor in sight, as under a C++ program, nothing says what a launch is meant to write.
+        is_blind = not self.inputs
+        return [
+            allocation.contents.buffer
+            for allocation in started.written
+            if is_blind or allocation.place in places or not self._is_older(allocation)
+        ]
+
+
+def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
+    """Each launch or write of the host that belongs to no op that we know is an op of its own."""
+    unrecorded, runner.unrecorded = runner.unrecorded, []
+    for one in unrecorded:
+        name = one.program.name if isinstance(one, Started) else "host write"
+        with RunningOp(session, name, "", runner.line) as op:
+            recorder = Recorder(session, op, ledger)
+            recorder.record([one])
+            for launch in op.launches:
+                op.inputs = [tensor for tensor in launch.inputs if tensor.pages is not None]
+                op.outputs = list(launch.outputs)
+            recorder.raise_halt()

@@ -1,0 +1,95 @@
+"""ttnn's own refusals, with what we know added to them; and ours, of more than one chip."""
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from engine.errors import facts_of, not_modelled, refusal
+from engine.hosts.installed.tensors.allocations import Ledger
+from engine.placement.allocator import Allocator, Buffer
+
+# ttnn's message stands between the failed condition and a backtrace.
+_MESSAGE = re.compile(r"TT_(?:FATAL|THROW|ASSERT) @ .*?\ninfo:\n(.*?)(?:\nbacktrace:|\Z)", re.DOTALL)
+_OUT_OF_MEMORY = re.compile(r"Out of Memory.* B (?P<memory>\w+) buffer.*store (?P<need>\d+) B, but bank size is (\d+)")
+_CLASH = re.compile(r"L1 buffer allocated at (?P<limit>\d+) and static .* ends at (?P<end>\d+)")
+_TOO_LARGE = re.compile(r"grow to (?P<end>\d+) B which is beyond max L1 size of (?P<limit>\d+)")
+
+# Some ops weigh their own CBs against the L1 that is free, each in words of its own.
+_NO_ROOM = re.compile(
+    r"(?=.*\bL1\b)(?=.*(circular.buffer|\bCBs?\b))(?=.*\b(available|fits?|exceeds?)\b)", re.IGNORECASE
+)
+
+
+@contextmanager
+def explained(ledger: Ledger) -> Iterator[None]:
+    """The script gets ttnn's error as it is. The finding, if the script does not catch it, says more."""
+    try:
+        yield
+    except RuntimeError as error:
+        facts = facts_of(error)
+        if facts.kind is None and (found := _MESSAGE.search(str(error))):
+            facts.kind, facts.what = "invalid-program", " ".join(found[1].split())
+            if overflow := _overflow(facts.what, ledger):
+                facts.kind, facts.what, facts.advice = (
+                    "l1-overflow",
+                    f"{facts.what.rstrip('.')}. {overflow[0]}".strip(),
+                    overflow[1],
+                )
+        raise
+
+
+def _overflow(message: str, ledger: Ledger) -> tuple[str, str] | None:
+    def held(in_dram: bool) -> list[Buffer]:
+        alike = [one for one in ledger.live.values() if one.in_dram == in_dram and one.contents]
+        return sorted((one.contents.buffer for one in alike), key=lambda buffer: buffer.address)
+
+    def occupants(buffers: list[Buffer]) -> str:
+        allocator = Allocator(0, 0, from_top=False)
+        allocator.buffers = buffers
+        return allocator.occupants()
+
+    if found := _TOO_LARGE.search(message):
+        return "", f"The CBs must shrink by {int(found['end']) - int(found['limit']):,} B."
+    if found := _CLASH.search(message):
+        lowest = [buffer.describe() for buffer in held(False) if buffer.address == int(found["limit"])]
+        advice = f"Free {int(found['end']) - int(found['limit']):,} B a core from the lowest buffer"
+        return f"L1 holds: {occupants(held(False))}.", f"{', '.join([advice, *lowest])}, or move it to DRAM."
+    if found := _OUT_OF_MEMORY.search(message):
+        in_dram, need, room = found["memory"] == "DRAM", int(found["need"]), int(found[3])
+        holes = re.findall(r"largest free block: (\d+)", message)
+        advice = "It cannot fit even in an empty bank: spread it over more banks"
+        if need <= room:
+            advice = f"Free {need - int(holes[0] if holes else 0):,} B a bank beside the largest free block"
+        if found["memory"] == "L1_SMALL":
+            return "", "Open the device with a larger l1_small_size."
+        return f"It holds: {occupants(held(in_dram))}.", f"{advice}{'' if in_dram else ', or use DRAM'}."
+    if _NO_ROOM.match(message) and (buffers := held(False)):
+        advice = f"Free the lowest buffer, {buffers[0].describe()}, or move it to DRAM."
+        return f"L1 holds: {occupants(buffers)}.", advice
+    return None
+
+
+def for_one_chip(opener: Callable[..., Any]) -> Callable[..., Any]:
+    """Each of ttnn's functions that open devices takes first the id, the ids, or the shape of the mesh."""
+
+    @functools.wraps(opener)
+    def opened(*args: Any, **kwargs: Any) -> Any:
+        named = (kwargs[name] for name in ("mesh_shape", "device_ids", "device_id") if name in kwargs)
+        wanted = next(named, args[0] if args else None)
+        if isinstance(wanted, int | list | tuple):
+            if (ids := [wanted] if isinstance(wanted, int) else list(wanted)) != [0]:
+                raise not_modelled(f"Any chip but one, with id 0 (the script opens {ids}),")
+        elif wanted is not None and math.prod(wanted) > 1:
+            raise not_modelled(f"A mesh of several chips ({'×'.join(map(str, wanted))})")
+        try:
+            return opener(*args, **kwargs)
+        except RuntimeError as error:
+            if "Invalid number of memory banks" not in str(error):
+                raise
+        advice = "Choose a card's grid, such as 8x8 or 8x7, or one whose number of cores is a power of two."
+        raise refusal("The installed ttnn does not take a --grid of this many cores.", advice=advice)
+
+    return opened

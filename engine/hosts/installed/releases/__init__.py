@@ -1,0 +1,1 @@
+"""What differs from one release of ttnn to the next."""

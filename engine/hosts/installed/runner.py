@@ -1,0 +1,208 @@
+"""Runs launches as the host starts them. They are recorded when the op returns and its tensors are known."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from engine.events.log import Events
+from engine.hardware.addresses import is_dram, noc_address
+from engine.hosts.installed.boot.driver import Driver
+from engine.hosts.installed.boot.first_build import prepare
+from engine.hosts.installed.decode.programs import Scratchpad
+from engine.hosts.installed.tensors import accesses
+from engine.hosts.installed.tensors.accesses import Accesses
+from engine.hosts.installed.tensors.allocations import Allocation, Banks, Ledger
+from engine.machine.compiled.machine import CompiledMachine
+from engine.machine.interface import ChipState, Outcome
+from engine.placement.allocator import Event, Line
+from engine.program import CppSource, Program
+from engine.runtime.launch import conditions_of
+from engine.runtime.session import current
+
+PYTHON_KERNEL = "// This stands for Python kernel "
+
+
+@cache
+def _is_python(source: CppSource) -> bool:
+    return source.file.parent == source.builds[0].folder.parent and PYTHON_KERNEL.encode() in source.file.read_bytes()
+
+
+@dataclass
+class HostWrite:
+    allocation: Allocation
+    banks: Banks
+
+
+@dataclass
+class Started:
+    """A launch. It has no outcome if it is left for later, as one of Python kernels or of a trace is."""
+
+    program: Program
+    scratchpads: list[Scratchpad]
+    allocations: list[Allocation]  # All that were alive.
+    outcome: Outcome | None = None
+    name: str = ""  # Of its inner op, if the running op cannot tell it.
+    read: list[Allocation] = field(default_factory=list)
+    written: dict[Allocation, Banks] = field(default_factory=dict)
+
+    @property
+    def is_python(self) -> bool:
+        return any(isinstance(kernel.code, CppSource) and _is_python(kernel.code) for kernel in self.program.kernels)
+
+    @property
+    def events(self) -> Events:
+        """Of C++ kernels that have run."""
+        assert self.outcome is not None and isinstance(self.outcome.events, Events)
+        return self.outcome.events
+
+    def is_given(self, address: int) -> bool:
+        """As that of a CB, or as an argument of a kernel's first core."""
+        lists = (
+            words for one in self.program.kernels for words in (one.common_args, *islice(one.runtime_args.values(), 1))
+        )
+        return any(cb.aliased and cb.address == address for cb, _ in self.program.layout) or any(
+            address in words for words in lists
+        )
+
+    @property
+    def has_halted(self) -> bool:
+        return self.outcome is not None and (self.outcome.halt is not None or not self.outcome.has_finished)
+
+
+class Runner:
+    def __init__(self, driver: Driver, ledger: Ledger) -> None:
+        self._driver, self._ledger = driver, ledger
+        self.unrecorded: list[HostWrite | Started] = []
+        self.inputs: list[Allocation] = []  # Those of the running op.
+        self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
+        self.line: Line | None = None  # If the host is another process, where the script waits for it.
+        self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
+        self.is_aside = self._is_last = False
+
+    @property
+    def infers_buffers(self) -> bool:
+        """The allocator of another process cannot be asked."""
+        return self.line is not None
+
+    @cached_property
+    def _machine(self) -> CompiledMachine:
+        prepare(current().progress)
+        return CompiledMachine(self._driver.board)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """What tilescope itself asks of ttnn is run, and left out of the recording."""
+        self.is_aside = True
+        try:
+            yield
+        finally:
+            try:
+                self._driver.finish()
+            finally:
+                self.is_aside = False
+
+    def finish(self) -> None:
+        """An op has returned, and what it did is about to be recorded."""
+        self._is_last = True
+        try:
+            self._driver.finish()
+        finally:
+            self._is_last = False
+
+    def update_ledger(self) -> None:
+        if self.ask_allocator is not None and not self.is_aside:
+            self._ledger.update(self.ask_allocator(), self._now())
+
+    def starting(self) -> None:
+        self.update_ledger()
+
+    def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
+        self._note_host_writes(writes, has_launch=bool(nodes))
+        if not nodes or any(isinstance(one, Started) and one.has_halted for one in self.unrecorded):
+            return
+        in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
+        program, scratchpads = self._driver.decoder.decode(
+            nodes, writes, lambda address: any(one.address <= address < one.end for one in in_l1)
+        )
+        if self.is_aside:
+            self._machine.run(
+                [program], [ChipState(self._driver.chip, self._driver.mapping.memory)], conditions_of(current())
+            )
+            return
+        started = Started(program, scratchpads, list(self._ledger.live.values()))
+        if not self.postpones(started, writes):
+            self.run(started)
+        self.unrecorded.append(started)
+
+    def run(self, started: Started) -> None:
+        session = current()
+        self._ledger.mark_new(started.is_given)
+        try:
+            state = ChipState(
+                self._driver.chip, self._driver.mapping.memory, known=self._ledger.known_bytes(self.inputs)
+            )
+            started.outcome = self._machine.run([started.program], [state], conditions_of(session))
+        finally:
+            session.activity = ""
+        events = started.events
+        ends = [cb.end for cb, _ in started.program.layout if not cb.aliased] + [self._driver.chip.l1_base]
+        ends += [scratchpad.address + scratchpad.size for scratchpad in started.scratchpads]
+        lowest = max(ends) if self.infers_buffers else self._lowest_in_l1(started.allocations)
+        read = accesses.of(events.sources["address"], events.sources["size"], self._driver.chip, lowest)
+        written = accesses.of(events.writes["target"], events.writes["size"], self._driver.chip, lowest)
+        if self.infers_buffers:
+            self._ledger.infer(accesses.runs(written), self._now())
+            started.allocations = list(self._ledger.live.values())
+        elif self.ask_allocator is None:
+            self._ledger.has_missed_writes = True
+        started.read = accesses.touched(started.allocations, read)
+        self.keep_written(started, started.allocations, written)
+
+    def keep_written(self, started: Started, allocations: list[Allocation], written: Accesses) -> None:
+        for allocation in accesses.touched(allocations, written):
+            allocation.is_written, allocation.marked = True, None
+            started.written[allocation] = self._kept(self._ledger.look(allocation, with_marks=True))
+
+    def _note_host_writes(self, writes: np.ndarray, has_launch: bool) -> None:
+        chip = self._driver.chip
+        # The host names a DRAM channel, which may hold two banks.
+        offsets = writes["address"] % chip.dram_size
+        # Below the buffers lie the launch's settings, and the words that the driver uses as barriers.
+        is_data = offsets >= np.where(is_dram(writes["node"]), chip.dram_alignment, chip.l1_base)
+        addresses = noc_address(writes["node"][is_data].astype(np.int64), offsets[is_data])
+        written = accesses.of(addresses, writes["size"][is_data], chip, chip.l1_base)
+        if not len(written.starts):
+            return
+        if self.infers_buffers:
+            self._ledger.infer(accesses.runs(written), self._now())
+        elif self.is_aside or self.ask_allocator is None:
+            self._ledger.has_missed_writes = True
+        elif not has_launch:
+            self.update_ledger()
+        for allocation in accesses.touched(self._ledger.live.values(), written) if not self.is_aside else ():
+            allocation.is_written, allocation.marked = True, None
+            if (
+                self.unrecorded
+                and isinstance(self.unrecorded[-1], HostWrite)
+                and self.unrecorded[-1].allocation is allocation
+            ):
+                self.unrecorded.pop()
+            self.unrecorded.append(
+                HostWrite(allocation, self._kept(self._ledger.look(allocation), is_followed=has_launch))
+            )
+
+    def _kept(self, banks: Banks, is_followed: bool = False) -> Banks:
+        """What an op does last is recorded before memory can change again, so it needs no copy."""
+        return banks if self._is_last and not is_followed else banks.copy()
+
+    def _lowest_in_l1(self, allocations: list[Allocation]) -> int:
+        return min((one.address for one in allocations if not one.in_dram), default=self._driver.chip.l1_size)
+
+    def _now(self) -> Event:
+        now = current().now()
+        return now._replace(launch=now.launch + len(self.unrecorded), line=self.line or now.line)

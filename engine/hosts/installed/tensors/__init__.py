@@ -1,0 +1,1 @@
+"""ttnn's tensors and buffers, as ours."""

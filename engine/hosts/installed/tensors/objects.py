@@ -1,0 +1,112 @@
+"""The installed ttnn's own Python objects: the tensors among an op's arguments, and their snapshots."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from engine.hosts.installed.decode.inner_ops import Place
+from engine.hosts.installed.tensors import specs
+from engine.hosts.installed.tensors.allocations import Allocation, Ledger
+from engine.hosts.installed.tensors.specs import Told
+from engine.placement.spec import TensorSpec
+from engine.recording.snapshots import Snapshot
+from engine.torch_bridge import as_numpy, as_torch
+
+
+# It is equal only to itself, since to compare two of ttnn's tensors is to run an op.
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """A tensor as it was when we looked. ttnn's own object changes when it is freed."""
+
+    tensor: Any
+    told: Told
+    place: Place | None  # None on the host.
+
+
+class Tensors:
+    def __init__(self, ttnn: ModuleType, ledger: Ledger) -> None:
+        self._ttnn, self._ledger = ttnn, ledger
+
+    def among(self, value: Any) -> Iterator[Any]:
+        if isinstance(value, self._ttnn.Tensor):
+            yield value
+        elif isinstance(value, list | tuple):
+            for item in value:
+                yield from self.among(item)
+        elif type(value).__name__ == "ComplexTensor":
+            yield from (value.real, value.imag)
+
+    def seen_in(self, value: Any) -> list[Seen]:
+        """Tensors that have been freed are left out."""
+        found = []
+        for tensor in self.among(value):
+            if tensor.is_allocated():
+                on_device = tensor.storage_type() == self._ttnn.StorageType.DEVICE
+                told = specs.told_by(tensor, on_device)
+                found.append(Seen(tensor, told, (told.in_dram, tensor.buffer_address()) if on_device else None))
+        return found
+
+    def device_in(self, values: tuple[Any, ...], seen: list[Seen]) -> Any:
+        given = (value for value in values if isinstance(value, self._ttnn.MeshDevice))
+        return next(given, None) or next((one.tensor.device() for one in seen if one.place), None)
+
+    def allocation_of(self, seen: Seen) -> Allocation | None:
+        return self._ledger.live.get(seen.place) if seen.place and all(seen.told.shape) else None
+
+    def snapshot(self, seen: Seen, op: int, like: Snapshot | None = None) -> Snapshot:
+        """`like` is where a tensor on the host has its values from, if not from this op."""
+        if (allocation := self.allocation_of(seen)) is None:
+            return self._on_host(seen, op, like)
+        snapshot = self._ledger.describe(allocation, seen.told)
+        if snapshot.pages is None and allocation.is_written and snapshot.buffer:
+            pages = self._ledger.pages_in(self._ledger.look(allocation).raw, snapshot.buffer)
+            snapshot = allocation.contents = replace(snapshot, pages=pages, unset=False)
+        return snapshot
+
+    def _on_host(self, seen: Seen, op: int, like: Snapshot | None) -> Snapshot:
+        makers = (like.data_op, like.padding_op) if like else (op, op)
+        spec = specs.spec_of(replace(seen.told, memory=""))
+        if spec is None or seen.place or not spec.volume:
+            return replace(self.values_of(seen, op), data_op=makers[0], padding_op=makers[1])
+        padded = as_numpy(seen.tensor.to_torch_with_padded_shape())
+        if padded.size != np.prod(spec.padded_shape):
+            return Snapshot(spec, None, spec.to_pages(as_numpy(seen.tensor.to_torch())), *makers)
+        return Snapshot(spec, None, spec.derive(shape=spec.padded_shape).to_pages(padded), *makers)
+
+    def values_of(self, seen: Seen, op: int) -> Snapshot:
+        """Any tensor's values, as ttnn reads them, in a plain spec of ours."""
+        shape = seen.told.shape
+        plain = specs.plain_spec(seen.told)
+        if not all(shape):
+            return Snapshot(plain, None, plain.to_pages(np.zeros(shape)), op, op)
+        tensor = seen.tensor.cpu() if seen.place else seen.tensor
+        if seen.told.dtype.startswith("FP8"):
+            tensor = self._ttnn.to_dtype(tensor, self._ttnn.float32)
+        return Snapshot(plain, None, plain.to_pages(as_numpy(tensor.to_torch())), op, op)
+
+    def to_host(self, snapshot: Snapshot, told: Told) -> Any:
+        """One of ttnn's tensors, on the host, with the snapshot's values."""
+        ttnn, values = self._ttnn, snapshot.values()
+        values = values.astype(np.int32) if snapshot.spec.dtype.is_integer else np.array(values)
+        dtype, layout = getattr(ttnn.DataType, told.dtype), getattr(ttnn.Layout, told.layout)
+        return ttnn.from_torch(as_torch(values), dtype=dtype, layout=layout)
+
+    def text(self, value: Any) -> str | None:
+        """How one of ttnn's objects is shown among an op's arguments."""
+        ttnn = self._ttnn
+        if isinstance(value, ttnn.Tensor):
+            return f"{list(value.shape)} {value.dtype.name.lower()}"
+        if isinstance(value, ttnn.DataType):
+            return str(value.name.lower())
+        if isinstance(value, ttnn.Shape):
+            return str(list(value))
+        return specs.memory_text(str(value)) if isinstance(value, ttnn.MemoryConfig) else None
+
+
+def is_faithful(snapshot: Snapshot, told: Told) -> bool:
+    """Whether the snapshot holds the tensor's elements, and not just its banks."""
+    spec: TensorSpec | None = specs.spec_of(told)
+    return spec is not None and spec == snapshot.spec
