@@ -24,6 +24,7 @@ class ComputeConfig:
     full_sync: bool = False
     precise_pack: bool = False
     exact_cbs: frozenset[int] = frozenset()  # float32 in these reaches DST untruncated
+    approximate: bool = False  # Functions take their fast forms.
 
     @property
     def dst_capacity(self) -> int:

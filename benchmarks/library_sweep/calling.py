@@ -36,7 +36,7 @@ def outcome(name: str, recipe: str, operation: Any) -> Result:
         words.clear()
     for op in [op for op in session.recording.ops if op.name == name][-1:]:
         result.launches = sum(bool(launch.events.threads) for launch in op.launches)
-        result.is_judged = op.golden is not None
+        result.verdict, result.reason = op.verdict, op.reason
     result.findings = [
         {"severity": finding.severity, "kind": finding.kind, "what": finding.message}
         for finding in session.recording.findings

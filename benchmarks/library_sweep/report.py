@@ -18,12 +18,14 @@ def report(results: list[Result]) -> str:
         "given valid inputs": called,
         "run": ran,
         "run with at least one kernel": [result for result in ran if result.launches],
-        "compared with a golden": judged,
-        "compared, with no error": [result for result in judged if not result.errors],
+        "judged": judged,
+        "judged, with no error": [result for result in judged if not result.errors],
     }
     lines = ["| Ops | |", "|---|---|", *(f"| {label} | {len(ops)} |" for label, ops in counts.items())]
     lines += ["", "| Not run | Cause | Ops |", "|---|---|---|"]
     lines += _rows(((one.status, one.cause), one.name) for one in results if one.status != table.RAN)
+    lines += ["", "| Not judged | Why | Ops |", "|---|---|---|"]
+    lines += _rows((("with kernels", one.reason), one.name) for one in ran if one.launches and not one.is_judged)
     lines += ["", "| Finding | What | Ops |", "|---|---|---|"]
     findings = ((finding, result.name) for result in ran for finding in result.findings)
     lines += _rows(((f"{one['severity']} `{one['kind']}`", one["what"]), name) for one, name in findings)

@@ -17,8 +17,13 @@ class Result:
     status: str
     cause: str = ""
     launches: int = 0
-    is_judged: bool = False
+    verdict: str | None = None
+    reason: str = ""
     findings: list[dict[str, str]] = field(default_factory=list)
+
+    @property
+    def is_judged(self) -> bool:
+        return bool(self.launches) and self.verdict not in (None, "unjudged")
 
     @property
     def errors(self) -> list[dict[str, str]]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from engine.compare.measure import error_between, fingerprint, typical_size
 from engine.compare.model import READS_BACK, own_error
-from engine.explain import verdicts
-from engine.explain.golden import Expectation, compare
+from engine.explain import causes
+from engine.judge.reference import TORCH
 from engine.placement.allocator import Line
 from engine.recording.agreement import DIVERGENCE, Agreement, ModelComparison, TorchCall, error_text
-from engine.recording.model import Op, Recording
+from engine.recording.model import AGREES, DIFFERS, Op, Recording
 from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy, as_torch, load_torch
@@ -67,12 +67,19 @@ def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, sl
     """An op that has no reference of its own, such as generic_op, gets this one."""
     if output.pages is not op.outputs[0].pages or not any(launch.by_user for launch in op.launches):
         return
-    expectation = Expectation(lambda torch: as_torch(wanted), [], slack=lambda torch: as_torch(slack), peaked=True)
-    comparison = compare(expectation, op.outputs[0])
-    op.golden = comparison.golden
-    if finding := verdicts.from_comparison(session.recording, op, op.outputs[0], comparison):
-        op.faulty = finding.is_error
-        session.report(finding)
+    # These import torch, which a script that calls expect has done.
+    from engine.judge import wording
+    from engine.judge.assessment import Comparison
+
+    output = op.outputs[0]
+    with np.errstate(invalid="ignore"):
+        wrong = ~(np.abs(output.values().astype(np.float64) - wanted) <= slack) & (output.values() != wanted)
+    comparison = Comparison(output, as_torch(wanted), as_torch(np.asarray(wrong)) if wrong.any() else None)
+    op.golden = wording.golden_of(comparison, TORCH)
+    op.verdict, op.reason = AGREES if comparison.agrees else DIFFERS, "by the value given to expect"
+    if not comparison.agrees:
+        op.faulty = True
+        session.report(wording.mismatch(session.recording, op, op.name, comparison, TORCH))
 
 
 def _is_ttnn_tensor(value: Any) -> bool:
@@ -155,4 +162,4 @@ def report_divergence(session: Session, op: Op, what: str, advice: str) -> None:
     findings = session.recording.findings
     findings[:] = [finding for finding in findings if finding.kind != DIVERGENCE]
     earlier = [n for n, one in enumerate(findings, 1) if one.is_error and one.op is not None and one.op < op.index]
-    findings.insert(max(earlier, default=0), verdicts.at_op(op, DIVERGENCE, what, advice))
+    findings.insert(max(earlier, default=0), causes.at_op(op, DIVERGENCE, what, advice))

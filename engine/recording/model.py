@@ -16,15 +16,18 @@ from engine.recording.script import ScriptFrame
 from engine.recording.snapshots import Snapshot
 from engine.recording.writes import WriteIndex
 
+AGREES, INEXACT, DIFFERS, UNJUDGED = VERDICTS = ("agrees", "inexact", "differs", "unjudged")
+
 
 @dataclass(eq=False)
 class Golden:
-    """How an op's first output compares with torch on the op's own inputs."""
+    """How an op's first output compares with its reference on the op's own inputs."""
 
     exact: bool = False
     # Both have one row a page of the output, and one column an element.
     values: np.ndarray | None = None  # None if the output equals it, or agrees and is too large to keep
     wrong: np.ndarray | None = None  # None if no element is out of tolerance
+    source: str = "torch"  # Who gave the values.
 
 
 @dataclass(eq=False)
@@ -38,6 +41,8 @@ class Op:
     launches: list[Launch] = field(default_factory=list)
     last_step: int = 0
     golden: Golden | None = None
+    verdict: str | None = None  # None for an op that computes nothing.
+    reason: str = ""  # Why it is unjudged, or whose reference judged it.
     error: str | None = None  # what it raised
     refused_cbs: list[CircularBuffer] = field(default_factory=list)  # those that did not fit in L1
     faulty: bool = False  # an error finding came of it

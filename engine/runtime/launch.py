@@ -9,10 +9,10 @@ import numpy as np
 
 from engine.checks.launch import check_launch, hang_error
 from engine.effects import marks as marking
-from engine.effects.marks import DATA, SPOILED, UNSET
+from engine.effects.marks import DATA, SPOILED, UNSET, UNWRITTEN
 from engine.errors import facts_of, refusal
 from engine.events.log import Events
-from engine.explain import verdicts
+from engine.explain import causes
 from engine.explain.moments import page_steps
 from engine.machine.interface import Conditions, Fault, Outcome
 from engine.placement.allocator import Buffer
@@ -106,6 +106,7 @@ def _add_launch(
         launch.make_events, launch.held_bytes, launch.deferred = outcome.events, outcome.held_bytes, outcome.deferred
     op.launches.append(launch)
     op.last_step, session.running_steps = launch.last_step, 0
+    session.launched.append((program, outcome))
     session.is_op_whole &= outcome.is_whole
     for file in outcome.files:
         session.keep_source(file)
@@ -128,9 +129,12 @@ def _follow_marks(
     seen = int(np.bitwise_or.reduce(marks, axis=None))
     if seen & UNSET and (tensors.has_true_marks or tensors.reads_unset or output.buffer in tensors.partly_unset):
         output.unset = marks & UNSET != 0
-        if not verdicts.unset_elements(output).any():
-            # Padding that nothing wrote is only padding.
-            output.unset = False
+    elif seen & UNWRITTEN and (is_blank := (marks == UNWRITTEN).all(axis=1)).any():
+        is_blank &= page_steps(Replay(session.recording), launch, output)[1] < 0
+        output.unset = np.broadcast_to(is_blank[:, None], marks.shape).copy()
+    if output.unset is not False and not causes.unset_elements(output).any():
+        # Padding that nothing wrote is only padding.
+        output.unset = False
     if not (seen & SPOILED and tensors.has_true_marks and outcome.has_finished and session.is_op_whole) or op.faulty:
         return
     spec = output.spec
@@ -138,7 +142,7 @@ def _follow_marks(
     if (elements & ~np.uint8(DATA)).any():
         # A page that was not written at all may be for a later launch to fill.
         elements[page_steps(Replay(session.recording), launch, output)[1] < 0] = 0
-        session.report(verdicts.from_marks(session.recording, op, output, elements, not tensors.reads_unset))
+        session.report(causes.from_marks(session.recording, op, output, elements, not tensors.reads_unset))
 
 
 def _gather_sources(session: Session) -> None:

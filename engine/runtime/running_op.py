@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.errors import facts_of
 from engine.placement.allocator import Line
-from engine.recording.model import Op
+from engine.recording.model import UNJUDGED, Op
 from engine.runtime.session import Session
 
 _MOST_ITEMS = 8
@@ -35,6 +35,8 @@ class RunningOp:
         if error is not None:
             op.error = f"{type(error).__name__}: {error}"
             facts = facts_of(error)
+            if session.launched and op.verdict is None:
+                op.verdict, op.reason = UNJUDGED, "it did not end"
             op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
         drop_if_not_whole(session, op)
         while session.explained:
@@ -43,6 +45,7 @@ class RunningOp:
             if storage.contents.unset is not False:
                 storage.contents = replace(storage.contents, unset=False)
         session.op = session.expectation = None
+        session.launched.clear()
         session.on_op(op)
         session.budget.add(op)
         session.on_findings()

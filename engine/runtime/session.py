@@ -9,9 +9,10 @@ from typing import Any
 
 from engine.effects.memory import Memory
 from engine.errors import facts_of
-from engine.explain.golden import Expectation
 from engine.hardware.chips import WORMHOLE, Chip
+from engine.machine.interface import Outcome
 from engine.placement.allocator import Event, Line
+from engine.program import Program
 from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
@@ -40,7 +41,8 @@ class Session:
     op: Op | None = None  # the one that is running
     is_op_whole: bool = True  # No launch of the running op was too large to keep its values.
     depth: int = 0  # of ops calling ops
-    expectation: Expectation | None = None
+    expectation: Any = None  # What the running op of the built-in host has said that it should give.
+    launched: list[tuple[Program, Outcome]] = field(default_factory=list)  # By the running op, and not yet judged.
     explained: list[Any] = field(default_factory=list)  # the storages that the running op spoiled
     implicit: bool = False  # made for code that uses the engine as a library; it ends with its device
     _repeats: dict[tuple[str, str, str, int], Finding] = field(default_factory=dict)
@@ -93,10 +95,10 @@ class Session:
         callers = tuple(frame.line for frame in self.op.stack[1:])
         return Event(self.op.index, len(self.op.launches), self.op.line, callers)
 
-    def report(self, finding: Finding | None) -> None:
-        """The same fault at the same line, in op after op, is one finding."""
+    def report(self, finding: Finding | None) -> Finding | None:
+        """The same fault at the same line, in op after op, is one finding. Returns that one."""
         if finding is None:
-            return
+            return None
         key = (finding.kind, finding.severity, finding.file, finding.line)
         if (earlier := self._repeats.get(key)) is None:
             self._repeats[key] = finding
@@ -108,6 +110,7 @@ class Session:
             self.on_findings()
         elif finding.is_error:
             self.op.faulty = True
+        return self._repeats[key]
 
     def forget_findings(self) -> None:
         self.recording.findings.clear()

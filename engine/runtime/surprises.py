@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine.explain import verdicts
+from engine.explain import causes
 from engine.explain.places import op_text
 from engine.hardware.formats import DataType
 from engine.recording.findings import WARNING
@@ -15,7 +15,7 @@ COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le", "logical_and", "logical_or", 
 def warn(kind: str, what: str, advice: str) -> None:
     session = current()
     assert session.op is not None
-    session.report(verdicts.at_op(session.op, kind, what, advice, WARNING))
+    session.report(causes.at_op(session.op, kind, what, advice, WARNING))
 
 
 def warn_if_narrowed(name: str, first: DataType, last: DataType, result: DataType) -> None:

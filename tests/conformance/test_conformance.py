@@ -33,11 +33,11 @@ def verdicts_of(corpus, cases, checked=False):
                 slipped = verdict == "pass" and case["id"] in BIT_EXACT and not same_bits
                 verdicts[case["id"]] = ("inexact" if slipped else verdict, detail)
         assert [finding.message for finding in session.recording.errors] == []
-    return verdicts
+    return causes
 
 
 def failures(verdicts):
-    return {name: verdict for name, verdict in verdicts.items() if verdict[0] != "pass"}
+    return {name: verdict for name, verdict in causes.items() if verdict[0] != "pass"}
 
 
 @pytest.mark.parametrize("checked", [False, True], ids=["default", "checked"])

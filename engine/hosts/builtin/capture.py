@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from engine.checks.lifetimes import USE_AFTER_FREE
 from engine.errors import not_modelled, refusal, require
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.tensor import Storage, Tensor
@@ -86,6 +87,7 @@ class Capture:
         if now is None or (now.address, now.pages, now.page_count) != (old.address, old.pages, old.page_count):
             raise refusal(
                 f"The trace reads {old.describe()}, which has been freed.",
+                USE_AFTER_FREE,
                 advice="Keep a trace's inputs, or allocate a like tensor at the same address, before it runs.",
             )
         return self.device.storages[now]

@@ -1,21 +1,37 @@
-"""What makes a function an op: it is recorded, its tensors are checked, and its output is compared with torch."""
+"""What makes a function an op: it is recorded, its tensors are checked, and its results are judged."""
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
-from engine.explain import verdicts
-from engine.explain.golden import Expectation, compare
 from engine.hardware.formats import DataType
 from engine.hosts.builtin.arguments import Parameters
-from engine.hosts.builtin.tensor import Tensor
+from engine.hosts.builtin.device import Device
+from engine.hosts.builtin.tensor import Tensor, allocate, on_host
+from engine.judge.arithmetic import Arithmetic
+from engine.judge.cases import Case, OpCall, Operand, Run
+from engine.judge.judging import judge
+from engine.judge.reference import Reference
+from engine.nesting import each
+from engine.placement.allocator import Line
 from engine.placement.config import MemoryConfig
-from engine.recording.model import Op
+from engine.recording.snapshots import Snapshot
 from engine.runtime.op_lock import op_lock
 from engine.runtime.running_op import RunningOp, arguments_text
 from engine.runtime.session import Session, current
+from engine.torch_bridge import load_torch
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Expectation(NamedTuple):
+    function: Callable[..., Any] | None
+    operands: list[Snapshot]
+    dtype: DataType | None
 
 
 def operation(function: Function, name: str | None = None) -> Function:
@@ -23,49 +39,94 @@ def operation(function: Function, name: str | None = None) -> Function:
     label = name or function.__name__.rstrip("_")
     parameters = Parameters(function, label)
 
-    def run(session: Session, op: Op, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        parameters.check(args, kwargs)
-        for tensor in _tensors((*args, *kwargs.values())) if label != "deallocate" else ():
-            tensor.require_allocated()
-            op.inputs.append(tensor.snapshot)
-        result = function(*args, **kwargs)
-        op.outputs = [tensor.snapshot for tensor in _tensors([result])]
-        if capture := getattr(session.device, "capture", None):
-            capture.add(recorded, args, kwargs, result)
-        else:
-            _judge(session, op)
-        return result
-
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:
         with op_lock:
             session = current()
-            session.depth += 1
-            try:
-                if session.op is not None:
-                    return function(*args, **kwargs)
-                with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
-                    return run(session, op, args, kwargs)
-            finally:
-                session.depth -= 1
+            if session.op is not None:
+                return _nested(session, OpCall(label, function, args, kwargs))
+            with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
+                parameters.check(args, kwargs)
+                for tensor in each((args, kwargs), Tensor) if label != "deallocate" else ():
+                    tensor.require_allocated()
+                    op.inputs.append(tensor.snapshot)
+                result, case = _run(OpCall(label, function, args, kwargs), op.line)
+                op.outputs = list(case.run.returned)
+                if capture := getattr(session.device, "capture", None):
+                    capture.add(recorded, args, kwargs, result)
+                else:
+                    judge(session, case)
+                return result
 
     recorded.__name__ = recorded.__qualname__ = label
     return recorded  # type: ignore[return-value]
 
 
-def expect(reference: Callable[..., Any] | None, *tensors: Tensor, **how: Any) -> None:
-    """Say what torch would give for the running op; see Expectation."""
+def expect(reference: Callable[..., Any] | None, *tensors: Tensor, dtype: DataType | None = None) -> None:
+    """Say what the running op should give: a function of torch and of these tensors, or with None the first's values."""
     session = current()
-    if session.depth == 1 and session.expectation is None and all(t.snapshot.unset is False for t in tensors):
-        session.expectation = Expectation(reference, [tensor.snapshot for tensor in tensors], **how)
+    if session.depth == 0 and session.expectation is None:
+        session.expectation = _Expectation(reference, [tensor.snapshot for tensor in tensors], dtype)
 
 
-def _tensors(values: Any) -> Iterator[Tensor]:
-    for value in values:
-        if isinstance(value, Tensor):
-            yield value
-        elif isinstance(value, list | tuple) and value and isinstance(value[0], Tensor):
-            yield from _tensors(value)
+def _nested(session: Session, call: OpCall) -> Any:
+    session.depth += 1
+    try:
+        return call.run()
+    finally:
+        session.depth -= 1
+
+
+def _run(call: OpCall, line: Line) -> tuple[Any, Case]:
+    """Runs a call within the running op. Gives its result, and all that the judge needs."""
+    session, tensors = current(), list[Tensor]()
+    assert session.op is not None
+    abstract = call.replacing(Tensor, lambda tensor: tensors.append(tensor) or Operand(len(tensors) - 1))  # type: ignore[func-returns-value]
+    operands, first_launch = [tensor.snapshot for tensor in tensors], len(session.op.launches)
+    session.expectation, session.launched = None, []
+    result = call.run()
+    reference: Reference | str = "it has no reference"
+    if expected := session.expectation:
+        numbers = tuple(Operand(len(operands) + n) for n in range(len(expected.operands)))
+        function = expected.function or (lambda torch, values: values)
+        reference = Reference(
+            lambda *given: function(load_torch(), *given),
+            numbers,
+            dtypes=(expected.dtype,) if expected.dtype else (),
+            keeps_values=expected.function is None,
+        )
+        operands += expected.operands
+    written = {n: one.snapshot for n, one in enumerate(tensors) if one.snapshot.pages is not operands[n].pages}
+    run = Run(operands, [tensor.snapshot for tensor in each(result, Tensor)], Arithmetic.of(session.launched), written)
+    launches = [launch for launch in session.op.launches[first_launch:] if launch.deferred]
+    return result, Case(abstract, line, reference, run, launches, _Bench())
+
+
+class _Bench:
+    """Each run has a session and a device of its own."""
+
+    @property
+    def ttnn(self) -> Any:
+        return sys.modules["engine.ttnn"]
+
+    def takes(self, call: OpCall, keyword: str) -> bool:
+        return keyword in inspect.signature(call.function).parameters
+
+    def run(self, call: OpCall, operands: Sequence[Snapshot]) -> Run | None:
+        with Session(current().chip).active() as session, suppress(RuntimeError, TypeError, ValueError):
+            device = session.device = Device(session)
+
+            def copy_of(operand: Operand) -> Tensor:
+                snapshot = operands[operand.number]
+                if snapshot.buffer is None:
+                    return on_host(snapshot.spec, snapshot.pages)
+                tensor = allocate(snapshot.spec, device)
+                tensor.storage.contents = device.write(tensor.buffer, replace(snapshot, data_op=0, padding_op=0))
+                return tensor
+
+            with RunningOp(session, call.name, "") as op:
+                return _run(call.replacing(Operand, copy_of).replacing(Device, lambda _: device), op.line)[1].run
+        return None
 
 
 def _own_text(value: Any) -> str | None:
@@ -74,12 +135,3 @@ def _own_text(value: Any) -> str | None:
     if isinstance(value, DataType):
         return value.label
     return value.describe() if isinstance(value, MemoryConfig) else None
-
-
-def _judge(session: Session, op: Op) -> None:
-    if session.expectation is None or not op.outputs:
-        return
-    comparison = compare(session.expectation, op.outputs[0])
-    op.golden = comparison.golden
-    if not op.faulty:
-        session.report(verdicts.from_comparison(session.recording, op, op.outputs[0], comparison))

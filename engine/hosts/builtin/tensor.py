@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
+from engine.checks.lifetimes import USE_AFTER_FREE
 from engine.errors import refusal, unknown_name
 from engine.hardware.formats import DataType
 from engine.hosts.builtin.device import Device
@@ -104,7 +105,8 @@ class Tensor:
             raise refusal(
                 f"Buffer must be allocated on device! This {self.spec.describe()} tensor, allocated at "
                 f"{buffer.allocated.line}, was freed at {buffer.freed.line}. Free it only after its last use; "
-                "a view made by reshape shares the same buffer."
+                "a view made by reshape shares the same buffer.",
+                USE_AFTER_FREE if len(self.storage.views) > 1 else "invalid-program",
             )
 
     @property

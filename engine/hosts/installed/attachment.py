@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,8 +17,7 @@ from engine.cache import own_folder
 from engine.errors import Crash
 from engine.hardware.chips import Chip
 from engine.hosts.installed import crashes
-from engine.hosts.installed.boot import installation
-from engine.hosts.installed.boot import shutdown as ending
+from engine.hosts.installed.boot import installation, shutdown
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.boot.installation import Installation, Unusable
 from engine.hosts.installed.children import Children
@@ -36,13 +36,14 @@ class Attachment:
         if not self.is_possible():
             raise Unusable("ttnn was imported before tilescope could become its device.")
         space = installation.workspace(found, chip)
-        self._new_driver = lambda: Driver(found, chip, space)
-        self.host, self.children = Host(self._new_driver()), Children(self._new_driver)
+        new_driver = partial(Driver, found, chip, space)
+        self.children = Children(new_driver)
         self._variables = installation.environment(space, chip) | {"TILESCOPE_SOCKET": self.children.address}
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
+        self.host = Host(new_driver, self.library)
         self._set_hook()
-        ending.prepare(self.library)
+        shutdown.prepare(self.library)
         self._is_asking, self._originals = False, list[tuple[Any, str, Any]]()
         sys.meta_path.insert(0, self)
         atexit.register(self._let_go)
@@ -80,7 +81,7 @@ class Attachment:
         """A child that is forked before ttnn has booted its chip gets one of its own, and records its own ops."""
         if not self._can_fork:
             return
-        self.host.use_chip(self._new_driver())
+        self.host.use_new_chip()
         builds = str(own_folder(Path(self._variables["TT_METAL_CACHE"]).parent))
         os.environ["TT_METAL_CACHE"] = self._variables["TT_METAL_CACHE"] = builds
         self._set_hook()
@@ -96,7 +97,7 @@ class Attachment:
         self.host.python_kernels.forget()
         self._unwrap()
         vars(self.host).clear()
-        ending.hasten(self.library)
+        shutdown.hasten(self.library)
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         """The script imports ttnn when it likes, and may set ttnn's variables first."""

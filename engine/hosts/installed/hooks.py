@@ -9,7 +9,7 @@ from typing import Any
 
 from engine.hosts.installed import refusals
 from engine.hosts.installed.host import Host
-from engine.hosts.installed.judging import Call
+from engine.judge.cases import OpCall
 from engine.runtime.op_lock import op_lock
 from engine.sources import NOT_THE_USERS
 
@@ -59,6 +59,7 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
         replace(ttnn, name, functools.partial(_opener, host))
     for name in _CLOSERS:
         replace(ttnn, name, functools.partial(_closer, host))
+    replace(ttnn.MeshDevice, "get_submeshes", functools.partial(_without_second_chip, host))
     replace(ttnn.Tensor, "__init__", functools.partial(_constructor, host))
     replace(ttnn.KernelDescriptor, "__init__", functools.partial(host.python_kernels.allowing, ttnn))
     return originals
@@ -68,7 +69,7 @@ def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def recorded(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = operation.python_fully_qualified_name.removeprefix("ttnn.").replace("Tensor.__getitem__", "slice")
-        return host.call(Call(name, functools.partial(call, operation), args, kwargs, operation))
+        return host.call(OpCall(name, functools.partial(call, operation), args, kwargs), operation)
 
     return recorded
 
@@ -76,9 +77,18 @@ def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
 def _plain(host: Host, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def recorded(*args: Any, **kwargs: Any) -> Any:
-        return host.call(Call(name, function, args, kwargs))
+        return host.call(OpCall(name, function, args, kwargs))
 
     return recorded
+
+
+def _without_second_chip(host: Host, get_submeshes: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(get_submeshes)
+    def scripts_own(device: Any) -> list[Any]:
+        ours = [one.id() for one in host.second_chip.submeshes.values()]
+        return [one for one in get_submeshes(device) if one.id() not in ours]
+
+    return scripts_own
 
 
 def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
@@ -110,6 +120,6 @@ def _constructor(host: Host, initialise: Callable[..., None]) -> Callable[..., N
             initialise(tensor, *args, **kwargs)
             return tensor
 
-        host.call(Call("Tensor", construct, args, kwargs))
+        host.call(OpCall("Tensor", construct, args, kwargs))
 
     return recorded

@@ -1,41 +1,37 @@
 """Puts an op's launches and host writes in the recording, with snapshots of their tensors, and checks them."""
 
-import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from engine.effects.marks import DATA
-from engine.hosts.installed.decode.inner_ops import Graph, InnerOp, Place
+from engine.hosts.installed.calls import Called
+from engine.hosts.installed.decode.inner_ops import Graph, InnerOp
 from engine.hosts.installed.decode.programs import Scratchpad
 from engine.hosts.installed.runner import HostWrite, Runner, Started
 from engine.hosts.installed.tensors.allocations import Allocation, Banks, Ledger
-from engine.hosts.installed.tensors.objects import Seen
 from engine.hosts.installed.tensors.specs import Told
+from engine.judge.cases import OpCall
 from engine.placement.allocator import Buffer
 from engine.placement.pages import PageMap
-from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot
 from engine.runtime.launch import Tensors, Written, record_host_write, record_launch, written_snapshot
 from engine.runtime.running_op import RunningOp
 from engine.runtime.session import Session
 
-# These ops are meant to change tensors that they do not return.
-_WORKS_IN_PLACE = re.compile(
-    r"_$|cache|in_?place|batch_norm|generic_op|plus_one|moreh_(adam|sgd|clip)|execute_trace|prefix_scan"
-)
-ONLY_PADS = "FillPad"  # This inner op returns its input, and may change only the padding.
 
-
-@dataclass
 class Recorder:
-    session: Session
-    op: Op
-    ledger: Ledger
-    graph: Graph = field(default_factory=Graph)
-    inputs: list[Seen] = field(default_factory=list)
-    outputs: list[Seen] = field(default_factory=list)
-    halt: BaseException | None = None  # What ended a launch early.
-    _launches: int = 0  # So far.
-    _renewed: int = -1  # The launch up to which reused addresses have been dealt with.
+    """For one call. With none, each launch stands alone, and nothing says what it is meant to write."""
+
+    def __init__(self, session: Session, ledger: Ledger, called: Called | None = None, checked: bool = True) -> None:
+        assert session.op is not None
+        self.session, self.op, self.ledger, self._checked = session, session.op, ledger, checked
+        self.called = called or Called(OpCall("", str, (), {}), self.op.index, self.op.line, [])
+        self.halt: BaseException | None = None  # What ended a launch early.
+        self._launches = 0  # So far.
+        self._renewed = -1  # The launch up to which reused addresses have been dealt with.
+
+    @property
+    def graph(self) -> Graph:
+        return self.called.graph
 
     def record(self, unrecorded: list[HostWrite | Started]) -> None:
         ran = [one for one in unrecorded if isinstance(one, Started)]
@@ -63,7 +59,8 @@ class Recorder:
         return next(iter(self.graph.launched[self._launches :]), InnerOp())
 
     def _renew(self) -> None:
-        if self._renewed < self._launches:
+        # A trace allocates nothing when it is replayed.
+        if self._renewed < self._launches and self.called.op == self.op.index:
             self._renewed = self._launches
             for place in self._inner.allocated & self.ledger.live.keys():
                 self.ledger.renew(self.ledger.live[place], self.session.now())
@@ -71,7 +68,7 @@ class Recorder:
     def _told(self, allocation: Allocation) -> Told | None:
         place = allocation.place
         told = (self._inner.inputs | self._inner.outputs).get(place)
-        exact = [seen.told for seen in (*self.outputs, *self.inputs) if seen.place == place]
+        exact = [seen.told for seen in (*self.called.outputs, *self.called.inputs) if seen.place == place]
         if told is not None:
             # A tensor that Python can see also tells its padded shape and its tiles.
             return next((one for one in exact if replace(one, padded_shape=None, has_plain_tiles=True) == told), told)
@@ -109,7 +106,7 @@ class Recorder:
             has_true_marks=program.by_user,
             partly_unset={one.contents.buffer for one in unset},
         )
-        self.halt = record_launch(session, program, outcome, tensors) or self.halt
+        self.halt = record_launch(session, program, outcome, tensors, self._checked or started.is_python) or self.halt
         if op.faulty:
             session.explained += started.written
 
@@ -120,7 +117,7 @@ class Recorder:
         return next(given, described)
 
     def _is_older(self, allocation: Allocation) -> bool:
-        return allocation.allocated.op < self.op.index
+        return allocation.allocated.op < self.called.op
 
     def _written(self, allocation: Allocation, banks: Banks, sources: list[Snapshot] | None = None) -> Snapshot:
         described = self.ledger.describe(allocation, self._told(allocation))
@@ -135,18 +132,11 @@ class Recorder:
         return Buffer(f"the scratchpad {name}", pages, len(cores), size, address, size, self.session.now())
 
     def _writable(self, started: Started) -> list[Buffer]:
-        places: set[Place | None] = {seen.place for seen in self.outputs} | self._inner.outputs.keys()
-        if _WORKS_IN_PLACE.search(self.op.name):
-            places |= {seen.place for seen in self.inputs}
-        if self._inner.name == ONLY_PADS:
-            return []
-        # With no tensor in sight, as under a C++ program, nothing says what a launch is meant to write.
-        is_blind = not self.inputs
-        return [
-            allocation.contents.buffer
-            for allocation in started.written
-            if is_blind or allocation.place in places or not self._is_older(allocation)
-        ]
+        """An op's own temporaries are its own."""
+        older = [one for one in started.written if self._is_older(one) and one not in started.overwritten]
+        meant = self.called.may_change(set(self._inner.outputs)) if older and self.called.inputs else None
+        kept = [one for one in older if meant is not None and one.place not in meant]
+        return [one.contents.buffer for one in started.written if one not in kept]
 
 
 def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
@@ -155,7 +145,7 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
     for one in unrecorded:
         name = one.program.name if isinstance(one, Started) else "host write"
         with RunningOp(session, name, "", runner.line) as op:
-            recorder = Recorder(session, op, ledger)
+            recorder = Recorder(session, ledger)
             recorder.record([one])
             for launch in op.launches:
                 op.inputs = [tensor for tensor in launch.inputs if tensor.pages is not None]

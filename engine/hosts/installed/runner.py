@@ -49,6 +49,7 @@ class Started:
     name: str = ""  # Of its inner op, if the running op cannot tell it.
     read: list[Allocation] = field(default_factory=list)
     written: dict[Allocation, Banks] = field(default_factory=dict)
+    overwritten: list[Allocation] = field(default_factory=list)  # By a trace, which was captured before they were made.
 
     @property
     def is_python(self) -> bool:
@@ -96,7 +97,7 @@ class Runner:
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        """What tilescope itself asks of ttnn is run, and left out of the recording."""
+        """What tilescope itself asks of ttnn on this chip is run, and left out of the recording."""
         self.is_aside = True
         try:
             yield

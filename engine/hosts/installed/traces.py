@@ -3,36 +3,52 @@
 As on a chip, a launch is not run while it is captured. A replay runs it with the addresses that it had then.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from engine.checks.lifetimes import overwritten_by_trace
 from engine.errors import refusal, require
 from engine.hardware.addresses import is_dram
 from engine.hosts.installed.boot.driver import Driver
+from engine.hosts.installed.calls import Called
+from engine.hosts.installed.lifetimes import Lifetimes
 from engine.hosts.installed.python_kernels import PythonKernels
 from engine.hosts.installed.recorder import Recorder
 from engine.hosts.installed.runner import HostWrite, Runner, Started
 from engine.hosts.installed.tensors import accesses
 from engine.hosts.installed.tensors.allocations import Allocation, Ledger
+from engine.hosts.installed.tensors.objects import Seen, is_faithful
+from engine.judge.judging import judge
 from engine.recording.model import Op
-from engine.runtime.session import current
+from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.session import Session, current
 
 
 @dataclass
-class _Captured:
-    started: Started
-    settings: dict[int, bytes]  # What the host wrote below the buffers, by its place in the mapping.
-    tensors: list[Allocation | None]
+class _CapturedOp:
+    called: Called
+    launches: list[tuple[Started, dict[int, bytes]]]  # Each with what the host wrote below the buffers, by its place.
+    tensors: list[Allocation | None]  # Of its inputs, and then of its outputs.
+
+
+@dataclass
+class _Trace:
+    first_op: int
+    end_op: int = 0
+    ops: list[_CapturedOp] = field(default_factory=list)
 
 
 class Traces:
-    def __init__(self, driver: Driver, runner: Runner, ledger: Ledger, python_kernels: PythonKernels) -> None:
+    def __init__(
+        self, driver: Driver, runner: Runner, ledger: Ledger, python_kernels: PythonKernels, lifetimes: Lifetimes
+    ) -> None:
         self._driver, self._runner, self._ledger, self._python_kernels = driver, runner, ledger, python_kernels
-        self._traces: dict[str, list[_Captured]] = {}
-        self._open: list[_Captured] | None = None
+        self._lifetimes, self._traces = lifetimes, dict[str, _Trace]()
+        self._open: _Trace | None = None
+        self._settings: list[dict[int, bytes]] = []  # Of each launch of the op that is being captured.
         self._count = 0
 
     @property
@@ -45,31 +61,33 @@ class Traces:
         mapping = self._driver.mapping
         settings = writes[~is_dram(writes["node"]) & (writes["address"] < mapping.chip.l1_base)]
         starts = ((mapping.offsets[node] + address, size) for address, size, node in settings.tolist())
-        self._open.append(_Captured(started, {at: mapping.raw[at : at + size] for at, size in starts}, []))
+        self._settings.append({at: mapping.raw[at : at + size] for at, size in starts})
         return True
 
-    def name(self, unrecorded: list[HostWrite | Started], op: Op) -> None:
-        """An op has returned. While a trace is open, its launches take its name and its tensors with them."""
-        if self._open is None:
-            return
-        require(
-            not any(isinstance(one, HostWrite) for one in unrecorded), "Writes are not supported during trace capture"
-        )
-        by_buffer = {one.contents.buffer: one for one in self._ledger.live.values() if one.contents}
-        for captured in self._open[len(self._open) - len(unrecorded) :]:
-            captured.started.name = f"{op.name} at {op.line}"
-            captured.tensors = [by_buffer.get(snapshot.buffer) for snapshot in op.inputs]
+    def refuse_writes(self, unrecorded: list[HostWrite | Started]) -> None:
+        has_writes = self._open is not None and any(isinstance(one, HostWrite) for one in unrecorded)
+        require(not has_writes, "Writes are not supported during trace capture")
+
+    def add(self, called: Called, launches: list[Started], tensors: list[Allocation | None]) -> None:
+        """An op has returned while a trace is open."""
+        assert self._open is not None
+        settings, self._settings = self._settings[len(self._settings) - len(launches) :], []
+        for started in launches:
+            started.name = f"{called.call.name} at {called.line}"
+        if launches:
+            called.inputs, called.outputs = ([one.kept() for one in side] for side in (called.inputs, called.outputs))
+            self._open.ops.append(_CapturedOp(called, list(zip(launches, settings, strict=True)), tensors))
 
     def functions(self, ttnn: ModuleType) -> dict[str, Any]:
         def begin_trace_capture(mesh_device: Any, *, cq_id: Any = None) -> Any:
             require(self._open is None, "A trace is already being captured")
             trace_id, self._count = ttnn.MeshTraceId(self._count), self._count + 1
-            self._open = self._traces[repr(trace_id)] = []
+            self._open = self._traces[repr(trace_id)] = _Trace(current().now().op)
             return trace_id
 
         def end_trace_capture(mesh_device: Any, trace_id: Any, *, cq_id: Any = None) -> None:
             require(self._trace(trace_id) is self._open, f"{trace_id!r} is not being captured")
-            self._open = None
+            self._trace(trace_id).end_op, self._open = current().now().op, None
 
         def execute_trace(mesh_device: Any, trace_id: Any, *, cq_id: Any = None, blocking: bool = True) -> None:
             require(self._open is None, "A trace cannot be executed during trace capture")
@@ -85,39 +103,114 @@ class Traces:
         made = (begin_trace_capture, end_trace_capture, execute_trace, release_trace, is_trace_capture_active)
         return {function.__name__: function for function in made}
 
-    def _trace(self, trace_id: Any) -> list[_Captured]:
+    def _trace(self, trace_id: Any) -> _Trace:
         if repr(trace_id) not in self._traces:
             raise refusal(f"{trace_id!r} has not been captured, or has been released")
         return self._traces[repr(trace_id)]
 
-    def _replay(self, trace: list[_Captured]) -> None:
-        session, mapping = current(), self._driver.mapping.raw
-        assert session.op is not None
-        recorder = Recorder(session, session.op, self._ledger)
-        for captured in trace:
-            for start, raw in captured.settings.items():
-                mapping[start : start + len(raw)] = raw
-            started = replace(captured.started, read=[], written={})
+    def _replay(self, trace: _Trace) -> None:
+        session = current()
+        op = session.op
+        assert op is not None
+        stand_ins = self._stand_ins(session, op, trace)
+        try:
+            for captured in trace.ops:
+                self._replay_op(session, op, trace, captured, stand_ins)
+        finally:
+            written = {snapshot.buffer: snapshot for launch in op.launches for snapshot in launch.outputs}
+            kept = (one for buffer, one in reversed(written.items()) if buffer and buffer.freed is None)
+            op.outputs += [one for one in kept if all(one.buffer is not shown.buffer for shown in op.outputs)]
+
+    def _stand_ins(self, session: Session, op: Op, trace: _Trace) -> dict[Allocation, Allocation]:
+        """For each input of the trace that has been freed, the tensor that has taken its place, if that is alike."""
+        found = {}
+        for captured in trace.ops:
+            for seen, old in zip(captured.called.inputs, captured.tensors, strict=False):
+                if old is None or old.freed is None or old.allocated.op >= trace.first_op:
+                    continue
+                new = self._ledger.live.get(old.place)
+                if new is not None and new.reported_size == old.reported_size:
+                    found[old] = new
+                if old not in found or not _is_meant_to_replace(session, trace, old, found[old]):
+                    reader = f"The trace's {captured.called.call.name} at {captured.called.line}"
+                    session.report(self._lifetimes.use_after_free(op, reader, seen, old.lease))
+                    return found
+        return found
+
+    def _replay_op(
+        self, session: Session, op: Op, trace: _Trace, captured: _CapturedOp, stand_ins: dict[Allocation, Allocation]
+    ) -> None:
+        called, first_launch = captured.called, len(op.launches)
+        tensors = [one and stand_ins.get(one, one) for one in captured.tensors]
+        operands = self._snapshots(called.inputs, tensors)
+        recorder = Recorder(session, self._ledger, called)
+        for started, settings in captured.launches:
+            for start, raw in settings.items():
+                self._driver.mapping.raw[start : start + len(raw)] = raw
+            started = replace(started, read=[], written={})
+            started.allocations = [stand_ins.get(one, one) for one in started.allocations]
             if started.is_python:
-                self._python_kernels.run(started, captured.tensors)
+                self._python_kernels.run(started, tensors[: len(called.inputs)])
             else:
                 self._run(started)
+            before = [one.contents for one in started.overwritten]
             recorder.record([started])
-            if recorder.halt is not None:
-                break
-        written = {snapshot.buffer: snapshot for launch in session.op.launches for snapshot in launch.outputs}
-        session.op.outputs = [one for buffer, one in reversed(written.items()) if buffer and buffer.freed is None]
-        recorder.raise_halt()
+            recorder.raise_halt()
+            for victim, old in zip(started.overwritten, before, strict=True):
+                self._report_overwritten(session, op, started, victim, old)
+        returned = self._snapshots(called.outputs, tensors[len(called.inputs) :])
+        if operands is None or returned is None:
+            called, operands, returned = (
+                replace(called, reference="a trace hides its tensors", inputs=[], outputs=[]),
+                [],
+                [],
+            )
+        judge(session, called.case(session, operands, returned, op.launches[first_launch:], lambda _, written: written))
+
+    def _snapshots(self, tensors: list[Seen], allocations: list[Allocation | None]) -> list[Snapshot] | None:
+        """None if one of them can be seen only as its banks."""
+        pairs = list(zip(tensors, allocations, strict=False))
+        found = [self._ledger.describe(allocation, seen.told) for seen, allocation in pairs if allocation]
+        is_whole = len(found) == len(pairs) and all(map(is_faithful, found, (seen.told for seen in tensors)))
+        return found if is_whole else None
 
     def _run(self, started: Started) -> None:
         """A tensor that has been allocated since the capture may lie where the trace had another."""
-        then, now = started.allocations, list(self._ledger.live.values())
-        started.allocations = [self._ledger.live.get(one.place, one) for one in then]
         for allocation in started.allocations:
             if allocation.contents and allocation.freed is None and allocation.contents.data_op != current().now().op:
                 self._ledger.mark(allocation, allocation.contents)
         self._runner.run(started)
-        writes, chip = started.events.writes, self._driver.chip
-        newer = [allocation for allocation in now if allocation not in started.allocations]
+        writes, chip, own = started.events.writes, self._driver.chip, set(started.written)
+        newer = [allocation for allocation in self._ledger.live.values() if allocation not in started.allocations]
         self._runner.keep_written(started, newer, accesses.of(writes["target"], writes["size"], chip, chip.l1_base))
         started.allocations += newer
+        started.overwritten = [allocation for allocation in started.written if allocation not in own]
+
+    def _report_overwritten(
+        self, session: Session, op: Op, started: Started, victim: Allocation, before: Snapshot | None
+    ) -> None:
+        """It is a warning until something reads it. The results of one trace often lie among another's temporaries."""
+        if before is None or before.unset is True or same_bits(before.raw, victim.contents.raw):
+            return
+        own = (one for one in started.written if one not in started.overwritten and one.in_dram == victim.in_dram)
+        temporary = next((one for one in own if one.address < victim.end and victim.address < one.end), None)
+        if temporary is None or any(one.first_op <= victim.allocated.op < one.end_op for one in self._traces.values()):
+            return
+        is_new = victim.damage is None or victim.damage[0] is not before.pages
+        finding = (
+            victim.damage[1]
+            if victim.damage and not is_new
+            else overwritten_by_trace(op, victim.contents.buffer, temporary.contents.buffer)
+        )
+        victim.damage = victim.contents.pages, session.report(finding) or finding
+
+
+def _is_meant_to_replace(session: Session, trace: _Trace, old: Allocation, new: Allocation) -> bool:
+    """A model may free its input during the capture, and then allocate a like tensor, which gets the same address."""
+    assert old.freed is not None
+    if not (old.contents and new.contents and old.contents.spec == new.contents.spec):
+        return False
+    ops = session.recording.ops
+    has_no_values = 0 <= new.allocated.op < len(ops) and not ops[new.allocated.op].launches
+    is_made_alike = (old.allocated.line, old.allocated.callers) == (new.allocated.line, new.allocated.callers)
+    return old.freed.op <= trace.end_op or has_no_values or is_made_alike

@@ -134,6 +134,7 @@ GOLDEN = Record(
     exact=BOOLEAN,
     values=Maybe(Array(2)),
     wrong=Maybe(FLAGS),
+    source=TEXT,
 )
 ERROR_SHARE = Maybe(NUMBER)
 AGREEMENT = Record(
@@ -155,6 +156,8 @@ OP = Record(
     launches=ListOf(LAUNCH),
     last_step=COUNT,
     golden=Maybe(GOLDEN),
+    verdict=Maybe(OneOf(model.VERDICTS)),
+    reason=TEXT,
     error=Maybe(TEXT),
     refused_cbs=ListOf(CB),
     faulty=BOOLEAN,

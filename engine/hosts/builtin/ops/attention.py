@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from engine.errors import not_modelled, require
-from engine.explain.golden import Loss
 from engine.hardware.addresses import round_up
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.hardware.tiles import TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import host, permuting, pointwise, reshaping, slicing, softmax, tolerances
+from engine.hosts.builtin.ops import host, permuting, pointwise, reshaping, slicing, softmax
 from engine.hosts.builtin.ops.attention_configs import SDPAProgramConfig, checked_cores, require_room_for_chunks
 from engine.hosts.builtin.ops.builder import only_on
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig
@@ -56,33 +55,16 @@ class _Attention:
 
     def expect(self, tensors: Sequence[Tensor], arranged: Callable[..., Any], shape: Sequence[int]) -> None:
         """`arranged` makes torch's form of the operands of `run` from these tensors."""
-        lost = tolerances.share_lost(self.config)
 
-        def parts(torch: Any, *given: Any) -> tuple[Any, Any, Any]:
+        def reference(torch: Any, *given: Any) -> Any:
             q, k, v, *mask = arranged(*given)
             k, v = (side.repeat_interleave(q.shape[1] // side.shape[1], 1) for side in (k, v))
             logits = q @ k.mT * self.scale + sum(mask)
             if self.visible is not None:
                 logits = logits.masked_fill(~torch.from_numpy(self.visible), -math.inf)
-            largest = q.norm(dim=-1, keepdim=True) * k.norm(dim=-1).amax(-1)[..., None, None] * abs(self.scale)
-            return logits.softmax(-1), v, (largest * lost / 4).expm1()
+            return (logits.softmax(-1) @ v).reshape(shape)
 
-        def reference(torch: Any, *given: Any) -> Any:
-            weights, v, _ = parts(torch, *given)
-            return (weights @ v).reshape(shape)
-
-        def slack(torch: Any, *given: Any) -> Any:
-            weights, v, share = parts(torch, *given)
-            size = (weights @ v).abs() + 2 * (weights.square() @ v.square()).sqrt()
-            return (size * (lost + share.clamp(max=1 / 8))).reshape(shape)
-
-        def bound(torch: Any, *given: Any) -> Any:
-            weights, v, share = parts(torch, *given)
-            stalls = 0 if self.config.fp32_dest_acc_en else weights.shape[-1] / 4096
-            return (v.abs().amax(-2, keepdim=True) * (lost + share + stalls).clamp(max=2)).reshape(shape)
-
-        advice = "Raise math_fidelity and set fp32_dest_acc_en=True in the compute kernel config."
-        expect(reference, *tensors, slack=slack, loss=Loss(bound, "The scores are rounded before exp.", advice))
+        expect(reference, *tensors)
 
 
 def _scale(given: float | None, head_size: int) -> float:

@@ -56,7 +56,7 @@ def fill_cache(cache_tensor: Tensor, input_tensor: Tensor, batch_idx: int, *, up
         place.copy_(new[0, :, : place.shape[1], : place.shape[2]])
         return after
 
-    expect(reference, cache, whole, moves=True)
+    expect(reference, cache, whole)
     return _write_tiles("fill_cache", whole, cache, [batch_idx, 0, update_idx // TILE, 0])
 
 
@@ -86,7 +86,7 @@ def update_cache(
         return after
 
     narrow = compute_kernel_config is not None and not compute_kernel_config.fp32_dest_acc_en
-    expect(reference, cache, whole, slack=(lambda *tensors: reference(*tensors).abs() / 128) if narrow else None)
+    expect(reference, cache, whole)
     rows = slicing.sliced(whole, [range(1), range(heads), chosen, range(size)], DRAM_MEMORY_CONFIG)
     rows = permuting.permuted(rows, [2, 1, 0, 3], scratch(rows, [batch, heads, 1, size]), 0)
     rows, top = pointwise.as_dtype(rows, BFLOAT16) if narrow else rows, update_idx // TILE * TILE

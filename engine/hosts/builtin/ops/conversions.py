@@ -27,10 +27,10 @@ from engine.placement.config import (
 
 def _expect_cast(tensor: Tensor, dtype: DataType | None) -> None:
     if dtype is None or dtype is tensor.dtype or tensor.dtype.is_integer or not dtype.is_integer:
-        expect(None, tensor, moves=True)
+        expect(None, tensor)
     else:
         limits = np.iinfo(dtype.native)
-        expect(lambda torch, x: x.double().clamp(limits.min, limits.max), tensor, pointwise=True)
+        expect(lambda torch, x: x.double().clamp(limits.min, limits.max), tensor)
 
 
 def converted(
@@ -207,7 +207,7 @@ def reshard(input_tensor: Tensor, output_memory_config: MemoryConfig, output_ten
 @operation
 def reallocate(tensor: Tensor, memory_config: MemoryConfig | None = None) -> Tensor:
     """Free the tensor and allocate it again, so that it moves into the first hole. It goes by way of DRAM."""
-    expect(None, tensor, moves=True)
+    expect(None, tensor)
     spec, parked = output_spec(tensor, memory_config), mover.copied(tensor, scratch(tensor))
     tensor.storage.release()
     return mover.copied(parked, spec)

@@ -15,7 +15,7 @@ from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import functions, host, layout, tolerances
+from engine.hosts.builtin.ops import functions, host, layout
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig, Config
 from engine.hosts.builtin.ops.keywords import only_at_default, refuse_changed_fields
 from engine.hosts.builtin.ops.outputs import output_spec, scratch, spread
@@ -214,7 +214,6 @@ def conv2d(
     expect(
         lambda torch, *tensors: functions.chained(torch, linear(torch, *tensors), steps),
         *(tensor for tensor in (x, weights, bias) if tensor is not None),
-        **tolerances.of_sums(linear, tolerances.DROPPED[compute.math_fidelity], how.roundings(depth), steps=steps),
     )
     patches = window.patches(x)
     if config.deallocate_activation and x.memory_config().buffer_type is BufferType.L1:

@@ -6,7 +6,7 @@ from typing import Any
 from engine.errors import require
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import layout, mover, pointwise, tile_padding, tolerances
+from engine.hosts.builtin.ops import layout, mover, pointwise, tile_padding
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import only_at_default
 from engine.hosts.builtin.ops.outputs import (
@@ -56,7 +56,7 @@ def cumsum(
         x = x.long() if wide.is_integer else x.double()
         return x.flip(dim).cumsum(dim).flip(dim) if reverse_order else x.cumsum(dim)
 
-    expect(sums, input, **({} if wide.is_integer else tolerances.of_sums(sums, 2.0**-18, 0)))
+    expect(sums, input)
     rows = layout.as_rows(pointwise.as_dtype(input, wide))
     for level in range(max(spec.shape_2d[dim] - 1, 0).bit_length() if spec.volume else 0):
         moved = _shifted(rows, dim, -(1 << level) if reverse_order else 1 << level)

@@ -1,12 +1,10 @@
 """The unary and binary ops, made from the function tables of engine.hardware.sfpu."""
 
-import math
 from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any
 
 from engine.errors import require
-from engine.explain.golden import Loss
 from engine.hardware import sfpu
 from engine.hardware.formats import FLOAT32, DataType
 from engine.hosts.builtin.operation import expect, operation
@@ -47,7 +45,7 @@ def unary_steps(
     dtype = given.dtype if given is not None else dtype or tensor.dtype
     for step in steps:
         dtypes.check_unary(step.function, tensor.dtype)
-    expect(lambda torch, x: chained(torch, x, steps), tensor, pointwise=True)
+    expect(lambda torch, x: chained(torch, x, steps), tensor)
     spec = pointwise.result_spec([tensor], dtype, memory_config)
     return pointwise.run(steps[0].function, [tensor], [*steps, *conversion(tensor.dtype, dtype)], spec, given)
 
@@ -117,29 +115,14 @@ def binary(
     after = activation_steps(activations)
     on_fpu = _on_fpu(name, (first, last), fast_and_approximate_mode) and not result.is_integer
 
-    def reference(torch: Any, *given: Any, nudge: float = 0) -> Any:
+    def reference(torch: Any, *given: Any) -> Any:
         x, y = (
             chained(torch, operand, steps)
             for operand, steps in zip(torch_operands(torch, values, given, floats), own, strict=True)
         )
-        exact = golden_of(Step(name))(torch, x, y)
-        if nudge:
-            exact = exact + nudge * (exact.abs() if name not in ("add", "subtract") else x.abs() + y.abs())
-        return chained(torch, exact, after)
+        return chained(torch, golden_of(Step(name))(torch, x, y), after)
 
-    def slack(torch: Any, *given: Any) -> Any:
-        # The FPU's rounding goes with the larger operand, and an activation may magnify it.
-        step = 2.0**-7 if after or any(own) else 2.0**-9
-        return (reference(torch, *given, nudge=step) - reference(torch, *given, nudge=-step)).abs()
-
-    def overflows(torch: Any, *given: Any) -> Any:
-        x, y = torch_operands(torch, values, given, floats)
-        return torch.where(x.isfinite() & y.isfinite(), 0, math.inf)
-
-    tolerance: dict[str, Any] = {"slack": slack} if floats and (on_fpu or after or any(own)) else {}
-    if on_fpu:
-        tolerance["loss"] = Loss(overflows, "The FPU takes inf for 2 to the 128th.", "Use a large finite value.")
-    expect(reference, *tensors, pointwise=True, **tolerance)
+    expect(reference, *tensors)
     before = [
         conversion(v.dtype, working) + steps if isinstance(v, Tensor) else []
         for v, steps in zip(values, own, strict=True)

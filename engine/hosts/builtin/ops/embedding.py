@@ -73,7 +73,6 @@ def embedding(
         lambda torch, ids, table: table.reshape(vocabulary, width)[ids.long()].reshape(shape),
         input_tensor,
         weight,
-        moves=True,
     )
     spec = output_spec(input_tensor, memory_config, shape, dtype or BFLOAT16, layout or weight.layout)
     indices = pointwise.as_dtype(input_tensor, UINT32)

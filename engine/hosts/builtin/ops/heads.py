@@ -7,7 +7,7 @@ from engine.errors import not_modelled, require
 from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import joining, permuting, pointwise, reducer, slicing, tolerances
+from engine.hosts.builtin.ops import joining, permuting, pointwise, reducer, slicing
 from engine.hosts.builtin.ops.configs import NARROW_DST, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.kernels.walks import Walk
@@ -54,7 +54,6 @@ def _split(
     expect(
         lambda torch, x: x[..., : heads * size].reshape(x.shape[0], -1, heads, size).transpose(1, 2),
         queries,
-        moves=True,
     )
     rest, first = reducer.plain_tiles(sources[-1]), heads * size if others is None else 0
     return (
@@ -105,7 +104,7 @@ def _joined(tensor: Tensor, middle: Sequence[int], memory: MemoryConfig | None) 
     batch, heads, length, size = tensor.shape
     require(size % TILE == 0, f"Head size must be a multiple of 32 but was found to be {size}.")
     spec, tiles = output_spec(tensor, memory, [batch, *middle, length, heads * size]), reducer.plain_tiles(tensor)
-    expect(lambda torch, x: x.transpose(1, 2).reshape(spec.shape), tensor, moves=True)
+    expect(lambda torch, x: x.transpose(1, 2).reshape(spec.shape), tensor)
     rows, columns = tiles.spec.pages_by_dimension[-2:]
     walk = Walk.over([batch, rows, heads, columns], [heads * rows * columns, columns, rows * columns, 1])
     return permuting.gather_tiles("join_heads", tiles, walk, spec)
@@ -177,13 +176,10 @@ def rotary_embedding(
     )
     x, cos, sin = (with_shape(t, t.padded_shape) for t in (input_tensor, cos_cache, sin_cache))
 
-    def terms(torch: Any, x: Any, cos: Any, sin: Any) -> tuple[Any, Any]:
-        return x * cos[:, :, start:stop], _turn_half(torch, x) * sin[:, :, start:stop]
+    def reference(torch: Any, x: Any, cos: Any, sin: Any) -> Any:
+        return x * cos[:, :, start:stop] + _turn_half(torch, x) * sin[:, :, start:stop]
 
-    def slack(torch: Any, *tensors: Any) -> Any:
-        return sum(term.abs() for term in terms(torch, *tensors)) * tolerances.share_lost(config) / 2
-
-    expect(lambda torch, *tensors: sum(terms(torch, *tensors)), x, cos, sin, slack=slack)
+    expect(reference, x, cos, sin)
     held = scratch(x, dtype=FLOAT32 if x.dtype is FLOAT32 else BFLOAT16)
     products = [
         pointwise.run("multiply", [side, _part(angle, -2, start, stop)], [Step("multiply")], held, fpu=config)

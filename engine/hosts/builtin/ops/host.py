@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from engine.errors import not_modelled, refusal, require
-from engine.explain import verdicts
-from engine.explain.golden import exponent_losses
+from engine.explain import causes
 from engine.hardware import codec
 from engine.hardware.formats import BFLOAT16, FLOAT32, UINT32, DataType
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.operation import operation
 from engine.hosts.builtin.ops.keywords import only_at_default
 from engine.hosts.builtin.tensor import Tensor, allocate, on_host
+from engine.judge.block_floats import lost_digits
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig, Tile
 from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
@@ -45,13 +45,9 @@ def from_values(values: np.ndarray, spec: TensorSpec, device: Device | None, pad
 
 
 def _warn_of_lost_digits(values: np.ndarray, tensor: Tensor) -> None:
-    session, spec = current(), tensor.spec
-    wanted, stored = spec.paged(codec.host_values(values, FLOAT32)), codec.decode(tensor.snapshot.raw, spec.dtype)
-    is_padding = ~spec.logical_elements(np.arange(spec.page_count)) if spec.has_padding else None
-    for by_padding, flags in zip((True, False), exponent_losses(wanted, stored, is_padding, spec.dtype), strict=True):
-        if flags.any() and session.op:
-            session.report(verdicts.crushed(session.recording, session.op, tensor.snapshot, flags, wanted, by_padding))
-            return
+    session, wanted = current(), tensor.spec.paged(codec.host_values(values, FLOAT32))
+    if session.op:
+        session.report(lost_digits(session.recording, session.op, tensor.snapshot, wanted, are_given=True))
 
 
 def placed_spec(
@@ -119,11 +115,11 @@ def _read_back(tensor: Tensor) -> Snapshot:
     """Reading what nothing wrote is a finding."""
     session, snapshot = current(), tensor.read()
     require(
-        tensor.device() is None or not tensor.home.capture or session.depth > 1,
+        tensor.device() is None or not tensor.home.capture or session.depth > 0,
         "Reads are not supported during trace capture. Read the tensor after the trace has run.",
     )
     if snapshot.unset is not False and session.op:
-        session.report(verdicts.read_unset(session.recording, session.op, snapshot))
+        session.report(causes.read_unset(session.recording, session.op, snapshot))
     return snapshot
 
 

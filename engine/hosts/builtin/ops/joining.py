@@ -35,7 +35,7 @@ def concat(tensors: Sequence[Tensor], dim: int = 0, *, memory_config: MemoryConf
             f"All Tensors should have same dtypes: {first.spec.describe()} and {tensor.spec.describe()}",
         )
         require(tensor.is_sharded() == first.is_sharded(), "All tensors must be sharded or all must be interleaved")
-    expect(lambda torch, *parts: torch.cat(parts, dim), *tensors, moves=True)
+    expect(lambda torch, *parts: torch.cat(parts, dim), *tensors)
     shape = [sum(tensor.shape[dim] for tensor in tensors) if d == dim else size for d, size in enumerate(first.shape)]
     if len(tensors) == 1:
         return reshaping.same_or_moved(first, shape, memory_config or DRAM_MEMORY_CONFIG)
@@ -64,7 +64,7 @@ def stack(input_tensors: Sequence[Tensor], dim: int) -> Tensor:
     require(len(input_tensors) > 0, "Stack expects at least one tensor")
     dim = normalize_dim(dim, len(input_tensors[0].shape) + 1)
     result = concat([reshaping.unsqueeze(tensor, dim) for tensor in input_tensors], dim)
-    expect(lambda torch, *parts: torch.stack(parts, dim), *input_tensors, moves=True)
+    expect(lambda torch, *parts: torch.stack(parts, dim), *input_tensors)
     return result
 
 
@@ -75,7 +75,7 @@ def repeat(input_tensor: Tensor, repeat_dims: Sequence[int], *, memory_config: M
     require(min(repeats, default=0) >= 0, f"Repeat counts must not be negative: {repeats}")
     repeats = [1] * (len(own) - len(repeats)) + repeats
     padded = (1,) * (len(repeats) - len(own)) + own
-    expect(lambda torch, x: x.repeat(repeats), input_tensor, moves=True)
+    expect(lambda torch, x: x.repeat(repeats), input_tensor)
     shape = [size * count for size, count in zip(padded, repeats, strict=True)]
     if all(count == 1 for count in repeats):
         return reshaping.same_or_moved(input_tensor, shape, memory_config)

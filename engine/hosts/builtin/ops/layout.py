@@ -123,7 +123,7 @@ def tilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, d
         f"Input tensor's last two dimensions must be divisible by 32 to tilize, and its shape is "
         f"{list(input_tensor.shape)}. Use ttnn.to_layout or ttnn.tilize_with_val_padding.",
     )
-    expect(None, input_tensor, moves=True)
+    expect(None, input_tensor)
     return tilize_with_zero_padding(input_tensor, memory_config=memory_config, output_dtype=dtype)
 
 
@@ -133,7 +133,7 @@ def tilize_with_zero_padding(
     input_tensor: Tensor, *, memory_config: MemoryConfig | None = None, output_dtype: DataType | None = None
 ) -> Tensor:
     _require_layout(input_tensor, Layout.ROW_MAJOR, "tilize")
-    expect(None, input_tensor, moves=True)
+    expect(None, input_tensor)
     return tilized(input_tensor, output_spec(input_tensor, memory_config, dtype=output_dtype, layout=Layout.TILE))
 
 
@@ -160,7 +160,7 @@ def tilize_with_val_padding(
         all(size % TILE == 0 and size >= least for size, least in zip(padded[-2:], own[-2:], strict=True)),
         f"Output shape {list(padded)} must be tile-aligned and at least the input shape {list(own)}",
     )
-    expect(None, input_tensor, moves=True)
+    expect(None, input_tensor)
     spec = output_spec(input_tensor, memory_config, padded[-len(own) :], dtype, Layout.TILE)
     natural = spec.derive(shape=input_tensor.spec.shape)
     return tilized(
@@ -174,7 +174,7 @@ def tilize_with_val_padding(
 @on_chosen_cores
 def untilize(input_tensor: Tensor, *, memory_config: MemoryConfig | None = None) -> Tensor:
     _require_layout(input_tensor, Layout.TILE, "untilize")
-    expect(None, input_tensor, moves=True)
+    expect(None, input_tensor)
     spec = output_spec(input_tensor, memory_config, dtype=row_dtype(input_tensor.dtype), layout=Layout.ROW_MAJOR)
     return untilized(input_tensor, spec)
 
@@ -192,7 +192,7 @@ def untilize_with_unpadding(
         and all(0 <= size <= most for size, most in zip(shape[::-1], own.padded_shape[::-1], strict=False)),
         f"The ends {list(output_tensor_end)} must lie within the padded shape {list(own.padded_shape)}",
     )
-    expect(lambda torch, x: x[tuple(map(slice, shape))], shown := widened(input_tensor, shape), moves=True)
+    expect(lambda torch, x: x[tuple(map(slice, shape))], shown := widened(input_tensor, shape))
     return untilized(shown, output_spec(input_tensor, memory_config, shape, row_dtype(own.dtype), Layout.ROW_MAJOR))
 
 

@@ -10,7 +10,7 @@ from engine.errors import not_modelled, require
 from engine.hardware.formats import USUAL_FLOATS
 from engine.hardware.tiles import TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import host, layout, pointwise, reshaping, softmax, tolerances
+from engine.hosts.builtin.ops import host, layout, pointwise, reshaping, softmax
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig, wide_default
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.outputs import output_spec, require_dtype, require_tiled, scratch
@@ -87,8 +87,7 @@ def _masked_softmax(
     def logits(torch: Any, x: Any, shift: Any = 0) -> Any:
         return x * scale + shift
 
-    tolerance = tolerances.of_softmax(logits, -1, method.stable, method.config)
-    expect(lambda torch, *tensors: logits(torch, *tensors).softmax(-1), *operands, peaked=True, **tolerance)
+    expect(lambda torch, *tensors: logits(torch, *tensors).softmax(-1), *operands)
     steps = [Step("multiply", (float(scale),)), *([] if mask is None else [Step("add")])]
     shifted = pointwise.run("scale and mask", operands, steps, scratch(scores, dtype=layout.row_dtype(scores.dtype)))
     return softmax.interleaved(shifted, -1, output_spec(scores, memory), method, scores if in_place else None)

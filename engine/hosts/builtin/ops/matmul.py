@@ -23,7 +23,6 @@ from engine.hosts.builtin.ops import (
     pointwise,
     reducer,
     reshaping,
-    tolerances,
 )
 from engine.hosts.builtin.ops.builder import require_room, room_for_cbs
 from engine.hosts.builtin.ops.configs import NARROW_DST, ComputeKernelConfig, wide_default
@@ -91,17 +90,15 @@ def _biased_shape(shape: Sequence[int], bias: Tensor | None) -> tuple[int, ...]:
         raise refusal(f"The bias does not broadcast to the output, {list(shape)}") from None
 
 
-def _expect(call: _Call, shape: Sequence[int], steps: Sequence[Step], how: Accumulation, depth: int) -> None:
+def _expect(call: _Call, shape: Sequence[int], steps: Sequence[Step]) -> None:
     def linear(torch: Any, x: Any, y: Any, *bias: Any) -> Any:
         x, y = (side.mT if flip and side.dim() > 1 else side for side, flip in zip((x, y), call.flips, strict=True))
         total = (x @ y).reshape(shape)
         return total + bias[0] if bias else total
 
-    roundings = how.roundings(depth) + (0 if call.bias is None and not steps else 1)
     expect(
         lambda torch, *tensors: functions.chained(torch, linear(torch, *tensors), steps),
         *(tensor for tensor in (call.a, call.b, call.bias) if tensor is not None),
-        **tolerances.of_sums(linear, tolerances.DROPPED[how.config.math_fidelity], roundings, steps=steps),
     )
 
 
@@ -169,7 +166,7 @@ def _linear(
     fuses = not isinstance(program_config, Reuse) and _fuses_bias(call, full_shape[-1], tuned, memory)
     problem = Problem(a.spec, b.spec, bias.dtype if bias is not None and fuses else None, dtype, memory, config, chip)
     chosen, how = plan(problem, program_config, grid, room)
-    _expect(call, shape, steps, how, problem.k)
+    _expect(call, shape, steps)
     inner_bias, outer_bias = (bias, None) if fuses and chosen else (None, bias)
     # ttnn fuses the activation that it is asked for only when it is given a core grid.
     inner, outer = ([], steps) if outer_bias is not None else (steps, []) if grid else (fused, asked)

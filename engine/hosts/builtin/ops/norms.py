@@ -6,11 +6,10 @@ from typing import Any
 
 from engine.effects.contractions import PoolType
 from engine.errors import require
-from engine.explain.golden import Loss
 from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import FACE, TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import layout, norm_configs, pointwise, reducer, reshaping, tile_padding, tolerances
+from engine.hosts.builtin.ops import layout, norm_configs, pointwise, reducer, reshaping, tile_padding
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, even_block, split
 from engine.hosts.builtin.ops.configs import FULL_PRECISION, NARROW_DST, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels import lines as line_kernels
@@ -99,33 +98,16 @@ def _as_row(parameter: Tensor, width: int, name: str) -> Tensor:
 
 
 def _expect(norm: _Norm, tensor: Tensor, residual: list[Tensor]) -> None:
-    def parts(torch: Any, x: Any, *rest: Any) -> tuple[Any, Any, Any, Any, Any]:
+    def reference(torch: Any, x: Any, *rest: Any) -> Any:
         x, rows = x + rest[0] if residual else x, dict(zip(norm.affine, rest[len(residual) :], strict=True))
-        centred = x - x.mean(-1, keepdim=True, dtype=torch.float64).float() if norm.centre else x
-        scale = (centred.square().mean(-1, keepdim=True) + norm.epsilon).rsqrt()
-        one = x.new_ones(())
-        return x, centred * scale, scale, rows.get(kernels.CB_WEIGHT, one), rows.get(kernels.CB_BIAS, 0 * one)
+        if norm.centre:
+            normal = torch.nn.functional.layer_norm(x, x.shape[-1:], eps=norm.epsilon)
+        else:
+            normal = x * (x.square().mean(-1, keepdim=True) + norm.epsilon).rsqrt()
+        normal = normal * rows[kernels.CB_WEIGHT] if kernels.CB_WEIGHT in rows else normal
+        return (normal + rows[kernels.CB_BIAS] if kernels.CB_BIAS in rows else normal).reshape(tensor.shape)
 
-    def reference(torch: Any, *tensors: Any) -> Any:
-        _, normal, _, weight, bias = parts(torch, *tensors)
-        return (normal * weight + bias if norm.affine else normal).reshape(tensor.shape)
-
-    def slack(torch: Any, *tensors: Any) -> Any:
-        _, normal, _, weight, bias = parts(torch, *tensors)
-        error = ((normal.abs() + 1) * weight.abs() + bias.abs()) * 1.5 * tolerances.share_lost(norm.config)
-        return error.reshape(tensor.shape)
-
-    def bound(torch: Any, *tensors: Any) -> Any:
-        x, normal, scale, weight, _ = parts(torch, *tensors)
-        offset = x.abs().mean(-1, keepdim=True) * scale * tolerances.share_lost(norm.config)
-        stalls = 0 if norm.config.fp32_dest_acc_en else tensor.spec.shape_2d[-1] / 1024
-        return ((offset + stalls) * (normal.abs() + 1) * weight.abs()).reshape(tensor.shape)
-
-    if norm.config.fp32_dest_acc_en:
-        loss = Loss(bound, "The rows vary little beside their mean, and the FPU keeps 11 bits.", "Centre them first.")
-    else:
-        loss = Loss(bound, "The mean and the variance are summed in a 16-bit DST.", tolerances.WIDER_DST)
-    expect(reference, tensor, *residual, *norm.affine.values(), slack=slack, loss=loss)
+    expect(reference, tensor, *residual, *norm.affine.values())
 
 
 def _check(name: str, tensor: Tensor, residual: list[Tensor], affine: list[Tensor]) -> None:

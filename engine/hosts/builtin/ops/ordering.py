@@ -119,9 +119,9 @@ def topk(
         return [Builder("topk", {}).launch([], allocate(empty, input_tensor.home)) for empty in (spec, index_spec)]
 
     def reference(torch: Any, x: Any) -> Any:
-        return x.topk(k, dim, largest).values
+        return x.topk(k, dim, largest)
 
-    expect(reference, input_tensor, moves=True)
+    expect(reference, input_tensor)
     indices, values = _choose("topk", _swapped(layout.as_rows(input_tensor), dim), k, largest, with_values=True)
     assert values is not None
     return [layout.tilized(_swapped(values, dim), spec), pointwise.cast(_swapped(indices, dim), index_spec)]

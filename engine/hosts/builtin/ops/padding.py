@@ -152,7 +152,6 @@ def pad(
     expect(
         lambda torch, x: torch.nn.functional.pad(x, flat, value=fill if x.is_floating_point() else int(fill)),
         input_tensor,
-        moves=True,
     )
     if tuple(shape) == own.shape:
         return same_or_moved(input_tensor, own.shape, memory_config)

@@ -135,7 +135,7 @@ def _permute(
     )
     dims = [normalize_dim(dim, rank) for dim in order]
     require(sorted(dims) == list(range(rank)), f"Invalid permute dims {list(order)}: each dimension must appear once")
-    expect(lambda torch, x: x.permute(dims), tensor, moves=True)
+    expect(lambda torch, x: x.permute(dims), tensor)
     shape = [tensor.shape[dim] for dim in dims]
     spec = _permuted_spec(tensor, dims) if memory_config is None else output_spec(tensor, memory_config, shape)
     return permuted(tensor, dims, spec, pad_value or 0)

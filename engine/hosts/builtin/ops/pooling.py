@@ -13,7 +13,7 @@ from engine.hardware.cores import CoreCoord, as_range_set, num_cores_to_corerang
 from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.tiles import FACE, TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import host, layout, mover, pointwise, tolerances
+from engine.hosts.builtin.ops import host, layout, mover, pointwise
 from engine.hosts.builtin.ops.configs import FULL_PRECISION, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import only_at_default
@@ -197,8 +197,7 @@ def avg_pool2d(
         )
         return _channels_last(sums, spec.shape) * torch.from_numpy(shares).float()
 
-    roundings = 0 if config.fp32_dest_acc_en else window.taps
-    expect(linear, input_tensor, **tolerances.of_sums(linear, tolerances.DROPPED[config.math_fidelity], roundings))
+    expect(linear, input_tensor)
     layers = window.layers(input_tensor, 0)
     if deallocate_input and input_tensor.is_sharded():
         input_tensor.storage.release()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, as_range_set
 from engine.hardware.formats import BFLOAT16, DataType
-from engine.hardware.tiles import FACE, TILE
+from engine.hardware.tiles import TILE
 from engine.hosts.builtin.ops import tile_padding
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, even_block, split
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig
@@ -29,14 +29,6 @@ class Accumulation:
     block: int | None = None  # After each block of this many tiles along K, the sums leave DST. None: they never do.
     partial: DataType = BFLOAT16  # The format in which they then wait in L1.
     in_l1: bool = False  # The packer adds to them there. Otherwise they are loaded into DST again.
-
-    def roundings(self, depth: int) -> int:
-        """How often a running sum over `depth` tiles is rounded to 16 bits. A block float counts as 16 times."""
-        if self.config.fp32_dest_acc_en:
-            return 0
-        block = self.block or depth or 1
-        in_dst = (block if self.in_l1 else depth) * TILE // FACE * self.config.math_fidelity.value
-        return in_dst + depth // block * (16 ** (2 if self.partial.bits == 4 else 1) if self.partial.is_block else 1)
 
 
 def _builder(

@@ -11,11 +11,9 @@ import numpy as np
 
 from engine.effects.contractions import PoolType
 from engine.errors import not_modelled, require
-from engine.explain.golden import Loss
 from engine.hardware.formats import FLOAT32, INT32, UINT32, USUAL_FLOATS
-from engine.hardware.tiles import FACE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import host, layout, pointwise, tolerances
+from engine.hosts.builtin.ops import host, layout, pointwise
 from engine.hosts.builtin.ops.configs import FULL_PRECISION, ComputeKernelConfig, wide_default
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
@@ -82,8 +80,7 @@ def _result_spec(
 
 
 def _expect(name: str, tensor: Tensor, dims: Sequence[int], keepdim: bool, how: Reduction, correction: bool) -> None:
-    count, config = math.prod(tensor.spec.shape_2d[dim] for dim in dims), how.config
-    tolerance: dict[str, Any] = {}
+    count = math.prod(tensor.spec.shape_2d[dim] for dim in dims)
 
     def reference(torch: Any, x: Any) -> Any:
         x = x if how.factor == 1 else x * how.factor
@@ -93,27 +90,7 @@ def _expect(name: str, tensor: Tensor, dims: Sequence[int], keepdim: bool, how: 
             return x.new_full(reduced_shape(tensor, dims, keepdim), math.nan)
         return getattr(torch, name)(x.double(), dims, keepdim=keepdim, correction=int(correction))
 
-    def mean_size(torch: Any, x: Any) -> Any:
-        # An error in the mean adds its square to the variance.
-        error = (x.abs() * abs(how.factor)).mean(dims, keepdim=keepdim) * (
-            2.0**-20 if config.fp32_dest_acc_en else 2.0**-5
-        )
-        return (error if name == "std" else error.square()) + (0 if config.fp32_dest_acc_en else reference(torch, x))
-
-    if name in ("var", "std"):
-        tolerance["slack"] = lambda torch, x: reference(torch, x) * tolerances.share_lost(config)
-        advice = "Subtract the mean first." if config.fp32_dest_acc_en else tolerances.WIDER_DST
-        tolerance["loss"] = Loss(mean_size, "The sums are rounded, and the values differ by less than that.", advice)
-    elif how.pool is PoolType.SUM and not tensor.dtype.is_integer:
-        dropped = tolerances.DROPPED[config.math_fidelity] if how.on_fpu(tensor.dtype) else 2.0**-18
-        along = [tensor.spec.shape_2d[dim] // (FACE // config.math_fidelity.value if dim >= -2 else 1) for dim in dims]
-        roundings = 0 if config.fp32_dest_acc_en else sum(along) + 1
-        tolerance = tolerances.of_sums(
-            lambda torch, x: x.sum(dims, keepdim=keepdim), dropped, roundings, how.factor / how.divisor
-        )
-    elif not tensor.dtype.is_integer and (how.cuts_float32 or not config.fp32_dest_acc_en):
-        tolerance["slack"] = lambda torch, x: reference(torch, x).abs() / 64
-    expect(reference, tensor, **tolerance)
+    expect(reference, tensor)
 
 
 def _folded(how: Reduction, tensor: Tensor, dims: Sequence[int], spec: TensorSpec) -> Tensor:
@@ -197,7 +174,7 @@ def moreh_norm(
     def reference(torch: Any, x: Any) -> Any:
         return torch.linalg.vector_norm(x, p, dims).reshape(spec.shape)
 
-    expect(reference, input, slack=lambda torch, x: reference(torch, x) * tolerances.share_lost(config))
+    expect(reference, input)
     powers = pointwise.run(
         "power", [tiles], [Step("abs"), Step("power", (float(p),))], scratch(tiles, dtype=config.held)
     )

@@ -78,7 +78,7 @@ def reshape(
     if padded_shape is not None and math.prod(shape) != input_tensor.spec.volume:
         return _relabelled(input_tensor, tuple(shape), tuple(padded_shape))
     sizes = _resolved(shape, input_tensor.spec.volume)
-    expect(lambda torch, x: x.reshape(sizes), input_tensor, moves=True)
+    expect(lambda torch, x: x.reshape(sizes), input_tensor)
     if memory_config in (None, input_tensor.memory_config()) and (view := viewed(input_tensor, sizes)):
         return view
     if input_tensor.device() is None:
@@ -118,7 +118,7 @@ def view(input_tensor: Tensor, shape: Any) -> Tensor:
 
 
 def _reshape_as_part(tensor: Tensor, shape: Sequence[int]) -> Tensor:
-    expect(lambda torch, x: x.reshape(tuple(shape)), tensor, moves=True)
+    expect(lambda torch, x: x.reshape(tuple(shape)), tensor)
     return reshape(tensor, shape)
 
 

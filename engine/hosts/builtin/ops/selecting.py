@@ -52,7 +52,7 @@ def clamp(
             x = getattr(torch, name)(x, bound)
         return x
 
-    expect(reference, input_tensor, *(bound for _, bound in limits if isinstance(bound, Tensor)), pointwise=True)
+    expect(reference, input_tensor, *(bound for _, bound in limits if isinstance(bound, Tensor)))
     for name, bound in limits:
         input_tensor = OPS[name](input_tensor, bound, memory_config=memory_config, output_tensor=output_tensor)
     return input_tensor
@@ -112,7 +112,7 @@ def where(
     def reference(torch: Any, condition: Any, *given: Any) -> Any:
         return torch.where(condition != 0, *torch_operands(torch, values, given, not dtype.is_integer))
 
-    expect(reference, predicate, *tensors, dtype=dtype, pointwise=True)
+    expect(reference, predicate, *tensors, dtype=dtype)
     return select(predicate, values, dtype, memory_config, output_tensor)
 
 

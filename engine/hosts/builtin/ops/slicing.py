@@ -54,7 +54,7 @@ def sliced(
     shape = tuple(map(len, ranges))
     parts = tuple(builtins.slice(part.start, part.stop, part.step) for part in ranges)
     tensor = layout.widened(tensor, [part.stop if part else 0 for part in ranges])
-    expect(lambda torch, x: x[parts], tensor, moves=True)
+    expect(lambda torch, x: x[parts], tensor)
     if tensor.device() is None:
         return host.from_values(tensor.snapshot.values()[parts], tensor.spec.derive(shape=shape), None)
     spec = _sliced_spec(tensor, shape, memory_config)
@@ -137,7 +137,6 @@ def _index(tensor: Tensor, key: Any) -> Tensor:
     expect(
         lambda torch, x: x[tuple(builtins.slice(p.start, p.stop, p.step) for p in ranges)].reshape(kept),
         tensor,
-        moves=True,
     )
     return reshaping.reshape(sliced(tensor, ranges), kept)
 

@@ -8,7 +8,7 @@ from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import BFLOAT16, FLOAT32, USUAL_FLOATS
 from engine.hardware.tiles import TILE
 from engine.hosts.builtin.operation import expect, operation
-from engine.hosts.builtin.ops import layout, pointwise, reducer, tile_padding, tolerances
+from engine.hosts.builtin.ops import layout, pointwise, reducer, tile_padding
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, Work, even_block, room_for_cbs, split, split_pages
 from engine.hosts.builtin.ops.configs import NARROW_DST, ComputeKernelConfig, Config, require_grid, wide_default
 from engine.hosts.builtin.ops.kernels import lines as line_kernels
@@ -123,8 +123,7 @@ def _prepare(tensor: Tensor, dim: int, method: Method) -> int:
     require_dtype(tensor, USUAL_FLOATS, "Input tensor")
     dim = normalize_dim(dim, len(tensor.shape)) - max(len(tensor.shape), 1)
     if tensor.spec.volume:
-        tolerance = tolerances.of_softmax(lambda torch, x: x, dim, method.stable, method.config)
-        expect(lambda torch, x: x.softmax(dim), tensor, peaked=True, **tolerance)
+        expect(lambda torch, x: x.softmax(dim), tensor)
     return dim
 
 

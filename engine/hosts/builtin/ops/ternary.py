@@ -47,8 +47,6 @@ def _added(name: str, function: str) -> Callable[..., Tensor]:
         expect(
             lambda torch, a, b, c: a + term(torch, b, c),
             *operands,
-            pointwise=True,
-            slack=None if dtype.is_integer else lambda torch, a, b, c: a.abs() * 2.0**-20,
         )
         steps = [Step(function, at=1), Step("multiply", (factor,), at=1), Step("add")]
         result = dtype if output_tensor is None else output_tensor.dtype
@@ -77,8 +75,6 @@ def lerp(
     expect(
         lambda torch, *given: torch.lerp(*torch_operands(torch, [input, end, share], given, floats=True)),
         *tensors,
-        pointwise=True,
-        slack=lambda torch, start, *others: start.abs() * 2.0**-20,
     )
     operands = [input, share, end, input]
     steps = [Step("subtract", at=2), Step("multiply", at=1), Step("add")]

@@ -63,7 +63,7 @@ def fill_implicit_tile_padding(
     if memory_config not in (None, input_tensor.memory_config()):
         raise not_modelled("ttnn.fill_implicit_tile_padding(memory_config=...)")
     require_fillable(input_tensor)
-    expect(None, input_tensor, moves=True)
+    expect(None, input_tensor)
     if input_tensor.dtype.is_block and input_tensor.spec.has_padding:
         return pointwise.cast(with_padding(input_tensor, fill_value), input_tensor.spec)
     return fill_padding(input_tensor, fill_value)

@@ -54,6 +54,7 @@ class ChipMapping:
         os.ftruncate(self.file, self._start + 2 * marks_distance)
         self.raw = mmap.mmap(self.file, 0)
         self._bytes = np.frombuffer(self.raw, np.uint8)
+        self.address = self._bytes.ctypes.data
         self.shared: Any = np.frombuffer(self.raw, _SHARED, 1)[0]
         self.memory = SharedMemory(chip, self._bytes[self._start :])
         self.marks = SharedMemory(chip, self._bytes[self._start + marks_distance :])

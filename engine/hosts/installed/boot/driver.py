@@ -37,6 +37,7 @@ class Driver:
         self.decoder = Decoder(self.mapping, self._mailbox, space.parent / "root", ttnn.root)
         self.path = f"/proc/{os.getpid()}/fd/{self.mapping.file}"  # The stand-in maps it.
         self.listener: Listener
+        self.stand_in: Driver | None = None  # While it is set, the host talks to that one's chip.
         self._error: BaseException | None = None
 
     @cached_property
@@ -46,6 +47,13 @@ class Driver:
         table = mapping.shared["bank_table"][: (chip.dram_banks + len(chip.cores)) * _BANK_ENTRY_BYTES].tobytes()
         return Board(chip, self.installation.root, mapping.memory, mapping.marks, mapping.kernel_endpoints, table)
 
+    def boot_like(self, other: "Driver") -> None:
+        """Makes this chip what the host has made the other, but for its buffers."""
+        for name in ("has_booted", "bank_table", "register_count", "registers"):
+            self.mapping.shared[name] = other.mapping.shared[name]
+        base = other.chip.l1_base
+        self.mapping.memory.rows(False)[:, :base] = other.mapping.memory.rows(False)[:, :base]
+
     def adopt(self, l1_base: int, dram_base: int) -> None:
         """Where buffers start depends on ttnn's version, and on how the device was opened."""
         self.chip = self.mapping.chip = self.board.chip = replace(self.chip, l1_base=l1_base, dram_base=dram_base)
@@ -53,6 +61,8 @@ class Driver:
 
     def answer(self, reason: int) -> None:
         """No exception may unwind through ttnn, so the first is kept for later."""
+        if self.stand_in is not None:
+            return self.stand_in.answer(reason)
         try:
             self._serve() if reason == SERVE else self.listener.starting()
         except BaseException as error:

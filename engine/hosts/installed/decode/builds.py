@@ -116,6 +116,7 @@ def _config(descriptors: str, tables: dict[str, list[int]]) -> ComputeConfig:
     return ComputeConfig(
         fidelity=_FIDELITIES.get(int(fidelity[1]) if fidelity else 4, MathFidelity.HiFi4),
         fp32_dst="DST_ACCUM_MODE = true" in descriptors,
+        approximate="APPROX = true" in descriptors,
         full_sync="SyncFull" in descriptors,
         precise_pack=any(code in _DTYPES and not _DTYPES[code].is_block for code in blocks),
         exact_cbs=frozenset(

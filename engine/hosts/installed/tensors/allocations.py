@@ -17,6 +17,7 @@ from engine.machine.interface import KnownBytes
 from engine.placement.allocator import Buffer, Event
 from engine.placement.pages import PageMap
 from engine.placement.spec import TensorSpec
+from engine.recording.findings import Finding
 from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
@@ -24,6 +25,14 @@ MOST_ALIGNMENT = 64
 _MOST_JUST_FREED = 16
 # A smaller tensor is quicker to copy. Of a larger one, which must be put back whole, a launch may read very little.
 _WORTH_SHARING = range(64 << 10, 64 << 20)
+
+
+@dataclass(eq=False)
+class Lease:
+    """The time for which one of ttnn's buffers has had its place. It holds none of the bytes, so it can be kept."""
+
+    place: Place
+    freed: Event | None = None
 
 
 @dataclass(eq=False)
@@ -39,6 +48,10 @@ class Allocation:
     contents: Any = None  # A Snapshot, once its tensor is known.
     marked: Snapshot | None = None  # What the marks in memory were last set from.
     is_written: bool = False
+    damage: tuple[np.ndarray | None, Finding] | None = None  # What a trace left in it by accident, and the warning.
+
+    def __post_init__(self) -> None:
+        self.lease = Lease(self.place)
 
     @property
     def place(self) -> Place:
@@ -112,7 +125,7 @@ class Ledger:
 
     def _free(self, allocation: Allocation, now: Event) -> None:
         del self.live[allocation.place]
-        allocation.freed = now
+        allocation.freed = allocation.lease.freed = now
         self._just_freed = [*self._just_freed[-_MOST_JUST_FREED:], allocation]
         if allocation.contents:
             allocation.contents.buffer.freed = now
@@ -162,6 +175,10 @@ class Ledger:
 
     def renew(self, allocation: Allocation, now: Event) -> None:
         """It was freed, and another buffer of the same size took its place."""
+        allocation.lease.freed, allocation.lease = now, Lease(allocation.place)
+        self._forget_tensor(allocation, now)
+
+    def _forget_tensor(self, allocation: Allocation, now: Event) -> None:
         if allocation.contents:
             allocation.contents.buffer.freed = allocation.allocated = now
             allocation.contents = None
@@ -176,7 +193,7 @@ class Ledger:
         if old and old.buffer and (old.buffer.pages, *_cut(old.spec)) == (pages, *_cut(spec)):
             return old if old.spec == spec else replace(old, spec=spec)
         now, recording = self._session.now(), self._session.recording
-        self.renew(allocation, now)
+        self._forget_tensor(allocation, now)
         label = f"the {told.describe()} tensor" if told else "a buffer"
         if 0 <= allocation.allocated.op < len(recording.ops):
             label += f" of {recording.ops[allocation.allocated.op].name}"

@@ -11,9 +11,10 @@ from engine.hosts.installed.decode.inner_ops import Place
 from engine.hosts.installed.tensors import specs
 from engine.hosts.installed.tensors.allocations import Allocation, Ledger
 from engine.hosts.installed.tensors.specs import Told
+from engine.judge.cases import OpCall, Operand
 from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
-from engine.torch_bridge import as_numpy, as_torch
+from engine.torch_bridge import as_numpy
 
 
 # It is equal only to itself, since to compare two of ttnn's tensors is to run an op.
@@ -24,6 +25,11 @@ class Seen:
     tensor: Any
     told: Told
     place: Place | None  # None on the host.
+    memory_config: Any = None
+
+    def kept(self) -> "Seen":
+        """One that does not keep the tensor's memory on the device allocated."""
+        return replace(self, tensor=None) if self.place else self
 
 
 class Tensors:
@@ -45,9 +51,22 @@ class Tensors:
         for tensor in self.among(value):
             if tensor.is_allocated():
                 on_device = tensor.storage_type() == self._ttnn.StorageType.DEVICE
-                told = specs.told_by(tensor, on_device)
-                found.append(Seen(tensor, told, (told.in_dram, tensor.buffer_address()) if on_device else None))
+                memory_config = tensor.memory_config() if on_device else None
+                told = specs.told_by(tensor, memory_config)
+                place = (told.in_dram, tensor.buffer_address()) if on_device else None
+                found.append(Seen(tensor, told, place, memory_config))
         return found
+
+    def abstracted(self, call: OpCall) -> tuple[OpCall, list[Seen]]:
+        """The call with an Operand for each tensor, and those tensors."""
+        tensors: list[Seen] = []
+
+        def operand(value: Any) -> Operand | None:
+            first = len(tensors)
+            tensors.extend(self.seen_in(value))
+            return Operand(*range(first, len(tensors))) if len(tensors) > first else None
+
+        return call.replacing((self._ttnn.Tensor, self._ttnn._ttnn.operations.complex.ComplexTensor), operand), tensors
 
     def device_in(self, values: tuple[Any, ...], seen: list[Seen]) -> Any:
         given = (value for value in values if isinstance(value, self._ttnn.MeshDevice))
@@ -86,13 +105,6 @@ class Tensors:
         if seen.told.dtype.startswith("FP8"):
             tensor = self._ttnn.to_dtype(tensor, self._ttnn.float32)
         return Snapshot(plain, None, plain.to_pages(as_numpy(tensor.to_torch())), op, op)
-
-    def to_host(self, snapshot: Snapshot, told: Told) -> Any:
-        """One of ttnn's tensors, on the host, with the snapshot's values."""
-        ttnn, values = self._ttnn, snapshot.values()
-        values = values.astype(np.int32) if snapshot.spec.dtype.is_integer else np.array(values)
-        dtype, layout = getattr(ttnn.DataType, told.dtype), getattr(ttnn.Layout, told.layout)
-        return ttnn.from_torch(as_torch(values), dtype=dtype, layout=layout)
 
     def text(self, value: Any) -> str | None:
         """How one of ttnn's objects is shown among an op's arguments."""

@@ -35,10 +35,10 @@ class Told:
         return f"{list(self.shape)} {self.dtype.lower()}"
 
 
-def told_by(tensor: Any, on_device: bool) -> Told:
+def told_by(tensor: Any, memory_config: Any) -> Told:
     tile, layout = tensor.tile, tensor.layout.name
     is_plain = layout != "TILE" or (list(tile.tile_shape) == [TILE, TILE] and not tile.transpose_of_faces)
-    memory = str(tensor.memory_config()) if on_device else ""
+    memory = "" if memory_config is None else str(memory_config)
     return Told(tuple(tensor.shape), tensor.dtype.name, layout, memory, tuple(tensor.padded_shape), is_plain)
 
 

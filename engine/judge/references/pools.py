@@ -1,26 +1,30 @@
-"""Golden functions for pools. ttnn's own need a package of tt-metal's tests, which no wheel has."""
+"""Pools. ttnn's golden functions for them need a package of tt-metal's tests, which no wheel has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from engine.torch_bridge import load_torch
+import torch
+
+from engine.judge.reference import NoAnswer
+from engine.judge.references.table import reference
 
 
 def _pooled(pool: str, values: Any, shape: tuple[int, int, int, int], *args: Any) -> Any:
     """ttnn has channels last, and gives one row for each pixel of each image."""
     images = values.reshape(shape).permute(0, 3, 1, 2)
-    pooled = getattr(load_torch().nn.functional, pool)(images, *args)
+    pooled = getattr(torch.nn.functional, pool)(images, *args)
     return pooled.permute(0, 2, 3, 1).reshape(1, 1, -1, shape[-1])
 
 
 def _alike_on_both_sides(padding: Sequence[int]) -> list[int]:
     """ttnn also takes a size for each of the top, bottom, left and right, where torch has no counterpart."""
     if len(padding) == 4 and list(padding[::2]) != list(padding[1::2]):
-        raise ValueError("torch pads both sides alike")
+        raise NoAnswer("torch pads both sides alike")
     return list(padding[::2] if len(padding) == 4 else padding)
 
 
+@reference("max_pool2d")
 def _max_pool(
     input_tensor: Any,
     batch_size: int,
@@ -40,6 +44,7 @@ def _max_pool(
     return (largest, None) if return_indices else largest
 
 
+@reference("avg_pool2d")
 def _average_pool(
     input_tensor: Any,
     batch_size: int,
@@ -71,18 +76,15 @@ def _adaptive_pool(
     return _pooled(pool, input_tensor, (batch_size, input_h, input_w, channels), output_size)
 
 
+@reference("grid_sample")
 def _grid_sample(input_tensor: Any, grid: Any, *, use_precomputed_grid: bool = False, **rest: Any) -> Any:
     # The nearest pixel is a step, and the chip works out its place with fewer bits.
     if use_precomputed_grid or rest.get("mode") == "nearest":
-        return None
+        raise NoAnswer("the reference does not sample in this way")
     options = {"align_corners": False} | {name: rest[name] for name in rest.keys() & {"padding_mode", "align_corners"}}
-    sample = load_torch().nn.functional.grid_sample
-    return sample(input_tensor.permute(0, 3, 1, 2).float(), grid.float(), **options).permute(0, 2, 3, 1)
+    sample = torch.nn.functional.grid_sample
+    return sample(input_tensor.permute(0, 3, 1, 2), grid, **options).permute(0, 2, 3, 1)
 
 
-POOLS: dict[str, Callable[..., Any]] = {
-    "max_pool2d": _max_pool,
-    "avg_pool2d": _average_pool,
-    **{name: partial(_adaptive_pool, name) for name in ("adaptive_avg_pool2d", "adaptive_max_pool2d")},
-    "grid_sample": _grid_sample,
-}
+for _name in ("adaptive_avg_pool2d", "adaptive_max_pool2d"):
+    reference(_name)(partial(_adaptive_pool, _name))

@@ -7,7 +7,6 @@ import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD, UNSET
-from engine.explain.golden import Comparison
 from engine.explain.hops import FAN_IN, MATH, Hop
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.patterns import describe_pattern
@@ -45,7 +44,7 @@ def _at_hop(
     return replace(finding, step=hop.step, core=hop.core, file=line.file, line=line.number, cb=cb)
 
 
-def _extent(recording: Recording, op: Op, output: Snapshot, flags: np.ndarray) -> str:
+def extent_of(recording: Recording, op: Op, output: Snapshot, flags: np.ndarray) -> str:
     rounds = None
     if (launch := writer_of(op, output)) and launch.events.threads and output.spec.page_count < 1 << 20:
         rounds = _rounds(Replay(recording), launch, output)
@@ -71,7 +70,7 @@ def from_marks(recording: Recording, op: Op, output: Snapshot, marks: np.ndarray
             if bits == CRUSHED:
                 return crushed(recording, op, output, flags, None)
             hops = why_output(Replay(recording), op, output, index, one_op=True)
-            extent = _extent(recording, op, output, flags)
+            extent = extent_of(recording, op, output, flags)
             return _unset(op, hops, extent, index) if bits == UNSET else _leak(recording, op, hops, extent, index, "")
     return None
 
@@ -129,7 +128,7 @@ def crushed(
     versus = "" if wanted is None else f" instead of {number_text(wanted[page, number].item())}"
     whose = f"padding, which {op.name} made {number_text(large)}" if by_padding else f"data of {number_text(large)}"
     what = (
-        f"{_extent(recording, op, output, flags)} lost their digits: {index_text(index)} is "
+        f"{extent_of(recording, op, output, flags)} lost their digits: {index_text(index)} is "
         f"{number_text(got)}{versus}. "
         f"In {spec.dtype.label} 16 values share one exponent, and the neighbour at "
         f"{index_text(spec.index_of(*spec.cell_at(page, neighbour)))} is {whose}."
@@ -143,31 +142,13 @@ def crushed(
     return finding if by_padding and pack is not hops[0] else replace(finding, severity=WARNING)
 
 
-def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: Comparison) -> Finding | None:
-    golden, spec = comparison.golden, output.spec
-    if comparison.complaint:
-        return at_op(
-            op, "golden-mismatch", f"The output of {op.name} {comparison.complaint}.", "", index=comparison.surplus
-        )
-    if golden.wrong is None and comparison.lost is not None and comparison.loss and golden.values is not None:
-        index = spec.first_index(comparison.lost)
-        page, number = spec.page_of(*spec.cell_of(index))
-        what = (
-            f"{_extent(recording, op, output, comparison.lost)} are far from torch on the same inputs: "
-            f"{index_text(index)} is {number_text(spec.element_value(output.raw[page], number))}, where torch gives "
-            f"{number_text(golden.values[page, number].item())}. {comparison.loss.cause}"
-        )
-        return at_op(op, "precision-loss", what, comparison.loss.advice, WARNING, index)
-    if golden.wrong is None or golden.wrong is comparison.crushed:
-        flags = comparison.outvoted if comparison.crushed is None else comparison.crushed
-        return (
-            None if flags is None else crushed(recording, op, output, flags, golden.values, flags is comparison.crushed)
-        )
-    assert golden.values is not None
-    index = spec.first_index(golden.wrong)
-    wanted = golden.values[spec.page_of(*spec.cell_of(index))].item()
+def of_wrong_elements(
+    recording: Recording, op: Op, output: Snapshot, flags: np.ndarray, versus: str, source: str
+) -> Finding:
+    """`versus` says what the first of them should be, and `source` who says so."""
+    index = output.spec.first_index(flags)
     hops = why_output(Replay(recording), op, output, index, one_op=True)
-    extent, versus = _extent(recording, op, output, golden.wrong), f", where torch gives {number_text(wanted)}"
+    extent = extent_of(recording, op, output, flags)
     if any(hop.padding_op not in (None, op.index) for hop in hops):
         return _leak(recording, op, hops, extent, index, versus)
     if hops[-1].mark & UNSET:
@@ -179,10 +160,19 @@ def from_comparison(recording: Recording, op: Op, output: Snapshot, comparison: 
     )
     via = f"through {cause.text} " if cause.kind == MATH and cause is not hops[-1] else ""
     what = (
-        f"{extent} differ from torch on the same inputs: {index_text(index)} is {number_text(hops[0].value)}{versus}. "
-        f"It goes back {via}to {hops[-1].text}."
+        f"{extent} differ from {source} on the same inputs: {index_text(index)} is "
+        f"{number_text(hops[0].value)}{versus}. It goes back {via}to {hops[-1].text}."
     )
     return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
+
+
+def naming_inner_op(op: Op, finding: Finding) -> Finding:
+    launch = op.launch_at(finding.step)
+    if launch is not None and finding.core is not None and len(op.launches) > 1 and len(launch.events.frames):
+        ran = [one for one in op.launches if one.events.threads]
+        if len(ran) > 1 and launch in ran:
+            finding.what += f" It happens in the inner op {launch.name}, launch {ran.index(launch) + 1} of {len(ran)}."
+    return finding
 
 
 def _first_not_finite(hops: list[Hop]) -> Hop | None:
@@ -209,8 +199,12 @@ def read_unset(recording: Recording, op: Op, snapshot: Snapshot) -> Finding | No
     hops = why_output(Replay(recording), op, snapshot, index)
     # The earliest program on the way either left the gap or read a tensor that nothing had written.
     maker = recording.ops[hops[-1].op if hops[-1].op != op.index or snapshot.data_op < 0 else snapshot.data_op]
+    if (buffer := snapshot.buffer) and buffer.allocated.op >= 0 and not recording.ops[buffer.allocated.op].launches:
+        # The script asked for a tensor with no values. Whatever lay there before is no part of the story.
+        is_untouched = hops[-1].op < buffer.allocated.op or all(hop.core is None for hop in hops)
+        maker = recording.ops[buffer.allocated.op] if is_untouched else maker
     what = (
-        f"{op.describe()} reads {_extent(recording, op, snapshot, flags)} that were never given a "
+        f"{op.describe()} reads {extent_of(recording, op, snapshot, flags)} that were never given a "
         f"value. {index_text(index)} goes back to: {hops[-1].text}."
     )
     shown = index if maker.index == snapshot.data_op else None

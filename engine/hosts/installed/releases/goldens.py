@@ -1,0 +1,97 @@
+"""The reference for a call of the installed ttnn: ours where we have one, and otherwise ttnn's golden function."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from engine.hardware.formats import BFLOAT16, DataType
+from engine.judge.cases import OpCall, Operand
+from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, NoAnswer, Reference
+from engine.nesting import each, mapped
+
+_BACKWARD = ("_bw", "_backward")
+_DTYPE_KEYWORDS = ("dtype", "output_dtype")
+
+
+def reference_for(
+    ttnn: ModuleType, operation: Any, call: OpCall, formats: list[str], preprocessed: Callable[[Any], Any]
+) -> Reference | str:
+    """Or why there is none. `call` has Operands of these formats, and `preprocessed` runs ttnn's own preparation."""
+    from engine.judge.references.table import own_reference
+
+    why = "it has no reference"
+    try:
+        reference = own_reference(call)
+    except NoAnswer as refusal:
+        reference, why = None, str(refusal)
+    if reference is None and operation is not None and operation.golden_function is not None:
+        reference = _golden(ttnn, operation, call, preprocessed)
+        why = f"{TTNN_GOLDEN} fails on this call"
+    return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats)) if reference else why
+
+
+def _golden(ttnn: ModuleType, operation: Any, call: OpCall, preprocessed: Callable[[Any], Any]) -> Reference | None:
+    from engine.judge.references.table import says_only_how
+
+    golden, preprocess = operation.golden_function, operation.preprocess_golden_function_inputs
+    arguments = call.args, call.kwargs
+    if preprocess not in (None, ttnn.decorators.default_preprocess_golden_function_inputs):
+        try:
+            arguments = preprocessed(preprocess)
+        except Exception:
+            # It takes only some of its op's calls, and fails on the others in any way.
+            return None
+    # A golden would round its result to a block float outside torch, where the bounds on its error cannot follow.
+    blocks = (ttnn.bfloat8_b, ttnn.bfloat4_b)
+    args, kwargs = mapped(arguments, ttnn.DataType, lambda dtype: ttnn.float32 if dtype in blocks else dtype)
+    unnamed = tuple(
+        keyword
+        for keyword, value in call.kwargs.items()
+        if keyword in kwargs and keyword not in _parameters(golden)
+        if not says_only_how(keyword, value) and not isinstance(value, bool)
+    )
+    return Reference(
+        golden, tuple(args), dict(kwargs), TTNN_GOLDEN, needs_gradients=call.name.endswith(_BACKWARD), unnamed=unnamed
+    )
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    try:
+        return frozenset(inspect.signature(function).parameters)
+    except (TypeError, ValueError):
+        return frozenset()
+
+
+def _dtypes(ttnn: ModuleType, operation: Any, call: OpCall, formats: list[str]) -> tuple[DataType, ...]:
+    """A result has the dtype that is asked for. Otherwise a float has that of an input, or the op's default."""
+    given = [one for keyword, one in call.kwargs.items() if OUTPUT_KEYWORD.fullmatch(keyword) and one is not None]
+    asked = [one.name for keyword in _DTYPE_KEYWORDS for one in each(call.kwargs.get(keyword), ttnn.DataType)]
+    names = asked + [formats[one.number] for one in each(given, Operand)]
+    if not asked:
+        names += [*formats, *(one.name for one in each((call.args, call.kwargs), ttnn.DataType))]
+        names += re.findall(r"DataType\.(\w+)", signatures_of(operation))
+    if not names or not set(names) <= DataType.__members__.keys():
+        return ()
+    dtypes = [DataType[name] for name in names]
+    if not asked:
+        if all(dtype.is_integer for dtype in dtypes):
+            return ()
+        dtypes += [dtype for dtype in DataType if dtype.is_integer] + [BFLOAT16] * any(one.is_block for one in dtypes)
+    return tuple(dtypes)
+
+
+@cache
+def signatures_of(operation: Any) -> str:
+    """The text of each overload that nanobind has for an op, or the signature of one that is written in Python."""
+    if operation is None:
+        return ""
+    function = getattr(operation.function, "__wrapped__", operation.function)
+    for candidate in (function, function.__call__):
+        if overloads := getattr(candidate, "__nb_signature__", None):
+            return "\n".join(f"{text} {defaults!r}" for text, _, defaults in overloads)
+    return " ".join(_parameters(function))

@@ -1,0 +1,270 @@
+"""Holds one run of an op against its reference. Importing this imports torch."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from engine.explain.causes import unset_elements
+from engine.hardware import codec
+from engine.hardware.formats import FLOAT32
+from engine.judge import indices
+from engine.judge.allowance import bits_for, budget_for, plain_share
+from engine.judge.budget import excess, is_within
+from engine.judge.cases import Run
+from engine.judge.propagation import SMALLEST_NORMAL, Propagation, Rounding, sizes
+from engine.judge.reference import NoAnswer, Partly, Reference
+from engine.judge.survey import HasSums, Survey
+from engine.recording.snapshots import Snapshot
+from engine.torch_bridge import as_torch
+
+KEPT_ELEMENTS = 1 << 19  # A larger output that agrees does not keep its golden.
+_CHUNK_ELEMENTS = 1 << 17
+
+
+@dataclass
+class Comparison:
+    """One result beside its reference. The tensors are torch's, in the result's shape."""
+
+    output: Snapshot
+    wanted: Any = None  # None if the result agrees, and is too large to be worth it.
+    wrong: Any = None  # None if every element is within its budget.
+    remark: str = ""  # What else is known of the wrong elements.
+    complaint: str = ""  # About the shape or the dtype.
+    is_equal: bool = False
+    is_free: Any = None  # The elements of which the reference says nothing, if it knows of any.
+
+    @property
+    def agrees(self) -> bool:
+        return self.wrong is None and not self.complaint
+
+
+class Assessment(NamedTuple):
+    comparisons: list[Comparison]
+    survey: Survey
+
+    @property
+    def failures(self) -> list[Comparison]:
+        return [one for one in self.comparisons if not one.agrees]
+
+
+def assess(reference: Reference, run: Run) -> Assessment:
+    """A run agrees if it does so under any reading of the reference. The quickest come first.
+
+    Raises NoAnswer or OutOfRange, as the reference does.
+    """
+    if assessment := _by_pages(reference, run):
+        return assessment
+    readings: list[Callable[[], Assessment]] = []
+    try:
+        assessment = _read(
+            reference,
+            run,
+            torch.float32,
+            Survey(stops_at_sums=True),
+            Rounding(run.arithmetic, bits_for(run, False, False)),
+        )
+    except HasSums:
+        assessment, has_sums = propagated(reference, run, torch.float32, has_sums=True), True
+    except NoAnswer:
+        if reference.is_ours:
+            raise
+        return _as_stored(reference, run)
+    else:
+        has_sums = False
+        readings.append(lambda: propagated(reference, run, torch.float32, has_sums))
+    readings.append(lambda: propagated(reference, run, torch.float64, has_sums))
+    for reading in readings:
+        if assessment.failures and not assessment.failures[0].complaint:
+            assessment = _or_else(reading, assessment)
+    if assessment.failures and not reference.is_ours:
+        as_stored = _or_else(lambda: _as_stored(reference, run), assessment)
+        return assessment if as_stored.failures else as_stored
+    return assessment
+
+
+def propagated(
+    reference: Reference,
+    run: Run,
+    dtype: Any,
+    has_sums: bool,
+    at_worst: bool = False,
+    change: Callable[[Any], Any] = lambda operand: operand,
+) -> Assessment:
+    rounding = Rounding(run.arithmetic, bits_for(run, has_sums, at_worst), at_worst)
+    return _read(reference, run, dtype, Propagation(rounding, dtype), rounding, change)
+
+
+def _as_stored(reference: Reference, run: Run) -> Assessment:
+    """Some golden functions follow the chip only when they are given its own formats."""
+    return _read(reference, run, None, Survey(), Rounding(run.arithmetic, bits_for(run, False, False)))
+
+
+def _or_else(reading: Callable[[], Assessment], otherwise: Assessment) -> Assessment:
+    try:
+        return reading()
+    except NoAnswer:
+        return otherwise
+
+
+def values_of(snapshot: Snapshot, dtype: Any = torch.float32) -> Any:
+    """A fresh tensor of floats of this type, or of int64; or with None, in the stored format."""
+    return _widened(snapshot.values(), dtype)
+
+
+def _widened(values: np.ndarray, dtype: Any) -> Any:
+    if dtype is None:
+        return as_torch(np.array(values))
+    if values.dtype.kind in "iu":
+        return as_torch(values.astype(np.int64))
+    return as_torch(values).to(dtype, copy=True, memory_format=torch.contiguous_format)
+
+
+def _by_pages(reference: Reference, run: Run) -> Assessment | None:
+    """An elementwise op gives the same on pages as on matrices, so a large one need not be untilized."""
+    if len(run.returned) != 1 or reference.updates or reference.needs_gradients:
+        return None
+    numbers = reference.operand_numbers
+    spec, snapshots = run.returned[0].spec, [*(run.operands[number] for number in numbers), *run.returned]
+    cuts = {(one.spec.shape, one.spec.padded_shape, one.spec.page_shape) for one in snapshots}
+    if spec.volume <= KEPT_ELEMENTS or len(cuts) > 1 or spec.has_padding or spec.dtype.is_block:
+        return None
+    rounding, step = (
+        Rounding(run.arithmetic, bits_for(run, False, False)),
+        max(_CHUNK_ELEMENTS // spec.page_elements, 1),
+    )
+    raws, survey = [one.raw for one in snapshots], Survey(stops_at_sums=True)
+    for start in range(0, spec.page_count, step):
+        *operands, got = (
+            codec.decode(raw[start : start + step], one.spec.dtype) for raw, one in zip(raws, snapshots, strict=True)
+        )
+        try:
+            with torch.inference_mode(False):
+                answer = reference.evaluate(
+                    {n: _widened(one, torch.float32) for n, one in zip(numbers, operands, strict=True)}, survey
+                )
+        except (Exception, HasSums):
+            return None
+        wanted = answer.returned[0].values if len(answer.returned) == 1 and answer.returned[0] else None
+        if wanted is None or wanted.shape != got.shape or not survey.is_elementwise:
+            return None
+        if not is_within(
+            _widened(got, None if got.dtype.kind not in "iu" else torch.int64),
+            wanted,
+            plain_share(survey, rounding) * (not spec.dtype.is_integer),
+        ):
+            return None
+    return Assessment(
+        [Comparison(run.returned[0], complaint=_dtype_complaint(reference, run.returned[0]), is_equal=survey.is_exact)],
+        survey,
+    )
+
+
+@torch.inference_mode(False)
+def _read(
+    reference: Reference,
+    run: Run,
+    dtype: Any,
+    survey: Survey,
+    rounding: Rounding,
+    change: Callable[[Any], Any] = lambda operand: operand,
+) -> Assessment:
+    operands = {}
+    for number in reference.operand_numbers:
+        operand = operands[number] = change(values_of(snapshot := run.operands[number], dtype))
+        operand.stored_as = snapshot.spec
+        if isinstance(survey, Propagation):
+            survey.set_bound(operand, _doubt_in(operand, snapshot, rounding))
+        operand.requires_grad_(reference.needs_gradients and operand.is_floating_point())
+    answer = reference.evaluate(operands, survey)
+    pairs = list(_paired(answer.returned, run))
+    pairs += [(run.written.get(number, run.operands[number]), one) for number, one in answer.updated.items()]
+    if not pairs:
+        raise NoAnswer(f"{'the reference' if reference.is_ours else reference.source} gives other results than the op")
+    with torch.no_grad():
+        comparisons = [_compare(output, expected, survey, rounding) for output, expected in pairs]
+    if run.returned and comparisons[0].output is run.returned[0]:
+        comparisons[0].complaint = comparisons[0].complaint or _dtype_complaint(reference, run.returned[0])
+    return Assessment(comparisons, survey)
+
+
+def _doubt_in(operand: Any, snapshot: Snapshot, rounding: Rounding) -> Any:
+    """An input is exact as it is stored, unless the unpacker cuts it, or nothing has written it."""
+    spec, doubt = snapshot.spec, None
+    if operand.is_floating_point() and operand.numel():
+        size = sizes(operand)
+        if spec.dtype is FLOAT32 and rounding.bits < FLOAT32.precision:
+            doubt = size * rounding.step
+        if (is_denormal := (size < SMALLEST_NORMAL) & (size > 0)).any():
+            doubt = size.where(is_denormal, 0 if doubt is None else doubt)
+    if snapshot.unset is not False:
+        is_unset = as_torch(spec.unpad(spec.arrange(unset_elements(snapshot))))
+        operand.masked_fill_(is_unset, 0)
+        doubt = (torch.zeros(operand.shape) if doubt is None else doubt).masked_fill(is_unset, math.inf)
+    return doubt
+
+
+def _paired(expected: list[Partly | None], run: Run) -> Iterator[tuple[Snapshot, Partly]]:
+    """An op that returns no tensor has its results in those that it wrote."""
+    outputs = run.returned or list(run.written.values())
+    if len(expected) > len(outputs):
+        expected = [one for one in expected if one is not None]
+    if len(expected) <= len(outputs) or len(outputs) == 1:
+        yield from ((output, one) for output, one in zip(outputs, expected, strict=False) if one is not None)
+
+
+def _dtype_complaint(reference: Reference, output: Snapshot) -> str:
+    if not reference.dtypes or output.spec.dtype in reference.dtypes:
+        return ""
+    return f"has dtype {output.spec.dtype.label}, where {reference.dtypes[0].label} is expected"
+
+
+def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Rounding) -> Comparison:
+    spec, wanted = output.spec, expected.values.detach()
+    carried = survey.bound_of(wanted) if isinstance(survey, Propagation) else None
+    if tuple(wanted.shape) != spec.shape:
+        return Comparison(output, wanted, complaint=f"has shape {list(spec.shape)}")
+    is_free = None if expected.defined is None else ~expected.defined.expand(wanted.shape)
+    if not spec.volume:
+        return Comparison(output, wanted)
+    if spec.dtype.is_integer:
+        got = values_of(output)
+        if not wanted.is_floating_point() and survey.selections:
+            if comparison := _compare_indices(output, got, wanted.long(), survey, rounding):
+                return comparison
+        wanted = _wrapped(wanted, spec.dtype.bits, spec.dtype.native.kind == "i")
+    else:
+        wanted = wanted if wanted.dtype is torch.float64 else wanted.float()
+        got = as_torch(output.values())
+    share = 0 if spec.dtype.is_integer else plain_share(survey, rounding)
+    if is_within(got, wanted, share):
+        return Comparison(output, wanted, is_equal=not share, is_free=is_free)
+    budget = budget_for(output, wanted, survey, rounding, carried)
+    if is_free is not None:
+        budget.bound = budget.bound.expand(spec.shape).masked_fill(is_free, math.inf)
+    common = torch.float64 if spec.dtype.is_integer else wanted.dtype
+    wrong, trend = excess(got.to(common), wanted.to(common), budget) or (None, "")
+    return Comparison(output, wanted, wrong, trend, is_free=budget.bound.isinf().expand(spec.shape))
+
+
+def _compare_indices(output: Snapshot, got: Any, wanted: Any, survey: Survey, rounding: Rounding) -> Comparison | None:
+    for selection in survey.selections:
+        if torch.equal(selection.indices.reshape(-1), wanted.reshape(-1)):
+            # The chip may compare with fewer bits than the values have.
+            is_cut = (
+                selection.source.is_floating_point() and not (selection.source.bfloat16() == selection.source).all()
+            )
+            wrong, remark = indices.against_selection(got, selection, rounding.step * is_cut) or (None, "")
+            return Comparison(output, wanted, wrong, remark)
+    return None
+
+
+def _wrapped(values: Any, bits: int, is_signed: bool) -> Any:
+    """Integers wrap at their width. A float that is out of range stays so, and matches nothing."""
+    if values.is_floating_point():
+        return values.double().trunc()
+    lowest = -(1 << bits - 1) * is_signed
+    return (values.long() - lowest & (1 << bits) - 1) + lowest

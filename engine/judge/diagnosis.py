@@ -1,0 +1,165 @@
+"""A result is outside its budget. Is the op at fault, or only its arithmetic?"""
+
+import re
+from dataclasses import replace
+from enum import Enum
+from typing import Any, NamedTuple
+
+import torch
+
+from engine.hardware.fpu import MathFidelity
+from engine.judge.allowance import bits_for
+from engine.judge.assessment import Assessment, propagated, values_of
+from engine.judge.budget import Budget, excess, usual_size
+from engine.judge.cases import Case, OpCall, Run
+from engine.judge.experiments import finer_settings, trial, with_ordinary_values
+from engine.judge.propagation import sizes
+from engine.judge.reference import NoAnswer, OutOfRange, Reference
+from engine.nesting import each
+from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED
+
+# An approximation may be off by this share of a value and of its function's usual size; or by more, if it was asked for.
+_APPROXIMATION, _ASKED_APPROXIMATION = 1 / 16, 1 / 4
+_ASKS_FOR_SPEED = re.compile("approx|fast", re.IGNORECASE)
+_PAST_THE_LARGEST = 2.0**128  # What the matrix unit takes inf for.
+
+
+class Diagnosis(NamedTuple):
+    verdict: str
+    cause: str = ""
+    advice: str = ""
+
+
+def diagnose(case: Case, reference: Reference, assessment: Assessment) -> Diagnosis:
+    call, run, bench = case.call, case.run, case.bench
+    if (
+        case.cache_hit
+        and (again := trial(bench, call, list(run.operands), reference))
+        and not again.assessment.failures
+    ):
+        cause = f"The program came from the program cache, and without the cache the op is right. {case.cache_hit()}"
+        advice = "ttnn's key for this program leaves something out. Call device.clear_program_cache() between the two."
+        return Diagnosis(DIFFERS, cause, advice)
+    if not any(one.complaint for one in assessment.failures):
+        if found := _imprecision(case, reference, assessment):
+            return found
+    if reference.unnamed:
+        bare = replace(call, kwargs={key: one for key, one in call.kwargs.items() if key not in reference.unnamed})
+        if (again := trial(bench, bare, list(run.operands), reference)) is None or not again.assessment.failures:
+            return Diagnosis(UNJUDGED, f"{reference.source} ignores `{'`, `'.join(reference.unnamed)}`")
+    return Diagnosis(DIFFERS)
+
+
+def _imprecision(case: Case, reference: Reference, assessment: Assessment) -> Diagnosis | None:
+    call, run, bench, survey = case.call, case.run, case.bench, assessment.survey
+    if survey.has_functions and _asks_for_speed(call):
+        ordinary = _on_ordinary_values(reference, run, assessment)
+        if _is_approximation(assessment, _ASKED_APPROXIMATION, ordinary):
+            return Diagnosis(AGREES)
+    if _loses_only_specials(reference, run, assessment):
+        cause = "The chip takes inf and NaN for very large numbers, and zero times anything for zero."
+        return Diagnosis(INEXACT, cause, "Keep them out of this op, or use a large finite value.")
+    finest = run
+    for setting in finer_settings(bench, call, run):
+        if again := trial(bench, setting.call, list(run.operands), reference):
+            if not again.assessment.failures:
+                return Diagnosis(INEXACT, "", f"Set {setting.text}: with that, the op agrees with its reference.")
+            finest = again.run
+    # If finer arithmetic leaves the op wrong, only what even that may lose is an excuse.
+    if _is_rounding(reference, finest, survey.has_sums) and (
+        finest is run or _is_rounding(reference, run, survey.has_sums)
+    ):
+        return _of_rounding(run, survey.has_sums)
+    if survey.has_functions and _is_approximate(case, reference, assessment):
+        cause = "The chip's function is an approximation, which is poor for these inputs."
+        return Diagnosis(INEXACT, cause, "If these digits matter, move the inputs' range or use another form of it.")
+    return None
+
+
+def _asks_for_speed(call: OpCall) -> bool:
+    """By a flag, by the name of a variant, or by a flag among the positional arguments of a function."""
+    flags = (keyword for keyword, value in call.kwargs.items() if value is True)
+    variants = (one.name for one in each((call.args, call.kwargs), Enum))
+    return any(map(_ASKS_FOR_SPEED.search, (*flags, *variants)))
+
+
+def _is_rounding(reference: Reference, run: Run, has_sums: bool) -> bool:
+    for dtype in (torch.float64, torch.float32):
+        try:
+            return not propagated(reference, run, dtype, has_sums, at_worst=True).failures
+        except NoAnswer:
+            continue
+    return False
+
+
+def _of_rounding(run: Run, has_sums: bool) -> Diagnosis:
+    arithmetic, bits = run.arithmetic, bits_for(run, has_sums, at_worst=True)
+    if bits < bits_for(run, has_sums, at_worst=False):
+        cause = f"It keeps only {bits} of the 24 bits of float32 on the way."
+        return Diagnosis(INEXACT, cause, "If these digits matter, use ops that work in float32 throughout.")
+    cause = f"Values keep {bits} bits on the way, and for these inputs that is too few."
+    if arithmetic.fidelity is not MathFidelity.HiFi4 or arithmetic.has_narrow_dst:
+        return Diagnosis(
+            INEXACT, cause, "Scale or centre the inputs first, or work in float32 with fp32_dest_acc_en=True."
+        )
+    return Diagnosis(INEXACT, cause, "Scale or centre the inputs first.")
+
+
+def _loses_only_specials(reference: Reference, run: Run, assessment: Assessment) -> bool:
+    """Whether all that is wrong is an inf or a NaN that the chip's own rules for them do away with."""
+    survey, arithmetic = assessment.survey, run.arithmetic
+    if not (arithmetic.uses_matrix_unit or arithmetic.has_narrow_dst or survey.is_exact):
+        return False
+    if any((one.wrong & one.wanted.isfinite()).any() for one in assessment.failures):
+        return False
+    floats = [values_of(one) for one in run.operands if not one.spec.dtype.is_integer]
+    if all(one.isfinite().all() for one in floats):
+        return False
+
+    def as_large_numbers(operand: Any) -> Any:
+        if not operand.is_floating_point():
+            return operand
+        return operand.where(operand.isfinite(), operand.new_tensor(_PAST_THE_LARGEST).copysign(operand))
+
+    try:
+        other = propagated(reference, run, torch.float64, survey.has_sums, True, as_large_numbers)
+    except NoAnswer:
+        return False
+    # A NaN that the reference made out of infs stands for no value in particular.
+    has_nans = any(one.isnan().any() for one in floats)
+    for first, second in zip(assessment.comparisons, other.comparisons, strict=True):
+        if first.wrong is not None and second.wrong is not None:
+            if (first.wrong & second.wrong & (has_nans | ~first.wanted.isnan())).any():
+                return False
+    return True
+
+
+def _is_approximate(case: Case, reference: Reference, assessment: Assessment) -> bool:
+    """An approximation errs by the size that its function usually has, and is sound where it has that size."""
+    if _is_approximation(assessment, _APPROXIMATION):
+        return True
+    if not _is_approximation(assessment, _APPROXIMATION, _on_ordinary_values(reference, case.run, assessment)):
+        return False
+    again = trial(case.bench, case.call, list(map(with_ordinary_values, case.run.operands)), reference)
+    return again is None or _is_approximation(again.assessment, _APPROXIMATION)
+
+
+def _on_ordinary_values(reference: Reference, run: Run, assessment: Assessment) -> Assessment:
+    ordinary = Run(list(map(with_ordinary_values, run.operands)), run.returned, run.arithmetic, run.written)
+    try:
+        return propagated(reference, ordinary, torch.float32, assessment.survey.has_sums)
+    except (NoAnswer, OutOfRange):
+        return assessment
+
+
+def _is_approximation(assessment: Assessment, share: float, ordinary: Assessment | None = None) -> bool:
+    for one, other in zip(assessment.comparisons, (ordinary or assessment).comparisons, strict=True):
+        if one.agrees:
+            continue
+        if one.complaint or one.output.spec.dtype.is_integer:
+            return False
+        bound = share * (sizes(one.wanted) + max(usual_size(one.wanted), usual_size(other.wanted)))
+        found = excess(values_of(one.output, one.wanted.dtype), one.wanted, Budget(bound))
+        if found and (found.wrong & one.wrong).any():
+            return False
+    return True
