@@ -35,7 +35,8 @@ def outcome(name: str, recipe: str, operation: Any) -> Result:
             result.cause = facts.what or f"{type(error).__name__}: {error}"
         words.clear()
     for op in [op for op in session.recording.ops if op.name == name][-1:]:
-        result.launches = sum(bool(launch.events.threads) for launch in op.launches)
+        result.programs = [launch.name for launch in op.launches if launch.events.threads]
+        result.gives_floats = not any(one.spec.dtype.is_integer for one in op.outputs[:1])
         result.verdict, result.reason = op.verdict, op.reason
     result.findings = [
         {"severity": finding.severity, "kind": finding.kind, "what": finding.message}
@@ -62,9 +63,13 @@ def _waiting(derived: dict[str, str], done: dict[str, str]) -> Iterator[tuple[st
             return
 
 
+def registered() -> dict[str, Any]:
+    operations = ttnn.decorators.query_registered_operations(include_experimental=True)
+    return {operation.python_fully_qualified_name.removeprefix("ttnn."): operation for operation in operations}
+
+
 def sweep(path: Path, pattern: str) -> None:
-    registered = ttnn.decorators.query_registered_operations(include_experimental=True)
-    named = {operation.python_fully_qualified_name.removeprefix("ttnn."): operation for operation in registered}
+    named = registered()
     operations = {name: named[name] for name in sorted(named, key=turn_of) if re.search(pattern, name)}
     derived = {name: inputs.from_signature(operation) or "? no recipe" for name, operation in operations.items()}
     inputs.device()

@@ -18,6 +18,8 @@ _BY_KIND = {
     "MemoryConfig": "DRAM",
 }
 _BY_NAME = {"dim": "3", "dtype": "ttnn.float32", "shape": "[1, 1, 32, 32]"}
+# What a tensor has unless its recipe says otherwise. The sensitivity benchmark varies these.
+settings = {"magnitude": 1.0, "dtype": ttnn.bfloat16, "shape": TILE}
 
 
 @cache
@@ -25,17 +27,19 @@ def device() -> Any:
     return ttnn.open_device(device_id=0, l1_small_size=16384)
 
 
-def tensor(values: Any, dtype: Any = ttnn.bfloat16, layout: Any = ttnn.TILE_LAYOUT, memory: Any = None) -> Any:
-    on_host = ttnn.from_torch(torch.as_tensor(values), dtype=dtype, layout=layout)
+def tensor(values: Any, dtype: Any = None, layout: Any = ttnn.TILE_LAYOUT, memory: Any = None) -> Any:
+    on_host = ttnn.from_torch(torch.as_tensor(values), dtype=dtype or settings["dtype"], layout=layout)
     return ttnn.to_device(on_host, device(), memory_config=memory or ttnn.DRAM_MEMORY_CONFIG)
 
 
 def uniform(*shape: int, low: float = -2, high: float = 2, **placement: Any) -> Any:
-    return tensor(torch.rand(shape or TILE) * (high - low) + low, **placement)
+    """A range that a recipe has narrowed is the op's domain, and keeps its size."""
+    magnitude = settings["magnitude"] if (low, high) in ((-2, 2), (0.25, 4)) else 1
+    return tensor((torch.rand(shape or settings["shape"]) * (high - low) + low) * magnitude, **placement)
 
 
 def integers(*shape: int, low: int = 0, high: int = 32, dtype: Any = ttnn.int32, **placement: Any) -> Any:
-    return tensor(torch.randint(low, high, shape or TILE, dtype=torch.int32), dtype, **placement)
+    return tensor(torch.randint(low, high, shape or settings["shape"], dtype=torch.int32), dtype, **placement)
 
 
 def cores(count: int, first: int = 0) -> Any:

@@ -17,7 +17,7 @@ def report(results: list[Result]) -> str:
         "single-chip": swept,
         "given valid inputs": called,
         "run": ran,
-        "run with at least one kernel": [result for result in ran if result.launches],
+        "run with at least one kernel": [result for result in ran if result.programs],
         "judged": judged,
         "judged, with no error": [result for result in judged if not result.errors],
     }
@@ -25,7 +25,7 @@ def report(results: list[Result]) -> str:
     lines += ["", "| Not run | Cause | Ops |", "|---|---|---|"]
     lines += _rows(((one.status, one.cause), one.name) for one in results if one.status != table.RAN)
     lines += ["", "| Not judged | Why | Ops |", "|---|---|---|"]
-    lines += _rows((("with kernels", one.reason), one.name) for one in ran if one.launches and not one.is_judged)
+    lines += _rows((("with kernels", one.reason), one.name) for one in ran if one.programs and not one.is_judged)
     lines += ["", "| Finding | What | Ops |", "|---|---|---|"]
     findings = ((finding, result.name) for result in ran for finding in result.findings)
     lines += _rows(((f"{one['severity']} `{one['kind']}`", one["what"]), name) for one, name in findings)

@@ -16,14 +16,15 @@ class Result:
     recipe: str
     status: str
     cause: str = ""
-    launches: int = 0
+    programs: list[str] = field(default_factory=list)  # The names of its launches of kernels.
+    gives_floats: bool = True
     verdict: str | None = None
     reason: str = ""
     findings: list[dict[str, str]] = field(default_factory=list)
 
     @property
     def is_judged(self) -> bool:
-        return bool(self.launches) and self.verdict not in (None, "unjudged")
+        return bool(self.programs) and self.verdict not in (None, "unjudged")
 
     @property
     def errors(self) -> list[dict[str, str]]:
