@@ -21,6 +21,10 @@ def is_engine_file(file: str) -> bool:
     return file.startswith(_ENGINE)
 
 
+def is_cpp_file(file: str) -> bool:
+    return file.endswith((".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inl", ".inc"))
+
+
 def is_library_file(file: str) -> bool:
     """Of Python, of an installed package, or of the engine."""
     return file.startswith(_libraries()) or is_engine_file(file)

@@ -82,4 +82,5 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
     except installation.Unusable as error:
         raise UsageError(str(error)) from None
     session.recording.ttnn, session.activity = found.version, ""
+    session.recording.has_unlisted_tensors = True
     yield attachment

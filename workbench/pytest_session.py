@@ -84,6 +84,7 @@ class Tilescope:
     def _session(self) -> Session:
         session = Session(self._chip, self._schedule, self._checked, compares=self._compares)
         session.recording.ttnn = self._outer.recording.ttnn
+        session.recording.has_unlisted_tensors = self._outer.recording.has_unlisted_tensors
         return session
 
     def _yield_to_modules_in(self, folder: Path) -> None:

@@ -75,7 +75,7 @@ def check_endings(evidence: Evidence, scan: Scan) -> None:
     actions, notes = evidence.events.actions, scan.notes
     is_data = (actions["act"] == Act.READ) | ((actions["act"] == Act.WRITE) & (actions["size"] > SIGNAL_BYTES))
     rows = np.flatnonzero(is_data & (notes["source_done"] == NEVER) & (notes["witness"] == NONE))
-    for row in evidence.first_at_each_site(rows[~evidence.are_shipped(rows)]):
+    for row in evidence.first_at_each_site(rows[~evidence.are_held_to_harm(rows)]):
         transfer = evidence.action(row)
         thread = transfer.thread
         if thread.finished and evidence.is_news(transfer.line, (thread.role, transfer.act)):

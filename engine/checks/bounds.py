@@ -18,7 +18,7 @@ _NEAR = 65536
 
 def check_formats(evidence: Evidence, scan: Scan) -> None:
     rows = np.flatnonzero(scan.notes["stray"] == Stray.FORMAT)
-    for row in evidence.first_at_each_site(rows[~evidence.are_shipped(rows)]):
+    for row in evidence.first_at_each_site(rows[~evidence.are_held_to_harm(rows)]):
         action = evidence.action(row)
         if cb := _cb_of(evidence, action, action.address(action.act is Act.PACK)):
             _report_format(evidence, action, cb)
@@ -28,7 +28,7 @@ def check_bounds(evidence: Evidence, scan: Scan) -> None:
     rows = np.flatnonzero(scan.notes["stray"] > Stray.FORMAT)
     strays, at_targets = scan.notes["stray"][rows], scan.notes["strays_at_target"][rows]
     harmful = (strays == Stray.MISALIGNED) | (at_targets & (strays != Stray.UNDECLARED))
-    rows = rows[harmful | ~evidence.are_shipped(rows)]
+    rows = rows[harmful | ~evidence.are_held_to_harm(rows)]
     for row in evidence.first_at_each_site(rows, scan.notes["stray"][rows]):
         action, at_target = evidence.action(row), bool(scan.notes["strays_at_target"][row])
         if not evidence.is_explained(astray(action.thread)):
@@ -62,8 +62,8 @@ def _report_undeclared(evidence: Evidence, action: Action, at_target: bool) -> N
     number += declared[0][0] if declared else 0
     is_known = not misfit and 0 <= number < SEMAPHORES
     is_signal = action.act in _SIGNALS or "semaphore" in action.name
-    # The vendor's C++ API keeps things of its own down there.
-    if (evidence.is_cpp and not is_signal and not is_known) or not evidence.is_news(action.line, ("word", offset)):
+    is_the_apis_own = action.thread.uses_firmware_memory and not is_signal and not is_known
+    if is_the_apis_own or not evidence.is_news(action.line, ("word", offset)):
         return
     place = evidence.chip.node_name(node)
     if is_known or is_signal:

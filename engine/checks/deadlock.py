@@ -212,7 +212,7 @@ def _blame_idle_call(evidence: Evidence, root: _Stuck) -> None:
     compute = next((events.threads[n] for n in events.threads_on[core] if events.threads[n].role == "compute"), None)
     if compute is None or not compute.by_user or root.cb is None:
         return
-    if idle := list(idle_calls(compute.home, evidence.is_cpp)):
+    if idle := list(idle_calls(compute.home)):
         names = " and ".join(dict.fromkeys(call.name for call in idle))
         guard, own = idle[0].guard, idle[0].own_guard
         root.ledger += (

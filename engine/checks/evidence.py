@@ -11,7 +11,7 @@ from engine.events.log import Thread
 from engine.events.states import CBState, CircularBuffer
 from engine.events.tables import NONE, Act
 from engine.explain.core_log import core_log
-from engine.hardware.addresses import is_dram, split_address
+from engine.hardware.addresses import chip_of, is_dram, split_address
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer, Line
 from engine.recording.findings import ERROR, WARNING, Finding
@@ -68,7 +68,6 @@ class Evidence:
 
     def __post_init__(self) -> None:
         self.events, self.chip = self.launch.events, self.recording.chip
-        self.is_cpp = bool(len(self.events.calls)) and self.events.calls["frame"][0] != NONE
 
     def action(self, row: int) -> Action:
         act, noc, _, cb, call, size, source, target, value = self.events.actions[row].item()
@@ -80,13 +79,9 @@ class Evidence:
         site = self.events.site_of(call)
         return Action(NONE, Act.LOAD, 0, NONE, call, 0, 0, 0, 0, self.events.thread_of(call), site.name, site.line)
 
-    def are_shipped(self, rows: np.ndarray) -> np.ndarray:
-        """Which actions are those of ttnn's own C++ kernels.
-
-        Those move CB pointers by hand and read more than they use, so only harm in this run counts against them.
-        """
-        shipped = np.array([self.is_cpp and not thread.by_user for thread in self.events.threads])
-        return shipped[self.events.calls["thread"][self.events.actions["call"][rows]]]
+    def are_held_to_harm(self, rows: np.ndarray) -> np.ndarray:
+        held = np.array([thread.held_to_harm for thread in self.events.threads])
+        return held[self.events.calls["thread"][self.events.actions["call"][rows]]]
 
     def first_at_each_site(self, rows: np.ndarray, *details: np.ndarray) -> list[int]:
         """Of rows that repeat one another, on other cores or in later rounds of a loop, only the first."""
@@ -119,7 +114,8 @@ class Evidence:
 
     def buffer_at(self, address: int) -> Buffer | None:
         node, offset = split_address(address)
-        alike = (buffer for buffer in self.buffers if buffer.pages.in_dram == is_dram(node))
+        memory = chip_of(node), is_dram(node)
+        alike = (buffer for buffer in self.buffers if (buffer.chip, buffer.pages.in_dram) == memory)
         return next((buffer for buffer in alike if buffer.address <= offset < buffer.end), None)
 
     def semaphore_at(self, address: int) -> str | None:
@@ -159,7 +155,7 @@ class Evidence:
     def report(self, at: Action, kind: str, what: str, advice: str, cb: int | None = None) -> Finding:
         launch, thread = self.launch, at.thread
         # ttnn's own kernels are not the user's to mend, so a hazard in one is an error only by the harm that it does.
-        severity = WARNING if kind in _HAZARDS and self.is_cpp and not thread.by_user else ERROR
+        severity = WARNING if kind in _HAZARDS and thread.held_to_harm else ERROR
         step = min(launch.step_of_call(at.call), launch.last_step)
         finding = Finding(kind, severity, sentence(what), advice, launch.op, step, *at.line, thread.core, cb)
         if not thread.by_user:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.placement.allocator import Line
+from engine.sources import is_cpp_file
 
 _CPP_COMMENTS, _PYTHON_COMMENTS = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL), re.compile(r"#[^\n]*")
 _GUARD = re.compile(r"\b(UNPACK|MATH|PACK)\s*\(")
@@ -21,8 +22,9 @@ class IdleCall(NamedTuple):
     line: Line
 
 
-def idle_calls(home: Line, is_cpp: bool) -> Iterator[IdleCall]:
+def idle_calls(home: Line) -> Iterator[IdleCall]:
     """A C++ kernel is a whole file, and a Python one is a function."""
+    is_cpp = is_cpp_file(home.file)
     first = 1 if is_cpp else home.number
     lines = linecache.getlines(home.file)[first - 1 :]
     source = "".join(lines if is_cpp else inspect.getblock(lines))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from engine.checks import barriers, bounds, deadlock, inputs, protocol, races, sections
 from engine.checks.evidence import Evidence, cb_subject
-from engine.checks.loops.compiling import compiled, runner_for
+from engine.checks.loops.compiling import runner_for
 from engine.checks.loops.rows import Breach
 from engine.checks.scanning import scan
 from engine.errors import refusal
@@ -44,10 +44,8 @@ def check_launch(
 def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
     """Causes come before what follows from them, which is then left out."""
     events = evidence.events
-    runner = compiled if evidence.is_cpp else runner_for(len(events.actions))
-    found = scan(events, evidence.chip, evidence.buffers, runner)
-    if evidence.is_cpp:
-        sections.check_sections(evidence)
+    found = scan(events, evidence.chip, evidence.buffers, runner_for(len(events.actions)))
+    sections.check_sections(evidence)
     if found.strays:
         bounds.check_formats(evidence, found)
     if found.breaches:

@@ -37,7 +37,7 @@ def _breaches(
     """A breach that has no partner is given its own action in place of one."""
     notes = scan.notes
     rows = np.flatnonzero(np.isin(notes["breach"], wanted))
-    rows = rows[~evidence.are_shipped(rows)]
+    rows = rows[~evidence.are_held_to_harm(rows)]
     for row in evidence.first_at_each_site(rows, notes["breach"][rows], notes["breach_cb"][rows]):
         action, partner = evidence.action(row), int(notes["partner"][row])
         cb = evidence.cb(action.thread.core, int(notes["breach_cb"][row]))

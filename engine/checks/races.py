@@ -8,6 +8,7 @@ from engine.checks import barriers, protocol
 from engine.checks.evidence import Action, Evidence, astray, cb_subject, index_of
 from engine.checks.loops.rows import SIGNAL_BYTES
 from engine.checks.scanning import Scan
+from engine.checks.unused_reads import are_unused
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
@@ -33,16 +34,23 @@ class Access(NamedTuple):
 
 def check_races(evidence: Evidence, scan: Scan) -> None:
     rows = np.flatnonzero(scan.notes["rival"] != NONE)
-    for row in evidence.first_at_each_site(rows, evidence.sites_of(scan.notes["rival"][rows]))[:_MOST_PAIRS]:
+    own_sites, rival_sites = evidence.sites_of(rows), evidence.sites_of(scan.notes["rival"][rows])
+    for row in evidence.first_at_each_site(rows, rival_sites)[:_MOST_PAIRS]:
         rival = int(scan.notes["rival"][row])
         is_in_flight = evidence.events.actions["act"][rival] in _TRANSFERS and scan.known(row, rival) > rival
         # ttnn's own kernels count on the NoC's speed in places. Their transfers land at once here, and do no harm.
-        if is_in_flight and evidence.are_shipped(np.array([rival]))[0]:
+        if is_in_flight and evidence.are_held_to_harm(np.array([rival]))[0]:
             continue
         first, second = _overlapping(evidence, scan, rival, row)
         if _is_surplus(evidence, first, second) or _is_surplus(evidence, second, first):
             continue
         if evidence.is_explained(astray(first.action.thread), astray(second.action.thread)):
+            continue
+        own_site, rival_site = evidence.sites_of(np.array([row, rival]))
+        alike = rows[(own_sites == own_site) & (rival_sites == rival_site)]
+        if not second.writes and are_unused(evidence, alike):
+            continue
+        if not first.writes and are_unused(evidence, scan.notes["rival"][alike]):
             continue
         if is_in_flight:
             _report_barrier(evidence, first, second, scan.known(row, rival))
@@ -61,7 +69,7 @@ def _overlapping(evidence: Evidence, scan: Scan, *rows: int) -> tuple[Access, Ac
 
 def _is_surplus(evidence: Evidence, read: Access, write: Access) -> bool:
     """ttnn's own kernels read whole aligned blocks, and do not use what they get from beyond the tensor."""
-    if read.writes or not evidence.are_shipped(np.array([read.action.row]))[0]:
+    if read.writes or not evidence.are_held_to_harm(np.array([read.action.row]))[0]:
         return False
     tensor = evidence.buffer_at(read.start)
     return tensor is not None and tensor is not evidence.buffer_at(max(read.start, write.start))

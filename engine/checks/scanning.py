@@ -8,11 +8,11 @@ import numpy as np
 
 from engine.checks.loops import cells, conflicts, ledger, order, places, transfers
 from engine.checks.loops.compiling import Runner, compiled
-from engine.checks.loops.rows import DRAM_BIT, EXTENT, NOTE, RING, ROLE_COUNT
+from engine.checks.loops.rows import BANK, EXTENT, NOTE, RING, ROLE_COUNT
 from engine.events.log import Events, Thread
 from engine.events.states import CircularBuffer
 from engine.events.tables import ACTION, CALL, NONE
-from engine.hardware.addresses import NODE_COUNT
+from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, chip_of, is_dram
 from engine.hardware.chips import SEMAPHORES, WORMHOLE, Chip
 from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import FORMATS, INT32, UINT32
@@ -37,15 +37,11 @@ class Scan:
 
     def known(self, row: int, other: int) -> int:
         """The latest action of the agent of the row `other` that must have come before the action `row`."""
-        agent, their_agent = int(self.notes["agent"][row]), int(self.notes["agent"][other])
-        view = self.views[self.notes["view"][row]]
-        if agent // ROLE_COUNT != their_agent // ROLE_COUNT:
-            return int(self.clocks[view[order.CLOCK], their_agent])
-        return row if agent == their_agent else int(view[their_agent % ROLE_COUNT])
+        return order.known(self.notes, self.views, self.clocks, row, other)
 
 
 def scan(events: Events, chip: Chip, buffers: Sequence[Buffer], run: Runner) -> Scan:
-    actions, (node_numbers, number_of) = np.ascontiguousarray(events.actions), _numbering(chip)
+    actions, (node_numbers, banks, number_of) = np.ascontiguousarray(events.actions), _numbering(chip)
     count, agent_count = len(actions), len(number_of) * ROLE_COUNT
     agents = np.array([number_of[thread.core] * ROLE_COUNT + ROLES.index(thread.role) for thread in events.threads])
     layout_of, layouts, semaphores = _cores(events, number_of)
@@ -56,11 +52,11 @@ def scan(events: Events, chip: Chip, buffers: Sequence[Buffer], run: Runner) -> 
     endless = run(transfers.start_notes)(actions, np.ascontiguousarray(events.calls), agents, notes)
     common = (actions, notes, node_numbers)
     strays = run(places.note_strays)(
-        *common, layout_of, layouts, semaphores, extents, written, chip.l1_base, chip.dram_alignment
+        *common, banks, layout_of, layouts, semaphores, extents, written, chip.l1_base, chip.dram_alignment
     )
     sides = np.zeros((len(layout_of), layouts.shape[1], 2), ledger.SIDE)
     breaches = run(ledger.note_breaches)(*common, layout_of, layouts, sides, np.empty(count, ledger.LINK), events.steps)
-    cell_count = run(cells.note_cells)(actions, notes)
+    cell_count = run(cells.note_cells)(actions, notes, len(node_numbers))
     views, trails = np.empty((count + 1, order.CLOCK + 1), np.int32), np.empty(count, order.TRAIL)
     clocks = np.empty((min(count + 1, _FIRST_CLOCKS), agent_count), np.int32)
     while not run(order.note_views)(*common, cell_count, views, clocks, trails, events.steps):
@@ -77,12 +73,13 @@ def compile_loops() -> None:
 
 
 @lru_cache(maxsize=8)
-def _numbering(chip: Chip) -> tuple[np.ndarray, dict[CoreCoord, int]]:
-    """The number of each NoC node, and of each core."""
-    nodes = [*chip.l1_nodes, *chip.dram_nodes]
-    numbers = np.full(NODE_COUNT, NONE, np.int64)
-    numbers[nodes] = np.arange(len(nodes))
-    return numbers, {chip.core_at[node]: number for number, node in enumerate(chip.l1_nodes)}
+def _numbering(chip: Chip) -> tuple[np.ndarray, np.ndarray, dict[CoreCoord, int]]:
+    """The number of each NoC node; the bank of each number; and the number of each core."""
+    cores, dram = chip.on_every_chip(chip.l1_nodes), chip.on_every_chip(chip.dram_nodes)
+    numbers = np.full(NODE_COUNT << (chip.count - 1).bit_length(), NONE, np.int64)
+    numbers[cores + dram] = np.arange(len(cores + dram))
+    banks = [(_space(node), n % (len(kind) // chip.count)) for kind in (cores, dram) for n, node in enumerate(kind)]
+    return numbers, np.array(banks, BANK), {chip.core_at[node]: number for number, node in enumerate(cores)}
 
 
 def _cores(events: Events, number_of: dict[CoreCoord, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -110,8 +107,12 @@ def _ring(cb: CircularBuffer) -> tuple[int, ...]:
     return cb.index, cb.address, cb.end, max(cb.page_size, 1), format_number, twin, int(cb.aliased)
 
 
+def _space(node: int) -> int:
+    return (2 * chip_of(node) + is_dram(node)) << NODE_SHIFT + 1
+
+
 def _start(buffer: Buffer) -> int:
-    return buffer.address + (DRAM_BIT if buffer.pages.in_dram else 0)
+    return _space(buffer.pages.nodes[0]) + buffer.address
 
 
 def _extent(buffer: Buffer) -> tuple[int, ...]:

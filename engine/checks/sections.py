@@ -1,6 +1,6 @@
-"""DST sections that a user's C++ kernel overfills, or hands over out of turn.
+"""DST sections that a user's kernel overfills, or hands over out of turn.
 
-The Python machine reports its own as it runs.
+A machine may have met such a fault as it ran, and then its own word stands.
 """
 
 import numpy as np
@@ -14,6 +14,8 @@ KIND = "dst-misuse"
 
 def check_sections(evidence: Evidence) -> None:
     events = evidence.events
+    if any(finding.kind == KIND for finding in evidence.findings):
+        return
     if not any(thread.by_user and thread.role == "compute" for thread in events.threads):
         return
     rows = np.flatnonzero(events.actions["act"] == Act.OUT_OF_TURN)

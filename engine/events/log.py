@@ -1,4 +1,4 @@
-"""The events of one launch, and the questions that every reader asks of them."""
+"""The events of one launch, which may span programs and chips, and the questions that every reader asks of them."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ class Results(Protocol):
 class Thread:
     """One kernel on one core. A compute kernel may be three threads, one for each part."""
 
-    core: CoreCoord
+    core: CoreCoord  # It has its chip's number.
     role: str  # "reader", "compute" or "writer"
     name: str
     home: Line
@@ -42,6 +42,10 @@ class Thread:
     by_user: bool = False  # Its source is the user's own, and not a library's.
     finished: bool = False
     unfinished_call: int = NONE  # The row of the call that it never came back from.
+    program: int = 0  # Its position among the programs that were launched at once.
+    # A library's kernel that moves CB pointers by hand and reads more than it uses. Only harm counts against it.
+    held_to_harm: bool = False
+    uses_firmware_memory: bool = False  # Its API keeps data of its own below the base of L1.
 
     @property
     def label(self) -> str:
@@ -75,6 +79,7 @@ class Events:
     sites: Sequence[Site] = ()
     calls: np.ndarray = field(default_factory=partial(tables.empty, tables.CALL))
     words: np.ndarray = field(default_factory=partial(np.zeros, 0, np.int64))
+    word_bits: int = 64  # A signed word has its sign in the highest of them.
     actions: np.ndarray = field(default_factory=partial(tables.empty, tables.ACTION))
     # The keys and values that the CHANGE table numbers. A setting is shown as its text, and is off when that is empty.
     keys: Sequence[str] = ()
@@ -113,9 +118,9 @@ class Events:
             position += words_each
             if lower_half is not None:
                 words = [words[0] << 32 | lower_half]
-            elif form is Form.SIGNED and self.scopes:
-                # A C++ kernel's words are registers of 32 bits.
-                words = [(words[0] ^ 1 << 31) - (1 << 31)]
+            elif form is Form.SIGNED:
+                sign = 1 << self.word_bits - 1
+                words = [(word + sign) % (2 * sign) - sign for word in words]
             lower_half = words[0] if form is Form.WIDE else None
             if form not in (Form.UNUSED, Form.WIDE):
                 arguments.append(Argument(name, form, words[0], words[-1]))

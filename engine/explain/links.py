@@ -48,24 +48,48 @@ class _Found:
     patterns: set[int] = field(default_factory=set)
 
 
+def target_spans(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where the places that each link writes start and end, and whether it writes all between."""
+    pattern, starts, count = (rows[name].astype(np.int64) for name in ("pattern", "target", "count"))
+    sizes = count * np.where(np.isin(pattern, (links.PACK, links.PACK_ADDING)), _widths(rows), 32) // 8
+    is_vector, is_transposed = pattern == links.VECTOR, pattern == links.UNPACK_TRANSPOSED
+    # A transposed unpack spreads over every face that it touches.
+    ends = np.select(
+        [is_vector, is_transposed],
+        [(starts & -_FOUR_ROWS) + _FOUR_ROWS, (starts + sizes + _FACE - 1) & -_FACE],
+        starts + sizes,
+    )
+    starts = np.select([is_vector, is_transposed], [starts & -_FOUR_ROWS, starts & -_FACE], starts)
+    return starts, ends, (ends - starts == sizes) & ~is_vector
+
+
+def source_spans(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Starts and ends that hold all of each link's first operand, and likewise of its second."""
+    pattern, first, second, count = (rows[name].astype(np.int64) for name in ("pattern", "first", "second", "count"))
+    bits, sizes = _widths(rows), np.zeros((links.VECTOR + 1, 2, len(rows)), np.int32)
+    sizes[[links.UNPACK, links.UNPACK_TRANSPOSED], 0] = (count * bits + 7) // 8
+    sizes[links.UNPACK_ROWS_OF_16, 0] = (count - 1) // 16 * second + 2 * bits
+    sizes[links.UNPACK_ROWS_OF_32, 0] = (count - 1) // 32 * second + 4 * bits
+    sizes[[links.PACK, links.PACK_ADDING], 0] = (count - 1) // 16 * second + _ROW
+    sizes[[links.MOVE, links.TRANSPOSE], 0] = sizes[[links.ADD, links.SUBTRACT, links.MULTIPLY]] = 4 * count
+    sizes[[links.DOT, links.MAXIMUM], 0], sizes[[links.DOT, links.MAXIMUM], 1] = _FACE, 4 * count
+    sizes[links.VECTOR] = _FOUR_ROWS
+    first_size, second_size = sizes[pattern, :, np.arange(len(rows))].T
+    return first, first + first_size, second, second + second_size
+
+
+def _widths(rows: np.ndarray) -> np.ndarray:
+    """The bits of an element in L1, for the links that unpack or pack."""
+    return np.array([dtype.bits for dtype in FORMATS]).take(rows["format"], mode="clip")
+
+
 class _CoreLinks:
     """The links of one core, oldest first. A position is one of these."""
 
     def __init__(self, events: Events, base: int, threads: list[int]) -> None:
         self.rows = events.links[np.isin(events.calls["thread"].take(events.links["call"]), threads)]
-        pattern, starts, count = (self.rows[name].astype(np.int64) for name in ("pattern", "target", "count"))
-        widths = np.array([dtype.bits for dtype in FORMATS]).take(self.rows["format"], mode="clip")
-        sizes = count * np.where(np.isin(pattern, (links.PACK, links.PACK_ADDING)), widths, 32) // 8
-        is_vector, is_transposed = pattern == links.VECTOR, pattern == links.UNPACK_TRANSPOSED
-        # A transposed unpack spreads over every face that it touches.
-        ends = np.select(
-            [is_vector, is_transposed],
-            [(starts & -_FOUR_ROWS) + _FOUR_ROWS, (starts + sizes + _FACE - 1) & -_FACE],
-            starts + sizes,
-        )
-        starts = np.select([is_vector, is_transposed], [starts & -_FOUR_ROWS, starts & -_FACE], starts)
-        self._starts, self._ends = starts, ends
-        continues = is_vector & (self.rows["format"] & links.CONTINUES != 0)
+        self._starts, self._ends, _ = target_spans(self.rows)
+        continues = (self.rows["pattern"] == links.VECTOR) & (self.rows["format"] & links.CONTINUES != 0)
         self._first_parts = np.maximum.accumulate(np.where(continues, 0, np.arange(len(continues))))
         self.at, self._near = cache(self._read), cache(self._reaching)
         self.befores = self.rows["before"].tolist()

@@ -126,7 +126,7 @@ class _Walk:
                     return launch
         # A host that cannot tell which launch wrote a tensor names only the op.
         launches = self._recording.ops[snapshot.data_op].launches if snapshot.data_op >= 0 else []
-        return launches[-1] if launches and not self._recording.knows_every_tensor else None
+        return launches[-1] if launches and self._recording.has_unlisted_tensors else None
 
     def _back(self, moment: Moment, element: Element) -> Cursor | None:
         launch = moment.launch

@@ -1,7 +1,7 @@
-"""One address space for the whole chip: a NoC address is `node << 36 | offset`.
+"""One address space for all chips: an address is `node << 36 | offset`, and a node is `chip << 12 | y << 6 | x`.
 
-A node is a core or a DRAM bank. A core's DST register file is given offsets above its L1, so that history and
-provenance treat it like any other memory.
+A node is a core or a DRAM bank. On chip 0, an address is the NoC's own. A core's DST register file is given offsets
+above its L1, so that history and provenance treat it like any other memory.
 """
 
 from typing import Any
@@ -11,7 +11,9 @@ Word = Any
 
 NODE_SHIFT = 36
 OFFSET_MASK = (1 << NODE_SHIFT) - 1
-NODE_COUNT = 1 << 12
+_CHIP_SHIFT = 12
+NODE_COUNT = 1 << _CHIP_SHIFT  # Of one chip.
+MOST_CHIPS = 32
 DST_BASE = 0x200000
 DST_SLOT_BYTES = 4096
 DST_SLOTS = 16
@@ -27,7 +29,16 @@ def dram_node(bank: Word) -> Word:
 
 
 def is_dram(node: Word) -> Word:
-    return node >> 6 == _DRAM_ROW
+    return node >> 6 & 63 == _DRAM_ROW
+
+
+def node_on_chip(node: Word, chip: int) -> Word:
+    """The node of that chip which is in the same place."""
+    return chip << _CHIP_SHIFT | node & NODE_COUNT - 1
+
+
+def chip_of(node: Word) -> Word:
+    return node >> _CHIP_SHIFT
 
 
 def noc_address(node: Word, offset: Word) -> Word:

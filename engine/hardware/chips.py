@@ -1,9 +1,10 @@
 """Wormhole and Blackhole as data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from engine.hardware.addresses import dram_node, noc_node, split_address
+from engine.hardware.addresses import chip_of, dram_node, noc_node, node_on_chip, split_address
 from engine.hardware.cores import CoreCoord, as_range_set
 
 L1_ALIGNMENT = 16
@@ -26,6 +27,7 @@ class Chip:
     noc_columns: tuple[int, ...]
     noc_first_row: int
     packer_per_face: bool
+    count: int = 1  # The chips of this kind in the mesh.
 
     def with_grid(self, x: int, y: int) -> "Chip":
         largest = CHIPS[self.name].grid
@@ -35,7 +37,7 @@ class Chip:
 
     @cached_property
     def cores(self) -> tuple[CoreCoord, ...]:
-        """Row by row."""
+        """Those of one chip, row by row."""
         return tuple(as_range_set(self.grid).cores())
 
     @cached_property
@@ -47,7 +49,9 @@ class Chip:
 
     @cached_property
     def node_of(self) -> dict[CoreCoord, int]:
-        return {core: noc_node(*self.noc_coordinates(core)) for core in self.cores}
+        """For the cores of every chip."""
+        nodes = {core: noc_node(*self.noc_coordinates(core)) for core in self.cores}
+        return {core.on_chip(n): node_on_chip(node, n) for n in range(self.count) for core, node in nodes.items()}
 
     @cached_property
     def core_at(self) -> dict[int, CoreCoord]:
@@ -63,10 +67,16 @@ class Chip:
         owners = sorted(zip(_bank_shuffle(len(self.cores)), self.cores, strict=True))
         return tuple(self.node_of[core] for _, core in owners)
 
+    def on_every_chip(self, nodes: Sequence[int]) -> list[int]:
+        return [node_on_chip(node, chip) for chip in range(self.count) for node in nodes]
+
     def node_name(self, node: int) -> str:
         if node in self.core_at:
             return f"core {self.core_at[node]}"
-        return f"DRAM bank {self.dram_nodes.index(node)}" if node in self.dram_nodes else f"NoC node {node:#x}"
+        if node not in self.on_every_chip(self.dram_nodes):
+            return f"NoC node {node:#x}"
+        bank = f"DRAM bank {self.dram_nodes.index(node_on_chip(node, 0))}"
+        return f"{bank} of chip {chip_of(node)}" if chip_of(node) else bank
 
     def address_name(self, address: int) -> str:
         node, offset = split_address(address)

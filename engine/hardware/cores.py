@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.errors import require
 
@@ -14,6 +14,33 @@ class CoreCoord(NamedTuple):
 
     def __str__(self) -> str:
         return f"({self.x},{self.y})"
+
+    @property
+    def chip(self) -> int:
+        return 0
+
+    def on_chip(self, chip: int) -> "CoreCoord":
+        """The core of that chip which is in the same place."""
+        return tuple.__new__(_MeshCore, (self.x, self.y, chip)) if chip else CoreCoord(self.x, self.y)
+
+
+class _MeshCore(CoreCoord):
+    """A core of any chip but the first. Its third member keeps it apart from the others as a key."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        return f"({self.x},{self.y}) of chip {self.chip}"
+
+    def __repr__(self) -> str:
+        return f"{self.on_chip(0)!r}.on_chip({self.chip})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.on_chip(0).on_chip, (self.chip,)
+
+    @property
+    def chip(self) -> int:
+        return self[-1]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,6 @@
 """Compiles functions with numba, and keeps the machine code for as long as the source that it came from is the same."""
 
-import hashlib
 import pickle
-import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -17,12 +15,11 @@ from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from engine.cache import cache_folder
+from engine.native.stamps import stamp_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Without reference counts and division checks, the code is what a C compiler would make.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_ENGINE = Path(__file__).resolve().parents[1]
-_IMPORT = re.compile(r"^from engine\.([\w.]+) import (\w+(?:, \w+)*|\()", re.MULTILINE)
 
 
 def compiled(function: Function) -> Function:
@@ -35,31 +32,12 @@ def inlined(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
-@cache
-def _read(file: Path) -> tuple[str, list[Path]]:
-    """A module's text, and the modules that it may import compiled code or its data from."""
-    text = file.read_text(encoding="utf-8")
-    places = [(_ENGINE.joinpath(*module.split(".")), names) for module, names in _IMPORT.findall(text)]
-    candidates = (one for place, names in places for one in (place, *(place / name for name in names.split(", "))))
-    imported = (candidate.with_suffix(".py") for candidate in candidates if "from engine.native" in text)
-    return text, [module for module in imported if module.is_file()]
-
-
-def _sources(file: Path, found: dict[Path, str]) -> dict[Path, str]:
-    if file not in found:
-        found[file], imported = _read(file)
-        for module in imported:
-            _sources(module, found)
-    return found
-
-
 class _Locator(caching._CacheLocator):
     """numba's own looks only at the date of one file, so it would miss an edit to a function that this one calls."""
 
     def __init__(self, function: Any, file: str) -> None:
         self._py_file = file
-        text = "".join(_sources(Path(file).resolve(), _sources(Path(__file__).resolve(), {})).values())
-        self._stamp = hashlib.sha256(text.encode()).hexdigest()[:24]
+        self._stamp = stamp_of(Path(file), Path(__file__))
 
     @classmethod
     def from_function(cls, function: Any, file: str) -> "_Locator":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.hardware.addresses import Word, split_address
+from engine.hardware.addresses import Word, chip_of, split_address
 from engine.placement.pages import PageMap
 
 _CALLERS_NAMED, _OPS_NAMED = 2, 4
@@ -49,6 +49,10 @@ class Buffer:
     @property
     def end(self) -> int:
         return self.address + self.size
+
+    @property
+    def chip(self) -> int:
+        return chip_of(self.pages.nodes[0])
 
     def page_address(self, page: Word) -> Word:
         return self.pages.locate(page) + self.address

@@ -44,7 +44,7 @@ def _open(file: str | os.PathLike[str] | IO[bytes], name: object, lazily: bool) 
             f"{name} has format version {version}, and this tilescope reads up to version {files.VERSION}. "
             "Upgrade tilescope to open it."
         )
-    if version == files.VERSION:
+    if version != 1:
         return files.read(archive, manifest, name, lazily)
     from engine.recording.version1.migration import migrate
 

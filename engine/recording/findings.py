@@ -27,6 +27,11 @@ class Finding:
     kernel_file: str | None = None  # The place in a kernel that the user did not write.
     kernel_line: int | None = None
     other_step: int | None = None  # For a race, the step of the other access.
+    chip: int = 0  # Its number in a mesh.
+
+    def __post_init__(self) -> None:
+        if self.core is not None:
+            self.chip = self.core.chip
 
     @property
     def is_error(self) -> bool:
@@ -51,4 +56,5 @@ class Finding:
         names = ["kind", "severity", "message", "op", "step", "core", "file", "line", "cb", "index", "repeats"]
         fields = {name: list(value) if isinstance(value := getattr(self, name), tuple) else value for name in names}
         kernel_file = self.kernel_file and shown_name(self.kernel_file)
+        fields |= {"core": self.core and [self.core.x, self.core.y], "chip": self.chip}
         return fields | {"kernel_file": kernel_file, "kernel_line": self.kernel_line}

@@ -71,6 +71,8 @@ class Recording:
     chip: Chip
     title: str = ""
     ttnn: str = "builtin"  # or the version of the installed ttnn that was the host
+    # The launches of an op may pass temporaries to one another that the host does not list, and that are only bytes.
+    has_unlisted_tensors: bool = False
     scenario: tuple[str, str] | None = None  # its id and variant, if that is what was run
     ops: list[Op] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
@@ -85,11 +87,6 @@ class Recording:
     gather_sources: Callable[[], None] = lambda: None
     # Those that are slow to make, and that the replays of all threads share.
     write_indexes: dict[Launch, WriteIndex] = field(default_factory=dict)
-
-    @property
-    def knows_every_tensor(self) -> bool:
-        """Under the installed ttnn, an op's launches pass temporaries to one another that are only bytes to us."""
-        return self.ttnn == "builtin"
 
     @property
     def errors(self) -> list[Finding]:

@@ -72,7 +72,7 @@ class Replay:
         node, offset = split_address(address)
         if not gaps.open or (offset >= DST_BASE and not is_dram(node)):
             return gaps.pieces
-        if self.recording.knows_every_tensor:
+        if not self.recording.has_unlisted_tensors:
             gaps.take_pages(launch.inputs, stale=False)
             self._take_earlier(gaps, self._earlier(launch), stale=True)
             return gaps.pieces

@@ -27,7 +27,7 @@ class Rerun:
 
     def __init__(self, recording: Recording) -> None:
         self._chip, self._replay = recording.chip, Replay(recording)
-        self._start(UNWRITTEN if recording.knows_every_tensor else _UNKNOWN)
+        self._start(_UNKNOWN if recording.has_unlisted_tensors else UNWRITTEN)
 
     def _start(self, untouched: int) -> None:
         self._values, self._marks = Memory(self._chip), Memory(self._chip)

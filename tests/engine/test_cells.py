@@ -10,7 +10,7 @@ from engine.checks.loops.cells import note_cells
 from engine.checks.loops.rows import NOTE
 from engine.events import tables
 from engine.events.tables import Act
-from engine.hardware.addresses import noc_address
+from engine.hardware.addresses import NODE_COUNT, noc_address
 
 LENGTHS = st.builds(lambda count, shift: count << shift, st.integers(1, 9), st.sampled_from([0, 4, 11, 14]))
 ACCESSES = st.tuples(st.booleans(), st.builds(noc_address, st.integers(1170, 1171), LENGTHS), LENGTHS)
@@ -22,7 +22,7 @@ def test_accesses_share_a_cell_just_if_they_overlap(accesses):
     notes["writes"], actions["source"], actions["size"] = zip(*accesses, strict=True)
     notes["reads"], actions["target"] = ~notes["writes"], actions["source"]
     actions["act"] = np.where(notes["writes"], Act.STORE, Act.LOAD)
-    count = note_cells(actions, notes)
+    count = note_cells(actions, notes, NODE_COUNT)
     cells = [set(range(note["source_first"], note["source_end"])) for note in notes]
     cells = [own | set(range(n["target_first"], n["target_end"])) for own, n in zip(cells, notes, strict=True)]
     assert all(cell < count for own in cells for cell in own)

@@ -266,6 +266,20 @@ def test_a_kernel_that_ends_with_a_write_in_flight():
     assert "ends while" in only_finding(recording, "missing-barrier").message and torch.equal(result[0], TILES[1])
 
 
+def test_a_kernel_that_ends_with_a_read_in_flight():
+    def reader(waits):
+        def kernel():
+            k.noc_async_read_page(1, accessor(0), k.get_write_ptr(0))
+            if waits:
+                k.noc_async_read_barrier()
+
+        return kernel
+
+    assert_clean(run(reader(waits=True), cores=1), TILES)
+    message = only_finding(run(reader(waits=False), cores=1)[0], "missing-barrier").message
+    assert "ends while its noc_async_read_page" in message and "noc_async_read_barrier()" in message
+
+
 def test_scalar_stores_that_another_kernel_loads_without_a_wait():
     def scalars(waits):
         def reader():

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.machine.compiled import entries, state
+from engine.machine.compiled.records.thread import LOCAL_BYTES, THREAD
+from engine.machine.compiled.records.world import WORLD
 from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.riscv.translation import Translation
-from engine.machine.compiled.state import LOCAL_BASE, LOCAL_BYTES, WORD
+from engine.machine.compiled.state import LOCAL_BASE, WORD
 from engine.native.compiling import address_of_entry
 
 BASE, ECALL = 31, 0x73  # No program changes x31, which points into the processor's own memory.
@@ -74,7 +76,7 @@ def modelled(words, x):
 def translated(words, x):
     code = decoding.decode(np.array([*words, 0x13, *EXIT], np.uint32))
     translation = Translation(code, 0, {}, np.zeros(0, int))
-    world, thread, local = np.zeros(1, state.WORLD), np.zeros(1, state.THREAD), np.zeros(2 * LOCAL_BYTES, np.uint8)
+    world, thread, local = np.zeros(1, WORLD), np.zeros(1, THREAD), np.zeros(2 * LOCAL_BYTES, np.uint8)
     processor = entries.load("processor")
     thread["world"], thread["local"], thread["starts"] = (one.ctypes.data for one in (world, local, translation.starts))
     thread["processor"], thread["open_call"], thread["x"][0, :32] = address_of_entry(processor), -1, x

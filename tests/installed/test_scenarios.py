@@ -37,7 +37,7 @@ def played(ttnn):
     def play(id, variant="bug"):
         if (id, variant) not in _runs:
             with Session(checked=True).active() as session:
-                session.recording.ttnn = "installed"
+                session.recording.ttnn, session.recording.has_unlisted_tensors = "installed", True
                 device = ttnn.open_device(device_id=0)
                 try:
                     _runs[id, variant] = Run(session.recording, all_scenarios()[id].variants[variant].script(device))

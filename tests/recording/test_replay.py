@@ -59,6 +59,7 @@ def played(request, tmp_path):
         with recorded() as (recording, device):
             tensor = put(X, device).snapshot
         recording.ttnn, op = host, Op(1, "made_up", LINE, inputs=[tensor])
+        recording.has_unlisted_tensors = host != "builtin"
         recording.ops.append(op)
         for effects in launches(tensor.buffer.page_address(0)):
             events = Events(len(effects), {CORE: Core({0: CB})}, [Thread(CORE, "reader", "kernel", LINE)])

@@ -11,7 +11,7 @@ from recordings import KEPT, digests
 from engine import ttnn
 from engine.effects.effect import Rule
 from engine.events import tables
-from engine.events.code import Form, Scope, Site, Variable
+from engine.events.code import Form, Parameter, Scope, Site, Variable
 from engine.events.log import Core, Events, Thread
 from engine.hardware.chips import WORMHOLE
 from engine.hardware.cores import CoreCoord
@@ -107,6 +107,28 @@ def test_a_kept_file_of_version_2_opens_with_its_own_values():
     recording = archive.load(KEPT / "version-2" / "run.tsrec")
     assert digests(recording) == json.loads((KEPT / "version-2" / "digests.json").read_text())["run.tsrec"]
     assert [finding.kind for finding in recording.findings] == ["deadlock"] and recording.ops[0].variable == "x"
+
+
+@pytest.mark.parametrize("host, frame", [("builtin", tables.NONE), ("0.81.1", 0)])
+def test_what_version_2_left_unsaid_is_filled_in(reopened, monkeypatch, host, frame):
+    core, line = CoreCoord(0, 0), Line("reader", 7)
+    threads = [Thread(core, role, "kernel", line, by_user=role == "reader") for role in ("reader", "writer")]
+    events = Events(1, {core: Core({})}, threads, [Site("call", line, (Parameter("step", Form.SIGNED),))])
+    events.calls, events.words = np.array([(0, 0, frame, 0)], tables.CALL), np.array([0xFFFFFFFE])
+    events.scopes, events.frames = [Scope("kernel_main", line)], np.array([(-1, 0, 0)], tables.FRAME)
+    program = Launch("program", 0, 0, steps=1)
+    program.events = events
+    recording = Recording(WORMHOLE, ttnn=host, ops=[Op(0, "generic_op", line, launches=[program], last_step=1)])
+
+    def facts(opened):
+        own = opened.ops[0].launches[0].events
+        flags = [(thread.held_to_harm, thread.uses_firmware_memory) for thread in own.threads]
+        return opened.has_unlisted_tensors, flags, own.call(0).arguments[0].first
+
+    as_saved = (False, [(False, False)] * 2, 0xFFFFFFFE)
+    assert facts(reopened(recording)) == as_saved
+    monkeypatch.setattr(files, "VERSION", 2)
+    assert facts(reopened(recording)) == (as_saved if host == "builtin" else (True, [(False, True), (True, True)], -2))
 
 
 def test_the_events_of_a_long_launch_are_read_once(reopened, monkeypatch):

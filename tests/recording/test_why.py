@@ -66,6 +66,16 @@ def test_a_dot_product_offers_its_largest_pairs_first(dtype):
     assert places == [(0, 7), (7, 0), (0, 21), (21, 0)] and [o.value for o in operands[:4]] == [2, 4, 1, 4]
 
 
+@pytest.mark.parametrize("shape, index", [((1, 32), (0, 21)), ((32, 1), (19, 0)), ((1, 1), (0, 0))])
+def test_it_follows_a_broadcast_to_the_element_that_was_spread(shape, index):
+    spread = 100 + torch.arange(shape[0] * shape[1]).reshape(shape).float()
+    with recorded() as (recording, device):
+        ttnn.add(put(torch.ones(32, 32), device), put(spread, device))
+    op = recording.ops[-1]
+    origin = why_output(Replay(recording), op, op.outputs[0], (19, 21))[-1]
+    assert (origin.op, origin.place.index, origin.value) == (1, index, spread[index])
+
+
 def test_copies_fold_into_one_hop():
     _, hops = chain(ttnn.abs, -3.0)
     moves = [hop for hop in fold_copies(hops) if hop.kind == MOVE]

@@ -56,7 +56,7 @@ class _Writer:
 def cpp_recording():
     """On each of two cores, the reader's steps are at lines 6, then 7, 9, 2, 3 and 10 three times over."""
     cb = CircularBuffer(0, "", DataType.BFLOAT16, 2048, 2048, WORMHOLE.l1_base)
-    events, writer = Events(), _Writer()
+    events, writer = Events(word_bits=32), _Writer()
     for core in (CoreCoord(0, 0), CoreCoord(1, 0)):
         reader, events.cores[core] = len(events.threads), Core({0: cb}, 8)
         own = [("reader", ""), ("compute", "unpack"), ("compute", "math"), ("compute", "pack"), ("writer", "")]
@@ -83,4 +83,4 @@ def cpp_recording():
     stack = ScriptFrame("layer", Line("/k/run.py", 2), 0), ScriptFrame("", Line("/k/run.py", 3), 0)
     op = Op(0, "generic_op", stack[0].line, launches=[launch], last_step=events.steps, stack=stack)
     sources = {"/k/run.py": SCRIPT, "/k/reader.cpp": READER, "/k/compute.cpp": COMPUTE}
-    return Recording(WORMHOLE, "run.py", "0.81.1", ops=[op], sources=sources)
+    return Recording(WORMHOLE, "run.py", "0.81.1", True, ops=[op], sources=sources)

@@ -37,6 +37,8 @@ def test_output_goes_to_stdout_and_findings_to_stderr(tilescope, script, tmp_pat
 
 
 def test_arguments_main_and_neighbours(tilescope, script, tmp_path):
+    # An earlier test may have imported the installed ttnn.
+    ttnn_before = sys.modules.get("ttnn")
     (tmp_path / "a folder").mkdir()
     (tmp_path / "a folder" / "neighbour_of_repro.py").write_text("NAME = 'next door'")
     script(
@@ -48,7 +50,7 @@ def test_arguments_main_and_neighbours(tilescope, script, tmp_path):
         "__main__ next door ['--json', 'run']\n",
         "",
     )
-    assert "ttnn" not in sys.modules
+    assert sys.modules.get("ttnn") is ttnn_before
 
 
 @pytest.mark.parametrize("ending, status", [("exit()", 0), ("exit(3)", 3), ("exit('no')", 1)])

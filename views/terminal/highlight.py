@@ -9,6 +9,7 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
+from engine.sources import is_cpp_file
 from views import palette
 from views.text import plain
 
@@ -44,10 +45,6 @@ _COLOURS = {
 }
 
 
-def is_cpp(file: str) -> bool:
-    return file.endswith((".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".inl", ".inc"))
-
-
 class Highlighted(Sequence[Pieces]):
     """For each line, its pieces of text and their colours."""
 
@@ -81,4 +78,4 @@ class Highlighted(Sequence[Pieces]):
 
 @lru_cache(maxsize=64)
 def highlighted(file: str, source: str) -> Highlighted:
-    return Highlighted(source, is_cpp(file))
+    return Highlighted(source, is_cpp_file(file))

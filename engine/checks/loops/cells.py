@@ -9,25 +9,26 @@ from __future__ import annotations
 import numpy as np
 
 from engine.checks.loops.rows import AWAIT_AT_LEAST, AWAIT_EQUAL
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
 _BLOCK_SHIFT = 14
 _BLOCK_BYTES = 1 << _BLOCK_SHIFT
 _BITS_SET = np.array([bin(byte).count("1") for byte in range(256)], np.int64)
 
 
-def note_cells(actions: np.ndarray, notes: np.ndarray) -> int:
+def note_cells(actions: np.ndarray, notes: np.ndarray, nodes: int) -> int:
     """Returns the number of cells."""
-    lowest, highest = np.full(NODE_COUNT, OFFSET_MASK, np.int64), np.zeros(NODE_COUNT, np.int64)
+    last_node = nodes - 1
+    lowest, highest = np.full(nodes, OFFSET_MASK, np.int64), np.zeros(nodes, np.int64)
     for row in range(len(actions)):
         if notes[row]["writes"]:
             node, start = (
-                int(actions[row]["target"]) >> NODE_SHIFT & NODE_COUNT - 1,
+                int(actions[row]["target"]) >> NODE_SHIFT & last_node,
                 actions[row]["target"] & OFFSET_MASK,
             )
             lowest[node], highest[node] = min(lowest[node], start), max(highest[node], start + actions[row]["size"])
-    first_block, blocks = np.zeros(NODE_COUNT, np.int64), 0
-    for node in range(NODE_COUNT):
+    first_block, blocks = np.zeros(nodes, np.int64), 0
+    for node in range(nodes):
         if not highest[node]:
             continue
         first_block[node] = blocks - (lowest[node] >> _BLOCK_SHIFT)
@@ -41,7 +42,7 @@ def note_cells(actions: np.ndarray, notes: np.ndarray) -> int:
         if notes[row]["writes"]:
             target = int(actions[row]["target"])
             for cut in (target & OFFSET_MASK, (target & OFFSET_MASK) + int(actions[row]["size"])):
-                used_bits[block_of(target >> NODE_SHIFT & NODE_COUNT - 1, cut)] |= cut
+                used_bits[block_of(target >> NODE_SHIFT & last_node, cut)] |= cut
     shifts, first_byte, length = np.zeros(blocks, np.int64), np.zeros(blocks, np.int64), 0
     for block in range(blocks):
         shift = _BLOCK_SHIFT if used_bits[block] == _BLOCK_BYTES else 0
@@ -59,7 +60,7 @@ def note_cells(actions: np.ndarray, notes: np.ndarray) -> int:
         if notes[row]["writes"]:
             target = int(actions[row]["target"])
             for cut in (target & OFFSET_MASK, (target & OFFSET_MASK) + int(actions[row]["size"])):
-                bit = bit_of(target >> NODE_SHIFT & NODE_COUNT - 1, cut)
+                bit = bit_of(target >> NODE_SHIFT & last_node, cut)
                 cuts[bit >> 3] |= 1 << (bit & 7)
     cuts_before, count = np.zeros(length, np.int32), 0
     for byte in range(length):
@@ -71,7 +72,7 @@ def note_cells(actions: np.ndarray, notes: np.ndarray) -> int:
         return int(cuts_before[bit >> 3] + _BITS_SET[cuts[bit >> 3] & (2 << (bit & 7)) - 1])
 
     def span(address: int, size: int) -> tuple[int, int]:
-        node = address >> NODE_SHIFT & NODE_COUNT - 1
+        node = address >> NODE_SHIFT & last_node
         start, end = (
             max(address & OFFSET_MASK, int(lowest[node])),
             min((address & OFFSET_MASK) + size, int(highest[node])),

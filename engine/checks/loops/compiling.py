@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.checks.loops.conflicts import note_rivals
+from engine.checks.loops.conflicts import RULES, note_rivals
 
 # Interpreting so many actions in one process takes about as long as loading the compiled loops, or as a third of
 # compiling them.
@@ -31,8 +31,10 @@ def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
 def _machine_code(loop: Callable[..., Any], kinds: tuple[tuple[np.dtype, int] | None, ...]) -> Callable[..., Any]:
     from numba import from_dtype, types
 
-    from engine.native.compiling import with_arrays
+    from engine.native.compiling import inlined, with_arrays
 
+    for rule in RULES if loop is note_rivals else ():
+        inlined(rule)
     signature = tuple(types.Array(from_dtype(kind[0]), kind[1], "C") if kind else types.int64 for kind in kinds)
     return with_arrays(loop).compile(signature)
 

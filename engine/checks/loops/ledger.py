@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.checks.loops.rows import COMPUTE_ROLE, POP, PUSH, READ, RESERVE, ROLE_COUNT, STORE, WRITE, Breach
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
 _TWO_POINTERS, _OVERSHOOT, _OVERFILL, _UNDERFLOW, _UNWAITED, _SPILL, _IN_FLIGHT, _UNSEEN = map(int, Breach)
 _PRODUCER, _CONSUMER = 0, 1
@@ -42,7 +42,7 @@ def note_breaches(
 ) -> int:
     """Returns how many actions breach a CB's protocol. `sides` has an entry for each core, CB position and side."""
     latest_given = np.full(len(layout_of), NONE, np.int64)  # The last push that each core's unpacker has waited for.
-    count = np.zeros(1, np.int64)
+    count, last_node = np.zeros(1, np.int64), len(node_numbers) - 1
 
     def breach(row: int, kind: int, cb: int, partner: int) -> None:
         note = notes[row]
@@ -181,7 +181,7 @@ def note_breaches(
         for which in (_CONSUMER, _PRODUCER):
             address = int(action["target"] if which == _PRODUCER else action["source"])
             if note["writes"] if which == _PRODUCER else note["reads"]:
-                if node_numbers[address >> NODE_SHIFT & NODE_COUNT - 1] == core:
+                if node_numbers[address >> NODE_SHIFT & last_node] == core:
                     access(row, core, role, address, which)
 
     for core in range(len(layout_of)):

@@ -22,7 +22,7 @@ from engine.checks.loops.rows import (
     WRITE,
 )
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT
+from engine.hardware.addresses import NODE_SHIFT
 
 CLOCK = ROLE_COUNT  # The column of a view that names its whole clock.
 _LARGEST_STEP = 1 << 31  # A greater increment is a decrement.
@@ -30,6 +30,14 @@ _LARGEST_STEP = 1 << 31  # A greater increment is a decrement.
 # `earlier` links a write to its agent's last on the same route, and a short read to the last that is in flight.
 # A write to one word also has the write that it came on top of, and a lower bound of what the word then held.
 TRAIL = np.dtype([("earlier", "i4"), ("under", "i4"), ("taken_by", "i4"), ("word", "u4")])
+
+
+def known(notes: np.ndarray, views: np.ndarray, clocks: np.ndarray, row: int, earlier: int) -> int:
+    """The latest row of the agent of `earlier` that must have come before `row`."""
+    agent, other, view = int(notes[row]["agent"]), int(notes[earlier]["agent"]), int(notes[row]["view"])
+    if other // ROLE_COUNT != agent // ROLE_COUNT:
+        return int(clocks[views[view, CLOCK], other])
+    return row if other == agent else int(views[view, other % ROLE_COUNT])
 
 
 def note_views(
@@ -43,7 +51,7 @@ def note_views(
     steps: int,
 ) -> bool:
     """Returns False if `clocks` has too few rows. View 0 and clock 0 know nothing."""
-    agents = clocks.shape[1]
+    agents, last_node = clocks.shape[1], len(node_numbers) - 1
     cores = agents // ROLE_COUNT
     views[0, :CLOCK], views[0, CLOCK], clocks[0] = NONE, 0, NONE
     used = np.ones(2, np.int64)  # The rows of `views` and of `clocks`.
@@ -107,7 +115,7 @@ def note_views(
         elif act == READ_BARRIER:
             look, last_look[agent] = int(last_look[agent]), NONE
         elif act == READ and action["size"] <= POLL_BYTES:
-            if 0 <= node_numbers[action["source"] >> NODE_SHIFT & NODE_COUNT - 1] < cores:
+            if 0 <= node_numbers[action["source"] >> NODE_SHIFT & last_node] < cores:
                 trails[row]["earlier"], last_look[agent] = last_look[agent], row
 
         while look != NONE:
@@ -151,7 +159,7 @@ def note_views(
                 under = trail["under"] = last_write[note["target_first"]]
                 before = int(trails[under]["word"]) if under != NONE and act == INCREMENT else 0
                 trail["word"] = min(before + (int(action["value"]) & 0xFFFFFFFF), _LARGEST_STEP)
-            node = node_numbers[action["target"] >> NODE_SHIFT & NODE_COUNT - 1]
+            node = node_numbers[action["target"] >> NODE_SHIFT & last_node]
             if (act == WRITE or act == INCREMENT) and 0 <= node < cores:
                 trail["earlier"] = last_on_route[agent, action["noc"] & 1, node] - 1
                 last_on_route[agent, action["noc"] & 1, node] = row + 1

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from engine.checks.loops.rows import AWAIT_AT_LEAST, AWAIT_EQUAL, DRAM_BIT, PACK, READ, UNPACK, WRITE, Stray
+from engine.checks.loops.rows import AWAIT_AT_LEAST, AWAIT_EQUAL, PACK, READ, UNPACK, WRITE, Stray
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH
 
 _FORMAT, _UNDECLARED, _OUTSIDE, _OVERRUN, _MISALIGNED = map(int, Stray)
@@ -16,6 +16,7 @@ def note_strays(
     actions: np.ndarray,
     notes: np.ndarray,
     node_numbers: np.ndarray,
+    banks: np.ndarray,
     layout_of: np.ndarray,
     layouts: np.ndarray,
     semaphores: np.ndarray,
@@ -25,7 +26,7 @@ def note_strays(
     dram_alignment: int,
 ) -> int:
     """Returns how many actions stray. It also sets `written` for each extent that something writes into."""
-    cores = len(layout_of)
+    cores, last_node = len(layout_of), len(node_numbers) - 1
 
     def is_semaphore(node: int, start: int, end: int) -> bool:
         found = False
@@ -65,7 +66,7 @@ def note_strays(
             if not (note["writes"] if at_target else note["reads"] or awaits):
                 continue
             address = int(action["target"] if at_target else action["source"])
-            node, start = int(node_numbers[address >> NODE_SHIFT & NODE_COUNT - 1]), address & OFFSET_MASK
+            node, start = int(node_numbers[address >> NODE_SHIFT & last_node]), address & OFFSET_MASK
             end, limit, found = start + int(action["size"]), 0, 0
             if node < 0:
                 continue
@@ -89,10 +90,10 @@ def note_strays(
                 if is_tile and limit and action["value"] != NONE and not has_format:
                     found = _FORMAT
                 if over_tensor or end > limit:
-                    space = 0 if node < cores else DRAM_BIT
+                    space = int(banks[node]["space"])
                     number = first_extent_after(space + start)
                     if named == NONE and number < len(extents) and extents[number]["start"] <= space + start:
-                        limit = max(limit, used_end(number, node if node < cores else node - cores) - space)
+                        limit = max(limit, used_end(number, int(banks[node]["number"])) - space)
                         # A read of a page may run on into its tensor's spare room, which holds nobody's data.
                         if not at_target and start < limit:
                             limit = max(limit, int(extents[number]["end"]) - space)
@@ -104,7 +105,7 @@ def note_strays(
             if found:
                 stray, note["strays_at_target"] = found, at_target
         if not stray and note["reads"] and (act == READ or act == WRITE):
-            from_dram = node_numbers[action["source"] >> NODE_SHIFT & NODE_COUNT - 1] >= cores
+            from_dram = node_numbers[action["source"] >> NODE_SHIFT & last_node] >= cores
             if (action["source"] - action["target"]) & ((dram_alignment if from_dram else L1_ALIGNMENT) - 1):
                 stray, note["strays_at_target"] = _MISALIGNED, act == READ
         if stray:

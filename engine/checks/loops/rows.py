@@ -1,6 +1,7 @@
 """The tables that the loops share. A row is a row of the ACTION table, and so also a moment of the launch.
 
-Nodes are numbered by L1 bank and then by DRAM bank. An agent is one kernel on one core: 3 × node + its role's position.
+Nodes are numbered by L1 bank, chip after chip, and then likewise by DRAM bank. `node_numbers` has the number of each
+NoC node, and its length is a power of two. An agent is one kernel on one core: 3 × node + its role's position.
 """
 
 from enum import IntEnum
@@ -74,6 +75,8 @@ NOTE = np.dtype(
 # The chip has one format for int32 and uint32: they are twins.
 RING = np.dtype([(name, "i8") for name in ("index", "address", "end", "page_size", "format", "twin_format", "aliased")])
 
-# One allocated buffer. `start` and `end` have the bit DRAM_BIT in DRAM. `banks` is zero unless it is interleaved.
+# One node. The L1 and the DRAM of each chip are spaces apart, and a place in one is `space` plus an offset.
+BANK = np.dtype([("space", "i8"), ("number", "i8")])
+
+# One allocated buffer, between two such places. `banks` is zero unless it is interleaved.
 EXTENT = np.dtype([(name, "i8") for name in ("start", "end", "pitch", "pages", "banks")])
-DRAM_BIT = 1 << 40

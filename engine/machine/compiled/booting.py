@@ -5,23 +5,10 @@ from engine.events.tables import HOST, NONE
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read
-from engine.machine.compiled.state import (
-    CB,
-    CB_INTERFACE_BYTES,
-    LOCAL_BASE,
-    LOCAL_BYTES,
-    NOT_COMPUTE,
-    SP,
-    THREAD,
-    THREAD_BYTES,
-    VARIABLES,
-    Thread,
-    cb_at,
-    core_at,
-    image_at,
-    pipe_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import CB, cb_at, core_at, pipe_at
+from engine.machine.compiled.records.thread import LOCAL_BYTES, THREAD, THREAD_BYTES, VARIABLES, Thread, image_at
+from engine.machine.compiled.records.world import world_at
+from engine.machine.compiled.state import CB_INTERFACE_BYTES, LOCAL_BASE, NOT_COMPUTE, SP
 from engine.machine.compiled.tensix import dst
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, write8, write64

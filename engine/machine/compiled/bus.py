@@ -2,21 +2,18 @@
 
 from engine.machine.compiled import rows, scalars
 from engine.machine.compiled.noc import NOC_BASE, is_counter, load_register, store_register
+from engine.machine.compiled.records.core import CONFIG_WORDS, Core, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.state import (
     BLOCKED,
-    CONFIG_WORDS,
     NOT_COMPUTE,
     RUNNING,
     SPINNING,
     UNMODELLED_REGISTER,
     WILD_ADDRESS,
     WORD,
-    Core,
-    Thread,
-    core_at,
     fail,
-    pipe_at,
-    world_at,
 )
 from engine.machine.compiled.steps import note_effect
 from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, load_stream, store_stream

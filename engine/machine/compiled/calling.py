@@ -3,6 +3,9 @@
 from engine.events.tables import NONE, Act
 from engine.machine.compiled import hooks, rows, scalars, steps
 from engine.machine.compiled.first_reads import note_read
+from engine.machine.compiled.records.core import core_at
+from engine.machine.compiled.records.thread import LOCAL_BYTES, Thread
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.state import (
     A0,
     A1,
@@ -14,17 +17,13 @@ from engine.machine.compiled.state import (
     FAILED_ASSERT,
     FINISHED,
     LOCAL_BASE,
-    LOCAL_BYTES,
     MISSING_ARGUMENT,
     PRINTS,
     RUNNING,
     WILD_ADDRESS,
     WORD,
-    Thread,
-    core_at,
     fail,
     signed,
-    world_at,
 )
 from engine.native.compiling import compiled
 from engine.native.pointers import read8, read32, write8, write64

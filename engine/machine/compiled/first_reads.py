@@ -1,7 +1,8 @@
 """Keeps the bytes that a launch reads and did not itself write, which are all that it needs to be run again."""
 
+from engine.machine.compiled.records.world import World
 from engine.machine.compiled.rows import take
-from engine.machine.compiled.state import FIRST_READS, World
+from engine.machine.compiled.state import FIRST_READS
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import copy, differ, fill, read8, read64, write8, write64
 

@@ -14,6 +14,9 @@ from engine.machine.compiled import entries, scheduler, state
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
 from engine.machine.compiled.plan import THREAD_COLUMNS, Plan
+from engine.machine.compiled.records.core import CORE, PIPE, VECTOR
+from engine.machine.compiled.records.thread import LOCAL_BYTES, THREAD, TRANSFER, VECTOR_COUNT
+from engine.machine.compiled.records.world import TABLE_COUNT, WORLD
 from engine.machine.compiled.tensix.config import next_random
 from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.machine.compiled.tensix.vector import lanes
@@ -71,17 +74,17 @@ class LastingState(NamedTuple):
 class Hardware:
     def __init__(self, board: Board) -> None:
         chip, count = board.chip, len(board.chip.cores)
-        self._world = _records(state.WORLD, 1)
+        self._world = _records(WORLD, 1)
         self.world, self.address = self._world[0], self._world.ctypes.data
-        self.cores, self.pipes = _records(state.CORE, count), _records(state.PIPE, count, PIPES_A_CORE)
-        self.threads = _records(state.THREAD, count * THREADS_A_CORE)
-        self._registers = _records(state.VECTOR, count, lanes.REGISTER_COUNT)
-        self._tables = [reserve(_TABLE_BYTES) for _ in range(state.TABLE_COUNT)]
+        self.cores, self.pipes = _records(CORE, count), _records(PIPE, count, PIPES_A_CORE)
+        self.threads = _records(THREAD, count * THREADS_A_CORE)
+        self._registers = _records(VECTOR, count, lanes.REGISTER_COUNT)
+        self._tables = [reserve(_TABLE_BYTES) for _ in range(TABLE_COUNT)]
         self._own_memories = {
-            "local": _records(np.dtype("u1"), len(self.threads), 2 * state.LOCAL_BYTES),
-            "logged": _records(np.dtype("u1"), len(self.threads), 2 * state.LOCAL_BYTES),
-            "in_flight": _records(state.TRANSFER, len(self.threads), state.MOST_IN_FLIGHT),
-            "vectors": _records(state.VECTOR, len(self.threads), state.VECTOR_COUNT),
+            "local": _records(np.dtype("u1"), len(self.threads), 2 * LOCAL_BYTES),
+            "logged": _records(np.dtype("u1"), len(self.threads), 2 * LOCAL_BYTES),
+            "in_flight": _records(TRANSFER, len(self.threads), state.MOST_IN_FLIGHT),
+            "vectors": _records(VECTOR, len(self.threads), VECTOR_COUNT),
         }
         self._known_blocks = reserve(SharedMemory.size(chip) >> BLOCK_SHIFT)
         self._board = board
@@ -158,7 +161,7 @@ class Hardware:
             self._known_blocks.madvise(mmap.MADV_DONTNEED)
         for known in plan.known:
             self._note_known(known)
-        for table in range(state.TABLE_COUNT):
+        for table in range(TABLE_COUNT):
             self.empty_table(table)
         cores["l1"], cores["local_registers"] = world["memory_of"][cores["node"]], _addresses(self._registers)
         for numbers, cbs, semaphore_base, declared in plan.groups:

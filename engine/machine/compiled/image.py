@@ -9,9 +9,10 @@ from engine.machine.compiled import elf
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.debug_info import DebugInfo, debug_info_of
 from engine.machine.compiled.hooks import COMMON_ARGUMENT, NO_HOOK, OWN_ARGUMENT, hook_of
+from engine.machine.compiled.records.thread import IMAGE, VARIABLES
 from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.riscv.translation import Translation
-from engine.machine.compiled.state import CODE_BASE, IMAGE, LOCAL_BASE, VARIABLES
+from engine.machine.compiled.state import CODE_BASE, LOCAL_BASE
 
 _ABSENT = -16
 

@@ -4,8 +4,11 @@ from engine.events.tables import NONE, Act
 from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, DST_SLOTS
 from engine.hardware.formats import FLOAT32, FORMATS, INT32
 from engine.machine.compiled import rows
+from engine.machine.compiled.records.core import core_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import LOAD_RUNS, World, world_at
 from engine.machine.compiled.rows import add_action, add_source, add_write, keep_result, own_address, take
-from engine.machine.compiled.state import LOAD_RUNS, RESULTS, STATUSES, Thread, World, core_at, thread_at, world_at
+from engine.machine.compiled.state import RESULTS, STATUSES
 from engine.machine.compiled.tensix import dst, status
 from engine.native.compiling import compiled
 from engine.native.pointers import address_of, differ, read8, read32

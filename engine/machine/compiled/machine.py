@@ -14,6 +14,7 @@ from engine.machine.compiled.board import Board
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
+from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome, only_program
 from engine.program import CppSource, Program
 
@@ -31,7 +32,7 @@ class CompiledMachine:
             images = self._binaries.of(list(sources.values()), conditions.progress)
         except DoesNotCompile as failure:
             return Outcome(0, Events(), False, halt=faults.of_compiler(failure, self._board.root), files=files)
-        hardware, chip, events = self._hardware, given.chip, EventsWithDetail()
+        hardware, chip, events = self._hardware, given.chip, EventsWithDetail(word_bits=32)
         kernels = {kernel: images[source] for kernel, source in sources.items()}
         planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
         planned.known = given.known
@@ -44,7 +45,7 @@ class CompiledMachine:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
         events.leave_changes_for_later()
-        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, state.TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
+        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
         return Outcome(

@@ -4,6 +4,9 @@ from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
+from engine.machine.compiled.records.core import Core, core_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.state import (
     AT_BARRIER,
     BEYOND_MEMORY,
@@ -13,13 +16,8 @@ from engine.machine.compiled.state import (
     UNKNOWN_NODE,
     UNMODELLED_TRANSFER,
     WORD,
-    Core,
-    Thread,
     bits,
-    core_at,
     fail,
-    thread_at,
-    world_at,
 )
 from engine.machine.compiled.transfers import (
     FIRST_DRAM_NODE,

@@ -12,6 +12,7 @@ from engine.hardware.chips import SEMAPHORE_PITCH, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.machine.compiled import state
 from engine.machine.compiled.image import Image
+from engine.machine.compiled.records.core import CB
 from engine.machine.interface import KnownBytes
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
@@ -60,7 +61,7 @@ def make(
         ids = [one.id for position, one in enumerate(program.semaphores, len(layout)) if owned >> position & 1]
         semaphores = {id: base + id * SEMAPHORE_PITCH for id in ids}
         events.cores |= dict.fromkeys(cores, Core(cbs, capacity, semaphores, dst_bits))
-        table = np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], state.CB)
+        table = np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], CB)
         plan.groups.append(CoreGroup([numbers[core] for core in cores], table, base, sum(1 << id for id in ids)))
     _add_threads(plan, events, numbers, images)
     return plan
@@ -99,6 +100,7 @@ def _add_threads(plan: Plan, events: Events, cores: dict[CoreCoord, int], images
         for kernel, source, image, columns, home, constants, name in processors:
             if (given := kernel.runtime_args.get(core)) is not None:
                 thread = Thread(core, kernel.role, source.name, home, given, constants, name, source.by_user)
+                thread.held_to_harm, thread.uses_firmware_memory = not source.by_user, True
                 events.threads.append(thread)
                 rows += (number, *columns, *kernel.argument_addresses[core], len(given), len(kernel.common_args))
                 plan.images.append(image)

@@ -2,6 +2,8 @@
 
 from engine.events.tables import NONE
 from engine.machine.compiled import bus, calling, rows, steps
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.riscv import decoding as op
 from engine.machine.compiled.state import (
     A0,
@@ -12,12 +14,9 @@ from engine.machine.compiled.state import (
     TRAP,
     WILD_JUMP,
     WORD,
-    Thread,
     bits,
     fail,
     signed,
-    thread_at,
-    world_at,
 )
 from engine.machine.compiled.tensix.requests import STORE as STORE_VECTOR
 from engine.native import stencils

@@ -10,17 +10,10 @@ from engine.events.links import Linked
 from engine.events.tables import NONE
 from engine.hardware.addresses import NODE_SHIFT
 from engine.hardware.formats import FORMATS
-from engine.machine.compiled.state import (
-    ACTIONS,
-    LINKS,
-    RESULTS,
-    SOURCES,
-    WRITES,
-    Thread,
-    World,
-    core_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import core_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import World, world_at
+from engine.machine.compiled.state import ACTIONS, LINKS, RESULTS, SOURCES, WRITES
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call, copy, differ, read8, viewer
 

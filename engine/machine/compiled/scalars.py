@@ -2,19 +2,10 @@
 
 from engine.machine.compiled import journal, rows
 from engine.machine.compiled.first_reads import note_read
-from engine.machine.compiled.state import (
-    LOAD_RUNS,
-    MARKS,
-    ORIGIN,
-    ORIGIN_SHIFT,
-    RECENT_LOADS,
-    RECENT_POLLS,
-    WORD,
-    Thread,
-    World,
-    core_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import core_at
+from engine.machine.compiled.records.thread import RECENT_LOADS, RECENT_POLLS, Thread
+from engine.machine.compiled.records.world import LOAD_RUNS, World, world_at
+from engine.machine.compiled.state import MARKS, ORIGIN, ORIGIN_SHIFT, WORD
 from engine.machine.compiled.steps import note_effect
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read8, read16, read32, write8, write16, write32

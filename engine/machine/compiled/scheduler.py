@@ -2,6 +2,9 @@
 
 from engine.events.tables import NONE, Act
 from engine.machine.compiled import booting, first_reads, noc, rows, transfers
+from engine.machine.compiled.records.core import pipe_at
+from engine.machine.compiled.records.thread import LOCAL_BYTES, LOCAL_PART_BYTES, THREAD_BYTES, Thread, thread_at
+from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.state import (
     AT_BARRIER,
@@ -11,18 +14,10 @@ from engine.machine.compiled.state import (
     FINISHED,
     FIRST_READS,
     LOCAL_BASE,
-    LOCAL_BYTES,
-    LOCAL_PART_BYTES,
     RUNNING,
     SPINNING,
-    THREAD_BYTES,
     TOO_MANY_EVENTS,
-    Thread,
-    World,
     fail,
-    pipe_at,
-    thread_at,
-    world_at,
 )
 from engine.machine.compiled.tensix.requests import RESUME
 from engine.native.compiling import compiled, inlined

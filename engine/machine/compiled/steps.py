@@ -7,23 +7,10 @@ straight code, and all of them together in a loop. In the user's own kernel, a l
 from engine.events import tables
 from engine.events.tables import NONE
 from engine.machine.compiled import rows
+from engine.machine.compiled.records.thread import LOCAL_BYTES, Thread
+from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.rows import LINE_SITE, LOAD_SITE, STORE_SITE, WORDS_A_CALL, call_at, row_count, take
-from engine.machine.compiled.state import (
-    CALLS,
-    FP,
-    FRAMES,
-    LOCAL_BASE,
-    LOCAL_BYTES,
-    LOCALS,
-    MOST_LINE_STEPS,
-    SITES,
-    SP,
-    WORD,
-    WORDS,
-    Thread,
-    World,
-    world_at,
-)
+from engine.machine.compiled.state import CALLS, FP, FRAMES, LOCAL_BASE, LOCALS, MOST_LINE_STEPS, SITES, SP, WORD, WORDS
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read32, viewer, write32, write64
 from engine.native.vectors import bits_of, load_row32, store_row32

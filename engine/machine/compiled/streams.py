@@ -1,8 +1,9 @@
 """The NoC overlay's stream registers. Stream n holds the two counters of CB n, so a store there is a push or a pop."""
 
 from engine.events.tables import Act
+from engine.machine.compiled.records.core import Core, core_at
+from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.rows import add_cb_action
-from engine.machine.compiled.state import Core, Thread, core_at
 from engine.native.compiling import compiled, inlined
 
 STREAM_BASE, STREAM_BYTES = 0xFFB40000, 0x40000

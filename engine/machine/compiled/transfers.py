@@ -9,14 +9,9 @@ from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, dram_node
 from engine.hardware.chips import L1_ALIGNMENT
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read, note_written
-from engine.machine.compiled.state import (
-    MOST_IN_FLIGHT,
-    TRANSFER_BYTES,
-    Thread,
-    World,
-    transfer_at,
-    world_at,
-)
+from engine.machine.compiled.records.thread import TRANSFER_BYTES, Thread, transfer_at
+from engine.machine.compiled.records.world import World, world_at
+from engine.machine.compiled.state import MOST_IN_FLIGHT
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import copy, differ, fill, read32, write32
 

@@ -176,3 +176,18 @@ class Coordinates(Row):
         if not is_pair or (value := self._known.get((entry[0], entry[1]))) is None:
             value = self._known[entry[0], entry[1]] = super().read(entry, reader)
         return value
+
+
+class OnChip(Kind):
+    """A core: [x, y], and then its chip's number unless that is 0."""
+
+    def __init__(self, place: Coordinates, chip: Kind) -> None:
+        self.place, self.chip = place, chip
+
+    def write(self, value: Any, writer: Writer) -> list[Any]:
+        return [int(part) for part in value]
+
+    def read(self, entry: Any, reader: Reader) -> Any:
+        if type(entry) is list and len(entry) == 3:
+            return self.place.read(entry[:2], reader).on_chip(self.chip.read(entry[2], reader))
+        return self.place.read(entry, reader)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine import limits
+from engine.hardware.addresses import chip_of
 from engine.hardware.chips import CHIPS, Chip
 from engine.placement.allocator import Buffer
 from engine.placement.pages import place
@@ -35,6 +36,7 @@ def check_recording(recording: Recording) -> None:
     for finding in recording.findings:
         check(finding.op is None or finding.op < len(ops), "a finding names an op that is not there")
         check(finding.core is None or finding.core in chip.node_of, "a finding names a core that is not there")
+        check(finding.chip < chip.count, "a finding names a chip that is not there")
 
 
 def check_chip(chip: Chip) -> None:
@@ -58,8 +60,9 @@ def _check_spec(spec: TensorSpec) -> None:
 
 def _check_buffer(buffer: Buffer, chip: Chip, ops: int) -> None:
     pages = buffer.pages
-    banks = chip.dram_nodes if pages.in_dram else chip.core_at
+    banks = chip.on_every_chip(chip.dram_nodes) if pages.in_dram else chip.core_at
     check(all(node in banks for node in set(pages.nodes)), "a buffer lies on a node that is not there")
+    check(chip_of(min(pages.nodes)) == chip_of(max(pages.nodes)), "a buffer lies on several chips")
     check(len(set(pages.nodes)) == len(pages.nodes), "a buffer lies twice on one node")
     check(buffer.end <= (chip.dram_size if pages.in_dram else chip.l1_size), "a buffer ends past its memory")
     check(buffer.page_bytes <= pages.pitch, "a buffer's pages overlap")

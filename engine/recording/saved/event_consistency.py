@@ -140,10 +140,10 @@ def _shape_of(rule: Rule) -> tuple[int, int]:
 def check_runs(addresses: np.ndarray, sizes: np.ndarray, chip: Chip) -> None:
     """Every run of bytes lies within a DRAM bank, or within a core's L1 and DST."""
     nodes, offsets = split_address(addresses)
-    _within(nodes, 0, NODE_COUNT, "an address")
+    _within(nodes, 0, chip.count * NODE_COUNT, "an address")
     _within(sizes, 1, 1 << 31, "the size of a run of bytes")
-    room = np.zeros(NODE_COUNT, np.int64)
-    room[list(chip.core_at)], room[list(chip.dram_nodes)] = dst_offset(DST_SLOTS), chip.dram_size
+    room = np.zeros(chip.count * NODE_COUNT, np.int64)
+    room[list(chip.core_at)], room[chip.on_every_chip(chip.dram_nodes)] = dst_offset(DST_SLOTS), chip.dram_size
     check((offsets + sizes <= room[nodes]).all(), "a run of bytes lies outside memory")
 
 

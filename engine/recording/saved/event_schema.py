@@ -1,4 +1,4 @@
-"""What a file of format version 2 holds of each launch, beside `schema`. A rule only explains its stored results."""
+"""What a file of format version 3 holds of each launch, beside `schema`. A rule only explains its stored results."""
 
 from engine.effects import contractions, elementwise, moves, operands, packing
 from engine.events import code, links, log, states, tables
@@ -54,6 +54,9 @@ THREAD = Record(
     by_user=BOOLEAN,
     finished=BOOLEAN,
     unfinished_call=Integer(tables.NONE, 1 << 31),
+    program=COUNT,
+    held_to_harm=BOOLEAN,
+    uses_firmware_memory=BOOLEAN,
 )
 CORE_SETUP = Record(
     log.Core,
@@ -82,6 +85,7 @@ EVENTS = Record(
     sites=ListOf(SITE),
     calls=Table("calls", tables.CALL),
     words=Array(1, "<i8"),
+    word_bits=Integer(1, 64),
     actions=Table("actions", tables.ACTION),
     keys=ListOf(TEXT),
     values=ListOf(Either(setting=(str, TEXT), dst=DST_STATE)),

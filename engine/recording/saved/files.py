@@ -13,7 +13,7 @@ from engine.hardware.chips import Chip
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
 from engine.recording.rerun import Rerun
-from engine.recording.saved import event_schema, schema
+from engine.recording.saved import event_schema, schema, version2
 from engine.recording.saved.arrays import Written
 from engine.recording.saved.consistency import check_recording
 from engine.recording.saved.container import (
@@ -30,7 +30,7 @@ from engine.recording.saved.event_consistency import check_events
 from engine.recording.saved.kinds import Kind, Places, Reader, Writer
 from engine.recording.writes import WriteIndex
 
-FORMAT, VERSION = "tilescope recording", 2
+FORMAT, VERSION = "tilescope recording", 3
 MANIFEST, _CONTENTS = "manifest.json", "recording.json"
 _LONG_STEPS, _MANY_WRITES, _KEPT_BYTES = 5000, 100_000, 768 << 20
 
@@ -71,6 +71,8 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
     text = read_member(archive, _CONTENTS, limits.MAX_FILE_JSON_BYTES)
     recording, stored = _parsed(schema.CONTENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, blocks.size))
     check_recording(recording)
+    if manifest["version"] == 2:
+        version2.complete_recording(recording)
     launches, end = [launch for op in recording.ops for launch in op.launches], 0
     check(len(stored) == len(launches), "the launches do not match their events")
     for launch, place in zip(launches, stored, strict=True):
@@ -79,7 +81,7 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
         )
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
-        launch.make_events = partial(_read_events, blocks, columns, place, launch, recording.chip)
+        launch.make_events = partial(_read_events, blocks, manifest, place, launch, recording.chip)
     _keep_longest(recording, launches)
     for launch, place in () if lazily else zip(launches, stored, strict=True):
         blocks.check_blocks(place.start, place.end)
@@ -104,16 +106,19 @@ def _keep_longest(recording: Recording, launches: list[Launch]) -> None:
                 index.page_steps(buffer)
 
 
-def _read_events(blocks: BlockReader, columns: Any, place: schema.StoredLaunch, launch: Launch, chip: Chip) -> Events:
+def _read_events(
+    blocks: BlockReader, manifest: dict[str, Any], place: schema.StoredLaunch, launch: Launch, chip: Chip
+) -> Events:
     with refusing(blocks.name):
         text = blocks.read(place.document, place.end - place.document).tobytes()
-        events = _parsed(
-            event_schema.EVENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, place.document - place.start)
-        )
+        allowance = min(limits.MAX_FILE_BYTES, place.document - place.start)
+        events = _parsed(event_schema.EVENTS, text, blocks, manifest["columns"], allowance)
         results = events.results
         is_inside = isinstance(results, StoredBytes) and place.start <= results.start <= place.document - len(results)
         check(is_inside or not len(results), "the results of a launch lie outside its events")
         check_events(events, launch, chip)
+        if manifest["version"] == 2:
+            version2.complete_events(events)
         return events
 
 

@@ -1,4 +1,4 @@
-"""What a file of format version 2 holds, field by field. `event_schema` goes on with each launch's events.
+"""What a file of format version 3 holds, field by field. `event_schema` goes on with each launch's events.
 
 To add a field, give it a default in its class and a line here: older files then open with that default. To rename or
 remove a field, or change its meaning or an empty default, raise the version and write a migration.
@@ -10,7 +10,7 @@ import numpy as np
 
 from engine import limits
 from engine.events import states
-from engine.hardware.addresses import DST_BASE, NODE_COUNT, OFFSET_MASK
+from engine.hardware.addresses import DST_BASE, MOST_CHIPS, NODE_COUNT, OFFSET_MASK
 from engine.hardware.chips import CHIPS, Chip
 from engine.hardware.cores import CoreCoord, CoreRange, CoreRangeSet
 from engine.hardware.formats import DataType
@@ -20,19 +20,21 @@ from engine.placement.spec import TensorSpec
 from engine.recording import agreement, findings, launches, model, script
 from engine.recording.footprints import Footprint, Patch
 from engine.recording.saved.arrays import Array
-from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, Record, Row, Shared, TupleOf
+from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, OnChip, Record, Row, Shared, TupleOf
 from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
 
-MOST_CORES = 256
+MOST_CORES = 256 * MOST_CHIPS
 SIZE, POSITIVE = Integer(0, limits.MAX_TENSOR_BYTES), Integer(1, limits.MAX_TENSOR_BYTES)
 L1_OFFSET, OFFSET = Integer(0, DST_BASE), Integer(0, OFFSET_MASK)
 OP_NUMBER = Integer(-1, 1 << 40)  # -1 is an op before the recording.
 COORDINATE, CB_INDEX = Integer(0, 62), Integer(0, 127)
 DTYPE = OneOf(DataType)
 SHAPE = TupleOf(SIZE, most=limits.MAX_RANK)
-NODES = Shared("nodes", TupleOf(Integer(0, NODE_COUNT - 1), 1, MOST_CORES))
-CORE = Coordinates(CoreCoord, x=COORDINATE, y=COORDINATE)
+NODES = Shared("nodes", TupleOf(Integer(0, MOST_CHIPS * NODE_COUNT - 1), 1, MOST_CORES))
+CHIP_NUMBER = Integer(0, MOST_CHIPS - 1)
+GRID_PLACE = Coordinates(CoreCoord, x=COORDINATE, y=COORDINATE)
+CORE = OnChip(GRID_PLACE, CHIP_NUMBER)
 LINE = Shared("lines", Row(allocator.Line, file=PATH, number=COUNT))
 
 # Tensors.
@@ -40,7 +42,7 @@ LINE = Shared("lines", Row(allocator.Line, file=PATH, number=COUNT))
 CHIP = Record(
     Chip,
     name=OneOf(CHIPS),
-    grid=CORE,
+    grid=GRID_PLACE,
     l1_size=Integer(1 << 16, DST_BASE),
     l1_base=L1_OFFSET,
     dram_banks=Integer(1, 64),
@@ -51,11 +53,12 @@ CHIP = Record(
     noc_columns=TupleOf(COORDINATE, 1, 63),
     noc_first_row=COORDINATE,
     packer_per_face=BOOLEAN,
+    count=Integer(1, MOST_CHIPS),
 )
 SHARD_SPEC = Record(
     config.ShardSpec,
     lambda grid, extent, orientation: config.ShardSpec(grid, extent, orientation),
-    grid=Record(CoreRangeSet, rectangles=TupleOf(Record(CoreRange, start=CORE, end=CORE), 1, MOST_CORES)),
+    grid=Record(CoreRangeSet, rectangles=TupleOf(Record(CoreRange, start=GRID_PLACE, end=GRID_PLACE), 1, MOST_CORES)),
     extent=TupleOf(POSITIVE, 2, 2),
     orientation=OneOf(config.ShardOrientation),
 )
@@ -180,12 +183,14 @@ FINDING = Record(
     kernel_file=Maybe(PATH),
     kernel_line=Maybe(COUNT),
     other_step=Maybe(COUNT),
+    chip=CHIP_NUMBER,
 )
 RECORDING = Record(
     model.Recording,
     chip=CHIP,
     title=PATH,
     ttnn=TEXT,
+    has_unlisted_tensors=BOOLEAN,
     scenario=Maybe(Row(None, id=TEXT, variant=TEXT)),
     ops=ListOf(OP),
     buffers=ListOf(BUFFER),

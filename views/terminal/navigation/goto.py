@@ -5,8 +5,8 @@ import re
 from engine.hardware.addresses import DST_SLOTS, noc_address, split_address
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
+from engine.sources import is_cpp_file
 from views.data.op_search import lines_of
-from views.terminal.highlight import is_cpp
 from views.terminal.navigation import locations
 from views.terminal.navigation.breakpoints import Hit, next_hit
 from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot, OpTensor
@@ -99,7 +99,7 @@ def line_from(scene: Scene, file: str, number: int) -> Line:
 
 def _at_line(scene: Scene, line: Line, follow: bool) -> Scene:
     """Past the last such step, it is the first."""
-    breakpoints = [LineBreak(nearest_stop(scene, line) if is_cpp(line.file) else line)]
+    breakpoints = [LineBreak(nearest_stop(scene, line) if is_cpp_file(line.file) else line)]
     hit = next_hit(scene, breakpoints, Scope.CORE, 1)
     start = scene.but(op=0, step=0)
     if hit is None and line in lines_of(start.op):

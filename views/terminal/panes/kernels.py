@@ -3,9 +3,9 @@
 from engine.events.log import COMPUTE_PARTS
 from engine.events.tables import NONE
 from engine.placement.allocator import Line
+from engine.sources import is_cpp_file
 from views import palette
 from views.terminal.colour_scheme import ColourScheme
-from views.terminal.highlight import is_cpp
 from views.terminal.navigation.breakpoints import Breakpoint
 from views.terminal.navigation.cursor import SCRIPT
 from views.terminal.navigation.line_breaks import LineBreak, kernel_lines, script_lines
@@ -22,7 +22,7 @@ _LIKELY_ADDRESS = 1 << 16
 
 def can_stop_at(scene: Scene, line: Line) -> bool:
     """Any line of C++ can hold a breakpoint; one of Python must call an op, or make a kernel call of this op."""
-    if is_cpp(line.file) or line in script_lines(scene):
+    if is_cpp_file(line.file) or line in script_lines(scene):
         return True
     return not any(len(launch.events.frames) for launch in scene.op.launches) and line in kernel_lines(scene)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from engine.placement.allocator import Line
-from views.terminal.highlight import is_cpp
+from engine.sources import is_cpp_file
 from views.terminal.navigation import conditions, goto
 from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
 from views.terminal.navigation.line_breaks import LineBreak, nearest_stop
@@ -47,7 +47,7 @@ class BreakpointControl(Control):
             if line != wanted.line:
                 self.debugger.say(f"Set at {line}, the next line that has a step. c runs on to it, C runs back.")
 
-        if is_cpp(wanted.line.file):
+        if is_cpp_file(wanted.line.file):
             self.background.ask(lambda scene: nearest_stop(scene, wanted.line), place)
         else:
             place(wanted.line)

@@ -6,9 +6,10 @@ Whatever the API calls in its turn belongs to the same call.
 from collections.abc import Callable
 
 from engine.events.tables import NONE
+from engine.machine.compiled.records.thread import MOST_FRAMES
 from engine.machine.compiled.riscv import decoding as op
 from engine.machine.compiled.riscv.drafts import Draft
-from engine.machine.compiled.state import CODE_BASE, FP, MOST_FRAMES, RA, SP, WORD
+from engine.machine.compiled.state import CODE_BASE, FP, RA, SP, WORD
 from engine.native.stencils import Value
 
 

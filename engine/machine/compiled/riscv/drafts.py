@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from engine.machine.compiled.records.thread import THREAD
 from engine.machine.compiled.riscv.decoding import FIRST_SHIFT
-from engine.machine.compiled.state import THREAD, WORD
+from engine.machine.compiled.state import WORD
 from engine.native import stencils
 from engine.native.stencils import Value
 

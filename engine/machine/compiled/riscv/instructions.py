@@ -4,9 +4,10 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
+from engine.machine.compiled.records.thread import LOCAL_BYTES, LOCAL_PART_BYTES
 from engine.machine.compiled.riscv import decoding as op
 from engine.machine.compiled.riscv.drafts import Draft
-from engine.machine.compiled.state import LOCAL_BYTES, LOCAL_PART_BYTES, MARKS, MOST_LINE_STEPS, ORIGIN, TAG, WORD
+from engine.machine.compiled.state import MARKS, MOST_LINE_STEPS, ORIGIN, TAG, WORD
 from engine.native.stencils import Value
 
 Function = Callable[[Value, Value], Value]

@@ -1,6 +1,5 @@
 """Lays out a binary's stencils, and fills their holes."""
 
-import hashlib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from engine.machine.compiled.riscv import calls, instructions
 from engine.machine.compiled.riscv import decoding as op
 from engine.machine.compiled.riscv.drafts import Draft
 from engine.native import stencils
+from engine.native.stamps import stamp_of
 
 # Each instruction has a row of four stencils, of which most are empty.
 _ENTERING, _COUNTING, _NOTING, _DOING = range(4)
@@ -25,9 +25,7 @@ def _stencils() -> list[stencils.Stencil]:
         writers = instructions.writers() | calls.writers()
         return stencils.compile_all(Draft, (writers.get(number, Draft.go_to) for number in range(max(writers) + 1)))
 
-    sources = (*sorted(Path(__file__).parent.glob("*.py")), Path(state.__file__), Path(stencils.__file__))
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:24]
-    return computed_once(cache_folder("native") / f"stencils-{llvmlite.__version__}-{digest}", build)
+    return computed_once(cache_folder("native") / f"stencils-{llvmlite.__version__}-{stamp_of(Path(__file__))}", build)
 
 
 class Translation:

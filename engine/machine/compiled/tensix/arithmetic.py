@@ -4,20 +4,11 @@ from engine.effects.marks import DATA, PAD, SPOILED, UNSET
 from engine.events import links
 from engine.hardware import matrix_unit
 from engine.hardware.matrix_unit import ROW_BYTES, WEIGHT_BYTES, WORK_BYTES
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import (
-    BLOCKED,
-    RUNNING,
-    Core,
-    Pipe,
-    Thread,
-    World,
-    bits,
-    core_at,
-    pipe_at,
-    thread_at,
-    world_at,
-)
+from engine.machine.compiled.state import BLOCKED, RUNNING, bits
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, marking, sources
 from engine.machine.compiled.tensix import opcodes as op
@@ -153,7 +144,9 @@ def entry(thread_address: int, word: int, _: int) -> int:
     if not (sources.is_ready(core, A) and sources.is_ready(core, B)):
         return BLOCKED
     adds, code = opcode in (op.ELWADD, op.ELWSUB), sources.format_of(core, pipe, A, A)
-    if not (adds if config(core, settings.INTEGER_MATH) else is_float(code)):
+    # Unless integer math is on, the unit takes the bits of a wide integer for a float.
+    passes_for_float = is_float(code) or code == settings.INT32 or code == settings.INT16
+    if not (adds if config(core, settings.INTEGER_MATH) else passes_for_float):
         return refuse(thread, word, FORMAT)
     if config(core, settings.STOCHASTIC_ROUNDING) & 1:
         return refuse(thread, word, STOCHASTIC)

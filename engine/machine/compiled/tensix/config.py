@@ -1,6 +1,8 @@
 """Where each setting lies: its word, lowest bit and width on Wormhole, and then the same on Blackhole."""
 
-from engine.machine.compiled.state import CONFIG_WORDS, Core, Pipe, Thread, core_at, world_at
+from engine.machine.compiled.records.core import CONFIG_WORDS, Core, Pipe, core_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import world_at
 from engine.native.compiling import compiled, inlined
 
 Field = tuple[int, int, int, int, int, int]

@@ -1,8 +1,11 @@
 """The instructions that compute no tiles: waits, semaphores, settings, and the thread's general registers."""
 
 from engine.events.tables import Act
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.rows import add_action
-from engine.machine.compiled.state import BLOCKED, RUNNING, WORD, Core, Pipe, Thread, bits, core_at, pipe_at, world_at
+from engine.machine.compiled.state import BLOCKED, RUNNING, WORD, bits
 from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES, store_stream
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, sources

@@ -1,6 +1,7 @@
 """The counters that say where an instruction reads and writes, and the instructions that set them."""
 
-from engine.machine.compiled.state import Core, Pipe, bits
+from engine.machine.compiled.records.core import Core, Pipe
+from engine.machine.compiled.state import bits
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix import sources

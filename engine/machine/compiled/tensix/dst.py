@@ -7,7 +7,9 @@ Marks are kept by the row's number as an instruction names it.
 from typing import Any
 
 from engine.hardware.addresses import DST_BASE
-from engine.machine.compiled.state import Core, Thread, core_at, world_at
+from engine.machine.compiled.records.core import Core, core_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import world_at
 from engine.native.compiling import inlined
 from engine.native.pointers import address_of, fill
 from engine.native.vectors import load_row16, row_of, store_row16

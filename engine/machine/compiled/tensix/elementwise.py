@@ -6,14 +6,11 @@ from engine.effects.marks import DATA
 from engine.events import links
 from engine.hardware import matrix_unit
 from engine.hardware.matrix_unit import ROW_BYTES
+from engine.machine.compiled.records.core import Core, Pipe
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import (
-    Core,
-    Pipe,
-    Thread,
-    bits,
-    world_at,
-)
+from engine.machine.compiled.state import bits
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, marking, sources
 from engine.machine.compiled.tensix import opcodes as op

@@ -1,17 +1,9 @@
 """Expands a thread's macro-ops and replays, and hands each instruction to its unit until one has to wait."""
 
-from engine.machine.compiled.state import (
-    MOST_EXPANDED,
-    RUNNING,
-    Pipe,
-    Thread,
-    World,
-    bits,
-    core_at,
-    pipe_at,
-    thread_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import MOST_EXPANDED, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import World, world_at
+from engine.machine.compiled.state import RUNNING, bits
 from engine.machine.compiled.tensix import control
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import choose_bank

@@ -2,19 +2,11 @@
 
 from engine.events import links
 from engine.machine.compiled import rows
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import (
-    BLOCKED,
-    RUNNING,
-    Core,
-    Pipe,
-    Thread,
-    bits,
-    core_at,
-    pipe_at,
-    thread_at,
-    world_at,
-)
+from engine.machine.compiled.state import BLOCKED, RUNNING, bits
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst, sources
 from engine.machine.compiled.tensix import opcodes as op

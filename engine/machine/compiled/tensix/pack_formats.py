@@ -4,9 +4,7 @@ from typing import Any
 
 from engine.effects.marks import CRUSHED, DATA, PAD
 from engine.hardware.matrix_unit import exponent_of
-from engine.machine.compiled.state import (
-    Core,
-)
+from engine.machine.compiled.records.core import Core
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst
 from engine.machine.compiled.tensix.config import config

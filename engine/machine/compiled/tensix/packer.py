@@ -4,20 +4,10 @@ from engine.events import links
 from engine.hardware.matrix_unit import exponent_of
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read, note_written
-from engine.machine.compiled.state import (
-    MOST_RUNS,
-    RUNNING,
-    WILD_ADDRESS,
-    Core,
-    Pipe,
-    Thread,
-    bits,
-    core_at,
-    fail,
-    pipe_at,
-    thread_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import MOST_RUNS, world_at
+from engine.machine.compiled.state import RUNNING, WILD_ADDRESS, bits, fail
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst, marking
 from engine.machine.compiled.tensix.config import PACKER_OFFSETS, config, element_bits, is_float, setting

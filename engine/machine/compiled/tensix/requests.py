@@ -1,6 +1,7 @@
 """What the coprocessor's entry points can be asked, and why they may refuse."""
 
-from engine.machine.compiled.state import UNMODELLED_INSTRUCTION, Thread, fail
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.state import UNMODELLED_INSTRUCTION, fail
 from engine.native.compiling import inlined
 
 RESUME = 1  # Go on with the instructions that were waiting.

@@ -1,7 +1,7 @@
 """SrcA and SrcB. Each has two banks of 64 rows, which pass between an unpacker and the matrix unit."""
 
 from engine.events.links import SRC_BANK_BYTES, SRC_BASE
-from engine.machine.compiled.state import Core, Pipe
+from engine.machine.compiled.records.core import Core, Pipe
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix.config import config, setting
 from engine.native.compiling import compiled, inlined

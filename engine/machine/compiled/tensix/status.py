@@ -4,7 +4,7 @@ from engine.events import states
 from engine.events.states import DstState
 from engine.hardware.addresses import DST_SLOTS
 from engine.hardware.formats import FORMATS, DataType
-from engine.machine.compiled.state import Core
+from engine.machine.compiled.records.core import Core
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix.config import config, unpacker_config
 from engine.machine.compiled.tensix.dst import INTEGER, NARROW, WIDE

@@ -6,22 +6,11 @@ from engine.effects.marks import UNSET
 from engine.events import links
 from engine.machine.compiled import journal
 from engine.machine.compiled.first_reads import note_read
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
+from engine.machine.compiled.records.thread import Thread, thread_at
+from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import (
-    BLOCKED,
-    RUNNING,
-    WILD_ADDRESS,
-    Core,
-    Pipe,
-    Thread,
-    World,
-    bits,
-    core_at,
-    fail,
-    pipe_at,
-    thread_at,
-    world_at,
-)
+from engine.machine.compiled.state import BLOCKED, RUNNING, WILD_ADDRESS, bits, fail
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst, sources
 from engine.machine.compiled.tensix import opcodes as op

@@ -2,7 +2,7 @@
 
 from engine.effects.marks import SPOILED
 from engine.hardware.matrix_unit import exponent_of, top_bit
-from engine.machine.compiled.state import Core
+from engine.machine.compiled.records.core import Core
 from engine.machine.compiled.tensix import marking
 from engine.machine.compiled.tensix.vector.lanes import (
     MAGNITUDE,

@@ -3,22 +3,10 @@
 The vendor's compiler fuses a product into the sum that uses it, which rounds once. So a product waits to be needed.
 """
 
-from engine.machine.compiled.state import (
-    FAILED,
-    LOCAL_BASE,
-    LOCAL_BYTES,
-    SP,
-    VECTOR_BYTES,
-    VECTOR_COUNT,
-    WORD,
-    Core,
-    Thread,
-    core_at,
-    pipe_at,
-    thread_at,
-    vector_at,
-    world_at,
-)
+from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
+from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
+from engine.machine.compiled.records.world import world_at
+from engine.machine.compiled.state import FAILED, LOCAL_BASE, SP, WORD
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix import requests
 from engine.machine.compiled.tensix.marking import order

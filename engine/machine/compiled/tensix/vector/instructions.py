@@ -1,6 +1,8 @@
 """Vector instructions as the chip encodes them, on its numbered registers."""
 
-from engine.machine.compiled.state import RUNNING, VECTOR_BYTES, Core, Thread, bits, core_at, signed, vector_at
+from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, vector_at
+from engine.machine.compiled.records.thread import Thread
+from engine.machine.compiled.state import RUNNING, bits, signed
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.marking import order
 from engine.machine.compiled.tensix.requests import AT_ALL, MODE, NESTING, refuse

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.machine.compiled.state import VECTOR, VECTOR_BYTES, Core, vector_at
+from engine.machine.compiled.records.core import VECTOR, VECTOR_BYTES, Core, vector_at
 from engine.native.compiling import inlined
 from engine.native.pointers import address_of
 from engine.native.vectors import filler, loader, numbering, storer, where

@@ -1,7 +1,8 @@
 """The vector instructions that make one vector from their registers VC and VD, and from an immediate."""
 
 from engine.hardware.matrix_unit import exponent_of, top_bit
-from engine.machine.compiled.state import Core, signed, vector_at
+from engine.machine.compiled.records.core import Core, vector_at
+from engine.machine.compiled.state import signed
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix.config import next_random
 from engine.machine.compiled.tensix.marking import order

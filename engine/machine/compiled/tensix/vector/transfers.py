@@ -1,8 +1,10 @@
 """SFPLOAD and SFPSTORE, between a vector and DST."""
 
 from engine.events import links
+from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at, vector_at
+from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.rows import add_link
-from engine.machine.compiled.state import RUNNING, Core, Pipe, Thread, bits, core_at, pipe_at, vector_at
+from engine.machine.compiled.state import RUNNING, bits
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import counters, dst
 from engine.machine.compiled.tensix.config import choose_bank, config
