@@ -40,6 +40,7 @@ ROLES = {
     "writer": Look("writer", GREEN, "W"),
 }
 SEVERITIES = {"error": Look("error", VERMILION, "✗"), "warning": Look("warning", ORANGE, "⚠")}
+UNJUDGED = Look("not judged", GREY, "?")
 L1_USES = {
     "reserved": Look("reserved", GREY, "▒", "////"),
     "cb": Look("CB", ORANGE, "█"),

@@ -7,6 +7,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 from views.text import count, plain
+from views.verdicts import tally_of, tally_text
 
 if TYPE_CHECKING:
     from engine.recording.findings import Finding
@@ -62,13 +63,13 @@ def host_text(recording: Recording) -> str:
 
 
 def findings_text(recording: Recording) -> str:
-    """Empty for a clean run."""
+    """Its last line is always there, since silence does not say what was checked."""
     parts = [finding_text(recording, finding) for finding in recording.findings]
     parts += [plain(f"note: {note}\n") for note in recording.notes]
-    if recording.findings:
-        errors = len(recording.errors)
-        counts = f"{count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}"
-        parts.append(plain(f"tilescope: {counts}, on {host_text(recording)}\n"))
+    errors = len(recording.errors)
+    counts = f"{count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}"
+    judged = tally_text(tally_of(recording.ops))
+    parts.append(plain(f"tilescope: {counts if recording.findings else 'no findings'}, on {host_text(recording)}; {judged}\n"))
     return "\n".join(parts)
 
 
@@ -85,6 +86,8 @@ def run_summary(recording: Recording) -> dict[str, Any]:
             "outputs": [snapshot.describe() for snapshot in op.outputs],
             "programs": [launch.name for launch in op.launches],
             "error": op.error,
+            "verdict": op.verdict,
+            "reason": op.reason or None,
         }
         for op in recording.ops
     ]

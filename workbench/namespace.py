@@ -18,19 +18,25 @@ def clashes_in(folder: Path) -> dict[str, Path]:
     return {name: path for name, path in candidates if path.is_file() or (path.is_dir() and any(path.glob("*.py")))}
 
 
-def _numba_packages(theirs: Path) -> tuple[str, ...]:
-    """numba finds compiled code by its module's name, so these are loaded now, and stay where the user has none."""
+def _loaded_late(theirs: Path) -> tuple[str, ...]:
+    """These are loaded now, and stay where the user has none.
+
+    numba finds compiled code by its module's name, and the judge imports torch only when it first needs it.
+    """
+    import engine.judge.references  # noqa: F401
     from engine.hardware import fpu
+    from engine.judge import diagnosis, wording  # noqa: F401
 
     fpu.load()
-    return tuple(f"engine.{name}." for name in ("native", "hardware", "checks") if not any(theirs.glob(f"{name}*")))
+    names = ("native", "hardware", "checks", "judge")
+    return tuple(f"engine.{name}." for name in names if not any(theirs.glob(f"{name}*")))
 
 
 @contextmanager
 def yielding_to(clashes: dict[str, Path]) -> Iterator[None]:
     """Those names import the user's modules. tilescope's own are already loaded, and keep their references."""
 
-    kept = _numba_packages(clashes["engine"]) if "engine" in clashes else ()
+    kept = _loaded_late(clashes["engine"]) if "engine" in clashes else ()
 
     def take_out() -> dict[str, object]:
         names = [name for name in sys.modules if name.partition(".")[0] in clashes and not f"{name}.".startswith(kept)]

@@ -21,6 +21,8 @@ from engine.recording.model import Recording
 from engine.runtime.op_lock import op_lock
 from engine.runtime.session import Session, current
 from views.report import findings_text, host_text, short_path
+from views.text import plain
+from views.verdicts import Tally, tally_of, tally_text
 from workbench import hosts, options, sources
 from workbench.errors import UsageError
 from workbench.helpers import standing_in
@@ -71,6 +73,7 @@ class Tilescope:
         self._counted = 0  # Of the running test's errors, those that have already failed it.
         self._strays: list[str] = []  # What each process found outside its tests.
         self._has_failed = False
+        self._tally = Tally()
         for context in (standing_in(), self._outer.active(), swap(), self._children.watching(host)):
             self._stack.enter_context(context)
         self._stack.enter_context(self._leftovers.watching())
@@ -116,6 +119,7 @@ class Tilescope:
                 self._item = None
                 # A thread may have run an op since the test's teardown.
                 with op_lock:
+                    self._tally += tally_of(session.recording.ops)
                     if len(session.recording.errors) > self._counted:
                         self._add_stray(session, item.config, item.nodeid)
 
@@ -207,7 +211,8 @@ class Tilescope:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         """A worker of pytest-xdist has ended."""
-        strays, has_failed = getattr(node, "workeroutput", {}).get(_SECTION, ([], False))
+        strays, has_failed, tally = getattr(node, "workeroutput", {}).get(_SECTION, ([], False, {}))
+        self._tally.update(tally)
         self._strays += strays
         self._has_failed |= has_failed
 
@@ -219,7 +224,8 @@ class Tilescope:
         self._children.collect(self._outer)
         if self._outer.recording.findings:
             self._add_stray(self._outer, session.config, "")
-        getattr(session.config, "workeroutput", {})[_SECTION] = (self._strays, self._has_failed)
+        self._tally += tally_of(self._outer.recording.ops)
+        getattr(session.config, "workeroutput", {})[_SECTION] = (self._strays, self._has_failed, dict(self._tally))
         if self._has_failed and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -229,3 +235,4 @@ class Tilescope:
         for name, text in [*self._texts.items(), *(("outside any test", text) for text in self._strays)]:
             terminalreporter.write_sep("_", name)
             terminalreporter.write(text)
+        terminalreporter.write_line(plain(f"tilescope: {tally_text(self._tally)}"))

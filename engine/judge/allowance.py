@@ -55,7 +55,7 @@ def budget_for(output: Snapshot, wanted: Any, survey: Survey, rounding: Rounding
         bound = size.mul_(share)
     bound = bound if propagated is None else torch.maximum(bound, propagated.to(bound.dtype))
     steady: Any = 0.0
-    if not survey.is_exact and (survey.has_functions or arithmetic.stages > 1):
+    if not survey.is_exact and (survey.has_functions or (arithmetic.stages > 1 and not survey.has_sums)):
         # An approximation, and a difference between two stages, errs by the size of the other values.
         steady = max(_HARMLESS_STEPS * rounding.step, FLOAT32_FUNCTION) * usual_size(wanted)
     growth = shrinkage = share
@@ -67,7 +67,7 @@ def budget_for(output: Snapshot, wanted: Any, survey: Survey, rounding: Rounding
             shrinkage = min(shrinkage, max(_MOST_GROWTH, min(arithmetic.dropped + share, _MOST_SHRINKAGE)))
         growth, shrinkage = growth + 2 * survey.stall, shrinkage + 2 * survey.stall
     elif not survey.is_exact:
-        growth, shrinkage = share + rounding.of_fast_form, share + rounding.of_fast_form + rounding.of_dropping
+        shrinkage += rounding.of_dropping
     if block_bits := min(filter(None, (arithmetic.block_bits, dtype.precision * dtype.is_block)), default=0):
         steps = stored_steps(output) if dtype.is_block else step_of(block_bits) * group_sizes(wanted)
         steady = steady + (2 if arithmetic.stages else 1) * steps

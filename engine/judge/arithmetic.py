@@ -65,12 +65,16 @@ class Arithmetic:
     def dropped(self) -> float:
         return _DROPPED[self.fidelity] if self.uses_matrix_unit else 0.0
 
-    def roundings_in(self, terms: int, are_products: bool) -> int:
-        """How often a running sum is rounded to 16 bits. The matrix unit adds 16 products at once, in each phase."""
-        if not self.has_narrow_dst:
-            return 0
-        if not are_products:
-            return terms
-        # Between tiles the sum may wait in a block float, whose rounding counts as many.
+    def roundings_in(self, terms: int) -> int:
+        """How often the matrix unit's running sum is rounded to 16 bits. It adds 16 terms at once, in each phase."""
+        # Between tiles the sum may wait in a block float, whose rounding counts as several.
         waits = math.ceil(terms / 32 - 1) * 4 ** (BFLOAT16.precision - self.block_bits) if self.block_bits else 0
-        return math.ceil(terms / 16) * self.fidelity.value + waits
+        return math.ceil(terms / 16) * self.fidelity.value * self.has_narrow_dst + waits
+
+    def roundings_over(self, shape: Sequence[int], dims: Sequence[int]) -> int:
+        """For a sum over some dimensions. Along all but the last two, whole tiles are added one at a time."""
+        is_within_tiles = (dim % len(shape) >= len(shape) - 2 for dim in dims)
+        return sum(
+            self.roundings_in(shape[dim]) if is_within else shape[dim] * self.has_narrow_dst
+            for dim, is_within in zip(dims, is_within_tiles, strict=True)
+        )

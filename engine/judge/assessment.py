@@ -34,6 +34,7 @@ class Comparison:
     wrong: Any = None  # None if every element is within its budget.
     remark: str = ""  # What else is known of the wrong elements.
     complaint: str = ""  # About the shape or the dtype.
+    other_shape: tuple[int, ...] | None = None  # The reference's, if it has another rank and may be mistaken.
     is_equal: bool = False
     is_free: Any = None  # The elements of which the reference says nothing, if it knows of any.
 
@@ -185,7 +186,10 @@ def _read(
     if not pairs:
         raise NoAnswer(f"{'the reference' if reference.is_ours else reference.source} gives other results than the op")
     with torch.no_grad():
-        comparisons = [_compare(output, expected, survey, rounding) for output, expected in pairs]
+        comparisons = [_compare(output, _in_rank_of(output, one, reference, run), survey, rounding) for output, one in pairs]
+    for comparison, (output, expected) in zip(comparisons, pairs, strict=True):
+        if comparison.agrees and tuple(expected.values.shape) != output.spec.shape:
+            comparison.other_shape = tuple(expected.values.shape)
     if run.returned and comparisons[0].output is run.returned[0]:
         comparisons[0].complaint = comparisons[0].complaint or _dtype_complaint(reference, run.returned[0])
     return Assessment(comparisons, survey)
@@ -214,6 +218,17 @@ def _paired(expected: list[Partly | None], run: Run) -> Iterator[tuple[Snapshot,
         expected = [one for one in expected if one is not None]
     if len(expected) <= len(outputs) or len(outputs) == 1:
         yield from ((output, one) for output, one in zip(outputs, expected, strict=False) if one is not None)
+
+
+def _in_rank_of(output: Snapshot, expected: Partly, reference: Reference, run: Run) -> Partly:
+    """Golden functions are careless of dimensions of size one. An op that keeps its input's rank may well be right."""
+    shape, wanted = output.spec.shape, expected.values
+    if reference.is_ours or (run.operands and len(run.operands[0].spec.shape) != len(shape) and wanted.dim()):
+        return expected
+    if [size for size in wanted.shape if size != 1] != [size for size in shape if size != 1]:
+        return expected
+    defined = expected.defined if expected.defined is None else expected.defined.expand(wanted.shape).reshape(shape)
+    return Partly(wanted.reshape(shape), defined)
 
 
 def _dtype_complaint(reference: Reference, output: Snapshot) -> str:

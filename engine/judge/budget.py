@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import torch
 
 from engine.hardware.tiles import TILE
-from engine.judge.propagation import SMALLEST_NORMAL, sizes
+from engine.judge.propagation import LARGEST_BFLOAT16, SMALLEST_NORMAL, sizes
 
-LARGEST_BFLOAT16 = 3.38e38  # Anything larger may be rounded to inf.
+PAST_THE_LARGEST = 2.0**128
 _CHUNK_ELEMENTS = 1 << 17  # These stay in the processor's cache.
 _SAMPLES = 1021
 _SPOILED_SHARE, _FEWEST_SPOILED = 1 / 4, 16
@@ -59,6 +59,10 @@ def usual_size(values: Any) -> float:
 
 def excess(got: Any, wanted: Any, budget: Budget) -> Excess | None:
     bound = (budget.bound + SMALLEST_NORMAL).expand(wanted.shape)
+    if wanted.dtype is torch.float64:
+        # float64 goes on where the chip's formats end.
+        shrunk = (PAST_THE_LARGEST / wanted.abs()).clamp_(max=1).masked_fill_(~wanted.isfinite(), 1)
+        wanted, bound = wanted * shrunk, bound * shrunk
     errors = got - wanted
     is_fine = errors.abs() <= bound
     if not is_fine.all():
@@ -118,5 +122,5 @@ def _summed_by_32(values: Any, axis: int) -> Any:
 
 
 def _drowning(errors: Any, wanted: Any, bound: Any, steady: Any) -> Excess | None:
-    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual_size(wanted)) + steady) & bound.isfinite()
+    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual_size(wanted)) + steady) & (bound + errors).isfinite()
     return Excess(is_far) if int(is_far.sum()) >= max(_FEWEST_SPOILED, is_far.numel() // 8) else None

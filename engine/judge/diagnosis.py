@@ -10,7 +10,7 @@ import torch
 from engine.hardware.fpu import MathFidelity
 from engine.judge.allowance import bits_for
 from engine.judge.assessment import Assessment, propagated, values_of
-from engine.judge.budget import Budget, excess, usual_size
+from engine.judge.budget import PAST_THE_LARGEST, Budget, excess, usual_size
 from engine.judge.cases import Case, OpCall, Run
 from engine.judge.experiments import finer_settings, trial, with_ordinary_values
 from engine.judge.propagation import sizes
@@ -21,7 +21,6 @@ from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED
 # An approximation may be off by this share of a value and of its function's usual size; or by more, if it was asked for.
 _APPROXIMATION, _ASKED_APPROXIMATION = 1 / 16, 1 / 4
 _ASKS_FOR_SPEED = re.compile("approx|fast", re.IGNORECASE)
-_PAST_THE_LARGEST = 2.0**128  # What the matrix unit takes inf for.
 
 
 class Diagnosis(NamedTuple):
@@ -119,7 +118,7 @@ def _loses_only_specials(reference: Reference, run: Run, assessment: Assessment)
     def as_large_numbers(operand: Any) -> Any:
         if not operand.is_floating_point():
             return operand
-        return operand.where(operand.isfinite(), operand.new_tensor(_PAST_THE_LARGEST).copysign(operand))
+        return operand.where(operand.isfinite(), operand.new_tensor(PAST_THE_LARGEST).copysign(operand))
 
     try:
         other = propagated(reference, run, torch.float64, survey.has_sums, True, as_large_numbers)

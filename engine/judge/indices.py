@@ -16,7 +16,7 @@ def wrong_indices(got: Any, source: Any, dim: int, values: Any, share: float) ->
     is_alike = torch.isclose(chosen, values.double(), share, 2.0**-126, equal_nan=True)
     if not is_alike.all():
         return ~is_alike, "It is an index, and selects another value."
-    ordered, order = got.sort(dim, stable=True)
+    ordered, order = got.sort(dim=dim, stable=True)
     is_repeat = torch.cat([torch.zeros_like(got.narrow(dim, 0, 1)).bool(), ordered.diff(dim=dim) == 0], dim)
     if is_repeat.any():
         return torch.zeros_like(is_repeat).scatter(dim, order, is_repeat), "It is an index, and comes twice."

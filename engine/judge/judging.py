@@ -3,7 +3,7 @@
 from engine.explain import causes
 from engine.judge import unreferenced
 from engine.judge.cases import Case
-from engine.judge.reference import NoAnswer, OutOfRange, Reference
+from engine.judge.reference import GIVES_NO_VALUES, NoAnswer, OutOfRange, Reference
 from engine.recording.findings import Finding
 from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED, Golden, Op
 from engine.recording.snapshots import Snapshot, same_bits
@@ -18,9 +18,13 @@ def judge(session: Session, case: Case) -> None:
     op = session.op
     assert op is not None
     was_faulty = op.faulty
-    verdict, reason, finding = _verdict(session, op, case)
-    if verdict is UNJUDGED and (finding := finding or unreferenced.finding_in(op, case)) and finding.is_error:
-        verdict, reason = DIFFERS, "no reference was needed"
+    try:
+        verdict, reason, finding = _verdict(session, op, case)
+        if verdict == UNJUDGED and reason != GIVES_NO_VALUES and (finding := unreferenced.finding_in(op, case)):
+            verdict, reason = (DIFFERS, "no reference was needed") if finding.is_error else (verdict, reason)
+    except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        # The script has done nothing wrong, so it goes on.
+        verdict, reason, finding = UNJUDGED, f"tilescope's judge failed, with {type(error).__name__}: {error}", None
     if finding is not None and not was_faulty:
         if finding.file == op.line.file and finding.line == op.line.number:
             finding.file, finding.line = case.line
@@ -58,21 +62,23 @@ def _verdict(session: Session, op: Op, case: Case) -> tuple[str, str, Finding | 
     diagnosis = Diagnosis(DIFFERS if gap else AGREES)
     if failures and not gap:
         diagnosis = Diagnosis(DIFFERS) if op.faulty else diagnose(case, reference, assessment)
-    if diagnosis.verdict is UNJUDGED:
+    if diagnosis.verdict == UNJUDGED:
         return UNJUDGED, diagnosis.cause, None
-    if diagnosis.verdict is AGREES and all(one.is_free is not None and one.is_free.all() for one in comparisons):
+    if diagnosis.verdict == AGREES and all(one.is_free is not None and one.is_free.all() for one in comparisons):
         return UNJUDGED, "its inputs leave the result undefined", None
     for one in comparisons:
-        one.wrong = None if diagnosis.verdict is AGREES else one.wrong
+        one.wrong = None if diagnosis.verdict == AGREES else one.wrong
         if op.outputs[:1] == [one.output] or not one.agrees:
             _keep(op, one.output, wording.golden_of(one, reference.source))
     if gap or op.faulty:
         return diagnosis.verdict, reason, gap
-    if diagnosis.verdict is AGREES:
-        lost = (wording.lost_digits(session.recording, op, one, assessment.survey.is_exact) for one in comparisons)
-        finding = next(filter(None, lost), None)
+    if diagnosis.verdict == AGREES:
+        is_plain = not (assessment.survey.has_functions or assessment.survey.has_sums)
+        lost = (wording.lost_digits(session.recording, op, one, is_plain) for one in comparisons)
+        doubts = (wording.doubt_of_rank(op, case.call.name, one, reference.source) for one in comparisons)
+        finding = next(filter(None, (*lost, *doubts)), None)
         return DIFFERS if finding and finding.is_error else AGREES, reason, finding
-    word = wording.imprecision if diagnosis.verdict is INEXACT else wording.mismatch
+    word = wording.imprecision if diagnosis.verdict == INEXACT else wording.mismatch
     finding = word(session.recording, op, case.call.name, failures[0], reference.source, *diagnosis[1:])
     return diagnosis.verdict, reason, causes.naming_inner_op(op, finding)
 

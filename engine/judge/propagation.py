@@ -20,12 +20,14 @@ from engine.judge.survey import Kind, Survey, is_inexact
 from engine.nesting import each, mapped
 
 SMALLEST_NORMAL = 2.0**-126  # The chip takes anything smaller for zero.
+LARGEST_BFLOAT16 = 3.38e38  # Anything larger may be rounded to inf.
 _HALF_STEP = step_of(BFLOAT16.precision) / 2  # The most that one rounding in a 16-bit DST loses.
 _FAST_FORM = 0.04  # The share by which the fast form of a function may be off.
 FLOAT32_FUNCTION = 2.0**-14  # A function of float32 that is off by more has far fewer digits than its format.
 # More than these spoil a result, so that even rounding is worth a warning.
 _MOST_DRIFT, _MOST_LOGIT_ERROR = 1 / 8, 1 / 4
 _MOST_STALL = 0.9
+_NEGLIGIBLE_WEIGHT = 2.0**-24  # Of a softmax, whose weights add up to 1.
 _SAFE_TO_SQUARE = 1e15
 _LARGEST_INTEGER_NUDGE = 1 << 20
 
@@ -148,7 +150,10 @@ class Propagation(Survey):
         rounding, output = self._rounding, outputs[0]
         if name in ("add", "sub", "mul") and output.is_floating_point() and not kwargs and len(args) == 2:
             return [self._of_sum_or_product(name, args[0], args[1], output)]
-        effects = self._effects(evaluate, args, outputs, rounding.step * (rounding.at_worst and kind is Kind.FUNCTION))
+        # A quotient is rounded before it is made a whole number, which is as if its operands were off.
+        has_step = name == "floor_divide" or kwargs.get("rounding_mode") is not None
+        is_nudged = kind is Kind.FUNCTION and (rounding.at_worst or has_step)
+        effects = self._effects(evaluate, args, outputs, rounding.step * is_nudged)
         if kind is Kind.EXACT:
             return effects
         share = rounding.of_product + rounding.step if kind is Kind.PLAIN else rounding.of_function
@@ -157,7 +162,11 @@ class Propagation(Survey):
             # The quotient is rounded, which is no excuse for a remainder that has nothing to do with the right one.
             dividend, divisor = (sizes(torch.as_tensor(one)) for one in args[:2])
             own[0] = own[0] + torch.minimum(rounding.step * dividend, divisor / 16)
-        elif name in ("addcmul", "addcdiv", "lerp", "rsub") and own[0] is not None:
+            if rounding.at_worst:
+                quotient = dividend / divisor
+                slip = rounding.step * quotient
+                own[0] = own[0] + divisor * (((quotient - quotient.round()).abs() <= slip) & (slip < 1 / 16))
+        elif name in ("add", "sub", "rsub", "addcmul", "addcdiv", "lerp") and own[0] is not None:
             own[0] = own[0] + 2 * share * sizes(args[0])
         return list(map(_added, effects, own))
 
@@ -222,33 +231,38 @@ class Propagation(Survey):
             args = (*args[:2], None, *args[3:])
         count = 1 if name in ("sum", "mean", "cumsum") else 2
         factors, rest = args[:count], args[count:]
+        arithmetic, shape = rounding.arithmetic, factors[0].shape or (1,)
         if count == 2:
-            terms = factors[1].numel() // output.shape[1] if name == "convolution" else factors[0].shape[-1]
+            terms = factors[1].numel() // output.shape[1] if name == "convolution" else shape[-1]
+            roundings = arithmetic.roundings_in(terms)
         elif name == "cumsum":
-            terms = factors[0].shape[rest[0]] if factors[0].dim() else 1
+            terms = shape[rest[0]]
+            roundings = terms * arithmetic.has_narrow_dst
         else:
             terms = factors[0].numel() // max(output.numel(), 1)
-        roundings = rounding.arithmetic.roundings_in(terms, are_products=count == 2)
+            roundings = arithmetic.roundings_over(shape, next(iter(rest), None) or range(len(shape)))
         self.roundings = max(self.roundings, roundings)
-        share = rounding.of_product + rounding.drift(roundings)
+        share = rounding.step / 2 + rounding.of_dropping + rounding.drift(roundings)
 
         def summed(*operands: Any) -> Any:
             return function(*operands, *rest, **{key: value for key, value in kwargs.items() if key != "dtype"})
 
         magnitudes, bounds = [sizes(one) for one in factors], [self.bound_of(one) for one in factors]
+        # At worst, the errors that the terms bring with them are not independent.
+        bounds = [one if one is None or not rounding.at_worst else 2 * one for one in bounds]
         doubts = [_added(2 * share * magnitudes[0], bounds[0]), *bounds[1:]]
         noise = _root_sum_of_squares(summed, [doubts[0], *magnitudes[1:]])
         if count == 2 and doubts[1] is not None:
             noise = noise + _root_sum_of_squares(summed, [magnitudes[0], doubts[1]])
         total = sizes(output)
         bound = (noise * scale / math.sqrt(max(terms, 1) if name == "mean" else 1)).add_(total, alpha=share)
-        if stall := rounding.stall(roundings):
+        if rounding.at_worst:
+            gross, stall = summed(*(one.to(total.dtype) for one in magnitudes)) * scale, rounding.stall(roundings)
             # Only terms of one sign can stall, so it goes with the share of the terms' sizes that the sum has.
-            coherence = (
-                (total / (summed(*(one.to(total.dtype) for one in magnitudes)) * scale)).nan_to_num_().clamp_(max=1)
-            )
-            bound = bound + stall * coherence * total
+            coherence = (total / gross).nan_to_num_().clamp_(max=1)
             self.stall = max(self.stall, stall * float(coherence.mean()))
+            # A part of the sum may overflow where the whole would not.
+            bound = (bound + stall * coherence * total).masked_fill_(gross >= LARGEST_BFLOAT16, math.inf)
         return _added(bound + terms * SMALLEST_NORMAL, added)
 
     def _of_addend(self, tensor: Any) -> Any:
@@ -257,7 +271,7 @@ class Propagation(Survey):
     def _of_softmax(self, logits: Any, dim: int, output: Any) -> Any:
         """exp turns the error of a logit, less the largest, into a share of the result."""
         rounding = self._rounding
-        roundings = rounding.arithmetic.roundings_in(logits.shape[dim] if logits.dim() else 1, are_products=True)
+        roundings = rounding.arithmetic.roundings_in(logits.shape[dim] if logits.dim() else 1)
         self.roundings, self.stall = max(self.roundings, roundings), max(self.stall, rounding.stall(roundings))
         gaps = (logits - logits.amax(dim, keepdim=True)).nan_to_num_(neginf=-1e30)
         doubts = _added(gaps * -rounding.step, self.bound_of(logits))
@@ -270,13 +284,14 @@ class Propagation(Survey):
             moved = moved.addcmul_(output, moved.sum(dim, keepdim=True))
             moved = moved.masked_fill_(doubts.isinf().any(dim, keepdim=True), math.inf)
         share = rounding.of_function + rounding.of_product + rounding.drift(roundings) + 2 * rounding.stall(roundings)
-        return moved.add_(output.nan_to_num(), alpha=share).add_(SMALLEST_NORMAL).masked_fill_(output.isnan(), 0)
+        return moved.add_(output.nan_to_num(), alpha=share).add_(_NEGLIGIBLE_WEIGHT).masked_fill_(output.isnan(), 0)
 
     def _of_mixing(self, evaluate: Callable[[Any], list[Any]], args: Any, outputs: list[Any]) -> list[Any]:
         """With no rule of its own, an operation is run again on inputs that are off by a rounding, in random ways."""
         rounding, first = self._rounding, _tensors(args)[0]
-        terms = max(first.numel() // max(outputs[0].numel(), 1), *first.shape[-1:], 1)
-        roundings = rounding.arithmetic.roundings_in(terms, are_products=True)
+        width = max(first.shape[-1:].numel(), 1)
+        terms = width + first.numel() // max(outputs[0].numel(), 1) // width
+        roundings = rounding.arithmetic.roundings_in(terms)
         self.roundings, self.stall = max(self.roundings, roundings), max(self.stall, rounding.stall(roundings))
         tries = 1 if outputs[0].numel() > 1 << 12 and outputs[0].shape[-1] >= 32 else 8
         moved = [torch.zeros(()) for _ in outputs]
@@ -285,7 +300,7 @@ class Propagation(Survey):
             moved = list(map(torch.maximum, moved, map(self._distance, evaluate(shaken), outputs)))
         share = rounding.of_function + rounding.drift(roundings) + 2 * rounding.stall(roundings)
         return [
-            2 * _with_its_row(move) + share * _with_its_row(sizes(output)) if is_inexact(output) else move
+            2 * (move + _row_means(move)) + share * torch.maximum(size := sizes(output), _row_means(size)) if is_inexact(output) else move
             for move, output in zip(moved, outputs, strict=True)
         ]
 
@@ -338,13 +353,18 @@ def _nudged(value: Any, bound: Any, way: int) -> Any:
 def _root_sum_of_squares(summed: Callable[..., Any], factors: list[Any]) -> Any:
     if max(float(one.max()) if one.numel() else 0 for one in factors) < _SAFE_TO_SQUARE ** (1 / len(factors)):
         return summed(*(one.to(factors[0].dtype).square() for one in factors)).sqrt_()
-    # A huge number in place of inf is still cancelled by a factor of zero.
-    root = summed(*(one.double().clamp(max=1e75).square_() for one in factors)).sqrt_()
-    return root.masked_fill_(root > 1e45, math.inf)
+    root = summed(*(one.double().nan_to_num(0, 0).square_() for one in factors)).sqrt_().clamp_(max=LARGEST_BFLOAT16)
+    if not any(one.isinf().any() for one in factors):
+        return root
+    # A term that may be anything frees the sum, unless its other factor is zero.
+    counts = [(one != 0).double() for one in factors]
+    for position, factor in enumerate(factors):
+        root.masked_fill_(summed(*counts[:position], factor.isinf().double(), *counts[position + 1 :]) > 0, math.inf)
+    return root
 
 
-def _with_its_row(values: Any) -> Any:
-    return values + values.mean(-1, keepdim=True) if values.dim() else 2 * values
+def _row_means(values: Any) -> Any:
+    return values.mean(-1, keepdim=True) if values.dim() else values
 
 
 def _signs(seed: int, count: int) -> Any:

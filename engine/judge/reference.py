@@ -14,6 +14,7 @@ from engine.torch_bridge import load_torch
 
 TORCH, TTNN_GOLDEN = "torch", "ttnn's golden function"
 OUTPUT_KEYWORD = re.compile(r"(optional_|preallocated_|opt_)?out(put)?(_tensors?)?")
+GIVES_NO_VALUES = "it gives no values"  # As a reason for no verdict.
 
 
 class Partly(NamedTuple):

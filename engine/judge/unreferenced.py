@@ -42,7 +42,7 @@ def unwritten_result(op: Op, case: Case, is_free: Mapping[Snapshot, Any]) -> Fin
     is_input_unset = any(one.unset is not False for number, one in enumerate(run.operands) if number not in run.written)
     for output in run.returned:
         is_given = any(one.buffer is output.buffer for one in run.operands)
-        if output.unset is False or not output.spec.volume or (output not in is_free and (is_given or is_input_unset)):
+        if output.unset is False or not output.spec.volume or is_input_unset or (is_given and output not in is_free):
             continue
         flags = causes.unset_elements(output)
         if is_free.get(output) is not None:

@@ -62,6 +62,16 @@ def mismatch(
     return finding
 
 
+def doubt_of_rank(op: Op, name: str, comparison: Comparison, source: str) -> Finding | None:
+    if comparison.other_shape is None:
+        return None
+    what = (
+        f"The output of {name} has the right values, and the shape {list(comparison.output.spec.shape)}, where {source} "
+        f"gives {list(comparison.other_shape)}."
+    )
+    return causes.at_op(op, "golden-mismatch", what, "Check which rank the ops after it expect.", WARNING)
+
+
 def _surplus(shape: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...] | None:
     """An element that the reference does not have."""
     longer = [dim for dim, size in enumerate(shape) if len(shape) == len(wanted) and size > wanted[dim]]

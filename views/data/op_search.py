@@ -41,4 +41,4 @@ def _test(word: str) -> Callable[[Op], bool]:
 
 def _words(op: Op) -> str:
     formats = [output.spec.dtype.label for output in op.outputs]
-    return " ".join([op.name, op.variable, *(frame.function for frame in op.stack), *formats]).lower()
+    return " ".join([op.name, op.variable, op.verdict or "", *(frame.function for frame in op.stack), *formats]).lower()

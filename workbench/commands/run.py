@@ -36,5 +36,3 @@ def _report(recording: "Recording", is_saved: bool) -> None:
         sys.stdout.write(plain(recording.output))
     flush(sys.stdout)
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
-    if not recording.findings and sys.stderr.isatty():
-        print(plain(f"tilescope: no findings, on {host_text(recording)}"), file=sys.stderr)

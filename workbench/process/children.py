@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.recording import archive
+from engine.recording.model import UNJUDGED
 from engine.runtime.session import Session, current
 from views.report import findings_text
 from workbench.hosts import BUILTIN
@@ -72,6 +73,8 @@ class Children:
                 what = f"In a child process{place}: {finding.what}"
                 session.report(replace(finding, what=what, op=None, step=0, core=None, cb=None, index=None))
             self._taken[sent.name] = len(theirs.findings)
+            for op in (op for op in theirs.ops if op.verdict == UNJUDGED):
+                session.note(f"In a child process, {op.name} was not judged: {op.reason}.")
             if len(session.recording.findings) > known and any(one.op is not None for one in theirs.findings):
                 session.note(f"A child process has a recording of its own: tilescope debug {shlex.quote(str(kept))}")
             else:
@@ -106,15 +109,19 @@ def send_findings_to(inbox: Path, session: Session) -> None:
     """This process is a child, and so are those that it forks."""
     _inboxes.append(inbox)
     recording, path, sent = session.recording, inbox / f"{uuid.uuid4().hex}.tsrec", 0
+    unjudged: set[tuple[str, str]] = set()
 
     def send() -> None:
+        """At each new finding, and at each new kind of op that is not judged."""
         nonlocal sent
-        if len(recording.findings) > sent:
-            sent = len(recording.findings)
+        unjudged.update((op.name, op.reason) for op in recording.ops[-1:] if op.verdict == UNJUDGED)
+        if len(recording.findings) + len(unjudged) > sent:
+            sent = len(recording.findings) + len(unjudged)
             try:
                 archive.save(recording, path)
             except FileNotFoundError:
-                print(f"A child process outlived its run.\n{findings_text(recording)}", file=sys.stderr, flush=True)
+                if recording.findings:
+                    print(f"A child process outlived its run.\n{findings_text(recording)}", file=sys.stderr, flush=True)
 
     session.on_findings = send
     recording.title = f"{recording.title} (a child process)"

@@ -12,6 +12,7 @@ from engine.hosts.installed.tensors.specs import Told
 from engine.judge.cases import OpCall
 from engine.placement.allocator import Buffer
 from engine.placement.pages import PageMap
+from engine.recording.model import UNJUDGED
 from engine.recording.snapshots import Snapshot
 from engine.runtime.launch import Tensors, Written, record_host_write, record_launch, written_snapshot
 from engine.runtime.running_op import RunningOp
@@ -150,4 +151,6 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
             for launch in op.launches:
                 op.inputs = [tensor for tensor in launch.inputs if tensor.pages is not None]
                 op.outputs = list(launch.outputs)
+            if isinstance(one, Started):
+                op.verdict, op.reason = UNJUDGED, "the call that launched it is out of sight"
             recorder.raise_halt()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.judge.reference import NoAnswer
+from engine.judge.reference import GIVES_NO_VALUES, NoAnswer
 from engine.judge.references.table import reference
 
 
@@ -13,7 +13,7 @@ def _random(*args: Any, **kwargs: Any) -> None:
 
 @reference("empty", "empty_like", "allocate_tensor_on_device", "manual_seed")
 def _no_values(*args: Any, **kwargs: Any) -> None:
-    raise NoAnswer("it gives no values")
+    raise NoAnswer(GIVES_NO_VALUES)
 
 
 @reference("generic_op", updates=("io_tensors",))

@@ -154,7 +154,7 @@ def reading(cells: Cells, at: tuple[int, int], dtype: DataType, scheme: ColourSc
         row.add(f"{number_text(cells.values[at].item())} ", scheme.bold)
     row.add("" if state == palette.DATA else f"{look.glyph}{look.label} ", scheme.of(look.colour))
     if cells.golden is not None and state != palette.PADDING:
-        row.add("torch ", scheme.dim).add(f"{number_text(cells.golden[at].item())} ")
+        row.add("golden ", scheme.dim).add(f"{number_text(cells.golden[at].item())} ")
     exponent = None if cells.exponents is None else int(cells.exponents[at])
     if exponent is not None and has_number:
         row.add("shared exponent ", scheme.dim).add(f"2^{exponent - _EXPONENT_BIAS} ")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.recording.agreement import error_text
-from engine.recording.model import Op
+from engine.recording.model import UNJUDGED, Op
 from views import palette
 from views.data.op_outline import Group, Outline, outline_of
 from views.data.op_search import search
@@ -15,7 +15,9 @@ from views.terminal.navigation.line_breaks import LineBreak
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import LazyRows, Row, Sheet, at_most, paragraph
 from views.text import count
+from views.verdicts import tally_of, unjudged_count
 
+_MARKS = palette.SEVERITIES | {UNJUDGED: palette.UNJUDGED}
 _ROWS_FOR_SOURCE = 9  # A pane this tall shows the op's line of the script.
 _OPS_UNFOLDED = 40  # A run of more ops starts folded.
 _LEAST_NAME = 12  # A longer name is cut before the shape is.
@@ -73,6 +75,10 @@ def severities(scene: Scene) -> dict[int, str]:
     return scene.remembered("severities", find)
 
 
+def _marks(scene: Scene) -> dict[int, str]:
+    return {op.index: UNJUDGED for op in scene.ops if op.verdict == UNJUDGED} | severities(scene)
+
+
 def _cells(op: Op) -> dict[str, str]:
     output = op.outputs[0] if op.outputs else None
     shapes = " ".join(f"[{','.join(map(str, snapshot.spec.shape))}]" for snapshot in op.outputs)
@@ -123,7 +129,7 @@ class OpsView:
     ) -> None:
         self._scene, self._listing, self._width, self._scheme = scene, listing, width, scheme
         self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
-        self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), severities(scene)
+        self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), scene.remembered("marks", lambda: _marks(scene))
         self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
         comparison = scene.recording.comparison
         by_need = _AFTER_A_DEPARTURE if comparison and comparison.first is not None else _BY_NEED
@@ -143,12 +149,16 @@ class OpsView:
         items, footer = self._listing.items(scene), []
         if height >= _ROWS_FOR_SOURCE:
             lines, source = 3 if height > 10 else 2, scene.recording.source_line(*scene.op.line)
+            if scene.op.verdict == UNJUDGED:
+                source = f"Not judged: {scene.op.reason}. {source}"
             footer = [self._legend(), *at_most(paragraph(source, width), lines, width), Row(), Row(), Row()][
                 : lines + 1
             ]
         chosen = items.index(self._selected) if self._selected in items else -1
         rows = LazyRows(len(items), lambda number: self._row(items[number]))
         title = f"/{query} · {len(items):,} found" if query else ""
+        if unjudged := scene.remembered("unjudged", lambda: unjudged_count(tally_of(scene.ops))):
+            title = title or f"{unjudged:,} not judged"
         return Sheet(rows, title, str(scene.op.line), range(max(chosen, 0), chosen + 1), footer, items, chosen)
 
     def _legend(self) -> Row:
@@ -165,8 +175,8 @@ class OpsView:
         return row.fitted(self._width, self._scheme.selected) if item == self._selected else row
 
     def _mark(self, ops: range) -> Row:
-        found = {severity for number, severity in self._worst.items() if number in ops}
-        look = next((look for severity, look in palette.SEVERITIES.items() if severity in found), None)
+        found = {self._worst.get(number) for number in ops}
+        look = next((look for severity, look in _MARKS.items() if severity in found), None)
         return Row(f"{look.glyph} ", self._scheme.of(look.colour, True)) if look else Row("  ")
 
     def _group(self, group: Group) -> Row:
