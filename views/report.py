@@ -69,7 +69,9 @@ def findings_text(recording: Recording) -> str:
     errors = len(recording.errors)
     counts = f"{count(errors, 'error')}, {count(len(recording.findings) - errors, 'warning')}"
     judged = tally_text(tally_of(recording.ops))
-    parts.append(plain(f"tilescope: {counts if recording.findings else 'no findings'}, on {host_text(recording)}; {judged}\n"))
+    parts.append(
+        plain(f"tilescope: {counts if recording.findings else 'no findings'}, on {host_text(recording)}; {judged}\n")
+    )
     return "\n".join(parts)
 
 

@@ -199,13 +199,14 @@ def read_unset(recording: Recording, op: Op, snapshot: Snapshot) -> Finding | No
     hops = why_output(Replay(recording), op, snapshot, index)
     # The earliest program on the way either left the gap or read a tensor that nothing had written.
     maker = recording.ops[hops[-1].op if hops[-1].op != op.index or snapshot.data_op < 0 else snapshot.data_op]
-    if (buffer := snapshot.buffer) and buffer.allocated.op >= 0 and not recording.ops[buffer.allocated.op].launches:
+    origin, first_op = hops[-1].text, snapshot.buffer.allocated.op if snapshot.buffer else -1
+    if first_op >= 0 and not recording.ops[first_op].launches and all(hop.core is None for hop in hops):
         # The script asked for a tensor with no values. Whatever lay there before is no part of the story.
-        is_untouched = hops[-1].op < buffer.allocated.op or all(hop.core is None for hop in hops)
-        maker = recording.ops[buffer.allocated.op] if is_untouched else maker
+        maker = recording.ops[first_op]
+        origin = f"a place that nothing has written since {maker.describe()}"
     what = (
         f"{op.describe()} reads {extent_of(recording, op, snapshot, flags)} that were never given a "
-        f"value. {index_text(index)} goes back to: {hops[-1].text}."
+        f"value. {index_text(index)} goes back to: {origin}."
     )
     shown = index if maker.index == snapshot.data_op else None
     advice = "Write every page before it is read, or start from ttnn.zeros."

@@ -73,7 +73,7 @@ def budget_for(output: Snapshot, wanted: Any, survey: Survey, rounding: Rounding
         steady = steady + (2 if arithmetic.stages else 1) * steps
         shrinkage += step_of(block_bits) * (1.5 if block_bits <= _TRUNCATING_BITS else 0.5)
         growth += step_of(block_bits) / 2
-    if rounding.at_worst and not survey.has_sums:
-        # The bound of an elementwise function already allows for inputs that are all off in one direction.
-        growth = math.inf if survey.has_functions else growth
+    if rounding.at_worst and survey.has_functions:
+        # A function can magnify errors that all go one way, and its bound already allows for that.
+        growth = math.inf
     return Budget(bound + steady, growth, shrinkage, 2 if survey.has_sums else 1, steady, not rounding.at_worst)

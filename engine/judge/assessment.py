@@ -186,7 +186,9 @@ def _read(
     if not pairs:
         raise NoAnswer(f"{'the reference' if reference.is_ours else reference.source} gives other results than the op")
     with torch.no_grad():
-        comparisons = [_compare(output, _in_rank_of(output, one, reference, run), survey, rounding) for output, one in pairs]
+        comparisons = [
+            _compare(output, _in_rank_of(output, one, reference, run), survey, rounding) for output, one in pairs
+        ]
     for comparison, (output, expected) in zip(comparisons, pairs, strict=True):
         if comparison.agrees and tuple(expected.values.shape) != output.spec.shape:
             comparison.other_shape = tuple(expected.values.shape)
@@ -247,9 +249,8 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
         return Comparison(output, wanted)
     if spec.dtype.is_integer:
         got = values_of(output)
-        if not wanted.is_floating_point() and survey.selections:
-            if comparison := _compare_indices(output, got, wanted.long(), survey, rounding):
-                return comparison
+        if comparison := _compare_indices(output, got, wanted, survey, rounding):
+            return comparison
         wanted = _wrapped(wanted, spec.dtype.bits, spec.dtype.native.kind == "i")
     else:
         wanted = wanted if wanted.dtype is torch.float64 else wanted.float()
@@ -266,8 +267,8 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
 
 
 def _compare_indices(output: Snapshot, got: Any, wanted: Any, survey: Survey, rounding: Rounding) -> Comparison | None:
-    for selection in survey.selections:
-        if torch.equal(selection.indices.reshape(-1), wanted.reshape(-1)):
+    for selection in () if wanted.is_floating_point() else survey.selections:
+        if torch.equal(selection.indices.reshape(-1), wanted.reshape(-1).long()):
             # The chip may compare with fewer bits than the values have.
             is_cut = (
                 selection.source.is_floating_point() and not (selection.source.bfloat16() == selection.source).all()

@@ -13,7 +13,7 @@ import torch
 from engine.hardware.tiles import TILE
 from engine.judge.propagation import LARGEST_BFLOAT16, SMALLEST_NORMAL, sizes
 
-PAST_THE_LARGEST = 2.0**128
+_PAST_THE_LARGEST = 2.0**128
 _CHUNK_ELEMENTS = 1 << 17  # These stay in the processor's cache.
 _SAMPLES = 1021
 _SPOILED_SHARE, _FEWEST_SPOILED = 1 / 4, 16
@@ -61,7 +61,7 @@ def excess(got: Any, wanted: Any, budget: Budget) -> Excess | None:
     bound = (budget.bound + SMALLEST_NORMAL).expand(wanted.shape)
     if wanted.dtype is torch.float64:
         # float64 goes on where the chip's formats end.
-        shrunk = (PAST_THE_LARGEST / wanted.abs()).clamp_(max=1).masked_fill_(~wanted.isfinite(), 1)
+        shrunk = (_PAST_THE_LARGEST / wanted.abs()).clamp_(max=1).masked_fill_(~wanted.isfinite(), 1)
         wanted, bound = wanted * shrunk, bound * shrunk
     errors = got - wanted
     is_fine = errors.abs() <= bound
@@ -122,5 +122,7 @@ def _summed_by_32(values: Any, axis: int) -> Any:
 
 
 def _drowning(errors: Any, wanted: Any, bound: Any, steady: Any) -> Excess | None:
-    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual_size(wanted)) + steady) & (bound + errors).isfinite()
+    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual_size(wanted)) + steady) & (
+        bound + errors
+    ).isfinite()
     return Excess(is_far) if int(is_far.sum()) >= max(_FEWEST_SPOILED, is_far.numel() // 8) else None

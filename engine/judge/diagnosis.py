@@ -1,5 +1,6 @@
 """A result is outside its budget. Is the op at fault, or only its arithmetic?"""
 
+import math
 import re
 from dataclasses import replace
 from enum import Enum
@@ -9,8 +10,9 @@ import torch
 
 from engine.hardware.fpu import MathFidelity
 from engine.judge.allowance import bits_for
-from engine.judge.assessment import Assessment, propagated, values_of
-from engine.judge.budget import PAST_THE_LARGEST, Budget, excess, usual_size
+from engine.judge.arithmetic import MATRIX_UNIT_BITS
+from engine.judge.assessment import Assessment, Comparison, propagated, values_of
+from engine.judge.budget import Budget, excess, usual_size
 from engine.judge.cases import Case, OpCall, Run
 from engine.judge.experiments import finer_settings, trial, with_ordinary_values
 from engine.judge.propagation import sizes
@@ -18,8 +20,9 @@ from engine.judge.reference import NoAnswer, OutOfRange, Reference
 from engine.nesting import each
 from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED
 
-# An approximation may be off by this share of a value and of its function's usual size; or by more, if it was asked for.
+# An approximation may be off by this share of a value and of its function's usual size, or more if asked for.
 _APPROXIMATION, _ASKED_APPROXIMATION = 1 / 16, 1 / 4
+_LARGEST = torch.finfo(torch.float32).max
 _ASKS_FOR_SPEED = re.compile("approx|fast", re.IGNORECASE)
 
 
@@ -39,9 +42,9 @@ def diagnose(case: Case, reference: Reference, assessment: Assessment) -> Diagno
         cause = f"The program came from the program cache, and without the cache the op is right. {case.cache_hit()}"
         advice = "ttnn's key for this program leaves something out. Call device.clear_program_cache() between the two."
         return Diagnosis(DIFFERS, cause, advice)
-    if not any(one.complaint for one in assessment.failures):
-        if found := _imprecision(case, reference, assessment):
-            return found
+    has_complaint = any(one.complaint for one in assessment.failures)
+    if not has_complaint and (found := _imprecision(case, reference, assessment)):
+        return found
     if reference.unnamed:
         bare = replace(call, kwargs={key: one for key, one in call.kwargs.items() if key not in reference.unnamed})
         if (again := trial(bench, bare, list(run.operands), reference)) is None or not again.assessment.failures:
@@ -106,29 +109,32 @@ def _of_rounding(run: Run, has_sums: bool) -> Diagnosis:
 
 def _loses_only_specials(reference: Reference, run: Run, assessment: Assessment) -> bool:
     """Whether all that is wrong is an inf or a NaN that the chip's own rules for them do away with."""
-    survey, arithmetic = assessment.survey, run.arithmetic
-    if not (arithmetic.uses_matrix_unit or arithmetic.has_narrow_dst or survey.is_exact):
+    survey = assessment.survey
+    if bits_for(run, survey.has_sums, at_worst=True) > MATRIX_UNIT_BITS and not survey.is_exact:
         return False
     if any((one.wrong & one.wanted.isfinite()).any() for one in assessment.failures):
         return False
-    floats = [values_of(one) for one in run.operands if not one.spec.dtype.is_integer]
-    if all(one.isfinite().all() for one in floats):
+    if all(values_of(one).isfinite().all() for one in run.operands):
         return False
 
-    def as_large_numbers(operand: Any) -> Any:
-        if not operand.is_floating_point():
-            return operand
-        return operand.where(operand.isfinite(), operand.new_tensor(PAST_THE_LARGEST).copysign(operand))
+    def reading(nan: float) -> list[Comparison]:
+        def as_large_numbers(operand: Any) -> Any:
+            if not operand.is_floating_point():
+                return operand
+            return operand.nan_to_num(nan, _LARGEST, _LARGEST).copysign(operand)
+
+        return propagated(reference, run, torch.float64, survey.has_sums, True, as_large_numbers).comparisons
 
     try:
-        other = propagated(reference, run, torch.float64, survey.has_sums, True, as_large_numbers)
+        readings = zip(assessment.comparisons, reading(_LARGEST), reading(math.nan), strict=True)
     except NoAnswer:
         return False
-    # A NaN that the reference made out of infs stands for no value in particular.
-    has_nans = any(one.isnan().any() for one in floats)
-    for first, second in zip(assessment.comparisons, other.comparisons, strict=True):
-        if first.wrong is not None and second.wrong is not None:
-            if (first.wrong & second.wrong & (has_nans | ~first.wanted.isnan())).any():
+    for first, as_numbers, with_nans in readings:
+        if first.wrong is not None and as_numbers.wrong is not None:
+            # A NaN that the reference made out of infs stands for no value in particular, and one that it was given
+            # lies somewhere past the largest number.
+            is_vague = ~with_nans.wanted.isnan() | (values_of(first.output).abs() > _LARGEST / 16)
+            if (first.wrong & as_numbers.wrong & ~(first.wanted.isnan() & is_vague)).any():
                 return False
     return True
 

@@ -8,10 +8,10 @@ from engine.judge.survey import Selection
 
 
 def wrong_indices(got: Any, source: Any, dim: int, values: Any, share: float) -> tuple[Any, str] | None:
-    """Flags those that are out of range, that select another value than `values`, or that come twice; and says which."""
+    """Flags those that are out of range, select other than `values`, or come twice; and says which."""
     size = source.shape[dim] if source.dim() else 1
     if (is_outside := (got < 0) | (got >= size)).any():
-        return is_outside, f"It is an index, and dimension {dim} has only {size:,} places."
+        return is_outside, f"It is an index, and dimension {dim % max(source.dim(), 1)} has only {size:,} places."
     chosen = source.gather(dim, got).double()
     is_alike = torch.isclose(chosen, values.double(), share, 2.0**-126, equal_nan=True)
     if not is_alike.all():

@@ -240,7 +240,7 @@ class Propagation(Survey):
             roundings = terms * arithmetic.has_narrow_dst
         else:
             terms = factors[0].numel() // max(output.numel(), 1)
-            roundings = arithmetic.roundings_over(shape, next(iter(rest), None) or range(len(shape)))
+            roundings = arithmetic.roundings_over(shape, rest[0] if rest and rest[0] else range(len(shape)))
         self.roundings = max(self.roundings, roundings)
         share = rounding.step / 2 + rounding.of_dropping + rounding.drift(roundings)
 
@@ -300,7 +300,9 @@ class Propagation(Survey):
             moved = list(map(torch.maximum, moved, map(self._distance, evaluate(shaken), outputs)))
         share = rounding.of_function + rounding.drift(roundings) + 2 * rounding.stall(roundings)
         return [
-            2 * (move + _row_means(move)) + share * torch.maximum(size := sizes(output), _row_means(size)) if is_inexact(output) else move
+            2 * (move + _row_means(move)) + share * torch.maximum(size := sizes(output), _row_means(size))
+            if is_inexact(output)
+            else move
             for move, output in zip(moved, outputs, strict=True)
         ]
 

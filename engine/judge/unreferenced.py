@@ -30,7 +30,7 @@ def finding_in(op: Op, case: Case) -> Finding | None:
 
 
 def unwritten_result(op: Op, case: Case, is_free: Mapping[Snapshot, Any]) -> Finding | None:
-    """`is_free` has the results that a reference speaks of, each with the elements that it leaves undefined, or None."""
+    """`is_free` has each result that a reference speaks of, with the elements that it leaves undefined."""
     run, name = case.run, case.call.name
     if case.by_user:
         return None
@@ -42,7 +42,7 @@ def unwritten_result(op: Op, case: Case, is_free: Mapping[Snapshot, Any]) -> Fin
     is_input_unset = any(one.unset is not False for number, one in enumerate(run.operands) if number not in run.written)
     for output in run.returned:
         is_given = any(one.buffer is output.buffer for one in run.operands)
-        if output.unset is False or not output.spec.volume or is_input_unset or (is_given and output not in is_free):
+        if output.unset is False or not output.spec.volume or is_input_unset or is_given:
             continue
         flags = causes.unset_elements(output)
         if is_free.get(output) is not None:

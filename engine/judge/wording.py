@@ -66,8 +66,8 @@ def doubt_of_rank(op: Op, name: str, comparison: Comparison, source: str) -> Fin
     if comparison.other_shape is None:
         return None
     what = (
-        f"The output of {name} has the right values, and the shape {list(comparison.output.spec.shape)}, where {source} "
-        f"gives {list(comparison.other_shape)}."
+        f"The output of {name} has the right values, and the shape {list(comparison.output.spec.shape)}, where "
+        f"{source} gives {list(comparison.other_shape)}."
     )
     return causes.at_op(op, "golden-mismatch", what, "Check which rank the ops after it expect.", WARNING)
 
@@ -86,7 +86,8 @@ def imprecision(
     hops = why_output(Replay(recording), op, output, index, one_op=True)
     what = (
         f"{name}'s arithmetic loses far more than the rounding of {output.spec.dtype.label} in "
-        f"{causes.extent_of(recording, op, output, flags)}: {index_text(index)} is {number_text(hops[0].value)}{versus}."
+        f"{causes.extent_of(recording, op, output, flags)}: {index_text(index)} is {number_text(hops[0].value)}"
+        f"{versus}."
     )
     finding = causes.at_op(
         op, "precision-loss", " ".join(filter(None, (what, comparison.remark, cause))), advice, WARNING, index

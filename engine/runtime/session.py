@@ -92,7 +92,8 @@ class Session:
     def now(self) -> Event:
         if self.op is None:
             return Event(len(self.recording.ops), 0, Line(*user_frame()))
-        callers = tuple(frame.line for frame in self.op.stack[1:])
+        # The op's own line is the stack's first, unless it lies in a lambda.
+        callers = tuple(frame.line for n, frame in enumerate(self.op.stack) if n or frame.line != self.op.line)
         return Event(self.op.index, len(self.op.launches), self.op.line, callers)
 
     def report(self, finding: Finding | None) -> Finding | None:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from engine.ttnn.modules import as_ttnn
 
 from engine import ttnn
 from engine.hardware.chips import CHIPS
-from engine.hosts.builtin.api.modules import as_ttnn
 from engine.runtime.session import Session
 
 HERE = Path(__file__).parent
@@ -33,11 +33,11 @@ def verdicts_of(corpus, cases, checked=False):
                 slipped = verdict == "pass" and case["id"] in BIT_EXACT and not same_bits
                 verdicts[case["id"]] = ("inexact" if slipped else verdict, detail)
         assert [finding.message for finding in session.recording.errors] == []
-    return causes
+    return verdicts
 
 
 def failures(verdicts):
-    return {name: verdict for name, verdict in causes.items() if verdict[0] != "pass"}
+    return {name: verdict for name, verdict in verdicts.items() if verdict[0] != "pass"}
 
 
 @pytest.mark.parametrize("checked", [False, True], ids=["default", "checked"])

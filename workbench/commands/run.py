@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from views.report import findings_text, host_text, run_summary
+from views.report import findings_text, run_summary
 from views.text import plain
 from workbench import options, sources
 from workbench.process.exits import exit_status, flush

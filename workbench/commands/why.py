@@ -63,7 +63,9 @@ def execute(args: argparse.Namespace) -> int:
     if op.golden is not None and op.golden.values is not None and output.spec.is_logical(*cell):
         at = output.spec.page_of(*cell)
         is_wrong = op.golden.wrong is not None and op.golden.wrong[at]
-        verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(op.golden.values[at].item())}"
+        verdict = (
+            f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(op.golden.values[at].item())}"
+        )
     kinds = f" ({', '.join(finding.kind for finding in findings)})" if findings else ""
     print(
         plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{verdict}{kinds}")

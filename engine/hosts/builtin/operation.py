@@ -63,7 +63,7 @@ def operation(function: Function, name: str | None = None) -> Function:
 
 
 def expect(reference: Callable[..., Any] | None, *tensors: Tensor, dtype: DataType | None = None) -> None:
-    """Say what the running op should give: a function of torch and of these tensors, or with None the first's values."""
+    """Say what the running op should give: a function of torch and these tensors, or else the first's values."""
     session = current()
     if session.depth == 0 and session.expectation is None:
         session.expectation = _Expectation(reference, [tensor.snapshot for tensor in tensors], dtype)

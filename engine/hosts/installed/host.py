@@ -176,7 +176,7 @@ class Host:
         return result, launches
 
     def _reference(self, call: OpCall, operation: Any, called: Called) -> Any:
-        """ttnn's preparation for a golden function looks at the tensors, so it runs while they are as they were given."""
+        """ttnn's preparation for a golden function looks at the tensors, so it runs before the op changes them."""
 
         def operand_for(inner: OpCall) -> Any:
             seen = self._tensors.seen_in(inner.args[:1]) if inner.name == "to_torch" else []
@@ -218,11 +218,11 @@ class Host:
                 )
 
             judge(session, called.case(session, operands, returned, op.launches, as_written))
-        for seen in called.outputs if has_kernels else ():
-            # What a library's op leaves unwritten in a tensor of its own is either reported by now, or meant to be so.
-            if (allocation := self._tensors.allocation_of(seen)) and not any(one.by_user for one in op.launches):
-                if allocation.allocated.op == op.index and all(one.unset is False for one in op.inputs):
-                    session.explained.append(allocation)
+        is_library = has_kernels and not any(launch.by_user for launch in op.launches)
+        if is_library and all(one.unset is False for one in op.inputs):
+            # What it leaves unwritten in a tensor of its own is either reported by now, or meant to be so.
+            made = filter(None, map(self._tensors.allocation_of, called.outputs))
+            session.explained += [one for one in made if one.allocated.op == op.index]
 
     def _use_device(self, session: Session, device: Any) -> None:
         if device is None:

@@ -129,7 +129,10 @@ class OpsView:
     ) -> None:
         self._scene, self._listing, self._width, self._scheme = scene, listing, width, scheme
         self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
-        self._table, self._worst = scene.remembered("op table", lambda: _table(scene)), scene.remembered("marks", lambda: _marks(scene))
+        self._table, self._worst = (
+            scene.remembered("op table", lambda: _table(scene)),
+            scene.remembered("marks", lambda: _marks(scene)),
+        )
         self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
         comparison = scene.recording.comparison
         by_need = _AFTER_A_DEPARTURE if comparison and comparison.first is not None else _BY_NEED
