@@ -75,7 +75,10 @@ def excess(got: Any, wanted: Any, budget: Budget) -> Excess | None:
         one.reshape(-1, wanted.shape[-1] if wanted.dim() else 1) for one in (errors, wanted, bound)
     )
     # In units of its bound every element counts alike, whatever its size. Those that are free count for nothing.
-    scaled_errors, scaled_values = (errors / bound).nan_to_num_(0, 0, 0), (wanted / bound).nan_to_num_(0, 0, 0)
+    scaled_errors, scaled_values = errors / bound, wanted / bound
+    if not (scaled_errors.sum() + scaled_values.sum()).isfinite():
+        is_void = ~(scaled_errors + scaled_values).isfinite()
+        scaled_errors, scaled_values = scaled_errors.masked_fill_(is_void, 0), scaled_values.masked_fill_(is_void, 0)
     steady = budget.steady.reshape(bound.shape) if isinstance(budget.steady, torch.Tensor) else budget.steady
     found = _trend(scaled_errors, scaled_values, steady / bound, budget)
     if found is None and budget.limits_noise:
