@@ -3,4 +3,7 @@
 Importing this imports torch, and fills the table.
 """
 
-from engine.judge.references import moves, pools, reductions, softmax, transformer, undefined  # noqa: F401
+from engine.judge.references import (  # noqa: F401
+    attention, backward, caches, casts, convolutions, creation, elementwise, experts, fourier, heads, indexing, matmuls,
+    moves, norms, optimizers, pools, reductions, resampling, rotary, scans, softmax, undefined,
+)

@@ -1,8 +1,13 @@
-"""The masked softmaxes."""
+"""Softmaxes."""
 
 from typing import Any
 
-from engine.judge.references.table import reference
+from engine.judge.references.table import fallback, reference
+
+reference("softmax", "softmax_in_place")(lambda input_tensor, dim=-1: input_tensor.softmax(dim))
+fallback("moreh_softmax")(lambda input_tensor, dim, *, strategy=None: input_tensor.softmax(dim))
+fallback("moreh_softmin")(lambda input_tensor, dim, *, strategy=None: (-input_tensor).softmax(dim))
+fallback("moreh_logsoftmax")(lambda input_tensor, dim, *, strategy=None: input_tensor.log_softmax(dim))
 
 
 @reference("scale_mask_softmax", "scale_mask_softmax_in_place")
@@ -25,3 +30,9 @@ def _attention_softmax(
 ) -> Any:
     scale = None if head_size is None else head_size**-0.5
     return _scale_mask_softmax(tensor, scale, attention_mask, is_causal_mask=bool(causal_mask))
+
+
+@reference("scale_causal_mask_hw_dims_softmax_in_place")
+def _with_one_causal_mask(input_tensor: Any, scale: float | None = None, mask: Any = None) -> Any:
+    blocks = input_tensor if mask is None else input_tensor.reshape(-1, 1, *mask.shape[-2:])
+    return _scale_mask_softmax(blocks, scale, mask, is_causal_mask=True).reshape(input_tensor.shape)

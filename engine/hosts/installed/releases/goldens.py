@@ -24,11 +24,12 @@ def reference_for(
     from engine.judge.references.table import own_reference
 
     why = "it has no reference"
+    golden = operation and operation.golden_function
     try:
-        reference = own_reference(call)
+        reference = own_reference(call, _parameters(golden).__contains__ if golden else None)
     except NoAnswer as refusal:
         reference, why = None, str(refusal)
-    if reference is None and operation is not None and operation.golden_function is not None:
+    if reference is None and golden:
         reference = _golden(ttnn, operation, call, preprocessed)
         why = f"{TTNN_GOLDEN} fails on this call"
     return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats)) if reference else why

@@ -1,0 +1,24 @@
+"""Ops that make a tensor from numbers."""
+
+from typing import Any
+
+import torch
+
+from engine.judge.references.table import fallback
+
+
+@fallback("fill_rm", "fill_ones_rm", aliases=dict(zip(("N", "C", "H", "W", "hOnes", "wOnes"), "nchwyx", strict=True)))
+def _corner(n: int, c: int, h: int, w: int, y: int, x: int, any: Any, val_hi: float = 1, val_lo: float = 0) -> Any:
+    filled = torch.full((n, c, h, w), float(val_lo))
+    filled[..., :y, :x] = val_hi
+    return filled
+
+
+@fallback("moreh_full")
+def _full(shape: Any, fill_value: float, device: Any) -> Any:
+    return torch.full(tuple(shape), fill_value)
+
+
+@fallback("moreh_full_like")
+def _full_like(input: Any, fill_value: float, dtype: Any = None, layout: Any = None, memory_config: Any = None) -> Any:
+    return torch.full(input.shape, fill_value)
