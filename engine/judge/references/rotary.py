@@ -15,9 +15,10 @@ def _rotate_half(input: Any) -> Any:
     return torch.cat([-second, first], dim=-1)
 
 
-def _by_tiles(values: Any, matrix: Any) -> Any:
-    """One tile of the matrix turns each tile's width of a row."""
-    return (values.unflatten(-1, (-1, TILE)) @ matrix.flatten(0, -2)[:TILE, :TILE]).flatten(-2)
+def _by_tiles(values: Any, matrix: Any, is_decode: bool) -> Any:
+    """One tile of the matrix turns each tile's width of a row. In decode, each user's core has a tile of its own."""
+    tiles = matrix.flatten(0, -2)[:, :TILE].unflatten(0, (-1, TILE))[: values.shape[1] if is_decode else 1]
+    return (values.reshape(*values.shape[:2], -1, TILE) @ tiles).reshape(values.shape)
 
 
 def _turned(values: Any, across: Any, cosines: Any, sines: Any, is_decode: bool) -> Any:
@@ -44,8 +45,8 @@ def _by_halves_for_each_user(input_tensor: Any, cos_cache: Any, sin_cache: Any, 
 
 
 @reference("experimental.rotary_embedding_llama")
-def by_matrix(input_tensor: Any, cos_cache: Any, sin_cache: Any, trans_mat: Any, *, is_decode_mode: bool = False) -> Any:
-    return _turned(input_tensor, _by_tiles(input_tensor, trans_mat), cos_cache, sin_cache, is_decode_mode)
+def _by_matrix(input_tensor: Any, cos_cache: Any, sin_cache: Any, trans_mat: Any, *, is_decode_mode: bool = False) -> Any:
+    return _turned(input_tensor, _by_tiles(input_tensor, trans_mat, is_decode_mode), cos_cache, sin_cache, is_decode_mode)
 
 
 @reference("experimental.rotary_embedding_llama_fused_qk")
@@ -54,6 +55,6 @@ def _queries_and_keys(q_input_tensor: Any, k_input_tensor: Any, cos_cache: Any, 
     if not spec_of(q_input_tensor).tiled:
         raise NoAnswer("the reference takes only tiles")
     return [
-        by_matrix(values, cos_cache[:, first:], sin_cache[:, first:], trans_mat, is_decode_mode=True)
+        _by_matrix(values, cos_cache[:, first:], sin_cache[:, first:], trans_mat.flatten(0, -2)[first * TILE :], is_decode_mode=True)
         for values, first in ((q_input_tensor, 0), (k_input_tensor, q_input_tensor.shape[1]))
     ]
