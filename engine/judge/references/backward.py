@@ -1,12 +1,44 @@
-"""Gradients, for the releases whose golden function is missing or ignores an argument."""
+"""Gradients whose golden function, in some release, is missing, fails or lays its result out in another way."""
 
 from typing import Any
 
 import torch
 
-from engine.judge.references.table import fallback
+from engine.judge.reference import Partly
+from engine.judge.references.table import fallback, reference
 
 _WRITTEN = dict.fromkeys(("input_grad", "input_grad_tensor", "strategy"), "how")
+
+
+# A complex gradient is returned as its two parts.
+reference("real_bw")(lambda grad_tensor, input_tensor: (grad_tensor, torch.zeros_like(grad_tensor)))
+reference("imag_bw")(lambda grad_tensor, input_tensor: (torch.zeros_like(grad_tensor), grad_tensor))
+reference("conj_bw")(lambda grad_tensor, input_tensor: (grad_tensor.real, -grad_tensor.imag))
+
+
+@reference("angle_bw")
+def _angle(grad_tensor: Any, input_tensor: Any) -> list[Any]:
+    real, imaginary = input_tensor.real, input_tensor.imag
+    share = (grad_tensor / (real * real + imaginary * imaginary)).masked_fill((real == 0) & (imaginary == 0), 0)
+    return [-imaginary * share, real * share]
+
+
+@reference("polar_bw")
+def _polar(grad_tensor: Any, input_tensor: Any) -> list[Any]:
+    """The input's parts are a length, which has a gradient only where it is positive, and an angle."""
+    cosine, sine, along, across = input_tensor.imag.cos(), input_tensor.imag.sin(), grad_tensor.real, grad_tensor.imag
+    return [Partly(along * cosine + across * sine, input_tensor.real > 0), input_tensor.real * (across * cosine - along * sine)]
+
+
+@reference("acosh_bw")
+def _acosh(grad_tensor: Any, input_tensor: Any) -> Partly:
+    return Partly(grad_tensor * (input_tensor * input_tensor - 1).rsqrt(), input_tensor > 1)
+
+
+@reference("repeat_bw")
+def _repeat(grad_tensor: Any, input_tensor: Any, shape: Any) -> Any:
+    copies = grad_tensor.reshape([size for pair in zip(shape, input_tensor.shape, strict=True) for size in pair])
+    return copies.sum(tuple(range(0, copies.dim(), 2)))
 
 
 @fallback("hardtanh_bw")
@@ -14,7 +46,7 @@ def _hardtanh(grad_tensor: Any, input_tensor: Any, *, min: float = -1.0, max: fl
     return grad_tensor.masked_fill((input_tensor <= min) | (input_tensor >= max), 0)
 
 
-@fallback("prod_bw")
+@reference("prod_bw")
 def _product(grad_tensor: Any, input_tensor: Any, *, dim: int | None = None) -> Any:
     if dim is None:
         return grad_tensor.reshape(-1)[0] * input_tensor.prod() / input_tensor

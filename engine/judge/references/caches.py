@@ -107,3 +107,31 @@ def _paged_update_both(
 @reference("experimental.nlp_kv_cache_load_slice")
 def _load_slice(input_tensor: Any, *, seq_len_start: int, seq_len_end: int) -> Any:
     return input_tensor[:, :, seq_len_start:seq_len_end]
+
+
+def _slot(cache: Any, user: Any, layer: Any, layers: int) -> int:
+    if not isinstance(user, int):
+        raise NoAnswer("the reference takes its indices only as numbers")
+    return within(user, len(cache) // layers, "users in the cache") * layers + within(layer, layers, "layers")
+
+
+@reference("experimental.deepseek_prefill.update_padded_kv_cache")
+def _append(
+    cache: Any, input: Any, slot_idx: Any, layer_idx: int, num_layers: int, kv_actual_global: int, cluster_axis: int
+) -> Partly:
+    return _fill(cache, input, _slot(cache, slot_idx, layer_idx, num_layers), update_idx=kv_actual_global)
+
+
+@reference("experimental.deepseek_prefill.zero_padded_kv_cache")
+def _clear_padding(
+    cache: Any,
+    slot_idx: Any,
+    layer_idx: int,
+    num_layers: int,
+    valid_global: int,
+    chunk_size_global: int,
+    cluster_axis: int,
+    pad_align: int = 128,
+) -> Any:
+    cache[_slot(cache, slot_idx, layer_idx, num_layers), :, valid_global : round_up(valid_global, pad_align)] = 0
+    return cache

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from engine.judge.references.table import fallback
+from engine.judge.references.table import fallback, reference
 
 
 @fallback("fill_rm", "fill_ones_rm", aliases=dict(zip(("N", "C", "H", "W", "hOnes", "wOnes"), "nchwyx", strict=True)))
@@ -22,3 +22,12 @@ def _full(shape: Any, fill_value: float, device: Any) -> Any:
 @fallback("moreh_full_like")
 def _full_like(input: Any, fill_value: float, dtype: Any = None, layout: Any = None, memory_config: Any = None) -> Any:
     return torch.full(input.shape, fill_value)
+
+
+@reference("moreh_arange")
+def _range(
+    start: float = 0, end: float = 0, step: float = 1, device: Any = None, *, output: Any = None, untilize_out: bool = False
+) -> Any:
+    """In tiles it is one row."""
+    values = torch.arange(start, end, step, dtype=torch.float64)
+    return values.reshape(output.shape) if output is not None else values if untilize_out else values[None]

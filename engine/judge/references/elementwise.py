@@ -44,6 +44,7 @@ def _binary(
 
 
 for _name, _function in _BINARY.items():
+    # Most have a twin that works in place.
     fallback(_name, f"{_name}_", aliases=_OPERANDS)(partial(_binary, _function))
 
 fallback("i1")(lambda input_tensor: torch.special.i1(input_tensor))
@@ -53,6 +54,10 @@ fallback("sigmoid")(lambda input_tensor, *, mode=None: input_tensor.sigmoid())
 fallback("tril")(lambda input_tensor, *, diagonal=0: input_tensor.tril(diagonal))
 fallback("triu")(lambda input_tensor, *, diagonal=0: input_tensor.triu(diagonal))
 fallback("lerp")(lambda input, end, weight: input + (end - input) * weight)
+
+
+reference("addalpha")(lambda input_tensor_a, input_tensor_b, alpha: input_tensor_a + input_tensor_b * alpha)
+reference("subalpha")(lambda input_tensor_a, input_tensor_b, alpha: input_tensor_a - input_tensor_b * alpha)
 
 
 @fallback("selu")

@@ -21,7 +21,7 @@ def _embedding(input_tensor: Any, weight: Any, *, padding_idx: int | None = None
     return rows if input_tensor.dim() == 1 else rows.reshape(len(rows), -1, rows.shape[-1])
 
 
-@fallback("embedding_bw")
+@reference("embedding_bw")
 def _embedding_gradient(input_tensor: Any, weight_tensor: Any, output_gradient_tensor: Any) -> Any:
     count = weight_tensor.shape[-2]
     is_row = torch.arange(count)[:, None] == within(input_tensor.long().reshape(-1), count, "rows of the table")
@@ -102,6 +102,7 @@ def _negative_log_likelihood(
     *,
     weight_tensor: Any = None,
     divisor_tensor: Any = None,
+    output_tensor: Any = None,
     ignore_index: int = -100,
 ) -> Any:
     """For a mean, it leaves the sum of the targets' weights in `divisor_tensor`."""
@@ -111,7 +112,7 @@ def _negative_log_likelihood(
     weights = counts * (input_tensor.new_ones(()) if weight_tensor is None else weight_tensor.reshape(-1)[targets])
     losses = (-input_tensor.gather(1, targets) * weights).where(counts, 0)
     if reduction == "none":
-        return losses.reshape(target_tensor.shape)
-    if reduction == "mean":
-        return (losses.sum() / divisor_tensor.copy_(weights.sum()).reshape(())).reshape(())
-    return losses.sum()
+        shape = losses[:, 0].shape if losses.dim() > 2 else (1, len(losses))
+        return losses.reshape(shape if output_tensor is None else output_tensor.shape)
+    total = losses.sum() / divisor_tensor.copy_(weights.sum()) if reduction == "mean" else losses.sum()
+    return total.reshape((1, 1) if output_tensor is None else output_tensor.shape)

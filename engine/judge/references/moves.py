@@ -72,6 +72,17 @@ def _slice(input_tensor: Any, starts: Any, ends: Any, steps: Any = None, *, pad_
     return input_tensor[region]
 
 
+@reference("experimental.padded_slice")
+def _slice_into_shards(
+    input_tensor: Any, padded_slice_start: Any, padded_slice_end: Any, padded_slice_step: Any = None, *, memory_config: Any
+) -> Partly:
+    """It gives a row for each pixel, as wide as the shards are."""
+    rows = _slice(input_tensor, padded_slice_start, padded_slice_end, padded_slice_step).flatten(0, -2)[None, None]
+    if memory_config.memory_layout.name != "HEIGHT_SHARDED":
+        raise NoAnswer("the reference takes only shards of whole rows")
+    return padded_to(rows, (*rows.shape[:-1], memory_config.shard_spec.shape[1]))
+
+
 @reference("experimental.slice_write")
 def _slice_write(input_tensor: Any, output_tensor: Any, start: Any, end: Any, step: Any) -> Any:
     """A sharded input may have its rows in one dimension, and more of them and of columns than are written."""

@@ -78,14 +78,18 @@ def _require_sums(input_tensor: Any, program_config: Any) -> None:
         raise NoAnswer("its statistics are not plain sums")
 
 
+def _in_first_columns(statistics: list[Any]) -> Partly:
+    """Each has a tile's width."""
+    return Partly(torch.stack(statistics, -1).repeat_interleave(TILE, -1), torch.arange(len(statistics) * TILE) % TILE == 0)
+
+
 def _statistics(
     has_mean: bool, input_tensor: Any, *, residual_input_tensor: Any = None, program_config: Any = None
 ) -> Partly:
-    """The first column of one tile has the sum of squares, and that of the next has the sum."""
+    """The sum of squares, and then the sum."""
     _require_sums(input_tensor, program_config)
     values = _with_residual(input_tensor, residual_input_tensor)
-    sums = torch.stack([one.sum(-1) for one in (values * values, values)[: 1 + has_mean]], -1)
-    return Partly(sums.repeat_interleave(TILE, -1), torch.arange(sums.shape[-1] * TILE) % TILE == 0)
+    return _in_first_columns([one.sum(-1) for one in (values * values, values)[: 1 + has_mean]])
 
 
 def _from_statistics(
@@ -113,6 +117,21 @@ reference("layer_norm_post_all_gather")(partial(_from_statistics, True))
 reference("rms_norm_pre_all_gather", "experimental.wan_fused_rmsnorm_pre_allgather")(partial(_statistics, False))
 reference("rms_norm_post_all_gather")(partial(_from_statistics, False))
 reference("experimental.wan_fused_rmsnorm_post_allgather")(partial(_from_statistics, False, epsilon=1e-5))
+
+
+@reference("experimental.dit_layernorm_pre_allgather")
+def _moments(input_tensor: Any, recip_tensor: Any) -> Partly:
+    """Welford's statistics are the mean and the variance."""
+    mean = input_tensor.mean(-1, keepdim=True)
+    return _in_first_columns([mean[..., 0], (input_tensor - mean).square().mean(-1)])
+
+
+@reference("experimental.dit_layernorm_post_allgather")
+def _from_moments(input_tensor: Any, stats: Any, *, epsilon: float = 1e-5, weight: Any = None, bias: Any = None) -> Any:
+    means, variances = stats[..., :: 2 * TILE], stats[..., TILE :: 2 * TILE]
+    mean = means.mean(-1, keepdim=True)
+    variance = (variances + (means - mean).square()).mean(-1, keepdim=True)
+    return _affine((input_tensor - mean) * (variance + epsilon).rsqrt(), weight, bias)
 
 
 def _for_each_channel(parameter: Any, channels: int) -> Any:

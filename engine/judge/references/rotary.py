@@ -58,3 +58,9 @@ def _queries_and_keys(q_input_tensor: Any, k_input_tensor: Any, cos_cache: Any, 
         _by_matrix(values, cos_cache[:, first:], sin_cache[:, first:], trans_mat.flatten(0, -2)[first * TILE :], is_decode_mode=True)
         for values, first in ((q_input_tensor, 0), (k_input_tensor, q_input_tensor.shape[1]))
     ]
+
+
+@reference("experimental.deepseek_prefill.rotary_embedding_indexed")
+def _from_a_position(input: Any, cos: Any, sin: Any, trans_mat: Any, kv_actual_global: Any, cluster_axis: int) -> Any:
+    first = within(int(kv_actual_global), cos.shape[2] - input.shape[2] + 1, "positions that the tokens can start at")
+    return _by_matrix(input, cos[:, :, first:], sin[:, :, first:], trans_mat)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from engine.hardware.formats import DataType
 from engine.judge.cases import OpCall, Operand
 from engine.judge.reference import OUTPUT_KEYWORD, NoAnswer, OutOfRange, Partly, Reference
 from engine.nesting import each
@@ -33,24 +34,26 @@ class _Entry:
     updates: tuple[str, ...]
     aliases: Mapping[str, str]
     is_fallback: bool
+    dtypes: tuple[DataType, ...]
 
 
 _ENTRIES: dict[str, list[_Entry]] = {}
 
 
 def reference(
-    *names: str, updates: tuple[str, ...] = (), aliases: Mapping[str, str] | None = None, is_fallback: bool = False
+    *names: str, updates: tuple[str, ...] = (), aliases: Mapping[str, str] | None = None, is_fallback: bool = False, dtypes: tuple[DataType, ...] = ()
 ) -> Callable[[Function], Function]:
     """`names` lack the prefix `ttnn.`. An op may have one for each overload, and the first that takes a call counts.
 
     `updates` are the parameters whose tensors the op changes in place and does not return. The function changes those
     too, and they are judged as it leaves them. It raises NoAnswer for a call that it does not cover, and returns None
     in place of a result, or a Partly, for what the op leaves undefined. `aliases` lead from the names that another op
-    or release has for a parameter to the function's.
+    or release has for a parameter to the function's. `dtypes` are for an op whose result's format does not follow from
+    its call.
     """
 
     def register(function: Function) -> Function:
-        entry = _Entry(function, inspect.signature(function), updates, aliases or {}, is_fallback)
+        entry = _Entry(function, inspect.signature(function), updates, aliases or {}, is_fallback, dtypes)
         for name in names:
             _ENTRIES.setdefault(name, []).append(entry)
         return function
@@ -89,7 +92,7 @@ def own_reference(call: OpCall, golden_takes: Callable[[str], bool] | None = Non
             unknown = "".join(f" `{key}`" for key in kwargs if key not in named)
             continue
         updates = tuple(one.number for one in each([given.get(name) for name in entry.updates], Operand))
-        return Reference(entry.function, call.args, kwargs, updates=updates, keeps_values=entry.function is same_values)
+        return Reference(entry.function, call.args, kwargs, updates=updates, dtypes=entry.dtypes, keeps_values=entry.function is same_values)
     if unknown is not None:
         raise NoAnswer(f"the reference does not take{unknown or ' this call'}")
     return None
