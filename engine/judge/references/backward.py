@@ -46,6 +46,28 @@ def _hardtanh(grad_tensor: Any, input_tensor: Any, *, min: float = -1.0, max: fl
     return grad_tensor.masked_fill((input_tensor <= min) | (input_tensor >= max), 0)
 
 
+@fallback("gelu_bw", "experimental.gelu_bw", aliases={"grad_output_tensor": "grad_tensor", **_WRITTEN})
+def _gelu(grad_tensor: Any, input_tensor: Any, *, approximate: str = "none", how: Any = None) -> Any:
+    return torch.ops.aten.gelu_backward(grad_tensor, input_tensor, approximate=approximate)
+
+
+def _required(gradients: Any, are_required_outputs: Any) -> list[Any]:
+    return [one for one, is_required in zip(gradients, are_required_outputs, strict=True) if is_required]
+
+
+@reference("where_bw", aliases=dict.fromkeys(("input_a_grad", "input_b_grad"), "how"))
+def _where(
+    grad_tensor: Any,
+    input_tensor_a: Any,
+    input_tensor_b: Any,
+    input_tensor_c: Any,
+    *,
+    are_required_outputs: Any = (True, True),
+    how: Any = None,
+) -> list[Any]:
+    return _required([grad_tensor.where(side, 0) for side in (input_tensor_a != 0, input_tensor_a == 0)], are_required_outputs)
+
+
 @reference("prod_bw")
 def _product(grad_tensor: Any, input_tensor: Any, *, dim: int | None = None) -> Any:
     if dim is None:
@@ -102,5 +124,4 @@ def _matmul(
     input_b_grad: Any = None,
 ) -> list[Any]:
     products = ((output_grad, input_b.mT, input_a), (input_a.mT, output_grad, input_b))
-    wanted = (one for one, is_required in zip(products, are_required_outputs, strict=True) if is_required)
-    return [torch.matmul(left, right).sum_to_size(like.shape) for left, right, like in wanted]
+    return [torch.matmul(left, right).sum_to_size(like.shape) for left, right, like in _required(products, are_required_outputs)]

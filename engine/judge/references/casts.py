@@ -60,7 +60,7 @@ def _quantize(input_tensor: Any, scale: Any, zero_point: Any, *, axis: int | Non
     return _if_it_fits(steps.round(), DataType.INT32 if dtype is None else _format(dtype))
 
 
-@reference("dequantize")
+@reference("dequantize", dtypes=(BFLOAT16,))
 def _dequantize(input_tensor: Any, scale: Any, zero_point: Any, *, axis: int | None = None) -> Any:
     return (input_tensor.double() - _along(zero_point, input_tensor, axis)) * _along(scale, input_tensor, axis)
 

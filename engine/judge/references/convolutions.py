@@ -31,16 +31,20 @@ def sides(padding: Sequence[int]) -> tuple[int, int, int, int]:
     return left, right, top, bottom
 
 
-def _is_split_by_rows(input_tensor: Any, config: Any) -> bool:
-    """Whether each core is sure to work on all the channels."""
+def _channel_shares(input_tensor: Any, config: Any, channels: int) -> int:
+    """In how many parts prepared weights have the input channels. Only cores in a block each have their own taps."""
     given, asked = spec_of(input_tensor).memory, getattr(config, "shard_layout", None)
-    layouts = [given.memory_layout] * given.is_sharded() + [asked] * (asked is not None)
-    may_change = given.is_sharded() and getattr(config, "reshard_if_not_optimal", False)
-    return bool(layouts) and not may_change and all(one.name == "HEIGHT_SHARDED" for one in layouts)
+    layouts = {one.name for one in [given.memory_layout] * given.is_sharded() + [asked] * (asked is not None)}
+    may_move = getattr(config, "reshard_if_not_optimal", False) or getattr(config, "override_sharding_config", False)
+    if not may_move and layouts in ({"HEIGHT_SHARDED"}, {"WIDTH_SHARDED"}):
+        return 1
+    if not may_move and layouts == {"BLOCK_SHARDED"} and given.shard_spec and not channels % given.shard_spec.extent[1]:
+        return channels // given.shard_spec.extent[1]
+    raise NoAnswer(_UNKNOWN_LAYOUT)
 
 
-def _unprepared(weights: Any, bias: Any, shape: Sequence[int]) -> tuple[Any, Any]:
-    """Prepared weights have a row for each tap and input channel, and a column for each output, among zeros."""
+def _unprepared(weights: Any, bias: Any, shape: Sequence[int], shares: int) -> tuple[Any, Any]:
+    """Prepared weights have a row for each share, tap and input channel, and a column for each output, among zeros."""
     outputs, inputs, *taps = shape
     matrix = weights.flatten(0, -2)
     rows, columns = (matrix != 0).any(1), (matrix != 0).any(0)
@@ -48,7 +52,7 @@ def _unprepared(weights: Any, bias: Any, shape: Sequence[int]) -> tuple[Any, Any
         raise NoAnswer(_UNKNOWN_LAYOUT)
     if bias is not None and bias.shape[-1] != outputs:
         bias = bias.flatten(0, -2)[0][columns[: bias.shape[-1]]]
-    return matrix[rows][:, columns].reshape(*taps, inputs, outputs).permute(3, 2, 0, 1), bias
+    return matrix[rows][:, columns].reshape(shares, *taps, -1, outputs).permute(4, 0, 3, 1, 2).flatten(1, 2), bias
 
 
 def _channel_bias(bias: Any, count: int) -> Any:
@@ -75,13 +79,12 @@ def _conv2d(
     returns_more: bool = False,
 ) -> Any:
     if weight_tensor.shape != (out_channels, in_channels // groups, *kernel_size):
-        # Cores that share out the channels each have their own taps together.
-        is_known = tuple(kernel_size) == (1, 1) or _is_split_by_rows(input_tensor, conv_config)
-        if not is_known or getattr(conv_config, "enable_kernel_stride_folding", False):
+        if getattr(conv_config, "enable_kernel_stride_folding", False):
             raise NoAnswer(_UNKNOWN_LAYOUT)
+        shares = 1 if tuple(kernel_size) == (1, 1) else _channel_shares(input_tensor, conv_config, in_channels)
         # They are dense, with zeros between the groups.
         groups, shape = 1, (out_channels, in_channels, *kernel_size)
-        weight_tensor, bias_tensor = _unprepared(weight_tensor, bias_tensor, shape)
+        weight_tensor, bias_tensor = _unprepared(weight_tensor, bias_tensor, shape, shares)
     images = as_images(input_tensor, batch_size, input_height, input_width, in_channels)
     mode = getattr(getattr(conv_config, "padding_mode", None), "name", "zeros").lower()
     images = functional.pad(images, sides(padding), "constant" if mode == "zeros" else mode)
@@ -137,9 +140,8 @@ def _transposed(
 ) -> Any:
     """Without `mirror_kernel`, the weights have been mirrored already, as prepared ones have."""
     if weight_tensor.shape != (in_channels, out_channels // groups, *kernel_size):
-        if not _is_split_by_rows(input_tensor, conv_config):
-            raise NoAnswer(_UNKNOWN_LAYOUT)
-        weights, bias_tensor = _unprepared(weight_tensor, bias_tensor, (out_channels, in_channels, *kernel_size))
+        shares = _channel_shares(input_tensor, conv_config, in_channels)
+        weights, bias_tensor = _unprepared(weight_tensor, bias_tensor, (out_channels, in_channels, *kernel_size), shares)
         weight_tensor, groups, mirror_kernel = weights.transpose(0, 1), 1, False
     images = as_images(input_tensor, batch_size, input_height, input_width, in_channels)
     weights = weight_tensor if mirror_kernel else weight_tensor.flip(2, 3)

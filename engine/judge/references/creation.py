@@ -19,8 +19,8 @@ def _full(shape: Any, fill_value: float, device: Any) -> Any:
     return torch.full(tuple(shape), fill_value)
 
 
-@fallback("moreh_full_like")
-def _full_like(input: Any, fill_value: float, dtype: Any = None, layout: Any = None, memory_config: Any = None) -> Any:
+@fallback("full_like", "moreh_full_like", aliases={"tensor": "input"})
+def _full_like(input: Any, fill_value: float, *placement: Any, optional_tensor: Any = None) -> Any:
     return torch.full(input.shape, fill_value)
 
 

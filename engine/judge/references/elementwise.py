@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from engine.judge.reference import NoAnswer
 from engine.judge.references.activations import activated
 from engine.judge.references.table import fallback, reference
 
@@ -14,16 +15,17 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{
         name: getattr(torch, name)
         for name in """add subtract multiply divide rsub eq ne gt ge lt le maximum minimum logaddexp logaddexp2 xlogy
-        logical_and logical_or logical_xor pow""".split()
+        logical_and logical_or logical_xor pow fmod remainder""".split()
     },
     "div": torch.div,
     "ldexp": lambda a, b: a * torch.exp2(b),
     "squared_difference": lambda a, b: (a - b).square(),
     "bias_gelu": lambda a, b: functional.gelu(a + b),
 }
+_WHOLE_TILE = 4  # As a vector mode.
 _STATE_WIDTH = 5120 * 32
 _OPERANDS = {"input_a": "input_tensor_a", "input_tensor": "input_tensor_a"} | dict.fromkeys(
-    ("input_b", "value", "exponent"), "input_tensor_b"
+    ("input_b", "value", "exponent", "scalar"), "input_tensor_b"
 )
 
 
@@ -47,10 +49,27 @@ for _name, _function in _BINARY.items():
     # Most have a twin that works in place.
     fallback(_name, f"{_name}_", aliases=_OPERANDS)(partial(_binary, _function))
 
-fallback("i1")(lambda input_tensor: torch.special.i1(input_tensor))
+
+
+def _unary(function: Callable[[Any], Any], input_tensor: Any) -> Any:
+    return function(input_tensor)
+
+
+def _gated(function: Callable[[Any], Any], input_tensor: Any, dim: int = -1) -> Any:
+    values, gates = input_tensor.chunk(2, dim)
+    return values * function(gates)
+
+
+for _name in ("acos", "asin", "reciprocal"):
+    fallback(_name)(partial(_unary, getattr(torch, _name)))
+for _name, _gate in (("glu", "sigmoid"), ("reglu", "relu"), ("geglu", "gelu"), ("swiglu", "silu")):
+    fallback(_name)(partial(_gated, getattr(functional, _gate)))
+
+fallback("i1")(partial(_unary, torch.special.i1))
+reference("leaky_relu")(lambda input_tensor, negative_slope: input_tensor.where(input_tensor >= 0, input_tensor * negative_slope))
+reference("elu")(lambda input_tensor, alpha=1.0: functional.elu(input_tensor, alpha))
 fallback("unary_chain")(lambda input_tensor, ops_chain: activated(input_tensor, *ops_chain))
 fallback("softplus")(lambda input_tensor, *, beta=1.0, threshold=20.0: functional.softplus(input_tensor, beta, threshold))
-fallback("sigmoid")(lambda input_tensor, *, mode=None: input_tensor.sigmoid())
 fallback("tril")(lambda input_tensor, *, diagonal=0: input_tensor.tril(diagonal))
 fallback("triu")(lambda input_tensor, *, diagonal=0: input_tensor.triu(diagonal))
 fallback("lerp")(lambda input, end, weight: input + (end - input) * weight)
@@ -58,6 +77,18 @@ fallback("lerp")(lambda input, end, weight: input + (end - input) * weight)
 
 reference("addalpha")(lambda input_tensor_a, input_tensor_b, alpha: input_tensor_a + input_tensor_b * alpha)
 reference("subalpha")(lambda input_tensor_a, input_tensor_b, alpha: input_tensor_a - input_tensor_b * alpha)
+
+
+@fallback("sigmoid")
+def _sigmoid(input_tensor: Any, *, vector_mode: int = _WHOLE_TILE, mode: Any = None) -> Any:
+    if vector_mode != _WHOLE_TILE:
+        raise NoAnswer("it works on only a part of each tile")
+    return input_tensor.sigmoid()
+
+
+@fallback("moreh_abs_pow")
+def _absolute_power(input: Any, p: float) -> Any:
+    return input.abs().pow(p)
 
 
 @fallback("selu")

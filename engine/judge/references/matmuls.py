@@ -33,6 +33,8 @@ def _linear(
     if fused is not None and activation is not None:
         raise NoAnswer("it is given two activations")
     product = first @ second
+    if bias is not None and bias.dim() > product.dim():
+        raise NoAnswer("releases differ in whether a bias adds to the rank")
     if bias is not None:
         # A bias may be given as a whole tile's rows, of which the first counts.
         is_padded = bias.dim() > 1 and bias.shape[-2] == TILE and product.shape[-2:-1] != (TILE,)

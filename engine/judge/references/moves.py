@@ -111,6 +111,12 @@ def _pad_to(input_tensor: Any, output_padded_shape: Sequence[int], input_tensor_
     return _pad(input_tensor, [(start, whole - size - start) for start, size, whole in sizes], value)
 
 
+@fallback("fold")
+def _fold(input: Any, stride_h: int, stride_w: int) -> Any:
+    """Each block of pixels becomes one, with their channels side by side."""
+    return input.unflatten(2, (-1, stride_w)).unflatten(1, (-1, stride_h)).transpose(2, 3).flatten(3)
+
+
 @reference("sharded_to_interleaved_partial", updates=("cache_tensor",))
 def _put_slice(input_tensor: Any, cache_tensor: Any, num_slices: int, slice_index: int) -> None:
     cache_tensor.view(num_slices, -1)[slice_index] = input_tensor.reshape(-1)

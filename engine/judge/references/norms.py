@@ -177,16 +177,26 @@ def _batch_norm(
     weight: Any = None,
     bias: Any = None,
 ) -> Any:
-    """The running variance follows the one that the batch is normalized by, without torch's correction."""
+    """The running variance is an unbiased estimate, as in torch."""
     mean = input.mean((0, 2, 3), keepdim=True) if training else running_mean
     centred = input - mean
     variance = (centred * centred).mean((0, 2, 3), keepdim=True) if training else running_var
-    for running, latest in ((running_mean, mean), (running_var, variance)):
+    count = input.numel() // input.shape[1]
+    for running, latest, correction in ((running_mean, mean, 1), (running_var, variance, count / max(count - 1, 1))):
         if training and running is not None:
-            running.copy_(running * (1 - momentum) + latest * momentum)
+            running.copy_(running * (1 - momentum) + latest * (momentum * correction))
     result = centred * (variance + eps).rsqrt()
     result = result if weight is None else result * weight
     return result if bias is None else result + bias
+
+
+def _standardized(dims: tuple[int, ...], input_tensor: Any) -> Any:
+    centred = input_tensor - input_tensor.mean(dims, keepdim=True)
+    return centred * (centred * centred).mean(dims, keepdim=True).rsqrt()
+
+
+reference("normalize_hw")(partial(_standardized, (2, 3)))
+reference("normalize_global")(partial(_standardized, (0, 1, 2, 3)))
 
 
 @fallback("moreh_layer_norm")

@@ -41,13 +41,21 @@ for _name in ("sum", "mean", "var", "std"):
     fallback(_name)(partial(_reduced, getattr(torch, _name)))
 for _name in ("var", "std"):
     fallback(f"{_name}_hw")(partial(_reduced, getattr(torch, _name), dim=(-2, -1), keepdim=True, correction=False))
-fallback("moreh_sum", aliases={"input": "input_tensor"})(partial(_reduced, torch.sum))
-fallback("moreh_mean", aliases={"input": "input_tensor"})(partial(_reduced, torch.mean))
+
+
+def _keeping_tiles(function: Callable[..., Any], input: Any, dim: Dimensions = None, *, keepdim: bool = False) -> Any:
+    """In the releases that have no golden function for them, the moreh ops never drop the last two dimensions."""
+    dims = [one % input.dim() for one in _listed(dim, input)]
+    return function(input, dim=dims, keepdim=True).squeeze([one for one in dims if not keepdim and one < input.dim() - 2])
+
+
+fallback("moreh_sum")(partial(_keeping_tiles, torch.sum))
+fallback("moreh_mean")(partial(_keeping_tiles, torch.mean))
 
 
 @fallback("moreh_norm")
 def _norm(input: Any, p: float, *, dim: Dimensions = None, keepdim: bool = False) -> Any:
-    return torch.linalg.vector_norm(input, p, _listed(dim, input), keepdim)
+    return _keeping_tiles(partial(torch.linalg.vector_norm, ord=p), input, dim, keepdim=keepdim)
 
 
 @fallback("prod")

@@ -20,7 +20,7 @@ from engine.placement.spec import TensorSpec
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ONLY_HOW = re.compile(
-    r".*(memory|mem|program|compute|kernel|slice)_config|.*(core_grids?|grid_size|dtype|layout|approx.*|_in_dram)"
+    r".*(memory|mem|program|compute|kernel|slice)_config|.*(core_grids?|grid_size|dtype|layout|approx(imate_.*|_.*)?|_in_dram)"
     r"|device|mesh_device|queue_id|cq_id|sub_device_id|numeric_stable|math_fidelity|output_tile|applied_shard_scheme"
     rf"|use_(multicore|legacy|low_perf|welford)|(de|re)allocate_.*|{OUTPUT_KEYWORD.pattern}"
 )
@@ -48,8 +48,8 @@ def reference(
     `updates` are the parameters whose tensors the op changes in place and does not return. The function changes those
     too, and they are judged as it leaves them. It raises NoAnswer for a call that it does not cover, and returns None
     in place of a result, or a Partly, for what the op leaves undefined. `aliases` lead from the names that another op
-    or release has for a parameter to the function's. `dtypes` are for an op whose result's format does not follow from
-    its call.
+    or release has for a parameter to the function's. `dtypes` are those that the result may have
+    by default, besides the inputs'.
     """
 
     def register(function: Function) -> Function:
@@ -73,16 +73,22 @@ def updates_in_place(name: str) -> bool:
     return any(entry.updates for entry in _ENTRIES.get(name, ()))
 
 
-def own_reference(call: OpCall, golden_takes: Callable[[str], bool] | None = None) -> Reference | None:
-    """Raises NoAnswer if there is one, and it does not take this call.
+def _serves(golden: Callable[..., Any], call: OpCall) -> bool:
+    """Whether a golden function takes a call, and names each of its keywords that may bear on the values."""
+    try:
+        signature = inspect.signature(golden)
+        signature.bind(*call.args, **call.kwargs)
+    except (TypeError, ValueError):
+        return False
+    return all(key in signature.parameters or says_only_how(key, value) for key, value in call.kwargs.items())
 
-    `golden_takes` says whether ttnn's golden function names a keyword. It is None if the op has no golden function.
-    """
-    has_golden = golden_takes is not None and all(
-        golden_takes(key) or says_only_how(key, value) for key, value in call.kwargs.items()
-    )
+
+def own_reference(call: OpCall, golden: Callable[..., Any] | None = None) -> Reference | None:
+    """Raises NoAnswer if there is one, and it does not take this call. `golden` is ttnn's, if it has one."""
     unknown = None
-    for entry in (one for one in _ENTRIES.get(call.name, ()) if not (one.is_fallback and has_golden)):
+    for entry in _ENTRIES.get(call.name, ()):
+        if entry.is_fallback and golden and _serves(golden, call):
+            continue
         named = entry.signature.parameters
         kwargs = {entry.aliases.get(key, key): value for key, value in call.kwargs.items()}
         kwargs = {key: value for key, value in kwargs.items() if key in named or not says_only_how(key, value)}

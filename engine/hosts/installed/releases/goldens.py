@@ -26,13 +26,13 @@ def reference_for(
     why = "it has no reference"
     golden = operation and operation.golden_function
     try:
-        reference = own_reference(call, _parameters(golden).__contains__ if golden else None)
+        reference = own_reference(call, golden)
     except NoAnswer as refusal:
         reference, why = None, str(refusal)
     if reference is None and golden:
         reference = _golden(ttnn, operation, call, preprocessed)
         why = f"{TTNN_GOLDEN} fails on this call"
-    return replace(reference, dtypes=reference.dtypes or _dtypes(ttnn, operation, call, formats)) if reference else why
+    return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats + [one.name for one in reference.dtypes])) if reference else why
 
 
 def _golden(ttnn: ModuleType, operation: Any, call: OpCall, preprocessed: Callable[[Any], Any]) -> Reference | None:
