@@ -34,6 +34,7 @@ class Comparison:
     wrong: Any = None  # None if every element is within its budget.
     remark: str = ""  # What else is known of the wrong elements.
     complaint: str = ""  # About the shape or the dtype.
+    other_shape: tuple[int, ...] | None = None  # The reference's, if it has another rank and may be mistaken.
     is_equal: bool = False
     is_free: Any = None  # The elements of which the reference says nothing, if it knows of any.
 
@@ -185,7 +186,12 @@ def _read(
     if not pairs:
         raise NoAnswer(f"{'the reference' if reference.is_ours else reference.source} gives other results than the op")
     with torch.no_grad():
-        comparisons = [_compare(output, expected, survey, rounding) for output, expected in pairs]
+        comparisons = [
+            _compare(output, _in_rank_of(output, one, reference, run), survey, rounding) for output, one in pairs
+        ]
+    for comparison, (output, expected) in zip(comparisons, pairs, strict=True):
+        if comparison.agrees and tuple(expected.values.shape) != output.spec.shape:
+            comparison.other_shape = tuple(expected.values.shape)
     if run.returned and comparisons[0].output is run.returned[0]:
         comparisons[0].complaint = comparisons[0].complaint or _dtype_complaint(reference, run.returned[0])
     return Assessment(comparisons, survey)
@@ -216,6 +222,17 @@ def _paired(expected: list[Partly | None], run: Run) -> Iterator[tuple[Snapshot,
         yield from ((output, one) for output, one in zip(outputs, expected, strict=False) if one is not None)
 
 
+def _in_rank_of(output: Snapshot, expected: Partly, reference: Reference, run: Run) -> Partly:
+    """Golden functions are careless of dimensions of size one. An op that keeps its input's rank may well be right."""
+    shape, wanted = output.spec.shape, expected.values
+    if reference.is_ours or (run.operands and len(run.operands[0].spec.shape) != len(shape) and wanted.dim()):
+        return expected
+    if [size for size in wanted.shape if size != 1] != [size for size in shape if size != 1]:
+        return expected
+    defined = expected.defined if expected.defined is None else expected.defined.expand(wanted.shape).reshape(shape)
+    return Partly(wanted.reshape(shape), defined)
+
+
 def _dtype_complaint(reference: Reference, output: Snapshot) -> str:
     if not reference.dtypes or output.spec.dtype in reference.dtypes:
         return ""
@@ -232,9 +249,8 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
         return Comparison(output, wanted)
     if spec.dtype.is_integer:
         got = values_of(output)
-        if not wanted.is_floating_point() and survey.selections:
-            if comparison := _compare_indices(output, got, wanted.long(), survey, rounding):
-                return comparison
+        if comparison := _compare_indices(output, got, wanted, survey, rounding):
+            return comparison
         wanted = _wrapped(wanted, spec.dtype.bits, spec.dtype.native.kind == "i")
     else:
         wanted = wanted if wanted.dtype is torch.float64 else wanted.float()
@@ -251,8 +267,8 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
 
 
 def _compare_indices(output: Snapshot, got: Any, wanted: Any, survey: Survey, rounding: Rounding) -> Comparison | None:
-    for selection in survey.selections:
-        if torch.equal(selection.indices.reshape(-1), wanted.reshape(-1)):
+    for selection in () if wanted.is_floating_point() else survey.selections:
+        if torch.equal(selection.indices.reshape(-1), wanted.reshape(-1).long()):
             # The chip may compare with fewer bits than the values have.
             is_cut = (
                 selection.source.is_floating_point() and not (selection.source.bfloat16() == selection.source).all()

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from views.report import findings_text, host_text, run_summary
+from views.report import findings_text, run_summary
 from views.text import plain
 from workbench import options, sources
 from workbench.process.exits import exit_status, flush
@@ -36,5 +36,3 @@ def _report(recording: "Recording", is_saved: bool) -> None:
         sys.stdout.write(plain(recording.output))
     flush(sys.stdout)
     sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
-    if not recording.findings and sys.stderr.isatty():
-        print(plain(f"tilescope: no findings, on {host_text(recording)}"), file=sys.stderr)
