@@ -24,14 +24,15 @@ def reference_for(
     from engine.judge.references.table import own_reference
 
     why = "it has no reference"
+    golden = operation and operation.golden_function
     try:
-        reference = own_reference(call)
+        reference = own_reference(call, golden)
     except NoAnswer as refusal:
         reference, why = None, str(refusal)
-    if reference is None and operation is not None and operation.golden_function is not None:
+    if reference is None and golden:
         reference = _golden(ttnn, operation, call, preprocessed)
         why = f"{TTNN_GOLDEN} fails on this call"
-    return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats)) if reference else why
+    return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats + [one.name for one in reference.dtypes])) if reference else why
 
 
 def _golden(ttnn: ModuleType, operation: Any, call: OpCall, preprocessed: Callable[[Any], Any]) -> Reference | None:
