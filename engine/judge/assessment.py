@@ -19,7 +19,7 @@ from engine.judge.propagation import SMALLEST_NORMAL, Propagation, Rounding, siz
 from engine.judge.reference import NoAnswer, Partly, Reference
 from engine.judge.survey import HasSums, Survey
 from engine.recording.snapshots import Snapshot
-from engine.torch_bridge import as_torch
+from engine.torch_bridge import as_numpy, as_torch
 
 KEPT_ELEMENTS = 1 << 19  # A larger output that agrees does not keep its golden.
 _CHUNK_ELEMENTS = 1 << 17
@@ -201,16 +201,22 @@ def _doubt_in(operand: Any, snapshot: Snapshot, rounding: Rounding) -> Any:
     """An input is exact as it is stored, unless the unpacker cuts it, or nothing has written it."""
     spec, doubt = snapshot.spec, None
     if operand.is_floating_point() and operand.numel():
-        size = sizes(operand)
         if spec.dtype is FLOAT32 and rounding.bits < FLOAT32.precision:
-            doubt = size * rounding.step
-        if (is_denormal := (size < SMALLEST_NORMAL) & (size > 0)).any():
-            doubt = size.where(is_denormal, 0 if doubt is None else doubt)
+            doubt = sizes(operand).mul_(rounding.step)
+        if _has_denormals(operand):
+            size = sizes(operand)
+            doubt = size.where(size < SMALLEST_NORMAL, 0 if doubt is None else doubt)
     if snapshot.unset is not False:
         is_unset = as_torch(spec.unpad(spec.arrange(unset_elements(snapshot))))
         operand.masked_fill_(is_unset, 0)
         doubt = (torch.zeros(operand.shape) if doubt is None else doubt).masked_fill(is_unset, math.inf)
     return doubt
+
+
+def _has_denormals(values: Any) -> bool:
+    # Less one, the bits of zero wrap round to the largest integer.
+    bits = as_numpy(values.float()).reshape(-1).view(np.uint32) & np.uint32(0x7FFFFFFF)
+    return bool(np.subtract(bits, np.uint32(1), out=bits).min() < 0x7FFFFF)
 
 
 def _paired(expected: list[Partly | None], run: Run) -> Iterator[tuple[Snapshot, Partly]]:

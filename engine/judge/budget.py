@@ -5,13 +5,14 @@ wrong scale or offset that hides under the bound.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
 
 from engine.hardware.tiles import TILE
-from engine.judge.propagation import LARGEST_BFLOAT16, SMALLEST_NORMAL, sizes
+from engine.judge.propagation import LARGEST_BFLOAT16, SMALLEST_NORMAL, is_finite, sizes
 
 _PAST_THE_LARGEST = 2.0**128
 _CHUNK_ELEMENTS = 1 << 17  # These stay in the processor's cache.
@@ -64,25 +65,21 @@ def excess(got: Any, wanted: Any, budget: Budget) -> Excess | None:
         shrunk = (_PAST_THE_LARGEST / wanted.abs()).clamp_(max=1).masked_fill_(~wanted.isfinite(), 1)
         wanted, bound = wanted * shrunk, bound * shrunk
     errors = got - wanted
-    is_fine = errors.abs() <= bound
-    if not is_fine.all():
-        is_fine |= bound.isinf() | _is_same_overflow(got, wanted, bound)
+    # In units of its bound every element counts alike, whatever its size.
+    scaled_errors, scaled_values = errors / bound, wanted / bound
+    # Tensors of flags are slow, so they are made only where something is amiss.
+    if not (wanted.numel() and max(map(abs, scaled_errors.aminmax())) <= 1 and is_finite(scaled_values)):
+        is_fine = (errors.abs() <= bound) | bound.isinf() | _is_same_overflow(got, wanted, bound)
         if not is_fine.all():
             return Excess(~is_fine)
-    if budget.growth == math.inf or not wanted.numel():
-        return None
-    errors, wanted, bound = (
-        one.reshape(-1, wanted.shape[-1] if wanted.dim() else 1) for one in (errors, wanted, bound)
-    )
-    # In units of its bound every element counts alike, whatever its size. Those that are free count for nothing.
-    scaled_errors, scaled_values = errors / bound, wanted / bound
-    if not (scaled_errors.sum() + scaled_values.sum()).isfinite():
         is_void = ~(scaled_errors + scaled_values).isfinite()
         scaled_errors, scaled_values = scaled_errors.masked_fill_(is_void, 0), scaled_values.masked_fill_(is_void, 0)
-    steady = budget.steady.reshape(bound.shape) if isinstance(budget.steady, torch.Tensor) else budget.steady
-    found = _trend(scaled_errors, scaled_values, steady / bound, budget)
+    if budget.growth == math.inf or not wanted.numel():
+        return None
+    rows = (one.reshape(-1, max(wanted.shape[-1:].numel(), 1)) for one in (scaled_errors, scaled_values))
+    found = _trend(*rows, lambda: budget.steady / bound, budget)
     if found is None and budget.limits_noise:
-        found = _drowning(errors, wanted, bound, steady)
+        found = _drowning(errors, wanted, bound, budget.steady)
     return found and Excess(found.wrong.reshape(got.shape), found.trend)
 
 
@@ -92,20 +89,27 @@ def _is_same_overflow(got: Any, wanted: Any, bound: Any) -> Any:
     return (overflows & (got.sign() == wanted.sign())) | (wanted.isnan() & ~got.isfinite())
 
 
-def _trend(errors: Any, values: Any, steady: Any, budget: Budget) -> Excess | None:
-    terms = (errors * values, values * values, errors, values.abs(), steady, torch.ones(()).expand(errors.shape))
-    by_stick = torch.stack([_summed_by_32(term, 1) for term in terms])
-    parts = {
-        "The whole is": (by_stick.sum((1, 2), keepdim=True), 1.0),
-        "Its row is": (by_stick.sum(2, keepdim=True), budget.in_a_part),
-        "Its tile is": (_summed_by_32(by_stick, 1), budget.in_a_part),
+def _trend(errors: Any, values: Any, steady_share: Callable[[], Any], budget: Budget) -> Excess | None:
+    """The errors and values are in units of their bounds, with one row for each of the tensor's."""
+    counts = _summed_by_32(torch.ones(1, errors.shape[1]), 1).expand(len(errors), -1)
+    sticks = torch.stack([*(_summed_by_32(term, 1) for term in (errors * values, values * values, errors)), counts])
+    parts: dict[str, tuple[Callable[[Any], Any], float]] = {
+        "The whole is": (lambda sums: sums.sum((1, 2), keepdim=True), 1.0),
+        "Its row is": (lambda sums: sums.sum(2, keepdim=True), budget.in_a_part),
+        "Its tile is": (lambda sums: _summed_by_32(sums, 1), budget.in_a_part),
     }
-    for name, ((product, weight, error, size, steadiness, count), times) in parts.items():
+    leeway = None
+    for name, (gathered, times) in parts.items():
+        product, weight, error, count = gathered(sticks)
         # One element may use its whole bound. The noise of many averages out.
         slope, doubt = (product / weight).nan_to_num_(0), weight.rsqrt()
         is_steep = (slope > budget.growth * times + doubt) | (slope < -budget.shrinkage * times - doubt)
-        is_offset = error.abs() > budget.shrinkage * times * size + steadiness + count.sqrt() + (times - 1) * count / 2
-        if (is_off := is_steep | is_offset).any():
+        offset = error.abs() - count.sqrt() - (times - 1) * count / 2
+        if offset.max() > 0:
+            if leeway is None:
+                leeway = _summed_by_32(budget.shrinkage * values.abs() + steady_share().reshape(values.shape), 1)[None]
+            offset -= times * gathered(leeway)[0]
+        if (is_off := is_steep | (offset > 0)).any():
             first = int(is_off.reshape(-1).byte().argmax())
             trend = f"{1 + float(slope.reshape(-1)[first]):.4g} times that" if is_steep.any() else "offset to one side"
             for axis, length in enumerate(errors.shape):
@@ -125,7 +129,8 @@ def _summed_by_32(values: Any, axis: int) -> Any:
 
 
 def _drowning(errors: Any, wanted: Any, bound: Any, steady: Any) -> Excess | None:
-    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual_size(wanted)) + steady) & (
-        bound + errors
-    ).isfinite()
-    return Excess(is_far) if int(is_far.sum()) >= max(_FEWEST_SPOILED, is_far.numel() // 8) else None
+    usual, fewest = usual_size(wanted), max(_FEWEST_SPOILED, errors.numel() // 8)
+    if torch.linalg.vector_norm(errors, 1) < fewest * _SPOILED_SHARE * usual:
+        return None
+    is_far = (errors.abs() > _SPOILED_SHARE * (wanted.abs() + usual) + steady) & (bound + errors).isfinite()
+    return Excess(is_far) if int(is_far.sum()) >= fewest else None

@@ -27,6 +27,7 @@ FLOAT32_FUNCTION = 2.0**-14  # A function of float32 that is off by more has far
 # More than these spoil a result, so that even rounding is worth a warning.
 _MOST_DRIFT, _MOST_LOGIT_ERROR = 1 / 8, 1 / 4
 _MOST_STALL = 0.9
+_PARTS = 6  # A running sum is looked at between so many stretches of its terms.
 _NEGLIGIBLE_WEIGHT = 2.0**-24  # Of a softmax, whose weights add up to 1.
 _SAFE_TO_SQUARE = 1e15
 _LARGEST_INTEGER_NUDGE = 1 << 20
@@ -218,8 +219,10 @@ class Propagation(Survey):
     def _distance(self, first: Any, second: Any) -> Any:
         if not is_inexact(first):
             return (first.to(torch.float64) - second.to(torch.float64)).abs_()
+        if is_finite(distance := (first - second).abs()):
+            return distance
         is_same = (first == second) | (first.isnan() & second.isnan())
-        return (first - second).abs().masked_fill_(is_same, 0).nan_to_num_(math.inf, math.inf)
+        return distance.masked_fill_(is_same, 0).nan_to_num_(math.inf, math.inf)
 
     def _of_sum(self, function: Any, name: str, args: Any, kwargs: dict[str, Any], output: Any) -> Any:
         rounding, added, scale = self._rounding, None, 1.0
@@ -256,13 +259,15 @@ class Propagation(Survey):
             noise = noise + _root_sum_of_squares(summed, [magnitudes[0], doubts[1]])
         total = sizes(output)
         bound = (noise * scale / math.sqrt(max(terms, 1) if name == "mean" else 1)).add_(total, alpha=share)
+        if roundings and self._dtype is torch.float64:
+            bound = bound + rounding.drift(roundings) * scale * _largest_part(summed, name, factors, rest)
         if rounding.at_worst:
             gross, stall = summed(*(one.to(total.dtype) for one in magnitudes)) * scale, rounding.stall(roundings)
             # Only terms of one sign can stall, so it goes with the share of the terms' sizes that the sum has.
             coherence = (total / gross).nan_to_num_().clamp_(max=1)
             self.stall = max(self.stall, stall * float(coherence.mean()))
             # A part of the sum may overflow where the whole would not.
-            bound = (bound + stall * coherence * total).masked_fill_(gross >= LARGEST_BFLOAT16, math.inf)
+            bound = (bound + stall * coherence * total + rounding.drift(roundings) * gross / 8).masked_fill_(gross >= LARGEST_BFLOAT16, math.inf)
         return _added(bound + terms * SMALLEST_NORMAL, added)
 
     def _of_addend(self, tensor: Any) -> Any:
@@ -282,9 +287,11 @@ class Propagation(Survey):
         else:
             moved = doubts.clamp(max=_MOST_LOGIT_ERROR).mul_(output)
             moved = moved.addcmul_(output, moved.sum(dim, keepdim=True))
-            moved = moved.masked_fill_(doubts.isinf().any(dim, keepdim=True), math.inf)
+            if not is_finite(doubts):
+                moved.masked_fill_(doubts.isinf().any(dim, keepdim=True), math.inf)
         share = rounding.of_function + rounding.of_product + rounding.drift(roundings) + 2 * rounding.stall(roundings)
-        return moved.add_(output.nan_to_num(), alpha=share).add_(_NEGLIGIBLE_WEIGHT).masked_fill_(output.isnan(), 0)
+        moved.add_(output, alpha=share).add_(_NEGLIGIBLE_WEIGHT)
+        return moved if is_finite(output) else moved.masked_fill_(output.isnan(), 0)
 
     def _of_mixing(self, evaluate: Callable[[Any], list[Any]], args: Any, outputs: list[Any]) -> list[Any]:
         """With no rule of its own, an operation is run again on inputs that are off by a rounding, in random ways."""
@@ -312,8 +319,8 @@ class Propagation(Survey):
         def shake(tensor: Any) -> Any:
             if not is_inexact(tensor):
                 return tensor
-            bound = _added(self._rounding.of_product * sizes(tensor), self.bound_of(tensor))
-            return tensor + (_signs(next(seeds), tensor.numel()).view(tensor.shape) * bound).to(tensor.dtype)
+            bound = _added(sizes(tensor).mul_(self._rounding.of_product), self.bound_of(tensor))
+            return tensor + bound.mul_(_signs(next(seeds), tensor.numel()).view(tensor.shape)).to(tensor.dtype)
 
         return mapped(args, torch.Tensor, shake)
 
@@ -321,6 +328,11 @@ class Propagation(Survey):
 def sizes(tensor: Any) -> Any:
     """An inf or a NaN is not rounded, so it has no size."""
     return tensor.abs().nan_to_num_(0, 0) if is_inexact(tensor) else tensor.to(torch.float64).abs_()
+
+
+def is_finite(tensor: Any) -> bool:
+    """A quick look, which may also say no of finite values that are huge."""
+    return bool(tensor.sum().isfinite())
 
 
 def _flushed(tensor: Any) -> Any:
@@ -356,13 +368,32 @@ def _root_sum_of_squares(summed: Callable[..., Any], factors: list[Any]) -> Any:
     if max(float(one.max()) if one.numel() else 0 for one in factors) < _SAFE_TO_SQUARE ** (1 / len(factors)):
         return summed(*(one.to(factors[0].dtype).square() for one in factors)).sqrt_()
     root = summed(*(one.double().nan_to_num(0, 0).square_() for one in factors)).sqrt_().clamp_(max=LARGEST_BFLOAT16)
-    if not any(one.isinf().any() for one in factors):
+    if all(map(is_finite, factors)):
         return root
     # A term that may be anything frees the sum, unless its other factor is zero.
     counts = [(one != 0).double() for one in factors]
     for position, factor in enumerate(factors):
         root.masked_fill_(summed(*counts[:position], factor.isinf().double(), *counts[position + 1 :]) > 0, math.inf)
     return root
+
+
+def _largest_part(summed: Callable[..., Any], name: str, factors: Any, rest: Any) -> Any:
+    """A running sum is rounded at its own size, which in patterned data may be far above that of the whole."""
+    *others, last = (one.nan_to_num(0, 0, 0) for one in factors)
+    if name == "convolution":
+        orders = [(1, last.dim()), (2, last.dim())]
+    elif others:
+        orders = [(dim := max(last.dim() - 2, 0), dim + 1)]
+    else:
+        dims = [rest[0]] if name == "cumsum" else rest[0] if rest and rest[0] else range(last.dim())
+        orders = [(dim % last.dim(), dim % last.dim() + 1) for dim in dims if last.dim()]
+    largest = torch.zeros(())
+    for start, stop in orders:
+        sizes_along = last.shape[start:stop]
+        places = torch.arange(sizes_along.numel()).view(*sizes_along, *[1] * (last.dim() - stop))
+        for end in {sizes_along.numel() * part // _PARTS for part in range(1, _PARTS)} - {0}:
+            largest = torch.maximum(largest, summed(*others, last * (places < end)).abs())
+    return largest
 
 
 def _row_means(values: Any) -> Any:

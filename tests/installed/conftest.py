@@ -47,6 +47,7 @@ def ttnn(attachment):
 @pytest.fixture
 def session(attachment):
     with Session().active() as active:
+        active.recording.has_unlisted_tensors = True
         yield active
 
 

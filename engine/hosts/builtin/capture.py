@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.checks.lifetimes import USE_AFTER_FREE
+from engine.checks.lifetimes import USE_AFTER_FREE, overwritten_by_trace
+from engine.runtime.session import current
 from engine.errors import not_modelled, refusal, require
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.tensor import Storage, Tensor
@@ -38,6 +39,8 @@ class _Call:
 @dataclass
 class Capture:
     device: Device
+    first_op: int
+    end_op: int = 0
     calls: list[_Call] = field(default_factory=list)
 
     def add(self, op: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
@@ -55,6 +58,10 @@ class Capture:
             place.buffer: number for number, call in enumerate(self.calls) for place in each(call.arguments, _Place)
         }
         temporaries: dict[Buffer, Storage] = {}
+        self.device.settle()
+        read = {(buffer.pages.in_dram, buffer.address) for buffer in last_use if buffer.allocated.op < self.first_op}
+        held = (*self.device.dram.buffers, *self.device.l1.buffers)
+        bystanders = [one for one in held if one.allocated.op >= self.end_op and (one.pages.in_dram, one.address) not in read]
 
         def tensor_at(place: _Place) -> Tensor:
             return Tensor.over(place.spec, temporaries.get(place.buffer) or self._storage_at(place))
@@ -72,8 +79,18 @@ class Capture:
                     copy(tensor, tensor_at(place))
                 elif place.buffer not in given:
                     temporaries[place.buffer] = tensor.storage
+                    self._warn_of_victims(place.buffer, bystanders)
             for buffer in [buffer for buffer in temporaries if last_use.get(buffer, -1) <= number]:
                 temporaries.pop(buffer).release()
+
+    def _warn_of_victims(self, temporary: Buffer, bystanders: list[Buffer]) -> None:
+        """Here a temporary gets new memory at each replay. On a card it has the address that it had in the capture."""
+        session = current()
+        for victim in bystanders:
+            is_within = victim.address < temporary.end and temporary.address < victim.end
+            is_captured = any(one and one.first_op <= victim.allocated.op < one.end_op for one in self.device.traces)
+            if is_within and victim.pages.in_dram == temporary.pages.in_dram and not is_captured:
+                session.report(overwritten_by_trace(session.recording.ops[-1], victim, temporary))
 
     def _storage_at(self, place: _Place) -> Storage:
         """A trace knows only addresses, so a new tensor can take the place of a freed one."""

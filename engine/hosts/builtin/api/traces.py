@@ -6,6 +6,7 @@ from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.operation import operation
 from engine.hosts.builtin.ops import mover
 from engine.hosts.builtin.tensor import Tensor
+from engine.runtime.session import current
 
 
 def _store(result: Tensor, captured: Tensor) -> Tensor:
@@ -21,7 +22,7 @@ class MeshTraceId(int):
 
 def begin_trace_capture(mesh_device: Device, *, cq_id: int | None = None) -> MeshTraceId:
     require(mesh_device.capture is None, "A trace is already being captured. End it with ttnn.end_trace_capture.")
-    mesh_device.capture = Capture(mesh_device)
+    mesh_device.capture = Capture(mesh_device, current().now().op)
     mesh_device.traces.append(mesh_device.capture)
     return MeshTraceId(len(mesh_device.traces) - 1)
 
@@ -34,7 +35,7 @@ def _trace(device: Device, trace_id: int) -> Capture:
 
 def end_trace_capture(mesh_device: Device, trace_id: int, *, cq_id: int | None = None) -> None:
     require(mesh_device.capture is _trace(mesh_device, trace_id), f"Trace {trace_id} is not being captured")
-    mesh_device.capture = None
+    mesh_device.capture.end_op, mesh_device.capture = current().now().op, None
 
 
 def execute_trace(mesh_device: Device, trace_id: int, *, cq_id: int | None = None, blocking: bool = True) -> None:
