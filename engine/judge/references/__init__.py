@@ -4,6 +4,26 @@ Importing this imports torch, and fills the table.
 """
 
 from engine.judge.references import (  # noqa: F401
-    attention, backward, caches, casts, convolutions, creation, elementwise, experts, fourier, heads, indexing, matmuls,
-    moves, norms, optimizers, pools, reductions, resampling, rotary, scans, softmax, undefined,
+    attention,
+    backward,
+    caches,
+    casts,
+    convolutions,
+    creation,
+    elementwise,
+    experts,
+    fourier,
+    heads,
+    indexing,
+    matmuls,
+    moves,
+    norms,
+    optimizers,
+    pools,
+    reductions,
+    resampling,
+    rotary,
+    scans,
+    softmax,
+    undefined,
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,24 +10,27 @@ from torch.nn import functional
 
 from engine.judge.reference import NoAnswer
 
+_IN_TORCH = """exp exp2 expm1 relu sqrt rsqrt sigmoid log log1p log2 log10 tanh sin cos tan sinh cosh asin acos atan
+    asinh acosh atanh abs sign square neg erf erfc erfinv i0 floor ceil trunc frac lgamma digamma"""
+_IN_FUNCTIONAL = "gelu silu mish relu6 hardsigmoid hardswish softsign tanhshrink logsigmoid"
+_SHAPED_IN_FUNCTIONAL = "leaky_relu elu celu softplus hardtanh softshrink hardshrink threshold"
+
+
+def _against_zero(comparison: str, values: Any) -> Any:
+    return getattr(values, comparison)(0).to(values.dtype)
+
+
 # What parameters these have only choose how closely the chip computes them.
 _PLAIN: dict[str, Callable[[Any], Any]] = {
-    **{
-        name: getattr(torch, name)
-        for name in """exp exp2 expm1 relu sqrt rsqrt sigmoid log log1p log2 log10 tanh sin cos tan sinh cosh asin acos
-        atan asinh acosh atanh abs sign square neg erf erfc erfinv i0 floor ceil trunc frac lgamma digamma""".split()
-    },
-    **{
-        name: getattr(functional, name)
-        for name in "gelu silu mish relu6 hardsigmoid hardswish softsign tanhshrink logsigmoid".split()
-    },
+    **{name: getattr(torch, name) for name in _IN_TORCH.split()},
+    **{name: getattr(functional, name) for name in _IN_FUNCTIONAL.split()},
+    **{f"{name}z": partial(_against_zero, name) for name in ("eq", "ne", "gt", "lt", "ge", "le")},
     "recip": torch.reciprocal,
     "identity": torch.clone,
-    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
-    **{f"{name}z": lambda x, name=name: getattr(x, name)(0).to(x.dtype) for name in "eq ne gt lt ge le".split()},  # type: ignore[misc]
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
 }
 _WITH_PARAMETERS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(functional, name) for name in "leaky_relu elu celu softplus hardtanh softshrink hardshrink threshold".split()},
+    **{name: getattr(functional, name) for name in _SHAPED_IN_FUNCTIONAL.split()},
     **{f"{name}_unary_sfpu": getattr(torch, name) for name in ("add", "sub", "mul", "div")},
     "power": torch.pow,
     "power_iterative": torch.pow,

@@ -27,7 +27,10 @@ def _angle(grad_tensor: Any, input_tensor: Any) -> list[Any]:
 def _polar(grad_tensor: Any, input_tensor: Any) -> list[Any]:
     """The input's parts are a length, which has a gradient only where it is positive, and an angle."""
     cosine, sine, along, across = input_tensor.imag.cos(), input_tensor.imag.sin(), grad_tensor.real, grad_tensor.imag
-    return [Partly(along * cosine + across * sine, input_tensor.real > 0), input_tensor.real * (across * cosine - along * sine)]
+    return [
+        Partly(along * cosine + across * sine, input_tensor.real > 0),
+        input_tensor.real * (across * cosine - along * sine),
+    ]
 
 
 @reference("acosh_bw")
@@ -65,7 +68,9 @@ def _where(
     are_required_outputs: Any = (True, True),
     how: Any = None,
 ) -> list[Any]:
-    return _required([grad_tensor.where(side, 0) for side in (input_tensor_a != 0, input_tensor_a == 0)], are_required_outputs)
+    return _required(
+        [grad_tensor.where(side, 0) for side in (input_tensor_a != 0, input_tensor_a == 0)], are_required_outputs
+    )
 
 
 @reference("prod_bw")
@@ -124,4 +129,7 @@ def _matmul(
     input_b_grad: Any = None,
 ) -> list[Any]:
     products = ((output_grad, input_b.mT, input_a), (input_a.mT, output_grad, input_b))
-    return [torch.matmul(left, right).sum_to_size(like.shape) for left, right, like in _required(products, are_required_outputs)]
+    return [
+        torch.matmul(left, right).sum_to_size(like.shape)
+        for left, right, like in _required(products, are_required_outputs)
+    ]

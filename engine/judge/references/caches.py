@@ -22,7 +22,9 @@ def paged_rows(cache: Any, blocks: Any, first: int, end: int) -> Any:
 
 
 @reference("update_cache", "kv_cache.update_cache_for_token_", aliases=_ALIASES)
-def _update(cache: Any, input: Any, update_idx: int, batch_offset: int = 0, compute_kernel_config: Any = None) -> Partly:
+def _update(
+    cache: Any, input: Any, update_idx: int, batch_offset: int = 0, compute_kernel_config: Any = None
+) -> Partly:
     """The input is [1, heads, users, width]. A user for whom it has no row gets its padding."""
     rows = input[0, :, batch_offset : batch_offset + len(cache)].transpose(0, 1)
     defined = _all_defined(cache)
@@ -101,7 +103,9 @@ def _paged_update(
 def _paged_update_both(
     cache_tensor1: Any, input_tensor1: Any, cache_tensor2: Any, input_tensor2: Any, **options: Any
 ) -> list[Partly]:
-    return [_paged_update(*pair, **options) for pair in ((cache_tensor1, input_tensor1), (cache_tensor2, input_tensor2))]
+    return [
+        _paged_update(*pair, **options) for pair in ((cache_tensor1, input_tensor1), (cache_tensor2, input_tensor2))
+    ]
 
 
 @reference("experimental.nlp_kv_cache_load_slice")

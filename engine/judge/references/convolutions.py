@@ -34,7 +34,7 @@ def sides(padding: Sequence[int]) -> tuple[int, int, int, int]:
 def _channel_shares(input_tensor: Any, config: Any, channels: int) -> int:
     """In how many parts prepared weights have the input channels. Only cores in a block each have their own taps."""
     given, asked = spec_of(input_tensor).memory, getattr(config, "shard_layout", None)
-    layouts = {one.name for one in [given.memory_layout] * given.is_sharded() + [asked] * (asked is not None)}
+    layouts = {one.name for one in (given.memory_layout, asked) if one is not None} - {"INTERLEAVED"}
     may_move = getattr(config, "reshard_if_not_optimal", False) or getattr(config, "override_sharding_config", False)
     if not may_move and layouts in ({"HEIGHT_SHARDED"}, {"WIDTH_SHARDED"}):
         return 1
@@ -141,7 +141,9 @@ def _transposed(
     """Without `mirror_kernel`, the weights have been mirrored already, as prepared ones have."""
     if weight_tensor.shape != (in_channels, out_channels // groups, *kernel_size):
         shares = _channel_shares(input_tensor, conv_config, in_channels)
-        weights, bias_tensor = _unprepared(weight_tensor, bias_tensor, (out_channels, in_channels, *kernel_size), shares)
+        weights, bias_tensor = _unprepared(
+            weight_tensor, bias_tensor, (out_channels, in_channels, *kernel_size), shares
+        )
         weight_tensor, groups, mirror_kernel = weights.transpose(0, 1), 1, False
     images = as_images(input_tensor, batch_size, input_height, input_width, in_channels)
     weights = weight_tensor if mirror_kernel else weight_tensor.flip(2, 3)

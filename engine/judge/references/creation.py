@@ -26,7 +26,13 @@ def _full_like(input: Any, fill_value: float, *placement: Any, optional_tensor: 
 
 @reference("moreh_arange")
 def _range(
-    start: float = 0, end: float = 0, step: float = 1, device: Any = None, *, output: Any = None, untilize_out: bool = False
+    start: float = 0,
+    end: float = 0,
+    step: float = 1,
+    device: Any = None,
+    *,
+    output: Any = None,
+    untilize_out: bool = False,
 ) -> Any:
     """In tiles it is one row."""
     values = torch.arange(start, end, step, dtype=torch.float64)

@@ -11,13 +11,10 @@ from engine.judge.reference import NoAnswer
 from engine.judge.references.activations import activated
 from engine.judge.references.table import fallback, reference
 
+_IN_TORCH = """add subtract multiply divide div rsub eq ne gt ge lt le maximum minimum logaddexp logaddexp2 xlogy
+    logical_and logical_or logical_xor pow fmod remainder"""
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    **{
-        name: getattr(torch, name)
-        for name in """add subtract multiply divide rsub eq ne gt ge lt le maximum minimum logaddexp logaddexp2 xlogy
-        logical_and logical_or logical_xor pow fmod remainder""".split()
-    },
-    "div": torch.div,
+    **{name: getattr(torch, name) for name in _IN_TORCH.split()},
     "ldexp": lambda a, b: a * torch.exp2(b),
     "squared_difference": lambda a, b: (a - b).square(),
     "bias_gelu": lambda a, b: functional.gelu(a + b),
@@ -50,7 +47,6 @@ for _name, _function in _BINARY.items():
     fallback(_name, f"{_name}_", aliases=_OPERANDS)(partial(_binary, _function))
 
 
-
 def _unary(function: Callable[[Any], Any], input_tensor: Any) -> Any:
     return function(input_tensor)
 
@@ -66,10 +62,14 @@ for _name, _gate in (("glu", "sigmoid"), ("reglu", "relu"), ("geglu", "gelu"), (
     fallback(_name)(partial(_gated, getattr(functional, _gate)))
 
 fallback("i1")(partial(_unary, torch.special.i1))
-reference("leaky_relu")(lambda input_tensor, negative_slope: input_tensor.where(input_tensor >= 0, input_tensor * negative_slope))
+reference("leaky_relu")(
+    lambda input_tensor, negative_slope: input_tensor.where(input_tensor >= 0, input_tensor * negative_slope)
+)
 reference("elu")(lambda input_tensor, alpha=1.0: functional.elu(input_tensor, alpha))
 fallback("unary_chain")(lambda input_tensor, ops_chain: activated(input_tensor, *ops_chain))
-fallback("softplus")(lambda input_tensor, *, beta=1.0, threshold=20.0: functional.softplus(input_tensor, beta, threshold))
+fallback("softplus")(
+    lambda input_tensor, *, beta=1.0, threshold=20.0: functional.softplus(input_tensor, beta, threshold)
+)
 fallback("tril")(lambda input_tensor, *, diagonal=0: input_tensor.tril(diagonal))
 fallback("triu")(lambda input_tensor, *, diagonal=0: input_tensor.triu(diagonal))
 fallback("lerp")(lambda input, end, weight: input + (end - input) * weight)

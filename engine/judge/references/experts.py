@@ -37,7 +37,13 @@ def _extract(
 
 @reference(f"{_PREFILL}.insert")
 def _insert(
-    global_tensor: Any, local_tensor: Any, start: Any, counts: Any, global_expert_idx_table: Any, *, local_expert_id: int
+    global_tensor: Any,
+    local_tensor: Any,
+    start: Any,
+    counts: Any,
+    global_expert_idx_table: Any,
+    *,
+    local_expert_id: int,
 ) -> Any:
     rows = _region(global_tensor, start, counts, global_expert_idx_table, local_expert_id)
     rows.copy_(local_tensor[: len(rows)])

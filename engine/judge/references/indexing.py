@@ -85,7 +85,10 @@ def _plus_one(input_tensor: Any, sub_core_grids: Any = None, skip_negative_entri
 def _nonzero_in_a_row(input_tensor: Any) -> list[Partly]:
     """The releases with no golden function for it take one row, and give a count and then one index for each hit."""
     hits = input_tensor.reshape(-1).nonzero()[:, 0]
-    return [padded_to(one.view(1, 1, 1, -1), shape) for one, shape in ((torch.tensor([len(hits)]), (1, 1, 1, 8)), (hits, input_tensor.shape))]
+    return [
+        padded_to(one.view(1, 1, 1, -1), shape)
+        for one, shape in ((torch.tensor([len(hits)]), (1, 1, 1, 8)), (hits, input_tensor.shape))
+    ]
 
 
 @reference("experimental.isin")

@@ -46,7 +46,8 @@ _RESHAPE_OPTIONS = ("pad_value", "reshape_tile_mode", "recreate_mapping_tensor",
 
 
 @reference(
-    *("reshape", "view", "experimental.view"), aliases={"logical_shape": "shape"} | dict.fromkeys(_RESHAPE_OPTIONS, "how")
+    *("reshape", "view", "experimental.view"),
+    aliases={"logical_shape": "shape"} | dict.fromkeys(_RESHAPE_OPTIONS, "how"),
 )
 def _reshape(input_tensor: Any, shape: Sequence[int], padded_shape: Any = None, *, how: Any = None) -> Any:
     if -1 not in tuple(shape) and torch.Size(tuple(shape)).numel() != input_tensor.numel():
@@ -74,7 +75,12 @@ def _slice(input_tensor: Any, starts: Any, ends: Any, steps: Any = None, *, pad_
 
 @reference("experimental.padded_slice")
 def _slice_into_shards(
-    input_tensor: Any, padded_slice_start: Any, padded_slice_end: Any, padded_slice_step: Any = None, *, memory_config: Any
+    input_tensor: Any,
+    padded_slice_start: Any,
+    padded_slice_end: Any,
+    padded_slice_step: Any = None,
+    *,
+    memory_config: Any,
 ) -> Partly:
     """It gives a row for each pixel, as wide as the shards are."""
     rows = _slice(input_tensor, padded_slice_start, padded_slice_end, padded_slice_step).flatten(0, -2)[None, None]
@@ -87,7 +93,8 @@ def _slice_into_shards(
 def _slice_write(input_tensor: Any, output_tensor: Any, start: Any, end: Any, step: Any) -> Any:
     """A sharded input may have its rows in one dimension, and more of them and of columns than are written."""
     region = output_tensor[_region(start, end, step)]
-    region.copy_(input_tensor.flatten(0, -2)[: region.shape[:-1].numel(), : region.shape[-1]].reshape(region.shape) if input_tensor.dim() > 1 else input_tensor)
+    rows = input_tensor.reshape(-1, input_tensor.shape[-1])
+    region.copy_(rows[: region.shape[:-1].numel(), : region.shape[-1]].reshape(region.shape))
     return output_tensor
 
 
@@ -104,7 +111,9 @@ def _pad(input_tensor: Any, padding: Sequence[Sequence[int]], value: float) -> A
 
 
 @reference("pad")
-def _pad_to(input_tensor: Any, output_padded_shape: Sequence[int], input_tensor_start: Sequence[int], value: float) -> Any:
+def _pad_to(
+    input_tensor: Any, output_padded_shape: Sequence[int], input_tensor_start: Sequence[int], value: float
+) -> Any:
     if spec_of(input_tensor).has_padding:
         raise NoAnswer("it moves the edge between the values and the padding")
     sizes = zip(input_tensor_start, input_tensor.shape, output_padded_shape, strict=True)

@@ -45,7 +45,12 @@ def _layer_norm(
 
 @reference("rms_norm")
 def _rms_norm(
-    input_tensor: Any, *, epsilon: float = 1e-12, weight: Any = None, bias: Any = None, residual_input_tensor: Any = None
+    input_tensor: Any,
+    *,
+    epsilon: float = 1e-12,
+    weight: Any = None,
+    bias: Any = None,
+    residual_input_tensor: Any = None,
 ) -> Any:
     values = _with_residual(input_tensor, residual_input_tensor)
     return _affine(values * ((values * values).mean(-1, keepdim=True) + epsilon).rsqrt(), weight, bias)
@@ -80,7 +85,9 @@ def _require_sums(input_tensor: Any, program_config: Any) -> None:
 
 def _in_first_columns(statistics: list[Any]) -> Partly:
     """Each has a tile's width."""
-    return Partly(torch.stack(statistics, -1).repeat_interleave(TILE, -1), torch.arange(len(statistics) * TILE) % TILE == 0)
+    return Partly(
+        torch.stack(statistics, -1).repeat_interleave(TILE, -1), torch.arange(len(statistics) * TILE) % TILE == 0
+    )
 
 
 def _statistics(
@@ -200,7 +207,9 @@ reference("normalize_global")(partial(_standardized, (0, 1, 2, 3)))
 
 
 @fallback("moreh_layer_norm")
-def _over_last_dimensions(input: Any, normalized_dims: int, eps: float = 1e-5, gamma: Any = None, beta: Any = None) -> Any:
+def _over_last_dimensions(
+    input: Any, normalized_dims: int, eps: float = 1e-5, gamma: Any = None, beta: Any = None
+) -> Any:
     shape = input.shape[-normalized_dims:]
     gamma, beta = (None if one is None else one.reshape(shape) for one in (gamma, beta))
     return functional.layer_norm(input, shape, gamma, beta, eps)

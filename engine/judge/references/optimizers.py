@@ -66,7 +66,12 @@ def _descend(
 
 @reference("moreh_clip_grad_norm", updates=("inputs",))
 def _clip(
-    inputs: Sequence[Any], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False, *, total_norm: Any = None
+    inputs: Sequence[Any],
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    *,
+    total_norm: Any = None,
 ) -> Any:
     norm = torch.linalg.vector_norm(torch.cat([one.reshape(-1) for one in inputs]), norm_type)
     for gradient in inputs:

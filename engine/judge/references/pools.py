@@ -19,7 +19,9 @@ def _overhang(
     """What `ceil_mode` adds to the padding: room for one more window, if that starts within the image."""
     left, right, top, bottom = sides(padding)
     extra = []
-    for size, span, step, before, after in zip(images.shape[2:], kernel, stride, (top, left), (bottom, right), strict=True):
+    for size, span, step, before, after in zip(
+        images.shape[2:], kernel, stride, (top, left), (bottom, right), strict=True
+    ):
         missing = -(before + size + after - span) % step
         extra.append(missing if ceil_mode and after + missing < span else 0)
     return 0, extra[1], 0, extra[0]

@@ -46,7 +46,9 @@ for _name in ("var", "std"):
 def _keeping_tiles(function: Callable[..., Any], input: Any, dim: Dimensions = None, *, keepdim: bool = False) -> Any:
     """In the releases that have no golden function for them, the moreh ops never drop the last two dimensions."""
     dims = [one % input.dim() for one in _listed(dim, input)]
-    return function(input, dim=dims, keepdim=True).squeeze([one for one in dims if not keepdim and one < input.dim() - 2])
+    return function(input, dim=dims, keepdim=True).squeeze(
+        [one for one in dims if not keepdim and one < input.dim() - 2]
+    )
 
 
 fallback("moreh_sum")(partial(_keeping_tiles, torch.sum))
@@ -86,7 +88,9 @@ def _sum_of_each_tile(input: Any) -> Any:
 
 
 @reference("argmax")
-def _argmax(input_tensor: Any, dim: int | None = None, keepdim: bool = False, *, enable_secondary_dm: Any = None) -> Any:
+def _argmax(
+    input_tensor: Any, dim: int | None = None, keepdim: bool = False, *, enable_secondary_dm: Any = None
+) -> Any:
     return input_tensor.argmax(dim, keepdim)
 
 
@@ -99,7 +103,13 @@ def _sort(input_tensor: Any, dim: int = -1, descending: bool = False, stable: bo
 
 @reference("topk")
 def _top(
-    input_tensor: Any, k: int = 32, dim: int = -1, largest: bool = True, sorted: bool = True, *, indices_tensor: Any = None
+    input_tensor: Any,
+    k: int = 32,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    indices_tensor: Any = None,
 ) -> Any:
     """It gives them in order even when it need not. `indices_tensor` has what to give for each index."""
     values, indices = input_tensor.topk(k, dim, largest)

@@ -64,7 +64,9 @@ def _on_several_levels(
     )
     levels = pixels.split([height * width for height, width in spatial_shapes], 1)
     total: Any = sum(
-        _weighted_samples(image.unflatten(1, tuple(shape)), points[:, :, level], weights[:, :, level], align_corners=align_corners)
+        _weighted_samples(
+            image.unflatten(1, tuple(shape)), points[:, :, level], weights[:, :, level], align_corners=align_corners
+        )
         for level, (image, shape) in enumerate(zip(levels, spatial_shapes, strict=True))
     )
     return total.unflatten(0, (batch, heads)).transpose(1, 2).flatten(2)

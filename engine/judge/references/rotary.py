@@ -45,8 +45,12 @@ def _by_halves_for_each_user(input_tensor: Any, cos_cache: Any, sin_cache: Any, 
 
 
 @reference("experimental.rotary_embedding_llama")
-def _by_matrix(input_tensor: Any, cos_cache: Any, sin_cache: Any, trans_mat: Any, *, is_decode_mode: bool = False) -> Any:
-    return _turned(input_tensor, _by_tiles(input_tensor, trans_mat, is_decode_mode), cos_cache, sin_cache, is_decode_mode)
+def _by_matrix(
+    input_tensor: Any, cos_cache: Any, sin_cache: Any, trans_mat: Any, *, is_decode_mode: bool = False
+) -> Any:
+    return _turned(
+        input_tensor, _by_tiles(input_tensor, trans_mat, is_decode_mode), cos_cache, sin_cache, is_decode_mode
+    )
 
 
 @reference("experimental.rotary_embedding_llama_fused_qk")
@@ -55,7 +59,13 @@ def _queries_and_keys(q_input_tensor: Any, k_input_tensor: Any, cos_cache: Any, 
     if not spec_of(q_input_tensor).tiled:
         raise NoAnswer("the reference takes only tiles")
     return [
-        _by_matrix(values, cos_cache[:, first:], sin_cache[:, first:], trans_mat.flatten(0, -2)[first * TILE :], is_decode_mode=True)
+        _by_matrix(
+            values,
+            cos_cache[:, first:],
+            sin_cache[:, first:],
+            trans_mat.flatten(0, -2)[first * TILE :],
+            is_decode_mode=True,
+        )
         for values, first in ((q_input_tensor, 0), (k_input_tensor, q_input_tensor.shape[1]))
     ]
 

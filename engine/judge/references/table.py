@@ -41,7 +41,11 @@ _ENTRIES: dict[str, list[_Entry]] = {}
 
 
 def reference(
-    *names: str, updates: tuple[str, ...] = (), aliases: Mapping[str, str] | None = None, is_fallback: bool = False, dtypes: tuple[DataType, ...] = ()
+    *names: str,
+    updates: tuple[str, ...] = (),
+    aliases: Mapping[str, str] | None = None,
+    is_fallback: bool = False,
+    dtypes: tuple[DataType, ...] = (),
 ) -> Callable[[Function], Function]:
     """`names` lack the prefix `ttnn.`. An op may have one for each overload, and the first that takes a call counts.
 
@@ -98,7 +102,14 @@ def own_reference(call: OpCall, golden: Callable[..., Any] | None = None) -> Ref
             unknown = "".join(f" `{key}`" for key in kwargs if key not in named)
             continue
         updates = tuple(one.number for one in each([given.get(name) for name in entry.updates], Operand))
-        return Reference(entry.function, call.args, kwargs, updates=updates, dtypes=entry.dtypes, keeps_values=entry.function is same_values)
+        return Reference(
+            entry.function,
+            call.args,
+            kwargs,
+            updates=updates,
+            dtypes=entry.dtypes,
+            keeps_values=entry.function is same_values,
+        )
     if unknown is not None:
         raise NoAnswer(f"the reference does not take{unknown or ' this call'}")
     return None

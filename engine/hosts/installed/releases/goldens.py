@@ -32,7 +32,11 @@ def reference_for(
     if reference is None and golden:
         reference = _golden(ttnn, operation, call, preprocessed)
         why = f"{TTNN_GOLDEN} fails on this call"
-    return replace(reference, dtypes=_dtypes(ttnn, operation, call, formats + [one.name for one in reference.dtypes])) if reference else why
+    return (
+        replace(reference, dtypes=_dtypes(ttnn, operation, call, formats + [one.name for one in reference.dtypes]))
+        if reference
+        else why
+    )
 
 
 def _golden(ttnn: ModuleType, operation: Any, call: OpCall, preprocessed: Callable[[Any], Any]) -> Reference | None:
