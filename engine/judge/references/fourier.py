@@ -17,10 +17,9 @@ def _times(a_real: Any, a_imag: Any, b_real: Any, b_imag: Any) -> tuple[Any, Any
 
 
 def _roots(rows: Any, width: int, order: int, like: Any) -> list[Any]:
-    """The roots of unity of an order, to the power of row times column. They are made aside, and carry no error."""
-    angles = [-2 * math.pi * power / order for power in range(order)]
-    powers = rows[:, None] * torch.arange(width) % order
-    return [torch.tensor([*map(part, angles)], dtype=like.dtype)[powers] for part in (math.cos, math.sin)]
+    """The roots of unity of an order, to the power of row times column. The chip's are approximate too."""
+    angles = (rows[:, None] * torch.arange(width) % order).to(like.dtype) * (-2 * math.pi / order)
+    return [angles.cos(), angles.sin()]
 
 
 def _twiddled(real: Any, imaginary: Any, period: int, order: int, stride: int = 1) -> tuple[Any, Any]:
