@@ -83,12 +83,12 @@ plus_one :: indices([3, -1, 7]), skip_negative_entries=True
 x.slice_write :: rows(1, 2, 4, 32), rows(2, 2, 16, 32), [1, 0, 8, 0], [2, 2, 16, 32], [1, 1, 2, 1]
 moreh_clip_grad_norm :: [t(), t(1, 1, 40, 64)], 1.0
 """
-UPDATE = 'x.paged_update_cache :: t(6, 2, 32, 64), t(1, 3, 2, 64, memory=sharded("height", 32, 64, 3)), '
+UPDATE = 'x.paged_update_cache :: t(3, 2, 32, 64), t(1, 3, 2, 64, memory=sharded("height", 32, 64, 3)), '
 DECODE = "transformer.paged_scaled_dot_product_attention_decode :: t(1, 1, 8, 64), *[t(8, 2, 32, 64) for _ in 'kv'], "
 # Each is a call with a place for an index, and the last index that is in range.
 INDEXED = [
     (UPDATE + "update_idxs_tensor=indices([{}, 5, -1])", 31),
-    (UPDATE + "update_idxs_tensor=indices([40, 0, 0]), page_table=indices([[1, {}], [2, 4], [0, 3]])", 5),
+    (UPDATE + "update_idxs_tensor=indices([40, 0, 0]), page_table=indices([[0, {}], [1, 0], [0, 1]])", 2),
     ("x.paged_fill_cache :: t(6, 2, 32, 64), t(1, 2, 64, 64), indices([[1, 0, 2], [4, {}, 3]]), batch_idx=1", 5),
     (DECODE + "indices([[5, 2, {}, -1]]), cur_pos_tensor=indices([70]), program_config=chunks()", 7),
     ("embedding :: indices([[1] * 39 + [{}]] * 2, u32), rows(1, 1, 32, 64)", 31),
