@@ -76,8 +76,10 @@ def excess(got: Any, wanted: Any, budget: Budget) -> Excess | None:
         scaled_errors, scaled_values = scaled_errors.masked_fill_(is_void, 0), scaled_values.masked_fill_(is_void, 0)
     if budget.growth == math.inf or not wanted.numel():
         return None
-    rows = (one.reshape(-1, max(wanted.shape[-1:].numel(), 1)) for one in (scaled_errors, scaled_values))
-    found = _trend(*rows, lambda: budget.steady / bound, budget)
+    width = max(wanted.shape[-1:].numel(), 1)
+    found = _trend(
+        scaled_errors.reshape(-1, width), scaled_values.reshape(-1, width), lambda: budget.steady / bound, budget
+    )
     if found is None and budget.limits_noise:
         found = _drowning(errors, wanted, bound, budget.steady)
     return found and Excess(found.wrong.reshape(got.shape), found.trend)

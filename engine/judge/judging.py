@@ -25,6 +25,9 @@ def judge(session: Session, case: Case) -> None:
     except (ArithmeticError, LookupError, RuntimeError, TypeError, ValueError) as error:
         # The script has done nothing wrong, so it goes on.
         verdict, reason, finding = UNJUDGED, f"tilescope's judge failed, with {type(error).__name__}: {error}", None
+    if finding is not None and finding.kind == "out-of-bounds" and case.call.name == op.name:
+        session.withdraw(op)
+        was_faulty = False
     if finding is not None and not was_faulty:
         if finding.file == op.line.file and finding.line == op.line.number:
             finding.file, finding.line = case.line

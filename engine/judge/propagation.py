@@ -267,7 +267,9 @@ class Propagation(Survey):
             coherence = (total / gross).nan_to_num_().clamp_(max=1)
             self.stall = max(self.stall, stall * float(coherence.mean()))
             # A part of the sum may overflow where the whole would not.
-            bound = (bound + stall * coherence * total + rounding.drift(roundings) * gross / 8).masked_fill_(gross >= LARGEST_BFLOAT16, math.inf)
+            bound = (bound + stall * coherence * total + rounding.drift(roundings) * gross / 8).masked_fill_(
+                gross >= LARGEST_BFLOAT16, math.inf
+            )
         return _added(bound + terms * SMALLEST_NORMAL, added)
 
     def _of_addend(self, tensor: Any) -> Any:

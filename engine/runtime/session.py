@@ -113,6 +113,11 @@ class Session:
             self.op.faulty = True
         return self._repeats[key]
 
+    def withdraw(self, op: Op) -> None:
+        """An op's findings so far only follow from a cause that has now been found."""
+        self._repeats = {key: finding for key, finding in self._repeats.items() if finding.op != op.index}
+        self.recording.findings[:] = [finding for finding in self.recording.findings if finding.op != op.index]
+
     def forget_findings(self) -> None:
         self.recording.findings.clear()
         self._repeats.clear()

@@ -6,6 +6,8 @@ import pytest
 import torch
 from planting import IMPRECISE, MISMATCH, behind, changing, found, last
 
+from engine.judge.reference import TTNN_GOLDEN, Reference
+
 F = torch.nn.functional
 
 
@@ -188,12 +190,17 @@ def test_a_softmax_that_overflows_names_the_setting(ttnn, put, session):
     assert found(session) == IMPRECISE and "numeric_stable=True" in session.recording.findings[0].advice
 
 
+def golden_only(ttnn, operation, call, *_):
+    """In place of the host's choice: a golden function that looks at no keyword."""
+    return Reference(lambda x, **_: F.elu(x), call.args, call.kwargs, TTNN_GOLDEN, unnamed=tuple(call.kwargs))
+
+
 def test_an_argument_that_a_golden_ignores_leaves_the_op_unjudged(ttnn, put, session, monkeypatch):
-    monkeypatch.setattr(ttnn.sum, "golden_function", lambda x, dim, **_: x.sum(dim))
-    ttnn.sum(put(drawn()), dim=-1, scalar=2.0)
-    assert found(session) == [] and last(session, "sum").reason == "ttnn's golden function ignores `scalar`"
-    with behind(ttnn.sum, changing(ttnn, torch.neg)):
-        ttnn.sum(put(drawn()), dim=-1, scalar=2.0)
+    monkeypatch.setattr("engine.hosts.installed.host.reference_for", golden_only)
+    ttnn.elu(put(drawn()), alpha=3.0)
+    assert found(session) == [] and last(session, "elu").reason == "ttnn's golden function ignores `alpha`"
+    with behind(ttnn.elu, changing(ttnn, torch.neg)):
+        ttnn.elu(put(drawn()), alpha=3.0)
     assert found(session) == MISMATCH
 
 

@@ -56,7 +56,9 @@ def test_an_op_in_place_is_judged_on_its_input_as_it_was(session, device, monkey
     ttnn.multiply_(x, x)
     assert session.recording.ops[-1].verdict == "agrees" and found(session) == []
     right = pointwise.run
-    monkeypatch.setattr(pointwise, "run", lambda name, xs, steps, *rest, **how: right(name, xs, [Step("subtract")], *rest))
+    monkeypatch.setattr(
+        pointwise, "run", lambda name, xs, steps, *rest, **how: right(name, xs, [Step("subtract")], *rest)
+    )
     ttnn.multiply_(x, x)
     assert found(session) == MISMATCH
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from engine.checks.lifetimes import USE_AFTER_FREE, overwritten_by_trace
-from engine.runtime.session import current
 from engine.errors import not_modelled, refusal, require
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.tensor import Storage, Tensor
 from engine.nesting import each, mapped
 from engine.placement.allocator import Buffer
 from engine.placement.spec import TensorSpec
+from engine.runtime.session import current
 
 _WRITES = ("from_torch", "as_tensor", "to_device", "copy_host_to_device_tensor", "full", "zeros", "ones", "arange")
 _ALLOCATIONS = ("empty", "empty_like", "allocate_tensor_on_device")
@@ -61,7 +61,9 @@ class Capture:
         self.device.settle()
         read = {(buffer.pages.in_dram, buffer.address) for buffer in last_use if buffer.allocated.op < self.first_op}
         held = (*self.device.dram.buffers, *self.device.l1.buffers)
-        bystanders = [one for one in held if one.allocated.op >= self.end_op and (one.pages.in_dram, one.address) not in read]
+        bystanders = [
+            one for one in held if one.allocated.op >= self.end_op and (one.pages.in_dram, one.address) not in read
+        ]
 
         def tensor_at(place: _Place) -> Tensor:
             return Tensor.over(place.spec, temporaries.get(place.buffer) or self._storage_at(place))

@@ -203,7 +203,7 @@ class Host:
             return self._tensors.values_of(seen, snapshot.data_op)
 
     def _judge(self, session: Session, op: Op, called: Called, operands: list[Snapshot], has_kernels: bool) -> None:
-        _warn_of_surprises(called.call, op)
+        _warn_of_surprises(called, op)
         if not has_kernels and called.call.name == "from_torch":
             _warn_of_lost_digits(session, op, called.call)
         elif has_kernels or (any(one.place for one in called.inputs) and any(one.place for one in called.outputs)):
@@ -252,15 +252,16 @@ class Host:
             called.graph = inner_ops.read(graph.end_graph_capture())
 
 
-def _warn_of_surprises(call: OpCall, op: Op) -> None:
+def _warn_of_surprises(called: Called, op: Op) -> None:
     if len(op.outputs) != 1 or not op.inputs:
         return
-    first, result = op.inputs[0].spec, op.outputs[0].spec
+    call, first, result = called.call, op.inputs[0].spec, op.outputs[0].spec
     is_binary = len(op.inputs) == 2 and any(launch.name.startswith("Binary") for launch in op.launches)
     if is_binary and call.kwargs.get("dtype") is None and result.dtype is first.dtype and not op.name.endswith("_"):
         surprises.warn_if_narrowed(op.name, first.dtype, op.inputs[1].spec.dtype, result.dtype)
     elif op.name == "slice" and len(result.shape) == len(first.shape) and any(map(gt, result.shape, first.shape)):
         surprises.warn_of_stops(result.shape, op.inputs[0])
+        called.reference = "it asks for padding"
 
 
 def _warn_of_lost_digits(session: Session, op: Op, call: OpCall) -> None:

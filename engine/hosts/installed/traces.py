@@ -213,4 +213,4 @@ def _is_meant_to_replace(session: Session, trace: _Trace, old: Allocation, new: 
     ops = session.recording.ops
     has_no_values = 0 <= new.allocated.op < len(ops) and not ops[new.allocated.op].launches
     is_made_alike = (old.allocated.line, old.allocated.callers) == (new.allocated.line, new.allocated.callers)
-    return old.freed.op <= trace.end_op or has_no_values or is_made_alike
+    return old.freed.op < trace.end_op or has_no_values or is_made_alike
