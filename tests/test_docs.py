@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.reports import clean_report
 from workbench.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]
@@ -95,7 +96,7 @@ def test_links_lead_somewhere_and_every_page_and_command_is_listed():
 @pytest.mark.parametrize("example", ["transformer_block.py", "llama_layer.py"])
 def test_the_models_agree_with_torch(example, capsys):
     assert main(["run", str(ROOT / "examples" / example)]) == 0
-    assert capsys.readouterr().err == ""
+    assert re.fullmatch(clean_report(r"\d+"), capsys.readouterr().err)
 
 
 def test_the_fidelity_page_names_every_op():

@@ -8,6 +8,7 @@ import torch
 
 from engine import limits
 from engine.compare.measure import error_between
+from tests.support.reports import clean_report
 from views.comparison_report import was_compared
 
 CHAIN = """
@@ -37,7 +38,7 @@ def test_the_command_reports_and_a_saved_recording_says_the_same(tilescope, writ
 
 def test_a_right_script_exits_with_0(tilescope, write, tmp_path):
     ran = tilescope("compare", write(RIGHT), "--json", "out.json")
-    assert (ran.status, ran.err) == (0, "") and "agrees with its torch reference (5 of 5" in ran.out
+    assert (ran.status, ran.err) == (0, clean_report(5)) and "agrees with its torch reference (5 of 5" in ran.out
     assert json.loads((tmp_path / "out.json").read_text())["first"] is None
 
 

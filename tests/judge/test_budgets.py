@@ -136,7 +136,7 @@ def test_a_cancellation_is_allowed_for_only_where_it_is():
     x[0] = x[0].abs() * 100 * torch.tensor([1, -1]).repeat(128)
 
     def off_in(row):
-        return lambda right: right + 3.0 * (torch.arange(32) == row)
+        return lambda right: right + 8.0 * (torch.arange(32) == row)
 
     assert not failures(lambda x: x.sum(-1), [x], off_in(0)) and failures(lambda x: x.sum(-1), [x], off_in(1))
 

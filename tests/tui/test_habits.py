@@ -61,7 +61,7 @@ async def test_without_colour_every_state_still_shows(debug, monkeypatch):
     async with debug("softmax-padding", (80, 24)) as user:
         await user.press("X", "-")
         assert colours(user) == set()
-        assert "◆✗░░" in user.pane("tiles") and "┏━ 2 kernels" in user.text
+        assert "✗✗░░" in user.pane("tiles") and "◆░░" in user.pane("tiles") and "┏━ 2 kernels" in user.text
         await user.press("i", "down")
         assert any(size in user.pane("tiles").partition("0x")[0] for size in "▁▂▃▄▅▆▇█")
 

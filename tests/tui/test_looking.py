@@ -57,8 +57,8 @@ async def test_value_golden_error_and_bits(debug, runs):
     op = next(iter(runs("softmax-padding").values())).ops[3]
     got, wanted = float(op.outputs[0].values()[0, 0, 1]), float(op.golden.values[0, 1])
     async with debug("softmax-padding") as user:
-        await user.press("X", "X")
-        assert f"✗{got:.4g}◂░" in user.pane("tiles") and "✗wrong torch" in user.pane("tiles")
+        await user.press("X")
+        assert f"✗{got:.4g}◂░" in user.pane("tiles") and "✗wrong golden" in user.pane("tiles")
         await user.press("x")
         assert f"✗{wanted:.4g}◂ ░ ░" in user.pane("tiles")
         await user.press("x")

@@ -16,6 +16,7 @@ from endings import CHILDREN, ENDINGS, script_text
 from engine import limits
 from engine.hardware import fpu
 from engine.recording import archive
+from tests.support.reports import clean_report
 from workbench.cli import main
 
 CASES = ENDINGS | CHILDREN
@@ -126,7 +127,8 @@ def test_a_childs_own_recording_can_be_opened(run):
 
 def test_what_a_rewrapped_stream_is_given_is_kept(run, tmp_path):
     body = "sys.stdout = io.TextIOWrapper(sys.stdout.buffer, 'utf-8'); print('é'); sys.stderr.buffer.write(b'x')"
-    assert run(body) == (0, "begun\né\n", "x") and archive.load(tmp_path / "run.tsrec").output == "begun\nxé\n"
+    assert run(body) == (0, "begun\né\n", "x" + clean_report(0))
+    assert archive.load(tmp_path / "run.tsrec").output == "begun\nxé\n"
 
 
 def test_a_signal_waits_for_the_files(run, tmp_path, monkeypatch):
@@ -155,7 +157,7 @@ def count(start):
         x = x + 1
     return ttnn.to_torch(x).unique().item()
 print(list(ThreadPoolExecutor(4).map(count, [0.0, 20.0, 40.0, 60.0])))"""
-    assert run(body) == (0, "begun\n[10.0, 30.0, 50.0, 70.0]\n", "")
+    assert run(body) == (0, "begun\n[10.0, 30.0, 50.0, 70.0]\n", clean_report(40))
     assert len(archive.load(tmp_path / "run.tsrec").ops) == 4 * 12
 
 

@@ -7,6 +7,7 @@ import pytest
 from engine.hardware.chips import WORMHOLE
 from engine.hosts.installed.boot import installation
 from engine.hosts.installed.releases import mailbox
+from tests.support.reports import clean_report
 
 
 def test_a_module_runs_as_python_runs_it(tilescope, tmp_path):
@@ -16,7 +17,11 @@ def test_a_module_runs_as_python_runs_it(tilescope, tmp_path):
         "import sys, torch, ttnn\nfrom .sizes import ROWS\n"
         "print(__name__, sys.argv[1:], ttnn.from_torch(torch.ones(ROWS)).shape)\n"
     )
-    assert tilescope("run", "-m", "demo.list", "--", "-m", "x") == (0, "__main__ ['-m', 'x'] Shape([3])\n", "")
+    assert tilescope("run", "-m", "demo.list", "--", "-m", "x") == (
+        0,
+        "__main__ ['-m', 'x'] Shape([3])\n",
+        clean_report(0),
+    )
     missing = tilescope("run", "-m", "no_such_module")
     assert missing.status == 1 and "No module named no_such_module" in missing.err
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from engine import limits
+from tests.support.reports import clean_report
 
 CRUSHED = """
 x = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT, device=device)
@@ -48,7 +49,7 @@ def test_arguments_main_and_neighbours(tilescope, script, tmp_path):
     assert tilescope("run", "a folder/repro.py", "--", "--json", "run") == (
         0,
         "__main__ next door ['--json', 'run']\n",
-        "",
+        clean_report(0),
     )
     assert sys.modules.get("ttnn") is ttnn_before
 
@@ -86,7 +87,7 @@ def test_the_scripts_own_engine_and_views_win(tilescope, script, tmp_path):
     path = script(
         "import engine, views.text\nprint(engine.WHO, views.text.WHO, (ttnn.ones((1,), device=device) + 1).item())"
     )
-    assert tilescope("run", path) == (0, "mine mine too 2.0\n", "")
+    assert tilescope("run", path) == (0, "mine mine too 2.0\n", clean_report(1))
     assert "engine.py hides tilescope's own `engine`" in tilescope("run", script("from engine import kernel")).err
 
 

@@ -13,9 +13,10 @@ from workbench.tui.panes.pane import Pane
 class OpsPane(Pane):
     NAME = "ops"
     ABOUT = (
-        "The ops that the script called, grouped by its functions and the rounds of its loops. ✗ marks an error and ⚠ "
-        "a warning. With room, each op has its shape, variable, format, memory and line, and its error against torch "
-        "on its own inputs (~ if that is from a sample). Its total error is against the script's own torch reference."
+        "The ops that the script called, grouped by its functions and the rounds of its loops. ✗ marks an error, ⚠ a "
+        "warning and ? an op that was not judged. With room, each op has its shape, variable, format, memory and line, "
+        "and its error against its golden (~ if that figure is from a sample). Its total error is against the "
+        "script's own torch reference."
     )
     OWN_KEYS = (
         ("↑↓", "op", "Go to another op or group"),

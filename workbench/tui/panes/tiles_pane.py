@@ -24,7 +24,7 @@ class TilesPane(Pane):
     OWN_KEYS = (
         ("←↑↓→", "cell", "Move the cursor; with shift, by a tile"),
         ("+ -", "zoom", "Zoom: a cell a tile, a heat map, numbers"),
-        ("x", "mode", "Show the value, torch's golden value, the error or the raw bits"),
+        ("x", "mode", "Show the value, the golden value, the error or the raw bits"),
         ("i", "tensor", "Show the op's next input or output"),
         ("enter", "", "Ask why the cell has its value"),
         ("b", "", "Watch the cell"),
