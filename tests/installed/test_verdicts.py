@@ -214,3 +214,10 @@ def test_a_cache_that_is_half_filled(ttnn, put, session, device, is_reused):
     ttnn.to_torch(cache)
     (finding,) = session.recording.findings
     assert not finding.is_error and finding.op == last(session, "empty").index and "from_torch" not in finding.what
+
+
+@pytest.mark.parametrize("value, findings", [(3.0, []), (0.0, MISMATCH)])
+def test_a_pad_to_a_shape_whose_new_elements_were_padding(ttnn, put, session, value, findings):
+    with behind(ttnn.pad, lambda honest, x, shape, start, _: honest(x, shape, start, value)):
+        ttnn.pad(put(drawn(1, 2, 3, 4)), [1, 2, 32, 32], [0, 0, 0, 0], 3.0)
+    assert found(session) == findings and last(session, "pad").verdict != "unjudged"

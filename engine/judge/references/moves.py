@@ -114,8 +114,6 @@ def _pad(input_tensor: Any, padding: Sequence[Sequence[int]], value: float) -> A
 def _pad_to(
     input_tensor: Any, output_padded_shape: Sequence[int], input_tensor_start: Sequence[int], value: float
 ) -> Any:
-    if spec_of(input_tensor).has_padding:
-        raise NoAnswer("it moves the edge between the values and the padding")
     sizes = zip(input_tensor_start, input_tensor.shape, output_padded_shape, strict=True)
     return _pad(input_tensor, [(start, whole - size - start) for start, size, whole in sizes], value)
 
