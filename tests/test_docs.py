@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from reports import clean_report
 
-from tests.support.reports import clean_report
 from workbench.cli import COMMANDS, main
 
 ROOT = Path(__file__).parents[1]

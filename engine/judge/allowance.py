@@ -14,7 +14,7 @@ from engine.judge.propagation import FLOAT32_FUNCTION, Propagation, Rounding, si
 from engine.judge.survey import Survey
 from engine.recording.snapshots import Snapshot
 
-# Elementwise work on float32 promises this many bits, whichever units do it. Sums go through the matrix unit.
+# Work on float32 promises this many bits, whichever units do it, but for sums that go through the matrix unit.
 PROMISED_BITS = 16
 _ROUNDINGS = 2.5  # What an op's few roundings may add up to in one direction, in steps.
 _HARMLESS_STEPS = 4  # Of the tensor's usual size, by which a function may be off where it is itself small.
@@ -28,7 +28,8 @@ def bits_for(run: Run, has_sums: bool, at_worst: bool) -> int:
     floats = [one.spec.dtype for one in run.returned or run.written.values() if not one.spec.dtype.is_integer]
     bits = min([run.arithmetic.bits, *(max(dtype.precision, BFLOAT16.precision) for dtype in floats)])
     if has_sums:
-        return min(bits, MATRIX_UNIT_BITS) if run.arithmetic.uses_matrix_unit else bits
+        # Even in float32 a running sum is rounded at each term, and at a size that may be far above the total.
+        return min(bits, MATRIX_UNIT_BITS if run.arithmetic.uses_matrix_unit else PROMISED_BITS)
     given = [one.spec.dtype for one in run.operands if not one.spec.dtype.is_integer]
     is_promised = not at_worst and bool(floats) and all(dtype is FLOAT32 for dtype in (*given, *floats))
     return max(bits, PROMISED_BITS) if is_promised else bits

@@ -76,7 +76,7 @@ class Outcome:
     held_bytes: int = 0  # What `events` keeps in memory, if it is a function.
     deferred: DeferredWrites | None = None
     used_matrix_unit: bool = False
-    packed_formats: Collection[DataType] = ()
+    packed_formats: Collection[DataType] = ()  # Those to which the packer or a cast has rounded values.
     # These are of the buffers that the machine was told of.
     operands: Sequence[Snapshot] = ()  # The host's, and then any other that a kernel reached.
     written: Collection[Buffer] = ()

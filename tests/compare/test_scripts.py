@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 import torch
+from reports import clean_report
 
 from engine import limits
 from engine.compare.measure import error_between
-from tests.support.reports import clean_report
 from views.comparison_report import was_compared
 
 CHAIN = """

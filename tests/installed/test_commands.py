@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from reports import has_no_findings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ROUND_TRIP = "print(ttnn.to_torch(ttnn.from_torch(torch.ones(2), device=device)).tolist())\n"
@@ -24,7 +25,7 @@ def test_it_is_the_default_and_leaves_no_trace(run):
         kept = ttnn.from_torch(torch.ones(2), device=device)
         """
     )
-    assert (ran.status, ran.out, ran.err) == (0, "[]\n", "")
+    assert (ran.status, ran.out) == (0, "[]\n") and has_no_findings(ran.err)
     assert ran.report["ttnn"][0].isdigit()
     assert sorted(path.name for path in ran.folder.iterdir()) == ["report.json", "repro.py"]
 
@@ -39,7 +40,7 @@ def test_the_built_in_ttnn_can_still_be_chosen(run):
 @pytest.mark.parametrize("options, size", [(["--grid", "8x8"], "8 8"), (["--chip", "blackhole"], "13 10")])
 def test_the_chip_and_the_grid(run, options, size):
     ran = run(f"print(device.core_grid.x, device.core_grid.y)\n{ROUND_TRIP}", *options)
-    assert (ran.status, ran.out, ran.err) == (0, f"{size}\n[1.0, 1.0]\n", "")
+    assert (ran.status, ran.out) == (0, f"{size}\n[1.0, 1.0]\n") and has_no_findings(ran.err)
 
 
 def test_a_grid_that_ttnn_cannot_use(run):
@@ -49,7 +50,8 @@ def test_a_grid_that_ttnn_cannot_use(run):
 
 def test_python_kernels_run_and_are_explained(command, tmp_path):
     shutil.copy(EXAMPLES / "add_kernels.py", tmp_path)
-    assert command("run", "add_kernels.py", "--save", "run.tsrec")[:3] == (0, "", "")
+    ran = command("run", "add_kernels.py", "--save", "run.tsrec")
+    assert ran.status == 0 and has_no_findings(ran.err) and "1 not judged: generic_op (it has no reference)" in ran.err
     chain = command("why", "run.tsrec", "--at", "40,70").out
     assert "add_tiles" in chain and "host value [40,70]" in chain
     assert command("diff", "add_kernels.py", "--schedule", "3").out.endswith("They do not differ.\n")

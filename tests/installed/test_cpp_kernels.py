@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from reports import has_no_findings
 
 from engine.explain.why import why_output
 from engine.recording.replay import Replay
@@ -94,7 +95,8 @@ def test_a_program_may_not_mix_the_two_languages(add, ttnn, monkeypatch):
 
 
 def test_the_commands_read_a_saved_run(command, tmp_path):
-    assert command("run", EXAMPLE / "add.py", "--save", "run.tsrec")[:3] == (0, "", "")
+    ran = command("run", EXAMPLE / "add.py", "--save", "run.tsrec")
+    assert (ran.status, ran.out) == (0, "") and has_no_findings(ran.err)
     assert "compute.cpp:15" in command("why", "run.tsrec", "--at", "40,70").out
     assert "writer.cpp" in command("history", "run.tsrec", "--at", "40,70").out
     assert command("export", "run.tsrec", "--view", "cbs", "-o", "cbs.png").status == 0

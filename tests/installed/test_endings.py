@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from endings import CHILDREN, ENDINGS, script_text
+from reports import has_no_findings
 
 PATH = {"PYTHONPATH": os.pathsep.join(str(Path(__file__).parents[2] / name) for name in ("", "tests/support"))}
 
@@ -53,7 +54,7 @@ def test_files_that_the_script_leaves_open_are_whole(run, tmp_path):
             file.write("last words")
         """
     )
-    assert (ran.status, ran.err) == (0, "")
+    assert ran.status == 0 and has_no_findings(ran.err)
     assert gzip.decompress((tmp_path / "log.gz").read_bytes()) == b"last words"
     assert [(tmp_path / name).read_text() for name in ("held.txt", "plain.txt")] == ["last words"] * 2
 
@@ -78,4 +79,5 @@ def count(start):
         x = ttnn.add(x, x)
     return ttnn.to_torch(x).unique().item()
 print(list(ThreadPoolExecutor(3).map(count, [1.0, 2.0, 3.0])))"""
-    assert run_main(body)[:3] == (0, "begun\n[16.0, 32.0, 48.0]\n", "")
+    ran = run_main(body)
+    assert (ran.status, ran.out) == (0, "begun\n[16.0, 32.0, 48.0]\n") and has_no_findings(ran.err)

@@ -98,3 +98,11 @@ def test_a_trace_that_a_card_would_let_overwrite_a_tensor(session, is_early):
     kept += [] if is_early else [put(torch.ones(32, 32), device)]
     ttnn.execute_trace(device, trace)
     assert found(session) == ([] if is_early else [("input-overwritten", "warning")])
+
+
+def test_float32_sums_and_casts_inside_an_op_are_rounding(session, device):
+    values = torch.rand(3, 96, 96, generator=torch.Generator().manual_seed(0)) * 4 - 2
+    x = ttnn.from_torch(values, dtype=ttnn.float32, layout=ttnn.TILE_LAYOUT, device=device)
+    narrow = ttnn.WormholeComputeKernelConfig(fp32_dest_acc_en=False)
+    ttnn.cumsum(x, -1), ttnn.min(x, -1, compute_kernel_config=narrow), ttnn.sum(x, 0, compute_kernel_config=narrow)
+    assert session.recording.errors == [] and [op.verdict for op in session.recording.ops[1:3]] == ["agrees", "inexact"]

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 from endings import CHILDREN, ENDINGS, script_text
+from reports import clean_report
 
 from engine import limits
 from engine.hardware import fpu
 from engine.recording import archive
-from tests.support.reports import clean_report
 from workbench.cli import main
 
 CASES = ENDINGS | CHILDREN

@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from reports import clean_report
 
 from engine.hardware.chips import WORMHOLE
 from engine.hosts.installed.boot import installation
 from engine.hosts.installed.releases import mailbox
-from tests.support.reports import clean_report
 
 
 def test_a_module_runs_as_python_runs_it(tilescope, tmp_path):

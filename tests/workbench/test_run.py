@@ -5,9 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from reports import clean_report
 
 from engine import limits
-from tests.support.reports import clean_report
 
 CRUSHED = """
 x = ttnn.from_torch(torch.ones(8, 20), ttnn.bfloat8_b, layout=ttnn.TILE_LAYOUT, device=device)

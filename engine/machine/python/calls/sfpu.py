@@ -161,6 +161,8 @@ def typecast_tile(processor: Processor, dst: Slot, out_dtype: DataType) -> None:
     region, held = slots.read()
     limits = np.iinfo(out_dtype.native) if out_dtype.is_integer and not held.is_integer else None
     rounding = "even" if (out_dtype is BFLOAT16 and not held.is_integer) or not processor.config.fp32_dst else None
+    if rounding and not out_dtype.is_integer:
+        processor.execution.packed_formats.add(BFLOAT16)
     bounds = (limits.min, limits.max) if limits else ()
     slots.write(Sfpu((Operand(held),), "typecast", dst_format(out_dtype), rounding, bounds), region)
 
