@@ -43,12 +43,21 @@ def _report(evidence: Evidence, transfer: Action, at: Action, what: str, cb: int
         barrier = _barrier(transfer)
         if transfer.act is Act.WRITE and not must_land:
             barrier += " or noc_async_writes_flushed()"
-        what += _misplaced_trust(evidence, transfer, at.row)
+        what += _other_channel(evidence, transfer, at) or _misplaced_trust(evidence, transfer, at.row)
         evidence.report(at, KIND, what, f"Call {barrier} before {at.name}.", cb)
 
 
 def _barrier(transfer: Action) -> str:
     return {Act.READ: _READ_BARRIER, Act.WRITE: _WRITE_BARRIER}.get(transfer.act, "noc_async_atomic_barrier()")
+
+
+def _other_channel(evidence: Evidence, transfer: Action, signal: Action) -> str:
+    if signal.act not in (Act.WRITE, Act.INCREMENT) or signal.noc != transfer.noc:
+        return ""
+    routes = evidence.events.actions["noc"]
+    if transfer.act is Act.READ or routes[signal.row] == routes[transfer.row]:
+        return ""
+    return " The two take different virtual channels, as a multicast and a unicast do, so either may arrive first."
 
 
 def _misplaced_trust(evidence: Evidence, transfer: Action, until: int) -> str:

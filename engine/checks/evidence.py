@@ -72,7 +72,7 @@ class Evidence:
     def action(self, row: int) -> Action:
         act, noc, _, cb, call, size, source, target, value = self.events.actions[row].item()
         site, thread = self.events.site_of(call), self.events.thread_of(call)
-        return Action(int(row), Act(act), noc, cb, call, size, source, target, value, thread, site.name, site.line)
+        return Action(int(row), Act(act), noc & 1, cb, call, size, source, target, value, thread, site.name, site.line)
 
     def at_call(self, call: int) -> Action:
         """A place to report, for a call that may have no action."""

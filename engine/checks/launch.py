@@ -13,7 +13,7 @@ from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
 
-_LEAD_TO_DEADLOCK = ("cb-protocol", "dst-misuse", "race")
+_LEAD_TO_DEADLOCK = ("cb-protocol", "dst-misuse", "race", "stale-config")
 
 
 def check_launch(

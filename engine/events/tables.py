@@ -60,7 +60,7 @@ class Act(IntEnum):
 ACTION = np.dtype(
     [
         ("act", "u1"),
-        ("noc", "u1"),
+        ("noc", "u1"),  # Its upper bits tell a write's virtual channel, and are zero for the usual one.
         ("transaction", "i1"),
         ("cb", "i1"),
         ("call", "i4"),

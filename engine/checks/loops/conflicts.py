@@ -28,7 +28,7 @@ def is_sent(write: np.void) -> bool:
 
 
 def share_a_noc(one: np.void, two: np.void) -> bool:
-    """What one agent sends to one place on one NoC arrives in order."""
+    """What one agent sends to one place on one virtual channel of a NoC arrives in order."""
     return is_sent(one) and is_sent(two) and one["noc"] == two["noc"]
 
 

@@ -129,10 +129,13 @@ def note_views(
                         break
                     givers[count], trails[write]["taken_by"] = write, agent
                     count += 1
-                    # What one agent sends to one core on one NoC arrives in order.
+                    # What one agent sends to one core on one virtual channel of a NoC arrives in order.
                     arrived = NONE if kind == STORE else write
-                    while arrived != NONE and notes[arrived]["witness"] == NONE:
-                        notes[arrived]["witness"] = row
+                    while arrived != NONE:
+                        if actions[arrived]["noc"] == actions[write]["noc"]:
+                            if notes[arrived]["witness"] != NONE:
+                                break
+                            notes[arrived]["witness"] = row
                         arrived = int(trails[arrived]["earlier"])
                     write = int(trails[write]["under"]) if kind == INCREMENT else NONE
             look = NONE if look == row else int(trails[look]["earlier"])

@@ -68,6 +68,8 @@ def load(thread: Thread) -> None:
     fill(address_of(thread) + _FIRST_CLEARED, 0, THREAD_BYTES - _FIRST_CLEARED)
     _clear(thread.x, 8 * thread.x.size)
     _clear(thread.recent_polls, 8 * thread.recent_polls.size)
+    _clear(thread.recent_remarks, 8 * thread.recent_remarks.size)
+    _clear(thread.open_links, 8 * thread.open_links.size)
     thread.booting, thread.mailbox, thread.logged_low = 1, thread.part + 1, LOCAL_BYTES
     thread.open_call = thread.line_pc = thread.wait_act = thread.furthest_access = NONE
     thread.pc, thread.code_count = image.start, image.code_count

@@ -59,9 +59,14 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
         thread.polls = 1
         return -SPINNING
     # The chip rounds an address down to the size of the access.
-    address &= -size
+    asked, address = address, address & -size
     if _NULL_BYTES <= address < world.l1_size:
-        return scalars.load(thread, pc, address, size)
+        value = scalars.load(thread, pc, address, size)
+        if thread.by_user:
+            scalars.remark_on(thread, pc, asked, size, False)
+        return value
+    # To read the coprocessor's state is how a processor waits for it.
+    thread.packed_end = 0
     if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
         if not thread.booting and is_counter(address):
             note_effect(thread, pc, False)
@@ -101,9 +106,11 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
 def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
     """The state in which the thread goes on. It is negated if the store must be tried again."""
     world = world_at(thread.world)
-    address &= -size
+    asked, address = address, address & -size
     if _NULL_BYTES <= address < world.l1_size:
         scalars.store(thread, pc, address, size, tagged)
+        if thread.by_user:
+            scalars.remark_on(thread, pc, asked, size, True)
         return RUNNING
     is_instruction = address == INSTRUCTIONS and thread.part != NOT_COMPUTE
     if not (is_instruction or _within(address, NOC_BASE, STREAM_BASE - NOC_BASE)):

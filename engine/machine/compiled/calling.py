@@ -1,7 +1,7 @@
 """The calls that the machine answers itself: the API's waits, and the services of our own start-up code."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import hooks, rows, scalars, steps
+from engine.machine.compiled import hooks, remarks, rows, scalars, steps
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import core_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, Thread
@@ -32,6 +32,7 @@ from engine.native.pointers import read8, read32, write8, write64
 READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
 PRINT_HEADER_WORDS = 4
 _WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
+_PAST_ARRAY = 64  # That of cpp/array_bounds.h.
 _CAPACITY_OFFSET = 12
 
 
@@ -64,7 +65,7 @@ def run_hook(thread: Thread, pc: int, hook: int) -> int:
         steps.note_effect(thread, pc, False)
         rows.flush(thread)
         rows.add_action(thread, act, rows.own_address(thread, first), 0, 4, wanted)
-    thread.wait_act = NONE
+    thread.wait_act, thread.packed_end = NONE, 0
     return RUNNING
 
 
@@ -75,7 +76,14 @@ def serve(thread: Thread, pc: int) -> int:
     if service == READY:
         thread.booting = 0
         return BOOTED
+    if service == _PAST_ARRAY:
+        steps.note_effect(thread, pc, False)
+        remarks.add_once(thread, remarks.PAST_ARRAY, pc, signed(thread.x[A1], 32), place)
+        return RUNNING
     if service == EXIT:
+        for noc in range(2):
+            if thread.open_links[noc, 0]:
+                remarks.add(thread, remarks.LINK_LEFT_OPEN, pc, thread.open_links[noc, 1], 0)
         steps.end_step(thread)
         scalars.note_progress(thread)
         return FINISHED

@@ -28,6 +28,7 @@ _ENCODINGS = {2: Form.BOOLEAN, 4: Form.FLOAT, 5: Form.SIGNED, 6: Form.SIGNED}
 _NAMES_CB = re.compile(r"(^|_)(i|o)?(cb|dfb)\d?(_id|id|_index|_scaler|_[a-z]\d?|_in\d?|_out)?$|^operand\w?$|^output$")
 _NAMES_ADDRESS = re.compile(r"addr(ess)?(_multicast)?$")
 _CB_CLASSES = ("CircularBuffer", "DataflowBuffer")
+SETS_UP_MACRO = "program"  # The method with which every low-level init fills the macro expander.
 
 
 class Function(NamedTuple):
@@ -37,6 +38,7 @@ class Function(NamedTuple):
     name: str
     parameters: tuple[Parameter, ...]  # Of a function of the API: one for each of a call's words.
     variables: tuple[tuple[range, int, Variable], ...]  # Of a kernel's: where each exists, and its line.
+    low_level: frozenset[str] = frozenset()  # The vendor's `_llk_` functions that it is or has inlined.
 
 
 @dataclass
@@ -52,6 +54,10 @@ class DebugInfo:
     def function_at(self, place: int) -> Function:
         position = bisect_right(self.functions, place, key=lambda function: function.start)
         return self.functions[position - 1] if position else Function(0, "", (), ())
+
+    def files_of(self, extent: range) -> set[str]:
+        first, end = (bisect_right(self.places, place - 1) for place in (extent.start, extent.stop))
+        return {line.file for line in self.lines[first:end]}
 
     def scope_at(self, place: int) -> Scope:
         function, line = self.function_at(place), self.line_at(place)
@@ -144,7 +150,15 @@ def _function(entry: Entry, library_start: int) -> Function:
     name = f"{class_name}::{name}" if class_name else "lambda" if name == "operator()" else name
     if extent.start < library_start:
         return Function(extent.start, name, (), tuple(_variables(entry, extent)))
-    return Function(extent.start, name, _parameters(entry, class_name in _CB_CLASSES), ())
+    return Function(extent.start, name, _parameters(entry, class_name in _CB_CLASSES), (), frozenset(_low_level(entry)))
+
+
+def _low_level(entry: Entry) -> Iterator[str]:
+    if (name := _text(entry)).startswith("_llk_") or name == SETS_UP_MACRO:
+        yield name
+    for child in entry.children:
+        if child.tag in ("DW_TAG_inlined_subroutine", "DW_TAG_lexical_block"):
+            yield from _low_level(child)
 
 
 def _parameters(entry: Entry, is_of_cb: bool) -> tuple[Parameter, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.machine.compiled import elf
 from engine.machine.compiled.board import Board
+from engine.machine.compiled.card.call_graph import CallGraph
 from engine.machine.compiled.debug_info import DebugInfo, debug_info_of
 from engine.machine.compiled.hooks import COMMON_ARGUMENT, NO_HOOK, OWN_ARGUMENT, hook_of
 from engine.machine.compiled.records.thread import IMAGE, VARIABLES
@@ -40,6 +41,10 @@ class Image:
     @cached_property
     def debug_info(self) -> DebugInfo:
         return debug_info_of(self._file, self.library_start)
+
+    @cached_property
+    def call_graph(self) -> CallGraph:
+        return CallGraph(self._file)
 
     def _translated(self, text: bytes, symbols: dict[str, elf.Symbol], by_user: bool) -> Translation:
         functions = {

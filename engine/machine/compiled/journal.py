@@ -69,6 +69,7 @@ def _log_packed(world: World, thread: Thread) -> None:
             position += 1
         target, place = own_address(thread, start), core_at(thread.core).l1 + start
         add_action(thread, PACK, 0, target, end - start, dtype)
+        thread.packed_start, thread.packed_end = thread.packed_start if start == thread.packed_end else start, end
         rule = rows.FIRST_LINKED_RULE + (_BYTES_FORMAT if dtype == NONE else dtype)
         keep_result(
             world, add_write(world, thread.open_call, rule, target, end - start), place, place + world.marks_shift

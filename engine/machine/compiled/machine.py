@@ -1,6 +1,7 @@
 """Runs a program of C++ kernels: each processor's binary, instruction by instruction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.hardware.formats import FORMATS, DataType
 from engine.machine.compiled import faults, plan, state, tabulating
 from engine.machine.compiled.binaries import Binaries, DoesNotCompile
 from engine.machine.compiled.board import Board
+from engine.machine.compiled.card.inspector import Inspector
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
@@ -18,11 +20,14 @@ from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome, only_program
 from engine.program import CppSource, Program
 
+_LEAD_ASTRAY = ("uninitialized-read", "out-of-bounds", "stale-config")  # A wild address follows from these.
+
 
 class CompiledMachine:
     def __init__(self, board: Board) -> None:
         self._board, self._binaries = board, Binaries(board)
         self._hardware, self._rerunner = Hardware(board), Rerunner(board)
+        self._inspector = Inspector(board)
 
     def run(self, programs: Sequence[Program], chips: Sequence[ChipState], conditions: Conditions) -> Outcome:
         program, given = only_program(programs, chips)
@@ -48,11 +53,18 @@ class CompiledMachine:
         is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
+        halt = faults.of_launch(events, hardware, chip, planned.images)
+        found = self._inspector.faults(events, hardware, planned.images, images, is_whole)
+        causes = [fault for fault in found if fault.is_error and fault.kind in _LEAD_ASTRAY]
+        if halt and causes and hardware.world["fault"] in (state.WILD_ADDRESS, state.WILD_JUMP, state.BEYOND_MEMORY):
+            found.remove(causes[0])
+            halt = replace(causes[0], what=f"{causes[0].what} Then the launch stops: {halt.what}")
         return Outcome(
             events.steps,
             events,
             all(thread.finished for thread in events.threads),
-            halt=faults.of_launch(events, hardware, chip, planned.images),
+            faults=found,
+            halt=halt,
             files=files,
             is_whole=is_whole,
             used_matrix_unit=bool(hardware.world["used_matrix_unit"]),

@@ -3,7 +3,7 @@
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
-from engine.machine.compiled import rows
+from engine.machine.compiled import remarks, rows, scalars
 from engine.machine.compiled.records.core import Core, core_at
 from engine.machine.compiled.records.thread import Thread, thread_at
 from engine.machine.compiled.records.world import world_at
@@ -48,6 +48,8 @@ _ATOMIC, _WRITING, _BYTE_ENABLES, _INLINE, _ACKNOWLEDGED, _MULTICAST, _LOOPBACK 
 ATOMICS_ANSWERED, WRITES_ACKNOWLEDGED, READS_ANSWERED, _WRITES_SENT, _POSTED_WRITES_SENT = 0, 1, 2, 10, 11
 _OUTSTANDING, _OUTGOING = 0x10, 0x20
 _INCREMENT_OF_32_BITS = 0x107C
+_LINKED, _STATIC_CHANNEL, _USUAL_CHANNEL = 64, 128, 1
+LARGEST_PACKETS = (8192, 16384)  # On Wormhole, and on Blackhole.
 
 
 @inlined
@@ -86,12 +88,33 @@ def _address_in(thread: Thread, noc: int, buffer: int, first: int) -> tuple[int,
 
 
 @compiled
+def _remark_on(thread: Thread, noc: int, control: int, remote: int, offset: int, size: int) -> None:
+    """A user's request to the coordinates `remote`, which writes `size` bytes at `offset`."""
+    core, link = core_at(thread.core), thread.open_links[noc]
+    if not 0 < size <= LARGEST_PACKETS[core.blackhole]:
+        remarks.add_once(thread, remarks.PACKET_SIZE, NONE, size, offset)
+    if core.blackhole and control & _INLINE and control & _WRITING:
+        remarks.add_once(thread, remarks.INLINE_TO_L1, NONE, size, offset)
+    route = (remote if control & _MULTICAST else remote & 0xFFF) << 8 | _channel(control) << 1 | 1
+    if link[0] and link[0] != route:
+        remarks.add_once(thread, remarks.LINK_BROKEN, NONE, link[1], 0)
+    link[0], link[1] = route if control & _LINKED else 0, thread.call_pc
+
+
+@inlined
+def _channel(control: int) -> int:
+    """Zero for the virtual channel that the API's unicasts take."""
+    return bits(control, 16, 13) ^ _USUAL_CHANNEL if control & _STATIC_CHANNEL else 0
+
+
+@compiled
 def _send(thread: Thread, noc: int, buffer: int) -> int:
     core, world = core_at(thread.core), world_at(thread.world)
     command, counters = core.noc_commands[noc, buffer], core.noc_counters[noc]
     control, size, transaction = command[_CONTROL], command[_LENGTH], bits(command[_TAG], 13, 10)
     data = command[_BLACKHOLE_DATA if core.blackhole else _DATA]
     coordinates, offset = _address_in(thread, noc, buffer, _TARGET)
+    remote = coordinates
     rows.flush(thread)
     act, source = INCREMENT if control & _ATOMIC else WRITE if control & _WRITING else READ, 0
     if act == READ:
@@ -110,6 +133,10 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     else:
         source = _resolve(thread, core.node, command[_TARGET], size)
         coordinates, offset = _address_in(thread, noc, buffer, _RETURN)
+    route = noc
+    if thread.by_user:
+        _remark_on(thread, noc, control, remote if act == READ else coordinates, offset, size)
+        route |= 0 if act == READ else _channel(control) << 1
     first = last = coordinates & 0xFFF
     if control & _MULTICAST:
         first, last = (last, coordinates >> 12) if noc else (coordinates >> 12, last)
@@ -127,7 +154,9 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
             if world.fault:
                 return fail(thread, world.fault, world.fault_value, world.fault_address)
             if size:
-                start_transfer(thread, act, noc, transaction, source, target, size, data)
+                if thread.by_user and node < FIRST_DRAM_NODE and scalars.is_firmwares_own(thread, offset):
+                    remarks.add_once(thread, remarks.IN_FIRMWARE, NONE, size, offset)
+                start_transfer(thread, act, route, transaction, source, target, size, data)
             count += 1
     if act == READ:
         counters[READS_ANSWERED] += 1

@@ -1,9 +1,9 @@
 """A processor's own loads and stores in L1. A value carries its marks and origin through registers and stack."""
 
-from engine.machine.compiled import journal, rows
+from engine.machine.compiled import journal, remarks, rows
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import core_at
-from engine.machine.compiled.records.thread import RECENT_LOADS, RECENT_POLLS, Thread
+from engine.machine.compiled.records.thread import RECENT_LOADS, RECENT_POLLS, TRANSFER_BYTES, Thread, transfer_at
 from engine.machine.compiled.records.world import LOAD_RUNS, World, world_at
 from engine.machine.compiled.state import MARKS, ORIGIN, ORIGIN_SHIFT, WORD
 from engine.machine.compiled.steps import note_effect
@@ -55,6 +55,37 @@ def _is_firmware_area(thread: Thread, address: int) -> bool:
 
 
 @inlined
+def is_firmwares_own(thread: Thread, address: int) -> bool:
+    """A kernel may change its arguments."""
+    is_own = 0 <= address - thread.own_address < 4 * thread.own_arguments
+    is_common = 0 <= address - thread.common_address < 4 * thread.common_arguments
+    return _is_firmware_area(thread, address) and not (is_own or is_common)
+
+
+@compiled
+def remark_on(thread: Thread, pc: int, address: int, size: int, stores: bool) -> None:
+    """After an access by a user's kernel."""
+    core = core_at(thread.core)
+    if address & size - 1:
+        remarks.add_once(thread, remarks.UNALIGNED, pc, size, address)
+    if thread.packed_start <= address < thread.packed_end:
+        remarks.add_once(thread, remarks.OVERTAKES_PACKER, pc, size, address)
+    if not stores:
+        overlaps = thread.stored_at - size < address < thread.stored_at + thread.stored_size
+        if overlaps and size * thread.stored_size == 8 and not thread.in_call:
+            remarks.add_once(thread, remarks.OTHER_WIDTH, pc, size, address)
+        return
+    if pc < thread.library_start and is_firmwares_own(thread, address):
+        remarks.add_once(thread, remarks.IN_FIRMWARE, pc, size, address)
+    # Wormhole's NoC fetches one word before the processor can change it, and Blackhole's does not.
+    if core.blackhole and 0 <= address - core.semaphore_base < _SEMAPHORE_BYTES:
+        for number in range(thread.in_flight_count):
+            one = transfer_at(thread.in_flight + number * TRANSFER_BYTES)
+            if one.word_source == rows.own_address(thread, address) and one.value != read32(core.l1 + address):
+                remarks.add_once(thread, remarks.WORD_REUSED, pc, size, address)
+
+
+@inlined
 def _gather_load(world: World, thread: Thread, address: int, size: int) -> None:
     for run in range(LOAD_RUNS):
         if world.load_runs[run, 0] - size <= address <= world.load_runs[run, 1] and world.load_runs[run, 1]:
@@ -77,6 +108,8 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     if address < world.store_end and world.store_start < address + size:
         journal.log_stores(world, thread)
     note_poll(thread, address, value)
+    if thread.polls:
+        thread.packed_end = 0  # It is waiting for another kernel, which may have seen the packer end.
     _gather_load(world, thread, address, size)
     marks = _read(place + world.marks_shift, size)
     number = thread.load_count = thread.load_count % (ORIGIN >> ORIGIN_SHIFT) + 1
@@ -116,6 +149,6 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None
     # A store that only repeats the last one changes nothing, as in a loop without end.
     if address != thread.stored_at or value != thread.stored_value:
         note_progress(thread)
-    thread.stored_at, thread.stored_value = address, value
+    thread.stored_at, thread.stored_value, thread.stored_size = address, value, size
     _write(place, size, value)
     _write(place + world.marks_shift, size, marks)

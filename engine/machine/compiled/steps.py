@@ -6,7 +6,7 @@ straight code, and all of them together in a loop. In the user's own kernel, a l
 
 from engine.events import tables
 from engine.events.tables import NONE
-from engine.machine.compiled import rows
+from engine.machine.compiled import remarks, rows
 from engine.machine.compiled.records.thread import LOCAL_BYTES, Thread
 from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.rows import LINE_SITE, LOAD_SITE, STORE_SITE, WORDS_A_CALL, call_at, row_count, take
@@ -73,6 +73,8 @@ def end_step(thread: Thread) -> None:
     if thread.open_call != NONE:
         world = world_at(thread.world)
         rows.flush(thread)
+        if thread.by_user and thread.vectors_read | thread.vectors_written:
+            remarks.add_vectors(thread)
         call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps
         if world.detailed:
             write64(world.table_start[WORDS] + 8 * WORDS_A_CALL * thread.open_call, thread.call_cb)

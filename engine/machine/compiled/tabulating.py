@@ -6,7 +6,7 @@ from engine.events import tables
 from engine.events.code import Scope, Site
 from engine.events.log import Events
 from engine.events.tables import NONE
-from engine.machine.compiled import rows, state
+from engine.machine.compiled import remarks, rows, state
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
 from engine.machine.compiled.on_demand import OnDemand
@@ -46,6 +46,10 @@ def _kept(hardware: Hardware, numbers: np.ndarray, table: int, row: np.dtype) ->
 def detail(hardware: Hardware) -> dict[str, np.ndarray]:
     numbers = _call_numbers(hardware)
     return {name: _kept(hardware, numbers, table, row) for name, (table, row) in DETAIL.items()}
+
+
+def remarks_of(hardware: Hardware) -> np.ndarray:
+    return _kept(hardware, _call_numbers(hardware), state.REMARKS, remarks.REMARK)
 
 
 def fill(events: Events, hardware: Hardware, images: list[Image]) -> None:

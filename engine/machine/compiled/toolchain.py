@@ -44,10 +44,12 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
-def zig(*arguments: str | Path, cwd: Path | None = None) -> None:
+def zig(*arguments: str | Path, cwd: Path | None = None) -> str:
+    """Returns its warnings."""
     finished = run_zig(*arguments, cwd=cwd)
     if finished.returncode:
         raise CompileError(finished.stderr or f"the compiler ended with status {finished.returncode}")
+    return finished.stderr
 
 
 @cache

@@ -81,18 +81,19 @@ def land(thread: Thread, acts: int, noc: int, transaction: int, only_count: bool
 
 @compiled
 def start_transfer(
-    thread: Thread, act: int, noc: int, transaction: int, source: int, target: int, size: int, value: int
+    thread: Thread, act: int, route: int, transaction: int, source: int, target: int, size: int, value: int
 ) -> None:
-    world = world_at(thread.world)
+    """`route` is as an action's column `noc`."""
+    world, noc, word_source = world_at(thread.world), route & 1, 0
     if source and size == 4:
         note_read(world, _place(world, source), size)
     word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
     action = rows.add_action(thread, act, source, target, size, word)
-    action.noc, action.transaction = noc, transaction
+    action.noc, action.transaction = route, transaction
     alignment = world.dram_alignment if source >> NODE_SHIFT >= FIRST_DRAM_NODE else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
-        source, value = 0, word
+        source, value, word_source = 0, word, source
     elif source and (source - target) % alignment:
         # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
         source += target % alignment - source % alignment
@@ -103,5 +104,5 @@ def start_transfer(
         land(thread, READS | WRITES, NONE, NONE, False)
     one = transfer_at(thread.in_flight + thread.in_flight_count * TRANSFER_BYTES)
     one.act, one.noc, one.transaction, one.call = act, noc, transaction, thread.open_call
-    one.source, one.target, one.size, one.value = source, target, size, value
+    one.source, one.target, one.size, one.value, one.word_source = source, target, size, value, word_source
     thread.in_flight_count += 1

@@ -1,5 +1,7 @@
 // What follows is kernel code. It keeps its lines and locals, and its section tells it from the library.
+#ifndef TILESCOPE_OPTIMISED
 #pragma clang optimize off
+#endif
 #pragma clang section text = ".kernel"
 #undef TILESCOPE_IN_LIBRARY
 

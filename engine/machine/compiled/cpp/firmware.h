@@ -1,5 +1,6 @@
 // What the firmware of every processor owns, and the entry point.
 #pragma once
+#include "array_bounds.h"
 #include "internal/circular_buffer_interface.h"
 
 #define DEFINE_AS_DECLARED(name) decltype(name) name

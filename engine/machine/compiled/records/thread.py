@@ -23,6 +23,8 @@ class Thread:
     recent_polls: Annotated[Integers, RECENT_POLLS, 2]  # An address, and what was last loaded from it.
     loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from; see scalars.py.
     written_parts: Annotated[Bytes, LOCAL_BYTES // LOCAL_PART_BYTES]  # Of `local`, which is cleared after a launch.
+    recent_remarks: Annotated[Integers, 32]  # See remarks.py.
+    open_links: Annotated[Integers, 2, 2]  # For each NoC, the route of a linked transaction or zero, and its pc.
     free_vectors: Annotated[Integers, VECTOR_COUNT]  # A stack of numbers among `vectors`.
 
     # These never change.
@@ -92,6 +94,15 @@ class Thread:
     released: int  # The scheduler lets its barrier end.
     free_count: int  # The entries of `free_vectors`.
 
+    # These serve the remarks on a user's kernel.
+    vectors_read: int  # One bit for each register of the vector unit that the step has used.
+    vectors_written: int
+    sections: int  # Those of DST that it has committed or released.
+    masked_sections: int  # One more than the last that it packed with a mask.
+    packed_start: int  # The bytes of L1 that the packer may still be writing.
+    packed_end: int
+    stored_size: int
+
 
 class Image:
     """What booting a processor needs of its binary."""
@@ -117,6 +128,7 @@ class Transfer:
     target: int
     size: int
     value: int
+    word_source: int  # Where `value` came from, if one word is written.
 
 
 THREAD, IMAGE, TRANSFER = map(layout_of, (Thread, Image, Transfer))

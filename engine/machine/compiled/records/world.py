@@ -6,7 +6,7 @@ from engine.hardware.addresses import NODE_COUNT
 from engine.hardware.matrix_unit import WEIGHT_BYTES
 from engine.native.records import Address, Bytes, Integers, Words, layout_of, viewer_of
 
-TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 13, 4, 512
+TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 14, 4, 512
 
 
 class World:

@@ -1,6 +1,7 @@
 """The instructions that compute no tiles: waits, semaphores, settings, and the thread's general registers."""
 
-from engine.events.tables import Act
+from engine.events.tables import NONE, Act
+from engine.machine.compiled import remarks
 from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import world_at
@@ -78,6 +79,9 @@ def _follow_sections(thread: Thread, core: Core, word: int) -> None:
     opcode = word >> 24
     if thread.by_user and ((opcode == op.SEMPOST and not core.computing) or (opcode == op.SEMGET and not core.packing)):
         add_action(thread, _OUT_OF_TURN, 0, 0, 0, 0)
+    if thread.by_user and opcode == op.SEMPOST:
+        remarks.add(thread, remarks.COMMITS, NONE, thread.sections, 0)
+    thread.sections += opcode in (op.SEMPOST, op.SEMGET)
     if opcode == op.SEMINIT:
         core.computing = core.packing = core.pack_half = 0
     elif opcode == op.SEMPOST:

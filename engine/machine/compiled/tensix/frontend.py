@@ -1,12 +1,15 @@
 """Expands a thread's macro-ops and replays, and hands each instruction to its unit until one has to wait."""
 
+from engine.events.tables import NONE
+from engine.machine.compiled import remarks
 from engine.machine.compiled.records.core import MOST_EXPANDED, Pipe, core_at, pipe_at
 from engine.machine.compiled.records.thread import Thread, thread_at
 from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.state import RUNNING, bits
-from engine.machine.compiled.tensix import control
+from engine.machine.compiled.tensix import config as settings
+from engine.machine.compiled.tensix import control, status
 from engine.machine.compiled.tensix import opcodes as op
-from engine.machine.compiled.tensix.config import choose_bank
+from engine.machine.compiled.tensix.config import choose_bank, config
 from engine.machine.compiled.tensix.requests import INSTRUCTION, RESUME, TOO_LONG, refuse
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call, read32
@@ -81,9 +84,33 @@ def _expand_double_loop(pipe: Pipe) -> None:
             _pass_replayer(pipe, slots[slot])
 
 
+@compiled
+def _remark_on(thread: Thread, word: int) -> None:
+    """Which of the settings that an init leaves behind the instruction makes or uses."""
+    core, opcode = core_at(thread.core), word >> 24
+    if opcode == op.SFPLOADI:
+        remarks.note_vector_written(thread, bits(word, 23, 20))
+    elif opcode == op.SFPCONFIG and bits(word, 7, 4) >= 12:
+        remarks.note_vector_written(thread, bits(word, 7, 4))
+    elif opcode in (op.SFPLUT, op.SFPLUTFP32):
+        for number in range(3):
+            remarks.note_vector_read(thread, number)
+    elif op.SFPMAD <= opcode <= op.SFPMUL:
+        for lowest in range(8, 20, 4):
+            if word >> lowest & 15 >= 12:
+                remarks.note_vector_read(thread, word >> lowest & 15)
+    elif opcode == op.UNPACR and not word >> 23 & 1 and config(core, settings.TILIZES):
+        remarks.add_once(thread, remarks.TILIZES, NONE, 0, 0)
+    elif opcode == op.PACR and thread.masked_sections <= thread.sections and status.packer_masks(core):
+        thread.masked_sections = thread.sections + 1
+        remarks.add(thread, remarks.PACKS_MASKED, NONE, thread.sections, 0)
+
+
 @inlined
 def _execute(world: World, thread: Thread, word: int) -> int:
     opcode = word >> 24
+    if thread.by_user and op.PACR <= opcode <= op.SFPLUTFP32:
+        _remark_on(thread, word)
     if op.SFPLOAD <= opcode <= op.SFPARECIP:
         return -min(call(world.vector_unit, address_of(thread), INSTRUCTION << 32 | word, 0), 0)
     if op.MOVD2A <= opcode <= op.SHIFTXB:

@@ -50,16 +50,20 @@ def dst_state(word: int) -> DstState:
 
 
 @inlined
+def packer_masks(core: Core) -> bool:
+    return config(core, settings.EDGE_MASKS) != 0xFFFF and config(core, settings.PACK_ADDRESS) != 0
+
+
+@inlined
 def settings_word(core: Core) -> int:
     """Four bits for each of SETTING_KEYS."""
-    masks = config(core, settings.EDGE_MASKS) != 0xFFFF and config(core, settings.PACK_ADDRESS) != 0
     return (
         config(core, settings.UNPACK_INPUT_FORMAT)
         | unpacker_config(core, 1, settings.UNPACK_INPUT_FORMAT) << 4
         | config(core, settings.PACK_OUTPUT_FORMAT) << 8
         | config(core, settings.PACK_ACCUMULATES) << 12
         | config(core, settings.TILIZES) << 16
-        | masks << 20
+        | packer_masks(core) << 20
     )
 
 

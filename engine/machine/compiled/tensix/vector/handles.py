@@ -3,6 +3,7 @@
 The vendor's compiler fuses a product into the sum that uses it, which rounds once. So a product waits to be needed.
 """
 
+from engine.machine.compiled import remarks
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
 from engine.machine.compiled.records.world import world_at
@@ -105,6 +106,7 @@ def _make(thread: Thread, core: Core, request: int, result: int, a: int, b: int,
     elif request == requests.LOAD:
         return transfers.load(thread, a, result, thread.vectors)
     elif request == requests.READ:
+        remarks.note_vector_read(thread, a & 15)
         lanes.copy_vector(result, register(core, a & 15))
     elif request == requests.NEGATE:
         copy(result, first if core.blackhole else _worked_out(core, first), VECTOR_BYTES)
@@ -143,6 +145,7 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
         world_at(thread.world).progress += 1
         return -transfers.store(thread, a, _worked_out(core, _vector(thread, b)))
     if request == requests.WRITE:
+        remarks.note_vector_written(thread, a & 15)
         lanes.copy_vector(register(core, a & 15), _worked_out(core, _vector(thread, b)))
         return 0
     if not thread.free_count:
