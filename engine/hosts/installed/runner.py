@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from engine.effects.marks import UNWRITTEN
 from engine.events.log import Events
 from engine.hardware.addresses import is_dram, noc_address
 from engine.hosts.installed.boot.driver import Driver
@@ -143,6 +144,9 @@ class Runner:
     def run(self, started: Started) -> None:
         session = current()
         self._ledger.mark_new(started.is_given)
+        for _, address, size, cores in started.scratchpads:
+            rows = [self._driver.chip.l1_nodes.index(self._driver.chip.node_of[core]) for core in cores]
+            self._driver.mapping.marks.rows(in_dram=False)[rows, address : address + size] = UNWRITTEN
         try:
             state = ChipState(
                 self._driver.chip, self._driver.mapping.memory, known=self._ledger.known_bytes(self.inputs)

@@ -39,25 +39,26 @@ class Function(NamedTuple):
     parameters: tuple[Parameter, ...]  # Of a function of the API: one for each of a call's words.
     variables: tuple[tuple[range, int, Variable], ...]  # Of a kernel's: where each exists, and its line.
     low_level: frozenset[str] = frozenset()  # The vendor's `_llk_` functions that it is or has inlined.
+    vector_headers: frozenset[int] = frozenset()  # The numbers of the files that such functions of the SFPU lie in.
 
 
 @dataclass
 class DebugInfo:
     places: list[int]
     lines: list[Line]  # From each of `places` to the next.
+    columns: list[int]
     line_starts: np.ndarray
     functions: list[Function]
 
     def line_at(self, place: int) -> Line:
         return self.lines[bisect_right(self.places, place) - 1] if self.places else _NOWHERE
 
+    def column_at(self, place: int) -> int:
+        return self.columns[bisect_right(self.places, place) - 1] if self.places else 0
+
     def function_at(self, place: int) -> Function:
         position = bisect_right(self.functions, place, key=lambda function: function.start)
         return self.functions[position - 1] if position else Function(0, "", (), ())
-
-    def files_of(self, extent: range) -> set[str]:
-        first, end = (bisect_right(self.places, place - 1) for place in (extent.start, extent.stop))
-        return {line.file for line in self.lines[first:end]}
 
     def scope_at(self, place: int) -> Scope:
         function, line = self.function_at(place), self.line_at(place)
@@ -68,31 +69,31 @@ class DebugInfo:
 
 def debug_info_of(binary: Path, library_start: int) -> DebugInfo:
     """DWARF is slow to read, so what it says is kept beside the binary."""
-    return computed_once(binary.with_suffix(".lines"), lambda: _read(binary, library_start))
+    return computed_once(binary.with_suffix(".places"), lambda: _read(binary, library_start))
 
 
 def _read(binary: Path, library_start: int) -> DebugInfo:
     entries, rows = dwarf.read(binary)
-    places, lines, starts = _lines(rows, _text(entries[0], "DW_AT_comp_dir"))
+    places, lines, columns, starts = _lines(rows, _text(entries[0], "DW_AT_comp_dir"))
     defined = (entry for entry in entries if entry.tag == "DW_TAG_subprogram" and _extent(entry))
     functions = sorted((_function(entry, library_start) for entry in defined), key=lambda one: one.start)
-    return DebugInfo(places, lines, np.array(starts, np.int64), functions)
+    return DebugInfo(places, lines, columns, np.array(starts, np.int64), functions)
 
 
-def _lines(rows: Iterable[dwarf.Row], working_folder: str) -> tuple[list[int], list[Line], list[int]]:
-    found: dict[int, Line] = {}
+def _lines(rows: Iterable[dwarf.Row], working_folder: str) -> tuple[list[int], list[Line], list[int], list[int]]:
+    found, columns = dict[int, Line](), dict[int, int]()
     starts, last, in_body = [], None, False
     for row in rows:
         if row.ends_sequence:
             last, in_body = None, False
         elif row.line and row.address >= CODE_BASE:
             place, in_body = row.address - CODE_BASE >> 2, in_body or row.ends_prologue
-            found[place] = Line(_path(working_folder, *row.file), row.line)
+            found[place], columns[place] = Line(_path(working_folder, *row.file), row.line), row.column
             if in_body and found[place] != last:
                 starts.append(place)
                 last = found[place]
     places = sorted(found)
-    return places, [found[place] for place in places], starts
+    return places, [found[place] for place in places], [columns[place] for place in places], starts
 
 
 @cache
@@ -150,15 +151,19 @@ def _function(entry: Entry, library_start: int) -> Function:
     name = f"{class_name}::{name}" if class_name else "lambda" if name == "operator()" else name
     if extent.start < library_start:
         return Function(extent.start, name, (), tuple(_variables(entry, extent)))
-    return Function(extent.start, name, _parameters(entry, class_name in _CB_CLASSES), (), frozenset(_low_level(entry)))
+    parts = [part for one in _with_inlined(entry) if (part := _declaration(one, "DW_AT_name"))]
+    low_level = frozenset(one for one in map(_text, parts) if one.startswith("_llk_") or one == SETS_UP_MACRO)
+    headers = frozenset(
+        _value(part, "DW_AT_decl_file") for part in parts if part.parent and _text(part.parent) == "sfpu"
+    )
+    return Function(extent.start, name, _parameters(entry, class_name in _CB_CLASSES), (), low_level, headers)
 
 
-def _low_level(entry: Entry) -> Iterator[str]:
-    if (name := _text(entry)).startswith("_llk_") or name == SETS_UP_MACRO:
-        yield name
+def _with_inlined(entry: Entry) -> Iterator[Entry]:
+    yield entry
     for child in entry.children:
         if child.tag in ("DW_TAG_inlined_subroutine", "DW_TAG_lexical_block"):
-            yield from _low_level(child)
+            yield from _with_inlined(child)
 
 
 def _parameters(entry: Entry, is_of_cb: bool) -> tuple[Parameter, ...]:

@@ -16,7 +16,7 @@ _WIDTHS = {"data1": 1, "data2": 2, "data4": 4, "data8": 8, "flag": 1, "addr": 4,
 _LENGTH_WIDTHS = {"block1": 1, "block2": 2, "block4": 4}
 _UNIT_HEADER_BYTES = 11
 # The opcodes of a line table, and then two of the extended ones.
-_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = range(5)
+_EXTENDED, _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN = range(6)
 _CONST_ADD_PC, _FIXED_ADVANCE_PC, _SET_PROLOGUE_END = 8, 9, 10
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
 
@@ -41,6 +41,7 @@ class Row(NamedTuple):
     line: int
     ends_prologue: bool
     ends_sequence: bool
+    column: int = 0
 
 
 class Cursor:
@@ -130,14 +131,14 @@ def _rows(cursor: Cursor) -> Iterator[Row]:
     for name in iter(cursor.text, b""):
         folder, _time, _size = (cursor.leb128() for _ in range(3))
         files.append((folders[folder], name))
-    address, file, line, ends_prologue = 0, 1, 1, False
+    address, file, line, column, ends_prologue = 0, 1, 1, 0, False
     while cursor.position < end:
         opcode = cursor.fixed(1)
         if opcode >= first_special:
             instructions, lines = divmod(opcode - first_special, line_range)
             address, line = address + stride * instructions, line + line_base + lines
         if opcode >= first_special or opcode == _COPY:
-            yield Row(address, files[file - 1], line, ends_prologue, ends_sequence=False)
+            yield Row(address, files[file - 1], line, ends_prologue, ends_sequence=False, column=column)
             ends_prologue = False
         elif opcode == _EXTENDED:
             extended, *operand = cursor.take(cursor.leb128())
@@ -145,7 +146,7 @@ def _rows(cursor: Cursor) -> Iterator[Row]:
                 address = int.from_bytes(operand, "little")
             elif extended == _END_SEQUENCE:
                 yield Row(address, files[file - 1], line, ends_prologue, ends_sequence=True)
-                address, file, line, ends_prologue = 0, 1, 1, False
+                address, file, line, column, ends_prologue = 0, 1, 1, 0, False
         elif opcode == _ADVANCE_PC:
             address += stride * cursor.leb128()
         elif opcode == _FIXED_ADVANCE_PC:
@@ -156,6 +157,8 @@ def _rows(cursor: Cursor) -> Iterator[Row]:
             line += cursor.leb128(signed=True)
         elif opcode == _SET_FILE:
             file = cursor.leb128()
+        elif opcode == _SET_COLUMN:
+            column = cursor.leb128()
         elif opcode == _SET_PROLOGUE_END:
             ends_prologue = True
         else:

@@ -15,6 +15,11 @@ from engine.placement.allocator import Line
 from engine.program import Build, CppSource
 
 _WARNING = re.compile(r"^(\S.*?):(\d+):\d+: warning: (.*) \[-W([\w+-]+)\]$", re.MULTILINE)
+# clang may warn at the branch that leaves a variable unset, and name the use only in the note that follows.
+_BRANCH_AND_USE = re.compile(
+    r"^\S[^\n]*?: (warning: [^\n]* \[-Wsometimes-uninitialized\])$.*?^(\S[^\n]*?:\d+:\d+): note: uninitialized use",
+    re.MULTILINE | re.DOTALL,
+)
 _NOT_CODE = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"", re.DOTALL)
 
 
@@ -62,9 +67,10 @@ class Binary:
     @cached_property
     def diagnostics(self) -> list[Diagnostic]:
         """Those in the user's own files."""
+        said = _BRANCH_AND_USE.sub(r"\2: \1\n", self._job.warnings_of(self.image.call_graph.binary))
         found = (
             Diagnostic(name, Line(str((self.build.folder / file).resolve()), int(number)), message)
-            for file, number, message, name in _WARNING.findall(self._job.warnings_of(self.image.call_graph.binary))
+            for file, number, message, name in _WARNING.findall(said)
         )
         return [one for one in dict.fromkeys(found) if self.is_own(one.line.file)]
 

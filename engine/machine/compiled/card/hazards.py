@@ -32,6 +32,8 @@ def faults(run: Run) -> Iterator[Fault]:
             opener = run.images[thread].debug_info.line_at(value)
             words, line = _of_link(run, kind, call, opener), line if kind == remarks.LINK_BROKEN else opener
         elif kind == remarks.PAST_ARRAY:
+            if not run.name_of(call).startswith(("__ubsan", "array::")):
+                continue  # It is a std::array of the API's own.
             words = _of_array(run.images[thread].call_graph.contents.data, address, value, line)
         else:
             words = _of_access(run, kind, run.name_of(call), value, address)

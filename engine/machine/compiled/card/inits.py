@@ -7,7 +7,6 @@ has set up. A thread holds one such setup at a time. The vector unit's inits lea
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +47,7 @@ class Parts(NamedTuple):
     makes: frozenset[Setup] = frozenset()
     is_init: bool = False
     sets_mask: bool = False
-    vector_headers: frozenset[str] = frozenset()
+    vector_headers: frozenset[int] = frozenset()
 
     def uses(self, word: str) -> bool:
         return any(word in setup.family for setup in self.needs | self.makes)
@@ -63,13 +62,12 @@ def _parts(image: Image, callee: int) -> Parts:
     for found in filter(None, map(_LOW_LEVEL.match, names)):
         choices = _CHOICE.findall(found.string) if found[1].startswith("math") else ()
         (makes if found[2] else needs).add(Setup(found[1], frozenset(_SUM if c == _AVERAGE else c for c in choices)))
-    files = {Path(file).name for start in reached for file in info.files_of(graph.extents[start])}
     return Parts(
         frozenset(needs),
         frozenset(makes),
         bool(makes) or SETS_UP_MACRO in names,
         any(name.startswith(_SETS_MASK) for name in names),
-        frozenset(file for file in files if file.startswith("ckernel_sfpu_")),
+        frozenset(file for start in reached for file in info.function_at(start).vector_headers),
     )
 
 
@@ -181,10 +179,8 @@ class Inits:
         packs, commits = (self._run.remarks_of(kind) for kind in (remarks.PACKS_MASKED, remarks.COMMITS))
         if not len(packs):
             return
-        # The last of a thread's calls that are reduces, as each section is committed.
-        reduces = np.flatnonzero(
-            np.array([parts.uses("math_reduce") and not parts.is_init for parts in self._site_parts])[self._sites]
-        )
+        is_reduce = np.array([parts.uses("math_reduce") and not parts.is_init for parts in self._site_parts])
+        reduces = np.flatnonzero(is_reduce[self._sites])
         keys = np.sort(self._threads[reduces].astype(np.int64) << 32 | reduces)
         commits = commits[np.argsort(commits["thread"], kind="stable")]
         starts = commits["thread"].astype(np.int64) << 32
@@ -221,12 +217,14 @@ class Inits:
                 wanted = rows["value"][is_write & (groups == groups[read]) & (rows["call"] == last)]
                 is_stale = bool(len(wanted)) and wanted[0] != rows["value"][write]
             else:
-                # Ops that are built on the same function, as sqrt and rsqrt are, can share an init.
-                is_stale = (
-                    writer == NONE or not self._parts_of(op).vector_headers & self._parts_of(writer).vector_headers
-                )
+                is_stale = writer == NONE or not self._share_code(op, writer)
             if is_stale:
                 yield self._lacks_init(op, writer, "the vector unit")
 
     def _is_init(self, call: int) -> bool:
         return api_names.is_init(self._run.root, self._run.name_of(call))
+
+    def _share_code(self, op: int, init: int) -> bool:
+        """Ops that are built on one header's functions, as sqrt and rsqrt are, can share an init."""
+        is_comparable = self._threads[op] == self._threads[init]  # Each binary numbers its files in its own way.
+        return not is_comparable or bool(self._parts_of(op).vector_headers & self._parts_of(init).vector_headers)

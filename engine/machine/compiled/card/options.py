@@ -14,7 +14,7 @@ SHARED_WARNINGS = {
 }
 UNSET, MAYBE_UNSET = "uninitialized", ("sometimes-uninitialized", "conditional-uninitialized")
 DYNAMIC_INITIALISER = "global-constructors"
-UNSET_BYTE = 0xAA  # What clang's pattern leaves in a local that is declared without a value.
+UNSET_BYTE = 0xFF  # What clang's pattern leaves in a local that is declared without a value.
 
 OPTIMISED = ("-DTILESCOPE_OPTIMISED", "-UTILESCOPE_BY_USER", "-O2", "-fno-unroll-loops", "-fomit-frame-pointer", "-w")
 STRICT = (*OPTIMISED, "-fstrict-aliasing")

@@ -1,12 +1,13 @@
 """Undefined behaviour that does what its writer meant in our unoptimised build, and something else in gcc's."""
 
+import linecache
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from engine.events.stacks import stack_at
+from engine.events.tables import NONE
 from engine.machine.compiled import remarks, rows
 from engine.machine.compiled.card import options
 from engine.machine.compiled.card.binary import Binary, Diagnostic, Optimised
@@ -17,7 +18,9 @@ from engine.placement.allocator import Line
 
 _KIND = "invalid-program"
 _OPEN_LOOP = re.compile(r"\bwhile\s*\(|\bfor\s*\(\s*;")
-_LOOP_LINES = 4  # How far a wait's load may lie from the line of its loop.
+_HANGS = re.compile(r"(while\s*\(\s*(1|true)|for\s*\(\s*;\s*;)\s*\)\s*(;|\{[\s;]*\})")  # It is meant to.
+_LONGEST_WAIT = 48  # In instructions of our own build.
+_TESTS = (op.MOVE, op.CONSTANT, op.NOP, op.AND, op.ANDI, op.OR, op.XORI, op.SLT, op.SLTI, op.SLTU, op.SLTIU)
 _MOST_LOOKS = 8  # At the locals, for one use of a variable.
 
 
@@ -59,10 +62,17 @@ def _unset_at(run: Run, binary: Binary, use: Diagnostic) -> int | None:
     _, firsts = np.unique(events.calls["thread"][calls], return_index=True)
     for call in calls[firsts[:_MOST_LOOKS]].tolist() if run.has_detail else ():
         own = events.calls_by_thread[events.calls["thread"][call]]
-        before = own[: own.searchsorted(call)][-1:].tolist()
-        if all(_is_filling(run, step, name, step == call) for step in (*before, call)):
+        before = own[: own.searchsorted(call)]
+        # A value that was given may happen to equal the filling.
+        if any(_assigns(events.sites[site].line, name) for site in np.unique(events.calls["site"][before]).tolist()):
+            continue
+        if all(_is_filling(run, step, name, step == call) for step in (*before[-1:].tolist(), call)):
             return call
     return None
+
+
+def _assigns(line: Line, name: str) -> bool:
+    return bool(re.match(rf"\s*{name}\s*=[^=]", linecache.getline(*line)))
 
 
 def _is_filling(run: Run, call: int, name: str, must_be_seen: bool) -> bool:
@@ -76,49 +86,56 @@ def _is_filling(run: Run, call: int, name: str, must_be_seen: bool) -> bool:
 
 
 def plain_polls(run: Run, binary: Binary) -> Iterator[Fault]:
-    """A loop that loaded from L1 as it ran, and that is left empty and endless once its load has been moved out."""
+    """A short loop that loaded from L1 as it ran, and that the optimiser leaves empty by moving the load out."""
     if not binary.find(_OPEN_LOOP.pattern):
         return
-    loads = {
-        number: line
-        for number, (thread, _, callee) in enumerate(run.sites.tolist())
+    events, sites = run.events, run.sites.tolist()
+    loads = [
+        n
+        for n, (thread, _, callee) in enumerate(sites)
         if callee == rows.LOAD_SITE and run.images[thread] is binary.image
-        if _is_near_a_loop(binary, line := run.events.sites[number].line)
-    }
-    calls = np.flatnonzero(np.isin(run.events.calls["site"], list(loads)))
-    if not len(calls) or (optimised := binary.optimised()) is None:
-        return
-    code = optimised.graph.code
-    is_jump = np.isin(code["operation"], (op.JUMP, *op.BRANCHES))
-    for place in np.flatnonzero(is_jump & (code["immediate"] == np.arange(len(code)))).tolist():
-        loop = optimised.info.line_at(place)
-        near = (call for call in calls.tolist() if _are_near(loads[run.events.calls["site"][call]], loop))
-        if (call := next(near, None)) is not None and not _is_meant_to_hang(binary, loop):
+    ]
+    calls = np.flatnonzero(np.isin(events.calls["site"], loads))
+    # The load may lie in a function that the loop calls.
+    parents = events.frames["parent"][events.calls["frame"][calls]]
+    callers = np.where(parents == NONE, events.calls["site"][calls], events.frames["scope"][parents])
+    found, firsts = np.unique(np.concatenate([events.calls["site"][calls], callers]), return_index=True)
+    for site, call in zip(found.tolist(), np.tile(calls, 2)[firsts].tolist(), strict=True):
+        lines = _short_loop_around(binary, sites[site][1])
+        if not any(_OPEN_LOOP.search(linecache.getline(*line)) for line in lines):
+            continue
+        optimised = binary.optimised()
+        emptied = (
+            {optimised.info.line_at(place) for place in _empty_loops(optimised.graph.code)} if optimised else set()
+        )
+        if lines & emptied and not any(_HANGS.search(linecache.getline(*line)) for line in lines):
             what = (
                 "This loop waits for a word that is not volatile. An optimising compiler loads it once, so on a card "
                 "the loop never ends, or does not wait at all."
             )
             advice = "Read it through a volatile pointer, or call noc_semaphore_wait."
-            yield run.fault_at(call, _KIND, what, advice, loop)
+            yield run.fault_at(call, _KIND, what, advice, min(lines & emptied))
 
 
-def _are_near(one: Line, other: Line) -> bool:
-    return one.file == other.file and abs(one.number - other.number) <= _LOOP_LINES
-
-
-def _lines_around(binary: Binary, line: Line, before: int) -> str:
-    lines = binary.texts.get(Path(line.file), "").split("\n")
-    return "\n".join(lines[max(line.number - 1 - before, 0) : line.number + _LOOP_LINES])
-
-
-def _is_near_a_loop(binary: Binary, line: Line) -> bool:
-    return bool(_OPEN_LOOP.search(_lines_around(binary, line, _LOOP_LINES)))
-
-
-def _is_meant_to_hang(binary: Binary, loop: Line) -> bool:
-    return bool(
-        re.search(r"(while\s*\(\s*(1|true)|for\s*\(\s*;\s*;)\s*\)\s*(;|\{[\s;]*\})", _lines_around(binary, loop, 0))
+def _jumps_back(code: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their targets, and their own places."""
+    jumps = np.flatnonzero(
+        np.isin(code["operation"], (op.JUMP, *op.BRANCHES)) & (code["immediate"] <= np.arange(len(code)))
     )
+    return code["immediate"][jumps], jumps
+
+
+def _short_loop_around(binary: Binary, place: int) -> set[Line]:
+    starts, ends = _jumps_back(binary.image.call_graph.code)
+    around = np.flatnonzero((starts <= place) & (place <= ends) & (ends - starts < _LONGEST_WAIT))
+    return {binary.image.debug_info.line_at(n) for one in around[:1] for n in range(starts[one], ends[one] + 1)}
+
+
+def _empty_loops(code: np.ndarray) -> list[int]:
+    """Those that neither count nor reach memory."""
+    starts, ends = _jumps_back(code)
+    work_before = np.cumsum([0, *~np.isin(code["operation"], _TESTS)])
+    return ends[work_before[starts] == work_before[ends]].tolist()
 
 
 def aliasing(run: Run, binary: Binary) -> Iterator[Fault]:
@@ -131,7 +148,8 @@ def aliasing(run: Run, binary: Binary) -> Iterator[Fault]:
         if not binary.is_own(line.file):
             continue
         lenient, strict = binary.optimised(), binary.optimised(options.STRICT)
-        if lenient and strict and _loads_at(strict, line, size) < _loads_at(lenient, line, size):
+        place = line, binary.image.debug_info.column_at(pc)
+        if lenient and strict and _loads_at(lenient, *place, size) and not _loads_at(strict, *place, size):
             what = (
                 f"This loads {size} B at {address:#x}, which were just stored through a pointer to another type. "
                 "An optimising compiler takes the two to be apart, so on a card the load gives the older value."
@@ -139,7 +157,7 @@ def aliasing(run: Run, binary: Binary) -> Iterator[Fault]:
             yield run.fault_at(call, _KIND, what, "Make both pointers volatile, or use one type.", line)
 
 
-def _loads_at(build: Optimised, line: Line, size: int) -> int:
+def _loads_at(build: Optimised, line: Line, column: int, size: int) -> bool:
     loads = [one for one in op.ACCESSES if one < op.SB and op.size_of(one) == size]
     places = np.flatnonzero(np.isin(build.graph.code["operation"], loads))
-    return sum(build.info.line_at(place) == line for place in places.tolist())
+    return any((build.info.line_at(place), build.info.column_at(place)) == (line, column) for place in places.tolist())
