@@ -56,6 +56,11 @@ REFUSALS = {
     "a later library": ("p[0] = std::{popcount|abs}({p[1]|int(p[1])});", "", "std::popcount is C++20"),
     "a later language": ("", "template <class T> {concept|constexpr bool} Any = true;", "a concept is C++20"),
     "clang's pragma": ("#pragma {unroll|GCC unroll 2}\nfor (int n = 0; n < 2; n++) p[n] = 0;", "", "unknown-pragmas"),
+    "a pun": (
+        "{float|int32_t} f = p[1]; p[0] = *reinterpret_cast<uint32_t*>(&f);",
+        "",
+        "f is used as a uint32_t",
+    ),
     "a dynamic initialiser": ("p[0] = g;", "uint32_t g = {get_arg_val<uint32_t>(0)|5};", "as the program starts"),
     "an unset local": ("uint32_t sum{| = 0}; sum += p[1]; p[0] = sum;", "", "sum is used"),
 }

@@ -20,7 +20,9 @@ from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome, only_program
 from engine.program import CppSource, Program
 
-_LEAD_ASTRAY = ("uninitialized-read", "out-of-bounds", "stale-config")  # A wild address follows from these.
+# A launch that goes astray after one of these findings has that for its cause.
+_LEAD_ASTRAY = ("uninitialized-read", "out-of-bounds", "stale-config")
+_ASTRAY = (state.WILD_ADDRESS, state.WILD_JUMP, state.BEYOND_MEMORY, state.UNKNOWN_NODE, state.ENDLESS)
 
 
 class CompiledMachine:
@@ -56,7 +58,7 @@ class CompiledMachine:
         halt = faults.of_launch(events, hardware, chip, planned.images)
         found = self._inspector.faults(events, hardware, planned.images, images, is_whole)
         causes = [fault for fault in found if fault.is_error and fault.kind in _LEAD_ASTRAY]
-        if halt and causes and hardware.world["fault"] in (state.WILD_ADDRESS, state.WILD_JUMP, state.BEYOND_MEMORY):
+        if halt and causes and hardware.world["fault"] in _ASTRAY:
             found.remove(causes[0])
             halt = replace(causes[0], what=f"{causes[0].what} Then the launch stops: {halt.what}")
         return Outcome(

@@ -54,6 +54,9 @@ class Binary:
             if file.is_file()
         }
 
+    def text_at(self, line: Line) -> str:
+        return "".join(self.texts.get(Path(line.file), "").split("\n")[line.number - 1 : line.number])
+
     def find(self, pattern: str) -> Line | None:
         for file, text in self.texts.items():
             if found := re.search(pattern, text):

@@ -36,9 +36,11 @@ class Inspector:
         sites, remarks = hardware.table(state.SITES, rows.SITE).copy(), tabulating.remarks_of(hardware)
         is_blackhole = bool(hardware.world["blackhole"])
         run = Run(events, thread_images, sites, remarks, self._board.root, is_blackhole, has_detail)
-        found: list[Fault] = []
+        # The kernels' code follows the semaphores.
+        bases = hardware.cores["semaphore_base"]
+        room, found = int(hardware.world["l1_base"] - min(bases[bases > 0], default=0)), list[Fault]()
         for source in own:
-            built = [self._inspected(source, number, image) for number, image in enumerate(images[source])]
+            built = [self._inspected(source, number, image, room) for number, image in enumerate(images[source])]
             binaries = [binary for binary, _ in built]
             found += [replace(fault, call=0 if events.steps else None) for _, faults in built for fault in faults]
             found += undefined.unset_locals(run, binaries)
@@ -52,8 +54,8 @@ class Inspector:
             firsts.setdefault(fault.line, fault)
         return list(firsts.values())
 
-    def _inspected(self, source: CppSource, number: int, image: Image) -> tuple[Binary, list[Fault]]:
+    def _inspected(self, source: CppSource, number: int, image: Image, room: int) -> tuple[Binary, list[Fault]]:
         if image not in self._built:
             binary = Binary(source, source.builds[number], image, self._board.root)
-            self._built[image] = binary, [*language.faults(binary), *sizes.faults(binary, self._board.chip.name)]
+            self._built[image] = binary, [*language.faults(binary), *sizes.faults(binary, self._board.chip.name, room)]
         return self._built[image]

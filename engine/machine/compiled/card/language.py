@@ -20,6 +20,9 @@ _NOT_CPP17 = {
     "using enum": r"\busing\s+enum\b",
     "auto as a parameter's type": r"\b(?:void|auto|bool|int|float|\w+_t)\s+(?!operator)\w+\s*\([^(){}\[]*\bauto\b",
 }
+_NUMBER = r"\b(float|u?int(?:16|32|64)_t)\b"
+_CAST = rf"(?:reinterpret_cast<|\()\s*(?:const\s+)?(?:std::)?{_NUMBER}\s*\*\s*[>)]"
+_PUN = rf"\*\s*\(?{_CAST}\s*\(?\s*&\s*(\w+)\b(?!\s*[\[.(-])"
 _DIRECTIVE = re.compile(r"\s*#\s*(if|endif)")
 
 
@@ -35,10 +38,24 @@ def faults(binary: Binary) -> Iterator[Fault]:
         elif name == options.DYNAMIC_INITIALISER and "constructor" in message and _runs_initialisers(binary):
             what = f"{REFUSED} this variable's value is worked out as the program starts, which no kernel can do."
             yield Fault(KIND, what, "Make it constexpr, or give it its value in kernel_main.", line)
+    if binary.find(r"GCC\s+diagnostic"):
+        return  # It may have turned off the two warnings that are found in the text.
     if _is_error("unknown-pragmas", arguments):
         for line, _ in _matches(binary, r"#\s*pragma\s+(?:unroll|nounroll|clang)\b"):
             what = f"{REFUSED} gcc does not know this pragma, and takes the warning -Wunknown-pragmas for an error."
             yield Fault(KIND, what, "To unroll a loop, write #pragma GCC unroll and a count.", line)
+    if _is_error("strict-aliasing", arguments) and {"-O0", "-O1", "-fno-strict-aliasing"}.isdisjoint(arguments):
+        yield from _puns(binary)
+
+
+def _puns(binary: Binary) -> Iterator[Fault]:
+    """clang has no such warning. A signed type and its unsigned twin may stand for each other."""
+    for line, found in _matches(binary, _PUN):
+        used, name = found.groups()
+        declared = re.findall(rf"(\w+)\s+{name}\s*[=;,){{]", found.string[: found.start()])[-1:]
+        if declared and re.fullmatch(_NUMBER, declared[0]) and declared[0].lstrip("u") != used.lstrip("u"):
+            what = f"{REFUSED} the {declared[0]} {name} is used as a {used}, against -Wstrict-aliasing."
+            yield Fault(KIND, what, "Copy its bits with std::memcpy or __builtin_bit_cast.", line)
 
 
 def _is_error(warning: str, arguments: tuple[str, ...]) -> bool:
@@ -53,8 +70,6 @@ def _runs_initialisers(binary: Binary) -> bool:
 def _matches(binary: Binary, pattern: str) -> Iterator[tuple[Line, re.Match[str]]]:
     """Code under an #if is passed over, since it may be meant for another compiler."""
     for file, text in binary.texts.items():
-        if "GCC diagnostic" in text and "pragma" in pattern:
-            continue
         for found in re.finditer(pattern, text):
             before = text[: found.start()].split("\n")
             depth = sum(1 if one[1] == "if" else -1 for one in map(_DIRECTIVE.match, before) if one)
@@ -85,4 +100,5 @@ def _later_names() -> frozenset[str]:
         earlier = words("-std=c++17")
         return frozenset(words("-std=c++20") - earlier if earlier else ())
 
-    return computed_once(toolchain.folder() / "later-names", later)
+    # libc++ declares span ahead of its time.
+    return computed_once(toolchain.folder() / "later-names", later) | {"span"}

@@ -34,11 +34,13 @@ def _room(script: Path) -> Room | None:
     return Room(1024 * int(code[1]), 1024 * int(data[1]), int(data[2] or 0)) if code and data else None
 
 
-def faults(binary: Binary, chip: str) -> Iterator[Fault]:
+def faults(binary: Binary, chip: str, program_bytes: int) -> Iterator[Fault]:
+    """`program_bytes` is the part of L1 that the code of all of a core's kernels must share."""
     room = _room(binary.root / "runtime/hw/toolchain" / chip / f"kernel_{binary.processor}.ld")
     ours = binary.image.call_graph
     if room is None:
         return
+    room = room._replace(code=min(room.code, program_bytes))
     own_stack = bytes_of(ours.deepest_stack(binary.image.library_start))
     fits = len(ours.contents.code) <= room.code and _named_bytes(ours) + max(own_stack, room.least_stack) <= room.memory
     if fits or (optimised := binary.optimised()) is None:
@@ -46,10 +48,10 @@ def faults(binary: Binary, chip: str) -> Iterator[Fault]:
     graph, processor = optimised.graph, binary.processor.upper()
     if (code := len(graph.contents.code)) > room.code:
         what = f"The kernel's code takes about {code:,} B, and {processor} has room for {room.code:,}. {_ESTIMATE}"
-        advice = "Use loops in the place of repeated code, or run the kernel on the other data-movement processor."
+        advice = "Use loops or calls in the place of repeated code."
         yield Fault(KIND, what, advice, binary.home, is_error=code > _CLEARLY_CODE * room.code)
     # The frames of SFPI code hold our handles, where gcc uses the vector unit's registers.
-    data, stack = len(graph.contents.data), min(bytes_of(graph.deepest_stack(len(graph.code))), own_stack)
+    data, stack = _named_bytes(graph), min(bytes_of(graph.deepest_stack(len(graph.code))), own_stack)
     if data > (limit := room.memory - room.least_stack):
         name, line = _largest_variable(binary, graph)
         what = (

@@ -1,6 +1,5 @@
 """Undefined behaviour that does what its writer meant in our unoptimised build, and something else in gcc's."""
 
-import linecache
 import re
 from collections.abc import Iterator, Sequence
 
@@ -64,15 +63,12 @@ def _unset_at(run: Run, binary: Binary, use: Diagnostic) -> int | None:
         own = events.calls_by_thread[events.calls["thread"][call]]
         before = own[: own.searchsorted(call)]
         # A value that was given may happen to equal the filling.
-        if any(_assigns(events.sites[site].line, name) for site in np.unique(events.calls["site"][before]).tolist()):
+        lines = (events.sites[site].line for site in np.unique(events.calls["site"][before]).tolist())
+        if any(re.match(rf"\s*{name}\s*=[^=]", binary.text_at(line)) for line in lines):
             continue
         if all(_is_filling(run, step, name, step == call) for step in (*before[-1:].tolist(), call)):
             return call
     return None
-
-
-def _assigns(line: Line, name: str) -> bool:
-    return bool(re.match(rf"\s*{name}\s*=[^=]", linecache.getline(*line)))
 
 
 def _is_filling(run: Run, call: int, name: str, must_be_seen: bool) -> bool:
@@ -102,13 +98,12 @@ def plain_polls(run: Run, binary: Binary) -> Iterator[Fault]:
     found, firsts = np.unique(np.concatenate([events.calls["site"][calls], callers]), return_index=True)
     for site, call in zip(found.tolist(), np.tile(calls, 2)[firsts].tolist(), strict=True):
         lines = _short_loop_around(binary, sites[site][1])
-        if not any(_OPEN_LOOP.search(linecache.getline(*line)) for line in lines):
+        if not any(_OPEN_LOOP.search(binary.text_at(line)) for line in lines):
             continue
-        optimised = binary.optimised()
-        emptied = (
-            {optimised.info.line_at(place) for place in _empty_loops(optimised.graph.code)} if optimised else set()
-        )
-        if lines & emptied and not any(_HANGS.search(linecache.getline(*line)) for line in lines):
+        if (optimised := binary.optimised()) is None:
+            return
+        emptied = set(map(optimised.info.line_at, _empty_loops(optimised.graph.code)))
+        if lines & emptied and not any(_HANGS.search(binary.text_at(line)) for line in lines):
             what = (
                 "This loop waits for a word that is not volatile. An optimising compiler loads it once, so on a card "
                 "the loop never ends, or does not wait at all."
