@@ -22,7 +22,14 @@ from engine.program import CppSource, Program
 
 # A launch that goes astray after one of these findings has that for its cause.
 _LEAD_ASTRAY = ("uninitialized-read", "out-of-bounds", "stale-config")
-_ASTRAY = (state.WILD_ADDRESS, state.WILD_JUMP, state.BEYOND_MEMORY, state.UNKNOWN_NODE, state.ENDLESS)
+_ASTRAY = (
+    state.WILD_ADDRESS,
+    state.WILD_JUMP,
+    state.BEYOND_MEMORY,
+    state.UNKNOWN_NODE,
+    state.UNMODELLED_REGISTER,
+    state.ENDLESS,
+)
 
 
 class CompiledMachine:
