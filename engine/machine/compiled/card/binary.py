@@ -46,8 +46,8 @@ class Binary:
     @cached_property
     def texts(self) -> dict[Path, str]:
         """The user's own files, without their comments and strings."""
-        included = (Path(name).resolve() for name in self._job.included_files())
-        files = (self.source.file, *(file for file in included if not file.is_relative_to(self.root.resolve())))
+        ttnns = f"{self.root}/", f"{self.root.resolve()}/"
+        files = (self.source.file, *(Path(name) for name in self._job.included_files() if not name.startswith(ttnns)))
         return {
             file.resolve(): _NOT_CODE.sub(lambda part: "\n" * part[0].count("\n"), file.read_text(errors="replace"))
             for file in files
