@@ -47,7 +47,9 @@ class Binary:
     def texts(self) -> dict[Path, str]:
         """The user's own files, without their comments and strings."""
         ttnns = f"{self.root}/", f"{self.root.resolve()}/"
-        files = (self.source.file, *(Path(name) for name in self._job.included_files() if not name.startswith(ttnns)))
+        # To resolve a path is slow, but some of ttnn's headers are reached through a link.
+        others = (Path(name).resolve() for name in self._job.included_files() if not name.startswith(ttnns))
+        files = (self.source.file, *(file for file in others if not str(file).startswith(ttnns)))
         return {
             file.resolve(): _NOT_CODE.sub(lambda part: "\n" * part[0].count("\n"), file.read_text(errors="replace"))
             for file in files
