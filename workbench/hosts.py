@@ -73,14 +73,18 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
         return
     from engine.hosts.installed.attachment import Attachment
     from engine.hosts.installed.boot import installation
+    from engine.hosts.installed.releases import interface
 
     found = installation.find(for_executable=session.outer_line is not None)
     assert found is not None
     session.progress("preparing to be ttnn's device")
     try:
+        interface.check_headers(found, session.chip)
         attachment = Attachment(found, session.chip)
     except installation.Unusable as error:
         raise UsageError(str(error)) from None
     session.recording.ttnn, session.activity = found.version, ""
     session.recording.has_unlisted_tensors = True
+    if note := interface.note_on(found):
+        session.note(note)
     yield attachment

@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.hosts.installed import refusals
 from engine.hosts.installed.host import Host
+from engine.hosts.installed.releases import interface
 from engine.judge.cases import OpCall
 from engine.runtime.op_lock import op_lock
 from engine.sources import NOT_THE_USERS
@@ -36,6 +37,7 @@ _OPENERS = ("open_mesh_device", "CreateDevices", "open_device", "CreateDevice")
 
 def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
     """Returns what it replaced: each owner, name and original."""
+    interface.check_package(ttnn)
     host.take(ttnn)
     package = os.path.join(ttnn.__path__[0], "")
     for module in list(sys.modules.values()):

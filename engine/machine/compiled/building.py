@@ -9,12 +9,13 @@ from pathlib import Path
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
-from engine.machine.compiled import elf, library, repairs, toolchain
+from engine.machine.compiled import diagnostics, elf, library, mending, products, release, repairs, toolchain
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build, CppSource
 
 _CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
 _INCLUDED = "included.json"
+_MOST_ROUNDS = 8  # Of mending. One error can hide another.
 
 
 class Job:
@@ -49,7 +50,7 @@ class Job:
         self._folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             scratch = Path(name)
-            self._run_compiler(scratch)
+            self._build_mending(scratch)
             included = self._included(scratch / "kernel.d")
             binary = built_once(self._binary(included), lambda output: shutil.move(scratch / "kernel.elf", output))
         with atomic_write(self._folder / _INCLUDED) as stream:
@@ -68,11 +69,41 @@ class Job:
         known = (str(self._build.folder.parent), str(toolchain.folder()))
         return sorted(path for path in paths if not path.startswith(known))
 
-    def _run_compiler(self, scratch: Path) -> None:
+    @property
+    def _chip(self) -> list[str]:
+        return [define for define in self._defines if define in _CHIP_DEFINES]
+
+    @property
+    def _api(self) -> library.Library:
+        return library.prepared(self._root, tuple(Path(word[2:]) for word in self._search_path))
+
+    def _build_mending(self, scratch: Path) -> None:
+        name = toolchain.digest(self._root, self._chip, self._build.folder.name, repairs.ALL)
+        mends = mending.Mends(self._root, self._api.repaired, toolchain.folder() / f"mends-{name}.json")
+        has_recalled = mends.recall()
+        try:
+            self._build_in_rounds(scratch, mends)
+        except toolchain.CompileError:
+            if not has_recalled:
+                raise
+            # A function that another kernel could not build may be sound with this one's macros.
+            mends.forget()
+            self._build_in_rounds(scratch, mends)
+        mends.keep()
+
+    def _build_in_rounds(self, scratch: Path, mends: mending.Mends) -> None:
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            try:
+                return self._run_compiler(scratch, mends.options())
+            except toolchain.CompileError as error:
+                if not rounds_left or not mends.mend(diagnostics.errors_in(str(error), self._build.folder)):
+                    raise toolchain.CompileError(mends.cause_of(str(error)) or str(error)) from None
+
+    def _run_compiler(self, scratch: Path, mended: list[str]) -> None:
         own = toolchain.folder()
-        chip = [define for define in self._defines if define in _CHIP_DEFINES]
-        prelude = toolchain.prelude((*chip, "-DTILESCOPE_COMPUTE") if self.is_compute else ())
-        api = library.compiler_options(self._root, tuple(Path(word[2:]) for word in self._search_path))
+        sfpi = ("-DTILESCOPE_COMPUTE", f"-DTILESCOPE_SFPI={release.sfpi_version(self._root)}")
+        prelude = toolchain.prelude((*self._chip, *sfpi) if self.is_compute else ())
+        api = (*self._api.options, *mended, *diagnostics.OPTIONS)
         start = own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")
         arguments = [
             *("clang", *toolchain.options(), "-include-pch", str(prelude), "-Xclang", "-fno-validate-pch"),
@@ -87,6 +118,8 @@ class Job:
         sections = _kernel_lambdas(elf.read(scratch / "kernel.o"))
         (scratch / "lambdas.ld").write_text("".join(f"*({section})\n" for section in sections))
         toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", "kernel.elf", cwd=scratch)
+        if self.is_compute:
+            products.round_shared(scratch / "kernel.elf")
 
 
 def _kernel_lambdas(contents: elf.Contents) -> list[str]:

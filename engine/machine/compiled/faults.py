@@ -9,7 +9,7 @@ import numpy as np
 from engine import limits
 from engine.events.log import Events
 from engine.hardware.chips import Chip
-from engine.machine.compiled import hooks, printing, state
+from engine.machine.compiled import hooks, printing, release, state
 from engine.machine.compiled.binaries import DoesNotCompile
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
@@ -23,7 +23,7 @@ _PLACE = re.compile(r"(?P<file>[^\s:(>][^:\n(]*):(?P<line>\d+)(?::\d+)?[:)]")
 _ERROR = re.compile(r"error: (.*)")
 _OPCODE_NAMES = {number: name for name, number in vars(opcodes).items() if name.isupper()}
 _INVALID, _OUTSIDE, _ENDLESS = "invalid-program", "out-of-bounds", "deadlock"
-_ON_HARDWARE = "Run this kernel on hardware, or do the same work with other calls."
+_OURS = f"The fault is tilescope's, not the kernel's. Other calls or another release may avoid it: {release.THOSE_THAT_WORK}."
 
 
 def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
@@ -47,13 +47,24 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     line = own[0] if own else Line(str(source.file), 1)
     within = f" (in {lines[0]})" if lines and lines[0] != line else ""
     more = f" The compiler found {len(errors) - 1} more." if len(errors) > 1 else ""
-    advice = (
-        "Correct it, and run again."
-        if source.by_user
-        else f"tilescope cannot build this kernel of ttnn's. {_ON_HARDWARE}"
-    )
+    # A line that merely includes a header has no part in that header's error.
+    is_at_own_line = bool(own) and lines.index(line) < len(_PLACE.findall(output, start, end))
+    advice = _advice_on_compiling(source.by_user, message, is_at_own_line)
     whose = "" if source.by_user else "kernel"
     return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
+
+
+def _advice_on_compiling(by_user: bool, message: str, is_at_own_line: bool) -> str:
+    if not by_user and message.endswith("file not found"):
+        return "This release of ttnn lacks a file that its own kernel includes. Try another release."
+    if not by_user or "__builtin_rvtt" in message:
+        return _OURS
+    if is_at_own_line or message.startswith(("static assertion", "undefined symbol")):
+        return "Correct it, and run again."
+    return (
+        "The error lies in ttnn's own code, so check the macros and includes that come before it. If they are right, "
+        f"the fault is tilescope's, and another release may avoid it: {release.THOSE_THAT_WORK}."
+    )
 
 
 def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image]) -> Fault | None:
@@ -118,16 +129,23 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
             return (
                 _INVALID,
                 f"{doer} uses the hardware register at {address:#x}, which is not modelled by tilescope.",
-                _ON_HARDWARE,
+                _OURS,
             )
         case state.UNMODELLED_TRANSFER:
             what = f"{doer} uses NoC byte enables or an atomic other than an increment, which are not modelled."
-            return _INVALID, what, _ON_HARDWARE
+            return _INVALID, what, _OURS
         case state.UNMODELLED_INSTRUCTION:
             instruction = (
                 f"{_OPCODE_NAMES.get(value >> 24, 'a Tensix instruction')} ({value:#010x}) {REASONS[address]}".rstrip()
             )
-            return _INVALID, f"{doer} uses {instruction}, which is not modelled by tilescope.", _ON_HARDWARE
+            return _INVALID, f"{doer} uses {instruction}, which is not modelled by tilescope.", _OURS
+        case state.TOO_MANY_LIVE_VECTORS:
+            return (
+                _INVALID,
+                f"{doer} needs {value} or more SFPI vectors at once, and the vector unit has {address} registers, so "
+                "the vendor's compiler would refuse it. The count is tilescope's estimate of that compiler's.",
+                "Use each vector sooner after it is made, or keep some in spare rows of DST.",
+            )
         case state.ENDLESS:
             limit = f"{limits.MAX_CALLS:,} calls on one core" if value > limits.MAX_CALLS else "instructions"
             return (

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.cache import computed_once, filled
 from engine.machine.compiled import repairs, toolchain
@@ -15,15 +16,19 @@ _OPS = "ttnn/cpp"
 _one_at_a_time = threading.Lock()  # Otherwise each compiling thread would do the same work.
 
 
-def compiler_options(root: Path, search_path: tuple[Path, ...]) -> tuple[str, ...]:
-    """They must come before the search path itself."""
+class Library(NamedTuple):
+    options: tuple[str, ...]  # They must come before the search path itself.
+    repaired: dict[Path, Path]  # The copy that clang reads in the place of a header.
+
+
+def prepared(root: Path, search_path: tuple[Path, ...]) -> Library:
     places = (place for place in search_path if any(place.is_relative_to(root / folder) for folder in _FOLDERS))
     with _one_at_a_time:
-        return _options(root, tuple(places))
+        return _prepared(root, tuple(places))
 
 
 @cache
-def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
+def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     headers = [(header, header.relative_to(place)) for place in places for header in place.rglob("*.h")]
     texts = _repaired(dict(headers), repairs.OF_THE_API)
     texts |= _repaired((root / _OPS).rglob("*.h*"), repairs.OF_OPS)
@@ -35,11 +40,9 @@ def _options(root: Path, places: tuple[Path, ...]) -> tuple[str, ...]:
     files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
     name = toolchain.digest(root, places, repairs.ALL)
     target = filled(toolchain.folder() / f"library-{name}", files)
-    remaps = (f"{header};{target / copy}" for header, copy in copies.items())
-    return (
-        *(f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h")),
-        *(word for remap in remaps for word in ("-Xclang", "-remap-file", "-Xclang", remap)),
-    )
+    repaired = {header: target / copy for header, copy in copies.items()}
+    own = (f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h"))
+    return Library((*own, *toolchain.remapping(repaired)), repaired)
 
 
 def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, bytes]:

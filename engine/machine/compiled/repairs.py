@@ -1,4 +1,4 @@
-"""Rewrites the forms in ttnn's headers that only the vendor's compiler takes.
+"""Rewrites the forms in ttnn's headers that only the vendor's compiler takes, and that mending.py cannot mend.
 
 No repair adds or removes a line, so that lines still match the header that the user sees.
 """
@@ -10,7 +10,7 @@ Repairs = tuple[tuple[bytes, bytes], ...]
 OF_THE_API: Repairs = (
     # A function template is passed by its bare name.
     (rb"::ckernel::sfpu::FN,", rb"[](auto... given) { ::ckernel::sfpu::FN(given...); },"),
-    # An attribute stands before a lambda's parameters.
+    # An attribute stands before a lambda's parameters. Every kernel would meet this one.
     (rb"\] __attribute__\(\(always_inline\)\) ?\(", rb"]("),
     # The replay buffer cannot hold SFPI code, whose vectors have no registers here. So that code becomes a function.
     (rb"inline constexpr int MAC_REPLAY_SLOT = 0;", rb"\g<0> inline void (*recorded_sfpi)();"),
@@ -29,13 +29,6 @@ OF_THE_API: Repairs = (
     (rb"(lut\(\w+, l0, l1), imm2\)", rb"\1, sfpi::vUInt(imm2))"),
     (rb"val = (setsgn\(val - 1, 0\))", rb"val = reinterpret<vUInt>(\1)"),
     (rb"(sfpu::calculate_sfpu_(?:gcd|lcm)),", rb"\1<>,"),
-    # It calls the compiler's own functions, to load and store plain bits and to multiply them.
-    (rb"__builtin_rvtt_sfpload(\(\s*[^;]*?\])\.get\(\), 4, \S+NOINC\)", rb"\1.load<sfpi::vUInt>().get())"),
-    (rb"__builtin_rvtt_sfpstore(\(\s*)(\S+), ([^;]*?\])\.get\(\), 4, \S+NOINC\)", rb"\1\3 = sfpi::vUInt(\2))"),
-    (
-        rb"__builtin_rvtt_sfpmul24\((\S+), (\S+), (\d)\)",
-        rb"sfpi::fractional_mul(\1, \2, sfpi::FractionalHalf(\3)).get()",
-    ),
 )
 OF_OPS: Repairs = (
     # clang matches no function template with an array of no elements, even in a branch that is never taken.

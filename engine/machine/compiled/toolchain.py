@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.metadata
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -33,6 +34,8 @@ _OPTIONS = (
     ),
     # gcc accepts all of these.
     *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw", "-Wno-invalid-constexpr"),
+    *("-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-non-pod-varargs", "-Wno-elaborated-enum-base"),
+    *("-Wno-invalid-specialization", "-fconstexpr-steps=33554432", "-fbracket-depth=2048"),
 )
 
 
@@ -42,6 +45,11 @@ class CompileError(Exception):
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def remapping(copies: Mapping[Path, Path]) -> list[str]:
+    """The options that make clang read each copy in the place of its file. A later one overrides an earlier one."""
+    return [word for file, copy in copies.items() for word in ("-Xclang", "-remap-file", "-Xclang", f"{file};{copy}")]
 
 
 def zig(*arguments: str | Path, cwd: Path | None = None) -> None:

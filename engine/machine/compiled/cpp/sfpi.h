@@ -8,3 +8,4 @@
 #include "sfpi/functions.h"
 #include "sfpi/conversions.h"
 #include "sfpi/tables.h"
+#include "sfpi/builtins.h"

@@ -116,6 +116,7 @@ class Vector:
     left: Address  # The factors of such a product.
     right: Address
     negated: int  # The product's sign is turned.
+    last_used: int  # The count of `Thread.vectors_made` when it was made or last used; NONE if it needs no register.
 
 
 CORE, CB, PIPE, VECTOR = map(layout_of, (Core, CircularBuffer, Pipe, Vector))

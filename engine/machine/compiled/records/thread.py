@@ -24,6 +24,7 @@ class Thread:
     loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from; see scalars.py.
     written_parts: Annotated[Bytes, LOCAL_BYTES // LOCAL_PART_BYTES]  # Of `local`, which is cleared after a launch.
     free_vectors: Annotated[Integers, VECTOR_COUNT]  # A stack of numbers among `vectors`.
+    live_vectors: Annotated[Bytes, VECTOR_COUNT]  # When each recent vector was made, the others that were used later.
 
     # These never change.
     world: Address
@@ -91,6 +92,7 @@ class Thread:
     in_flight_count: int
     released: int  # The scheduler lets its barrier end.
     free_count: int  # The entries of `free_vectors`.
+    vectors_made: int
 
 
 class Image:

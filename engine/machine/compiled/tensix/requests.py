@@ -8,7 +8,7 @@ RESUME = 1  # Go on with the instructions that were waiting.
 
 # The requests of cpp/sfpi/machine.h, and then a Tensix instruction for the vector unit.
 LANEWISE, MAD, MULTIPLY, ADD, SUBTRACT, NEGATE, ASSIGN, CONSTANT, COMPARE, NARROW, LOAD, STORE, READ, WRITE = range(14)
-INSTRUCTION = 14
+ROUND, ROUNDED_PRODUCT, INSTRUCTION = range(14, 17)  # See products.py for the first two.
 
 REASONS = (
     "",

@@ -9,6 +9,8 @@ struct vBool {
     uint32_t lanes;
 };
 
+using vCond = vBool;
+
 inline vBool operator&&(vBool a, vBool b) { return vBool(a.lanes & b.lanes); }
 inline vBool operator||(vBool a, vBool b) { return vBool(a.lanes | b.lanes); }
 inline vBool operator!(vBool a) { return vBool(~a.lanes); }
@@ -61,10 +63,18 @@ TILESCOPE_INTEGER_COMPARISON(>=, !(a < b))
 
 template <impl_::IntegerVector T> vBool::vBool(const T& value) : vBool(value != 0) {}
 
+// All ones in the lanes where the condition holds, and zero in the others.
+inline vUInt mask(vBool condition) {
+    vUInt result = 0;
+    impl_::Branch branch;
+    branch.begin(), branch.require(condition);
+    return result = -1;
+}
+
 }  // namespace sfpi
 
 #define v_block { sfpi::impl_::Branch __branch; __branch.begin();
-#define v_and(condition) __branch.require(condition)
+#define v_and(condition) __branch.require(condition);
 #define v_endblock }
 #define v_if(condition) v_block v_and(condition); {
 #define v_else } __branch.otherwise(); {

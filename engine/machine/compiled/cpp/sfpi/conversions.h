@@ -29,6 +29,8 @@ template <typename To> constexpr unsigned conversion_to() {
     else static_assert(false, "A float can be rounded only to a 16-bit or 8-bit type");
 }
 
+inline vFloat to_float(vVal magnitude, Rounding rounding) { return lanewise(SFPCAST, rounding.mode, magnitude.get()); }
+
 struct FloatAndInteger : std::pair<vFloat, vInt> {
     operator vFloat() const { return first; }
     operator vInt() const { return second; }
@@ -36,15 +38,15 @@ struct FloatAndInteger : std::pair<vFloat, vInt> {
 
 }  // namespace impl_
 
-inline vFloat int32_to_float(impl_::vVal magnitude, impl_::Rounding rounding = {}) {
-    return impl_::lanewise(impl_::SFPCAST, rounding.mode, magnitude.get());
+TILESCOPE_DROPPED("convert") inline vFloat int32_to_float(impl_::vVal magnitude, impl_::Rounding rounding = {}) {
+    return impl_::to_float(magnitude, rounding);
 }
 
 template <impl_::Vector To, impl_::Vector From> To convert(From v, impl_::Rounding rounding = {}) {
     if constexpr (std::is_same_v<To, From>) return v;
     else if constexpr (std::is_base_of_v<vFloat, From>) return To(impl_::rounded(v, impl_::conversion_to<To>(), rounding));
     else if constexpr (std::is_same_v<From, vInt>) return convert<To>(vSMag(impl_::other_encoding(v.get())), rounding);
-    else if constexpr (std::is_base_of_v<vFloat, To>) return convert<To>(int32_to_float(v, rounding), rounding);
+    else if constexpr (std::is_base_of_v<vFloat, To>) return convert<To>(impl_::to_float(v, rounding), rounding);
     else if constexpr (std::is_same_v<To, vInt> && std::is_base_of_v<vSMag, From>) {
         // Negative zero becomes plain zero.
         vInt result = abs(v);
@@ -54,12 +56,12 @@ template <impl_::Vector To, impl_::Vector From> To convert(From v, impl_::Roundi
     } else return as<To>(v);
 }
 
-inline vFloat float_to_fp16a(vFloat v, impl_::Rounding rounding = {}) { return convert<vFloat16a>(v, rounding); }
-inline vFloat float_to_fp16b(vFloat v, impl_::Rounding rounding = {}) { return convert<vFloat16b>(v, rounding); }
-inline vUInt float_to_uint8(vFloat v, impl_::Rounding rounding = {}) { return convert<vUInt8>(v, rounding); }
-inline vUInt float_to_uint16(vFloat v, impl_::Rounding rounding = {}) { return convert<vUInt16>(v, rounding); }
-inline vInt float_to_int8(vFloat v, impl_::Rounding rounding = {}) { return as<vInt>(convert<vSMag8>(v, rounding)); }
-inline vInt float_to_int16(vFloat v, impl_::Rounding rounding = {}) { return as<vInt>(convert<vSMag16>(v, rounding)); }
+TILESCOPE_DROPPED("convert") inline vFloat float_to_fp16a(vFloat v, impl_::Rounding rounding = {}) { return convert<vFloat16a>(v, rounding); }
+TILESCOPE_DROPPED("convert") inline vFloat float_to_fp16b(vFloat v, impl_::Rounding rounding = {}) { return convert<vFloat16b>(v, rounding); }
+TILESCOPE_DROPPED("convert") inline vUInt float_to_uint8(vFloat v, impl_::Rounding rounding = {}) { return convert<vUInt8>(v, rounding); }
+TILESCOPE_DROPPED("convert") inline vUInt float_to_uint16(vFloat v, impl_::Rounding rounding = {}) { return convert<vUInt16>(v, rounding); }
+TILESCOPE_DROPPED("convert") inline vInt float_to_int8(vFloat v, impl_::Rounding rounding = {}) { return as<vInt>(convert<vSMag8>(v, rounding)); }
+TILESCOPE_DROPPED("convert") inline vInt float_to_int16(vFloat v, impl_::Rounding rounding = {}) { return as<vInt>(convert<vSMag16>(v, rounding)); }
 
 inline vUInt int32_to_uint8(vInt v, vUInt descale, impl_::Rounding rounding = {}) {
     return impl_::rounded(v, SFPSTOCHRND_MOD1_INT32_TO_UINT8, rounding, descale.get());

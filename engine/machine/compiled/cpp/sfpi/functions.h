@@ -11,11 +11,15 @@ enum class FractionalHalf { Low, High };
 enum class RecipMode { All, IfNegative };
 enum class LdexpMode { Correct, Fast };
 
+namespace impl_ {
+inline vInt biased_exponent(vFloat v) { return lanewise(SFPEXEXP, SFPEXEXP_MOD1_NODEBIAS, v.get()); }
+}
+
 inline vInt exexp(vFloat v, ExponentMode mode = ExponentMode::Unbiased) { return impl_::lanewise(impl_::SFPEXEXP, unsigned(mode), v.get()); }
 inline vMag exman(vFloat v, MantissaMode mode = MantissaMode::FractionOnly) { return vMag(impl_::lanewise(impl_::SFPEXMAN, unsigned(mode), v.get())); }
-inline vInt exexp_nodebias(vFloat v) { return exexp(v, ExponentMode::Biased); }
-inline vInt exman8(vFloat v) { return exman(v, MantissaMode::WithUnitBit); }
-inline vInt exman9(vFloat v) { return exman(v); }
+TILESCOPE_DROPPED("exexp with ExponentMode::Biased") inline vInt exexp_nodebias(vFloat v) { return impl_::biased_exponent(v); }
+TILESCOPE_DROPPED("exman with MantissaMode::WithUnitBit") inline vInt exman8(vFloat v) { return exman(v, MantissaMode::WithUnitBit); }
+TILESCOPE_DROPPED("exman") inline vInt exman9(vFloat v) { return exman(v); }
 inline vUInt exsgn(impl_::vVal v) { return as<vUInt>(v) >> 31; }
 
 inline vFloat setexp(vFloat v, vInt exponent) { return impl_::lanewise(impl_::SFPSETEXP, 0, v.get(), exponent.get()); }
@@ -23,11 +27,15 @@ inline vFloat copyexp(vFloat v, vFloat from) { return impl_::lanewise(impl_::SFP
 inline vFloat addexp(vFloat v, int amount) { return impl_::lanewise(impl_::SFPDIVP2, 1, v.get(), {}, amount); }
 inline vFloat setman(vFloat v, impl_::vVal from) { return impl_::lanewise(impl_::SFPSETMAN, 0, v.get(), from.get()); }
 inline vFloat setman(vFloat v, std::integral auto mantissa) { return setman(v, vUInt(mantissa)); }
-inline vFloat copyman(vFloat v, vFloat from) { return setman(v, from); }
+TILESCOPE_DROPPED("copyman") inline vFloat setman(vFloat v, vFloat from) { return setman(v, as<vUInt>(from)); }
+inline vFloat copyman(vFloat v, vFloat from) { return setman(v, as<vUInt>(from)); }
 
-inline vFloat ldexp(vFloat v, int scale, LdexpMode = LdexpMode::Correct) { return addexp(v, scale); }
 inline vFloat ldexp(vFloat v, vInt scale, LdexpMode mode = LdexpMode::Correct) {
-    return mode == LdexpMode::Fast ? setexp(v, exexp_nodebias(v) + scale) : v * setexp(0.0f, scale + 127);
+    return mode == LdexpMode::Fast ? setexp(v, impl_::biased_exponent(v) + scale) : v * setexp(0.0f, scale + 127);
+}
+// Older versions add to the exponent in either mode, which is wrong for a zero and at an overflow.
+inline vFloat ldexp(vFloat v, int scale, LdexpMode mode = LdexpMode::Correct) {
+    return mode == LdexpMode::Fast || TILESCOPE_SFPI < 7085 ? addexp(v, scale) : ldexp(v, vInt(scale));
 }
 
 namespace impl_ {
@@ -39,7 +47,7 @@ template <impl_::Vector T> auto copysgn(T v, impl_::vVal from) {
     return impl_::WithSign<T>(impl_::lanewise(impl_::SFPSETSGN, 0, v.get(), from.get()));
 }
 template <impl_::Vector T> auto setsgn(T v, int sign) { return impl_::WithSign<T>(impl_::lanewise(impl_::SFPSETSGN, 1, v.get(), {}, sign)); }
-template <impl_::Vector T> auto setsgn(T v, impl_::vVal from) { return copysgn(v, from); }
+template <impl_::Vector T> TILESCOPE_DROPPED("copysgn") auto setsgn(T v, impl_::vVal from) { return copysgn(v, from); }
 template <impl_::Vector T> auto setsgn2(T v, impl_::vVal lowest_bit) { return copysgn(v, as<vUInt>(lowest_bit) << 31); }
 
 inline vFloat abs(vFloat v) { return impl_::lanewise(impl_::SFPABS, SFPABS_MOD1_FLOAT, v.get()); }
@@ -49,18 +57,18 @@ template <impl_::IntegerVector T> vMag abs(T v) {
 }
 
 inline vMag lz(impl_::vVal v, LZMode mode = LZMode::All) { return vMag(impl_::lanewise(impl_::SFPLZ, unsigned(mode), v.get())); }
-inline vInt lz_nosgn(impl_::vVal v) { return lz(v, LZMode::IgnoreSign); }
+TILESCOPE_DROPPED("lz with LZMode::IgnoreSign") inline vInt lz_nosgn(impl_::vVal v) { return lz(v, LZMode::IgnoreSign); }
 
 template <impl_::IntegerVector T, impl_::IntegerOperand Amount>
 auto shft(T v, Amount amount, ShiftMode mode = impl_::is_signed<T> ? ShiftMode::Arithmetic : ShiftMode::Logical) {
     return impl_::Common<T, T>(impl_::shifted(impl_::integer(v), amount, false, mode == ShiftMode::Arithmetic));
 }
 
-inline vBool is_finite(vFloat v) { return exexp_nodebias(v) < 255; }
+inline vBool is_finite(vFloat v) { return impl_::biased_exponent(v) < 255; }
 inline vBool is_nan(vFloat v) { return !is_finite(v) && exman(v) != 0; }
 inline vBool is_inf(vFloat v) { return !is_finite(v) && exman(v) == 0; }
-inline vBool is_normal(vFloat v) { return is_finite(v) && exexp_nodebias(v) != 0; }
-inline vBool is_subnormal(vFloat v) { return exexp_nodebias(v) == 0 && exman(v) != 0; }
+inline vBool is_normal(vFloat v) { return is_finite(v) && impl_::biased_exponent(v) != 0; }
+inline vBool is_subnormal(vFloat v) { return impl_::biased_exponent(v) == 0 && exman(v) != 0; }
 inline vBool is_zero(vFloat v) { return (as<vUInt>(v) << 1) == 0; }
 inline vBool is_neg(vFloat v) { return as<vInt>(v) < 0; }
 inline vBool is_pos(vFloat v) { return !is_neg(v); }
@@ -73,6 +81,15 @@ inline vFloat max(vFloat a, float b) { return max(a, vFloat(b)); }
 inline vUInt min(vUInt a, unsigned b) { return int(b) < 0 ? max(a, vUInt(b)) : ~min(~a, vUInt(~b)); }
 inline vUInt max(vUInt a, unsigned b) { return int(b) < 0 ? min(a, vUInt(b)) : ~max(~a, vUInt(~b)); }
 template <impl_::Vector T> std::pair<T, T> min_max(T a, T b) { return {min(a, b), max(a, b)}; }
+// A bit or a byte of `rows` stands for each row of eight lanes in which the larger comes first.
+template <impl_::Vector T> std::pair<T, T> min_max(T a, T b, uint32_t rows) {
+    uint32_t lanes = rows > 15 ? rows : 0;
+    for (unsigned row = 0; row < 4 && rows <= 15; row++) lanes |= (rows >> row & 1) * 255 << 8 * row;
+    auto result = min_max(a, b);
+    v_if(vBool(lanes)) { result = std::pair(result.second, result.first); }
+    v_endif;
+    return result;
+}
 template <impl_::Vector T> T clamp(T v, T lowest, T highest) { return min(max(v, lowest), highest); }
 inline vFloat clamp(vFloat v, float lowest, float highest) { return min(max(v, lowest), highest); }
 inline vUInt clamp(vUInt v, unsigned lowest, unsigned highest) { return min(max(v, lowest), highest); }
@@ -83,11 +100,14 @@ template <impl_::Vector T> void swap(T& a, T& b) {
     const T first = a;
     a = b, b = first;
 }
-template <impl_::Vector T> void vec_swap(T& a, T& b) { sfpi::swap(a, b); }
-template <impl_::Vector T> void vec_min_max(T& a, T& b) {
+template <impl_::Vector T> TILESCOPE_DROPPED("swap") void vec_swap(T& a, T& b) { sfpi::swap(a, b); }
+template <impl_::Vector T> TILESCOPE_DROPPED("min_max") void vec_min_max(T& a, T& b) {
     const auto [smaller, larger] = min_max(a, b);
     a = smaller, b = larger;
 }
+#if TILESCOPE_SFPI < 7064
+template <impl_::Vector T> void vec_max_min(T& a, T& b) { vec_min_max(b, a); }
+#endif
 
 inline vFloat polynomial(vFloat) { return 0.0f; }
 vFloat polynomial(vFloat, auto constant) { return constant; }
@@ -108,6 +128,9 @@ inline vMag fractional_mul(impl_::vVal a, impl_::vVal b, FractionalHalf half = F
     return vMag(impl_::lanewise(impl_::SFPMUL24, unsigned(half), a.get(), b.get()));
 }
 inline vFloat approx_recip(vFloat v, RecipMode mode = RecipMode::All) { return impl_::lanewise(impl_::SFPARECIP, unsigned(mode), v.get(), v.get()); }
+template <bool everywhere> TILESCOPE_DROPPED("RecipMode") vFloat approx_recip(vFloat v) {
+    return approx_recip(v, everywhere ? RecipMode::All : RecipMode::IfNegative);
+}
 inline vFloat approx_exp(vFloat v) { return impl_::lanewise(impl_::SFPARECIP, SFPARECIP_MOD1_EXP, v.get()); }
 inline vInt rand() { return impl_::lanewise(impl_::SFPMOV, SFPMOV_MOD1_CONFIG, {}); }
 #endif

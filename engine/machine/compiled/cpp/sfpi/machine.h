@@ -4,6 +4,13 @@
 
 #define sfpi_inline inline
 
+// TILESCOPE_SFPI is the version that this release of ttnn is built with: 7089 stands for 7.89.
+#if TILESCOPE_SFPI >= 7085
+#define TILESCOPE_DROPPED(instead) __attribute__((unavailable("this release's SFPI has dropped it; use " instead)))
+#else
+#define TILESCOPE_DROPPED(instead)
+#endif
+
 namespace sfpi::impl_ {
 
 #ifdef ARCH_WORMHOLE
@@ -31,7 +38,7 @@ enum Opcode : uint32_t {
     INCRWC = 0x38, SFPLOAD = 0x70, SFPSTORE = 0x72, SFPLUT = 0x73, SFPDIVP2 = 0x76, SFPEXEXP, SFPEXMAN, SFPIADD, SFPSHFT,
     SFPMOV = 0x7C, SFPABS, SFPAND, SFPOR, SFPNOT, SFPLZ, SFPSETEXP, SFPSETMAN, SFPPUSHC = 0x87, SFPPOPC, SFPSETSGN,
     SFPCOMPC = 0x8B, SFPTRANSP, SFPXOR, SFPSTOCHRND, SFPCAST = 0x90, SFPSWAP = 0x92, SFPSHFT2 = 0x94, SFPLUTFP32,
-    SFPGT = 0x97, SFPMUL24, SFPARECIP,
+    SFPLE, SFPGT, SFPMUL24, SFPARECIP,
 };
 
 inline void issue(uint32_t word) { *reinterpret_cast<volatile uint32_t*>(0xFFE40000) = word; }
@@ -44,12 +51,3 @@ inline Handle lanewise(Opcode opcode, unsigned mode, Handle c, Handle d = {}, ui
 inline Handle constant(uint32_t bits) { return ask<CONSTANT>(bits); }
 
 }  // namespace sfpi::impl_
-
-inline sfpi::impl_::Handle __builtin_rvtt_sfpmad(sfpi::impl_::Handle a, sfpi::impl_::Handle b, sfpi::impl_::Handle c, unsigned mode) {
-    using namespace sfpi::impl_;
-    return ask<MAD>(mode & 1 ? ask<NEGATE>(a) : a, b, mode & 2 ? ask<NEGATE>(c) : c);
-}
-
-inline sfpi::impl_::Handle __builtin_rvtt_sfpgt(sfpi::impl_::Handle a, sfpi::impl_::Handle b, unsigned mode) {
-    return sfpi::impl_::lanewise(sfpi::impl_::SFPGT, mode, b, a);
-}

@@ -11,6 +11,10 @@ namespace impl_ {
 // Between two's complement and sign and magnitude; the same step serves both ways.
 inline Handle other_encoding(Handle value) { return lanewise(SFPCAST, SFPCAST_MOD1_INT32_TO_SM32, value); }
 
+inline uint32_t transfer(Opcode opcode, int row, unsigned format, unsigned address_mode) {
+    return opcode << 24 | format << 16 | address_mode << (wormhole ? 14 : 13) | (row & 0x3FF);
+}
+
 struct LocalRegister {
     unsigned get_register() const { return number; }
     void operator=(vVal value) const { ask<WRITE>(number, value.get()); }
@@ -45,7 +49,14 @@ struct DstRow {
     template <DataLayout other = DataLayout::Default> constexpr auto mode(int other_address_mode = -1) const {
         return DstRow<other == DataLayout::Default ? chosen : other>{row, other_address_mode < 0 ? address_mode : other_address_mode};
     }
+    // Older kernels give the format as the instruction's own number.
+    template <int format> constexpr auto mode(int other_address_mode = -1) const {
+        using enum DataLayout;
+        constexpr DataLayout layouts[] = {FSrcB, F16a, F16b, F32, U32, Default, U16, HI16, SM16, LO16, Default, Default, SM32};
+        return mode<layouts[format]>(other_address_mode);
+    }
     unsigned get_register() const { return row; }
+    int get() const { return row; }
 
     template <Vector T> operator T() const { return load<T>(); }
     template <Vector T> T load() const {
@@ -57,6 +68,11 @@ struct DstRow {
     }
     template <typename T> void operator=(const ConstantRegister<T>& constant) const { *this = T(constant); }
     void operator=(float value) const { *this = vFloat(value); }
+#if TILESCOPE_SFPI < 7043
+    void operator=(std::signed_integral auto value) const { *this = vInt(value); }
+    void operator=(std::unsigned_integral auto value) const { *this = vUInt(value); }
+#endif
+    void operator=(sFloat16a value) const { *this = vFloat(value); }
     void operator=(sFloat16b value) const { *this = vFloat(value); }
     void operator=(const DstRow& other) const { *this = other.load<vFloat>(); }
     vFloat operator-() const { return -load<vFloat>(); }
@@ -71,11 +87,11 @@ struct DstRow {
     template <typename T> uint32_t word(Opcode opcode) const {
         constexpr unsigned formats[] = {0, 0, 3, 1, 2, 4, 4, 6, 4, 8, 4, 9, 7};
         constexpr unsigned format = recoded<T>() && wormhole ? SFPLOAD_MOD0_FMT_SM32 : formats[int(layout<T>)];
-        return opcode << 24 | format << 16 | address_mode << (wormhole ? 14 : 13) | (row & 0x3FF);
+        return transfer(opcode, row, format, address_mode);
     }
 
     int row;
-    int address_mode = wormhole ? 3 : 7;
+    int address_mode = SFPLOAD_ADDR_MODE_NOINC;
 };
 
 struct Dst {
@@ -93,6 +109,7 @@ struct LocalRegisters {
 
 constexpr impl_::Dst dst_reg;
 constexpr impl_::LocalRegisters l_reg;
+TILESCOPE_DROPPED("a plain number")
 constexpr impl_::ConstantRegister<vFloat> vConst0p8373{8}, vConst0{9}, vConst1{10}, vConstNeg1{11};
 constexpr impl_::ConstantRegister<vFloat> vConstFloatPrgm0{12}, vConstFloatPrgm1{13}, vConstFloatPrgm2{14};
 constexpr impl_::ConstantRegister<vInt> vConstIntPrgm0{12}, vConstIntPrgm1{13}, vConstIntPrgm2{14}, vConstTileId{15};

@@ -45,8 +45,8 @@ struct sFloat16b {
     uint32_t get() const { return bits; }
     uint16_t bits;
 };
-using s2vFloat16a = sFloat16a;
-using s2vFloat16b = sFloat16b;
+using s2vFloat16a TILESCOPE_DROPPED("sFloat16a") = sFloat16a;
+using s2vFloat16b TILESCOPE_DROPPED("sFloat16b") = sFloat16b;
 
 struct vFloat : impl_::vVal {
     vFloat() = default;
@@ -77,8 +77,9 @@ struct vUInt : impl_::vVal {
 
 struct vSMag : impl_::vVal {
     vSMag() = default;
-    explicit vSMag(impl_::Handle handle) : vVal(handle) {}
-    explicit vSMag(std::integral auto bits) : vVal(impl_::constant(bits)) {}
+    vSMag(impl_::Handle handle) : vVal(handle) {}
+    vSMag(std::integral auto bits) : vVal(impl_::constant(bits)) {}
+    template <std::derived_from<vMag> T> vSMag(T other) : vVal(other.get()) {}
 };
 
 using vFloat16a = impl_::Narrow<vFloat, 0>;
@@ -89,13 +90,18 @@ using vSMag16 = impl_::Narrow<vSMag, 0>;
 using vSMag8 = impl_::Narrow<vSMag16, 0>;
 
 template <impl_::Vector To> To as(impl_::vVal vector) { return To(vector.get()); }
-template <impl_::Vector To> To reinterpret(impl_::vVal vector) { return To(vector.get()); }
+template <impl_::Vector To> TILESCOPE_DROPPED("as") To reinterpret(impl_::vVal vector) { return To(vector.get()); }
 
 inline vFloat operator+(vFloat a) { return a; }
 inline vFloat operator-(vFloat a) { return impl_::ask<impl_::NEGATE>(a.get()); }
 inline vFloat operator+(vFloat a, vFloat b) { return impl_::ask<impl_::ADD>(a.get(), b.get()); }
 inline vFloat operator-(vFloat a, vFloat b) { return impl_::ask<impl_::SUBTRACT>(a.get(), b.get()); }
 inline vFloat operator*(vFloat a, vFloat b) { return impl_::ask<impl_::MULTIPLY>(a.get(), b.get()); }
+#if TILESCOPE_SFPI >= 7085
+// The vendor's compiler leaves out a multiplication by one, so a NaN keeps its sign.
+inline vFloat operator*(vFloat a, float b) { return std::bit_cast<uint32_t>(b) == 0x3F800000 ? a : a * vFloat(b); }
+inline vFloat operator*(float a, vFloat b) { return std::bit_cast<uint32_t>(a) == 0x3F800000 ? b : vFloat(a) * b; }
+#endif
 inline vFloat& operator+=(vFloat& a, vFloat b) { return a = a + b; }
 inline vFloat& operator-=(vFloat& a, vFloat b) { return a = a - b; }
 inline vFloat& operator*=(vFloat& a, vFloat b) { return a = a * b; }
@@ -142,15 +148,17 @@ template <typename T> Handle shifted(Handle value, T amount, bool right, bool ar
     A& operator symbol##=(A& a, const B& b) { return a = as<A>(a symbol b); }
 
 namespace impl_ {
-template <typename A, typename B> using Masked = std::conditional_t<is_magnitude<A> && !is_signed<B> && !is_unsigned<B>, vMag, Common<A, B>>;
+template <typename A, typename B> using Bits = std::conditional_t<is_magnitude<A> || is_magnitude<B>, vUInt, Common<A, B>>;
+template <typename A, typename B> using Masked = std::conditional_t<is_magnitude<A> && !is_signed<B> && !is_unsigned<B>, vMag, Bits<A, B>>;
 }
 #define TILESCOPE_COMMON impl_::Common<A, B>
+#define TILESCOPE_BITS impl_::Bits<A, B>
 #define TILESCOPE_MASKED impl_::Masked<A, B>
 TILESCOPE_INTEGER_OPERATOR(+, TILESCOPE_COMMON, SFPIADD, 4)
 TILESCOPE_INTEGER_OPERATOR(-, TILESCOPE_COMMON, SFPIADD, 6)
 TILESCOPE_INTEGER_OPERATOR(&, TILESCOPE_MASKED, SFPAND, 0)
-TILESCOPE_INTEGER_OPERATOR(|, TILESCOPE_COMMON, SFPOR, 0)
-TILESCOPE_INTEGER_OPERATOR(^, TILESCOPE_COMMON, SFPXOR, 0)
+TILESCOPE_INTEGER_OPERATOR(|, TILESCOPE_BITS, SFPOR, 0)
+TILESCOPE_INTEGER_OPERATOR(^, TILESCOPE_BITS, SFPXOR, 0)
 
 template <impl_::IntegerVector A> auto operator+(const A& a) { return impl_::vector_of(a); }
 template <impl_::IntegerVector A> auto operator-(const A& a) { return 0 - a; }
@@ -162,6 +170,7 @@ template <impl_::IntegerVector A, impl_::IntegerOperand B> auto operator<<(const
     return impl_::Common<A, A>(impl_::shifted(impl_::integer(a), amount, false, impl_::is_signed<A>));
 }
 template <impl_::IntegerVector A, impl_::IntegerOperand B> auto operator>>(const A& a, const B& amount) {
+    static_assert(!impl_::wormhole || !impl_::is_signed<A>, "Wormhole cannot shift a vInt to the right; shift a vUInt");
     using Result = std::conditional_t<impl_::is_magnitude<A>, vMag, impl_::Common<A, A>>;
     return Result(impl_::shifted(impl_::integer(a), amount, true, impl_::is_signed<A>));
 }
@@ -174,6 +183,8 @@ template <impl_::Vector A> A operator++(A& a, int) { const A before = a; a += 1;
 template <impl_::Vector A> A operator--(A& a, int) { const A before = a; a -= 1; return before; }
 
 // The vendor's compiler takes this as a hint for its register allocator.
-struct lreg_pressure {};
+struct lreg_pressure {
+    lreg_pressure(bool = true) {}
+};
 
 }  // namespace sfpi

@@ -3,15 +3,16 @@
 The vendor's compiler fuses a product into the sum that uses it, which rounds once. So a product waits to be needed.
 """
 
+from engine.events.tables import NONE
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
 from engine.machine.compiled.records.world import world_at
-from engine.machine.compiled.state import FAILED, LOCAL_BASE, SP, WORD
+from engine.machine.compiled.state import FAILED, LOCAL_BASE, SP, TOO_MANY_LIVE_VECTORS, WORD, fail
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix import requests
 from engine.machine.compiled.tensix.marking import order
 from engine.machine.compiled.tensix.requests import refuse
-from engine.machine.compiled.tensix.vector import instructions, lanes, lanewise, transfers
+from engine.machine.compiled.tensix.vector import instructions, lanes, lanewise, pressure, transfers
 from engine.machine.compiled.tensix.vector.fma import multiply_add
 from engine.machine.compiled.tensix.vector.lanes import SIGN, register, set_values, values_of
 from engine.native.compiling import compiled, inlined
@@ -108,6 +109,7 @@ def _make(thread: Thread, core: Core, request: int, result: int, a: int, b: int,
         lanes.copy_vector(result, register(core, a & 15))
     elif request == requests.NEGATE:
         copy(result, first if core.blackhole else _worked_out(core, first), VECTOR_BYTES)
+        made.last_used = NONE
         set_values(result, values_of(result) ^ SIGN)
         made.negated ^= 1
     elif request == requests.LANEWISE:
@@ -117,11 +119,24 @@ def _make(thread: Thread, core: Core, request: int, result: int, a: int, b: int,
         first, second = _worked_out(core, first), _worked_out(core, second)
         if request == requests.MULTIPLY:
             made.left, made.right, made.negated = first, second, 0
+        elif request == requests.ROUNDED_PRODUCT:
+            multiply_add(core, result, first, second, register(core, lanes.ZERO_REGISTER), 0)
         elif request == requests.MAD:
             multiply_add(core, result, first, second, _worked_out(core, _vector(thread, c)), 0)
         else:
             lanes.choose(core, result, first, second)
     return 0
+
+
+@compiled
+def _operands_fit(thread: Thread, request: int, a: int, b: int, c: int) -> bool:
+    """An operand that is no handle stands for vector 0, which needs no register."""
+    if request == requests.CONSTANT:
+        return True
+    # The vendor's compiler often finds that an assignment needs nothing of the old value.
+    old = 0 if request == requests.ASSIGN else b
+    fits = pressure.fits_after_use(thread, _vector(thread, a)) and pressure.fits_after_use(thread, _vector(thread, old))
+    return fits and pressure.fits_after_use(thread, _vector(thread, c))
 
 
 def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
@@ -132,6 +147,11 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
         return -instructions.execute(thread, a, address_of(world_at(thread.world).scratch))
     if request == requests.ASSIGN and not core.flag_depth:
         return a
+    if request == requests.ROUND:
+        _worked_out(core, _vector(thread, a))
+        return a
+    if thread.by_user and not _operands_fit(thread, request, a, b, c):
+        return -fail(thread, TOO_MANY_LIVE_VECTORS, pressure.CLEARLY_TOO_MANY, lanes.WRITABLE)
     if request == requests.COMPARE:
         return _compare(core, a, _worked_out(core, _vector(thread, b)), _worked_out(core, _vector(thread, c)))
     if request == requests.NARROW:
@@ -151,6 +171,8 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
             return -refuse(thread, op.SFPMOV << 24, requests.TOO_MANY_VECTORS)
     thread.free_count -= 1
     number = thread.free_vectors[thread.free_count]
-    return (
-        -FAILED if _make(thread, core, request, thread.vectors + number * VECTOR_BYTES, a, b, c) else _HANDLE | number
-    )
+    result = thread.vectors + number * VECTOR_BYTES
+    if thread.by_user:
+        is_free = request == requests.CONSTANT or request == requests.READ or request == requests.NEGATE
+        pressure.note_made(thread, result, not is_free and request != requests.MULTIPLY)
+    return -FAILED if _make(thread, core, request, result, a, b, c) else _HANDLE | number
