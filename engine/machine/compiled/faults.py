@@ -23,7 +23,10 @@ _PLACE = re.compile(r"(?P<file>[^\s:(>][^:\n(]*):(?P<line>\d+)(?::\d+)?[:)]")
 _ERROR = re.compile(r"error: (.*)")
 _OPCODE_NAMES = {number: name for name, number in vars(opcodes).items() if name.isupper()}
 _INVALID, _OUTSIDE, _ENDLESS = "invalid-program", "out-of-bounds", "deadlock"
-_OURS = f"The fault is tilescope's, not the kernel's. Other calls or another release may avoid it: {release.THOSE_THAT_WORK}."
+_OURS = (
+    "The fault is tilescope's, not the kernel's. Other calls or another release may avoid it: "
+    f"{release.THOSE_THAT_WORK}."
+)
 
 
 def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
@@ -77,6 +80,10 @@ def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image
     doer = site.name if site and record["in_call"] else f"The {thread.noun}"
     kind, what, advice = _describe(hardware, record, chip, doer)
     line = site.line if site and record["in_call"] else images[number].debug_info.line_at(int(record["pc"]))
+    # SFPI's operators are in the library, and the user's code that calls them may have been called from there too.
+    caller = ((int(record["x"][state.RA]) & state.WORD) - state.CODE_BASE >> 2) - 1
+    if world["fault"] == state.TOO_MANY_LIVE_VECTORS and 0 <= caller < images[number].library_start:
+        line = images[number].debug_info.line_at(caller)
     whose = "" if thread.by_user else thread.noun
     return Fault(kind, what, advice, line if record["depth"] else thread.home, whose, core=thread.core)
 
@@ -142,8 +149,8 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
         case state.TOO_MANY_LIVE_VECTORS:
             return (
                 _INVALID,
-                f"{doer} needs {value} or more SFPI vectors at once, and the vector unit has {address} registers, so "
-                "the vendor's compiler would refuse it. The count is tilescope's estimate of that compiler's.",
+                f"At least {value} SFPI vectors are live here, and the vector unit has {address} registers, so the "
+                "vendor's compiler would refuse this kernel. The count is tilescope's estimate of that compiler's.",
                 "Use each vector sooner after it is made, or keep some in spare rows of DST.",
             )
         case state.ENDLESS:

@@ -52,5 +52,7 @@ void start_processor() {
     zeroacc();
 #elif defined(UCK_CHLKC_UNPACK)
     zerosrc();
+    // A kernel may leave a debugging bit set, which changes how DST is addressed.
+    *registers_at(RISCV_DEBUG_REG_DBG_FEATURE_DISABLE) = 0;
 #endif
 }

@@ -107,7 +107,9 @@ def _swap(core: Core, mode: int, c: int, d: int) -> None:
     if mode:
         smaller = bits_of(order(values_of(register(core, c))) < order(values_of(register(core, d))))
         swapped &= smaller ^ ~_TAKES_SMALLER[mode] ^ (ALL if core.lane_config & _REVERSES_SWAPS else 0)
-    _exchange(register(core, c), register(core, d), swapped, c < WRITABLE, d < WRITABLE)
+    # Registers 4 to 7 may hold the indices of the first four. Then they are exchanged only as indices.
+    values = 4 if core.lane_config & _SWAPS_INDICES else WRITABLE
+    _exchange(register(core, c), register(core, d), swapped, c < values, d < values)
     if core.lane_config & _SWAPS_INDICES:
         _exchange(register(core, 4 + (c & 3)), register(core, 4 + (d & 3)), swapped, True, True)
 
