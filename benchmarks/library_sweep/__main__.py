@@ -1,5 +1,7 @@
 """Calls every single-chip op of the installed ttnn with small tensors, and says which run and which agree with torch.
 
+Then it calls some again, with arguments that pick their other kernels.
+
 Run: python benchmarks/library_sweep RESULTS.jsonl
 It goes on from where the results file ends. Delete an op's lines to call it again.
 """
@@ -11,6 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import kernel_files
 import table
 from report import report
 
@@ -52,7 +55,8 @@ def main() -> None:
             pass
     if not (results := table.read(options.results)):
         sys.exit(f"{options.results} holds no results.")
-    print(report(list(results.values())))
+    variants = list(table.read_variants(options.results).values())
+    print(report(list(results.values()), variants), kernel_files.report([*results.values(), *variants]), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Calls each op that the results file lacks, or whose recipe has changed. It runs under `tilescope run`."""
 
+import dataclasses
 import gc
 import re
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import inputs
+import kernel_files
 import table
 import torch
 import ttnn
@@ -38,6 +40,8 @@ def outcome(name: str, recipe: str, operation: Any) -> Result:
         result.programs = [launch.name for launch in op.launches if launch.events.threads]
         result.gives_floats = not any(one.spec.dtype.is_integer for one in op.outputs[:1])
         result.verdict, result.reason = op.verdict, op.reason
+    launches = (launch for op in session.recording.ops for launch in op.launches)
+    result.files = kernel_files.of_threads(thread for launch in launches for thread in launch.events.threads)
     result.findings = [
         {"severity": finding.severity, "kind": finding.kind, "what": finding.message}
         for finding in session.recording.findings
@@ -50,12 +54,16 @@ def turn_of(name: str) -> tuple[bool, bool, str]:
     return name.endswith("_bw"), name.startswith("experimental."), name
 
 
+def _is_for_this_chip(recipe: str) -> bool:
+    return recipe.startswith(_BLACKHOLE) == (current().chip.name == "blackhole")
+
+
 def _waiting(derived: dict[str, str], done: dict[str, str]) -> Iterator[tuple[str, str]]:
     """The table may be edited during a sweep."""
     while True:
         edited = table.RECIPES.stat().st_mtime_ns
         for name, recipe in (derived | table.recipes(derived)).items():
-            if done.get(name) != recipe and recipe.startswith(_BLACKHOLE) == (current().chip.name == "blackhole"):
+            if done.get(name) != recipe and _is_for_this_chip(recipe):
                 yield name, recipe
             if table.RECIPES.stat().st_mtime_ns != edited:
                 break
@@ -66,6 +74,16 @@ def _waiting(derived: dict[str, str], done: dict[str, str]) -> Iterator[tuple[st
 def registered() -> dict[str, Any]:
     operations = ttnn.decorators.query_registered_operations(include_experimental=True)
     return {operation.python_fully_qualified_name.removeprefix("ttnn."): operation for operation in operations}
+
+
+def _call(path: Path, name: str, recipe: str, operation: Any, is_variant: bool = False) -> bool:
+    """False if a launch has halted, which leaves the chip in no state for the next op."""
+    # This line stands if the process does not live to write the next.
+    table.append(path, Result(name, recipe, table.CRASHED, is_variant=is_variant))
+    result = outcome(name, recipe, operation)
+    table.append(path, dataclasses.replace(result, is_variant=is_variant))
+    gc.collect()
+    return result.status != table.STOPPED
 
 
 def sweep(path: Path, pattern: str) -> None:
@@ -81,14 +99,13 @@ def sweep(path: Path, pattern: str) -> None:
             table.append(path, Result(name, recipe, table.EXCLUDED, recipe.lstrip("- ")))
         elif recipe.startswith("?"):
             table.append(path, Result(name, recipe, table.NO_INPUTS, recipe.lstrip("? ")))
-        else:
-            # This line stands if the process does not live to write the next.
-            table.append(path, Result(name, recipe, table.CRASHED))
-            table.append(path, result := outcome(name, recipe, operations[name]))
-            gc.collect()
-            if result.status == table.STOPPED:
-                # A launch that has halted leaves the chip in no state for the next op.
-                return
+        elif not _call(path, name, recipe, operations[name]):
+            return
+    called = table.read_variants(path)
+    for name, recipe in table.variants():
+        is_waiting = name in operations and (name, recipe) not in called and _is_for_this_chip(recipe)
+        if is_waiting and not _call(path, name, recipe, operations[name], is_variant=True):
+            return
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The words that recipes are written in, and the arguments of an op that has no recipe."""
 
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -53,9 +53,28 @@ def sharded(kind: str, height: int, width: int, count: int = 1, first: int = 0) 
     return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, f"{kind.upper()}_SHARDED"), ttnn.BufferType.L1, shard)
 
 
+def blocks(height: int, width: int, rows: int = 2, columns: int = 2) -> Any:
+    grid = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(columns - 1, rows - 1))])
+    shard = ttnn.ShardSpec(grid, [height, width], ttnn.ShardOrientation.ROW_MAJOR)
+    return ttnn.MemoryConfig(ttnn.TensorMemoryLayout.BLOCK_SHARDED, ttnn.BufferType.L1, shard)
+
+
+def in_banks(kind: str, height: int, width: int, count: int) -> Any:
+    """Sharded over the first banks of DRAM."""
+    banks = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(count - 1, 0))])
+    shard = ttnn.ShardSpec(banks, [height, width], ttnn.ShardOrientation.ROW_MAJOR)
+    return ttnn.MemoryConfig(getattr(ttnn.TensorMemoryLayout, f"{kind.upper()}_SHARDED"), ttnn.BufferType.DRAM, shard)
+
+
+def nd_sharded(*shard: int, count: int = 2, buffer: Any = ttnn.BufferType.L1) -> Any:
+    return ttnn.MemoryConfig(buffer, ttnn.NdShardSpec(ttnn.Shape(shard), cores(count)))
+
+
 def words() -> dict[str, Any]:
     return {
         **{"torch": torch, "ttnn": ttnn, "device": device(), "cores": cores, "sharded": sharded, "tensor": tensor},
+        **{"blocks": blocks, "banks": in_banks, "nd": nd_sharded, "in_dram": ttnn.BufferType.DRAM},
+        **{"high": partial(sharded, "height"), "wide": partial(sharded, "width")},
         **{"t": uniform, "ints": integers, "ROWS": ROWS, "DRAM": ttnn.DRAM_MEMORY_CONFIG, "L1": ttnn.L1_MEMORY_CONFIG},
         **{"f32": ttnn.float32, "i32": ttnn.int32, "u32": ttnn.uint32, "u16": ttnn.uint16, "bf16": ttnn.bfloat16},
         "rows": lambda *shape, **rest: uniform(*shape, layout=ROWS, **rest),

@@ -7,7 +7,7 @@ import table
 from table import Result
 
 
-def report(results: list[Result]) -> str:
+def report(results: list[Result], variants: list[Result]) -> str:
     swept = [result for result in results if result.status != table.EXCLUDED]
     called = [result for result in swept if result.status != table.NO_INPUTS]
     ran = [result for result in called if result.status == table.RAN]
@@ -20,14 +20,18 @@ def report(results: list[Result]) -> str:
         "run with at least one kernel": [result for result in ran if result.programs],
         "judged": judged,
         "judged, with no error": [result for result in judged if not result.errors],
+        "further calls, for other kernels": variants,
+        "further calls that run": [result for result in variants if result.status == table.RAN],
     }
     lines = ["| Ops | |", "|---|---|", *(f"| {label} | {len(ops)} |" for label, ops in counts.items())]
     lines += ["", "| Not run | Cause | Ops |", "|---|---|---|"]
-    lines += _rows(((one.status, one.cause), one.name) for one in results if one.status != table.RAN)
+    lines += _rows(((one.status, one.cause), one.name) for one in results + variants if one.status != table.RAN)
     lines += ["", "| Not judged | Why | Ops |", "|---|---|---|"]
     lines += _rows((("with kernels", one.reason), one.name) for one in ran if one.programs and not one.is_judged)
     lines += ["", "| Finding | What | Ops |", "|---|---|---|"]
-    findings = ((finding, result.name) for result in ran for finding in result.findings)
+    findings = (
+        (finding, result.name) for result in ran + variants if result.status == table.RAN for finding in result.findings
+    )
     lines += _rows(((f"{one['severity']} `{one['kind']}`", one["what"]), name) for one, name in findings)
     return "\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""Reads recipes.txt, and keeps the results file."""
+"""Reads recipes.txt and variants.txt, and keeps the results file."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-RECIPES = Path(__file__).with_name("recipes.txt")
+RECIPES, VARIANTS = Path(__file__).with_name("recipes.txt"), Path(__file__).with_name("variants.txt")
 EXCLUDED, NO_INPUTS, RAN, STOPPED, CRASHED = "excluded", "no valid inputs", "ran", "stopped", "crashed or hung"
 
 
@@ -21,6 +21,8 @@ class Result:
     verdict: str | None = None
     reason: str = ""
     findings: list[dict[str, str]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # Its kernels' files, from the root of ttnn.
+    is_variant: bool = False
 
     @property
     def is_judged(self) -> bool:
@@ -31,21 +33,37 @@ class Result:
         return [finding for finding in self.findings if finding["severity"] == "error"]
 
 
+def _lines(path: Path) -> list[list[str]]:
+    lines = re.sub(r"\n +", " ", path.read_text()).splitlines()
+    return [line.split(" :: ") for line in lines if line[:1] not in ("", "#")]
+
+
+def variants() -> list[tuple[str, str]]:
+    return [(re.sub(r"^x\.", "experimental.", name), recipe) for name, recipe in _lines(VARIANTS)]
+
+
 def recipes(names: Iterable[str]) -> dict[str, str]:
     """Each op gets that of the first line with a pattern that matches it."""
-    lines = (line for line in re.sub(r"\n +", " ", RECIPES.read_text()).splitlines() if line[:1] not in ("", "#"))
     short = {name.replace("experimental.", "x."): name for name in names}
     found: dict[str, str] = {}
-    for patterns, recipe in (line.split(" :: ") for line in lines):
+    for patterns, recipe in _lines(RECIPES):
         matches = filter(re.compile("|".join(patterns.split())).fullmatch, short)
         found = {short[match]: recipe for match in matches} | found
     return found
 
 
+def _results(path: Path) -> list[Result]:
+    return [Result(**json.loads(line)) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def read_variants(path: Path) -> dict[tuple[str, str], Result]:
+    wanted = set(variants())
+    return {call: one for one in _results(path) if one.is_variant and (call := (one.name, one.recipe)) in wanted}
+
+
 def read(path: Path) -> dict[str, Result]:
     """An op's last line is the one that counts."""
-    lines = path.read_text().splitlines() if path.exists() else []
-    return {result.name: result for result in (Result(**json.loads(line)) for line in lines)}
+    return {result.name: result for result in _results(path) if not result.is_variant}
 
 
 def append(path: Path, result: Result) -> None:

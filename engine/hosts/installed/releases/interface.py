@@ -16,6 +16,7 @@ _WAITS = (hooks.WAIT_FRONT, hooks.RESERVE_BACK, hooks.WAIT_EQUAL, hooks.WAIT_AT_
 # The headers that declare the waits. All the others are searched only for a wait that these lack.
 _USUAL_HEADERS = ("hw/inc/api/dataflow/dataflow_api.h", "hw/ckernels/{chip}*/metal/llk_io/*.h")
 _ALL_HEADERS = ("hw/inc/**/*.h", "hw/ckernels/{chip}*/**/*.h")
+_BEFORE_NAME = re.compile(r"(?:template <([^<>]*)>)?[\w\s]*\bvoid\s+\Z")
 # The letters that stand for a parameter's type in a symbol.
 _TYPE_CODES = {"int": "i", "int32_t": "l", "uint32_t": "m", "volatile uint32_t*": "PVm"}
 _IN_PYTHON = (
@@ -55,7 +56,7 @@ def note_on(installation: Installation) -> str | None:
 
 def _unusable(what: str) -> Unusable:
     return Unusable(
-        f"{what}, so tilescope cannot follow it. The fault is tilescope's, not your program's: {release.THOSE_THAT_WORK}."
+        f"{what}, so it cannot be the host. The fault is tilescope's, not your program's: {release.THOSE_THAT_WORK}."
     )
 
 
@@ -67,10 +68,7 @@ def _name(symbol: str) -> str:
 def _symbols(name: str, text: str) -> Iterator[str]:
     """A pattern for the symbols of each definition of a function. A template's parameters must all be flags."""
     for found in re.finditer(rf"{name}\(([^()]*)\)\s*\{{", text):
-        before = re.search(
-            r"(?:template <([^<>]*)>)?[\w\s]*\bvoid\s+\Z", text[max(found.start() - 200, 0) : found.start()]
-        )
-        if before:
+        if before := _BEFORE_NAME.search(text, max(found.start() - 200, 0), found.start()):
             types = (re.sub(r"\b(const |tt_l1_ptr |std::)|\s*\w+\s*$", "", one).strip() for one in found[1].split(","))
             flags = f"I(Lb[01]E){{{before[1].count(',') + 1}}}Ev" if before[1] else ""
             yield f"_Z{len(name)}{name}{flags}" + "".join(_TYPE_CODES.get(one, "unknown") for one in types)
