@@ -17,6 +17,7 @@ test: $(INSTALLED)
 
 test-real: $(REAL)/installed
 	TILESCOPE_TEST_INSTALLED=1 TILESCOPE_TEST_OLDER_TTNN=$(abspath $(REAL))/older \
+		TILESCOPE_TEST_CARDS_TTNN=$(abspath $(REAL))/cards \
 		$(REAL)/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
@@ -49,5 +50,6 @@ $(REAL)/installed: pyproject.toml constraints.txt
 		python=3.10 "pytorch=2.6.*=cpu*" "numpy<2" pip
 	$(REAL)/bin/pip install -q -e '.[real]' ttnn==0.81.1 hypothesis pytest-xdist
 	$(REAL)/bin/pip install -q --no-deps --target $(REAL)/older ttnn==0.68.0
+	$(REAL)/bin/pip install -q --no-deps --target $(REAL)/cards ttnn==0.78.0
 	$(REAL)/bin/python -m compileall -q engine scenarios views workbench
 	touch $@

@@ -29,9 +29,8 @@ def report(results: list[Result], variants: list[Result]) -> str:
     lines += ["", "| Not judged | Why | Ops |", "|---|---|---|"]
     lines += _rows((("with kernels", one.reason), one.name) for one in ran if one.programs and not one.is_judged)
     lines += ["", "| Finding | What | Ops |", "|---|---|---|"]
-    findings = (
-        (finding, result.name) for result in ran + variants if result.status == table.RAN for finding in result.findings
-    )
+    with_variants = ran + [result for result in variants if result.status == table.RAN]
+    findings = ((finding, result.name) for result in with_variants for finding in result.findings)
     lines += _rows(((f"{one['severity']} `{one['kind']}`", one["what"]), name) for one, name in findings)
     return "\n".join(lines)
 

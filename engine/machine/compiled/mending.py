@@ -17,11 +17,13 @@ from engine.machine.compiled import toolchain
 from engine.machine.compiled.diagnostics import Error, Place
 
 _ATTRIBUTE = re.compile(r"\[\[.*?\]\]|__attribute__ *\(\((?:[^()]|\([^()]*\))*\)\)")
-# The errors that are about a word which gcc passes over. The word lies at the error, or just before it.
+# The errors that are about a word which gcc passes over, and that word. It lies on their line.
 _NEEDLESS_WORDS = (
-    (re.compile(r"attribute|expected body of lambda"), _ATTRIBUTE),
-    (re.compile(r"following the 'template' keyword"), re.compile(r"\btemplate\b")),
+    ("attribute", _ATTRIBUTE),
+    ("expected", re.compile(rf"(?<=\]) *(?:{_ATTRIBUTE.pattern})(?= *\()")),  # Before a lambda's parameters.
+    ("following the 'template' keyword", re.compile(r"\btemplate\b")),
 )
+_MISSING_WORD = re.compile(r"missing '(template|typename)'")
 # Comments, literals and directives, in which a brace means nothing.
 _NOT_CODE = re.compile(
     r"""//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#(?:.*\\\n)*.*""", re.M
@@ -75,7 +77,7 @@ class Mends:
         for error in errors:
             if not error.place.file.is_file():
                 continue
-            found = self._without_word(error) or self._fixed(error)
+            found = self._reworded(error) or self._fixed(error)
             if not found and not error.message.startswith("static assertion"):
                 # Only the first error in a template says who wanted it.
                 function = error.place.file, _body_around(*self._find(error.place))
@@ -105,15 +107,18 @@ class Mends:
         text = self._text(place.file)
         return text, sum(len(line) + 1 for line in text.split("\n")[: place.line - 1]) + place.column - 1
 
-    def _without_word(self, error: Error) -> list[tuple[Path, _Edit]]:
+    def _reworded(self, error: Error) -> list[tuple[Path, _Edit]]:
         text, offset = self._find(error.place)
-        words = (word for kind, word in _NEEDLESS_WORDS if kind.search(error.message))
-        return [
+        if (missing := _MISSING_WORD.match(error.message)) and self._is_ttnns(error.place.file):
+            return [(error.place.file, _Edit(offset, offset, f"{missing[1]} "))]
+        near = [
             (error.place.file, _Edit(found.start(), found.end(), " " * len(found[0])))
-            for word in words
-            for found in word.finditer(text)
-            if found.start() <= offset and not text[found.end() : offset].strip()
+            for kind, word in _NEEDLESS_WORDS
+            if kind in error.message
+            for found in word.finditer(text, offset - error.place.column + 1)
+            if found.start() <= offset
         ]
+        return near[-1:]
 
     def _fixed(self, error: Error) -> list[tuple[Path, _Edit]]:
         """gcc has taken ttnn's code, so clang's fix keeps its meaning, unless it is a guess at a name."""
