@@ -86,9 +86,8 @@ def test_the_users_own_errors_stay(build, kernel):
 
 def test_a_matmul_with_its_weights_sharded_in_dram(ttnn, device, put, session):
     banks = device.dram_grid_size().x
-    x, weights = (
-        torch.randn(shape, generator=torch.Generator().manual_seed(0)) for shape in ((32, 128), (128, 64 * banks))
-    )
+    chance = torch.Generator().manual_seed(0)
+    x, weights = torch.randn(32, 128, generator=chance), torch.randn(128, 64 * banks, generator=chance)
     grid = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(banks - 1, 0))])
     shard = ttnn.ShardSpec(grid, (128, 64), ttnn.ShardOrientation.ROW_MAJOR)
     in_dram = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.DRAM, shard)

@@ -79,7 +79,8 @@ IN_A_HEADER = "In file included from /mine/kernel.cpp:2:\n/ttnn/tt_metal/api.h:9
     [
         (True, "/mine/kernel.cpp:5:1: error: expected ';'\n", "Correct it"),
         (True, IN_A_HEADER + "/mine/kernel.cpp:5:1: note: in instantiation requested here\n", "Correct it"),
-        (True, IN_A_HEADER, "The error lies in ttnn's own code"),
+        (True, IN_A_HEADER, "The error lies outside your code"),
+        (True, "/elsewhere/helpers.h:5:1: error: expected ';'\n", "Correct it"),
         (True, "/mine/kernel.cpp:5:1: error: use of undeclared identifier '__builtin_rvtt_new'\n", "The fault is tile"),
         (False, IN_A_HEADER, "The fault is tilescope's"),
     ],

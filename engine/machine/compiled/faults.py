@@ -9,7 +9,7 @@ import numpy as np
 from engine import limits
 from engine.events.log import Events
 from engine.hardware.chips import Chip
-from engine.machine.compiled import hooks, printing, release, state
+from engine.machine.compiled import hooks, printing, release, state, toolchain
 from engine.machine.compiled.binaries import DoesNotCompile
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
@@ -51,21 +51,24 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     within = f" (in {lines[0]})" if lines and lines[0] != line else ""
     more = f" The compiler found {len(errors) - 1} more." if len(errors) > 1 else ""
     # A line that merely includes a header has no part in that header's error.
-    is_at_own_line = bool(own) and lines.index(line) < len(_PLACE.findall(output, start, end))
-    advice = _advice_on_compiling(source.by_user, message, is_at_own_line)
+    involved = [Path(line.file) for line in lines[: len(_PLACE.findall(output, start, end))]]
+    advice = _advice_on_compiling(source.by_user, message, involved, root)
     whose = "" if source.by_user else "kernel"
     return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
 
 
-def _advice_on_compiling(by_user: bool, message: str, is_at_own_line: bool) -> str:
+def _advice_on_compiling(by_user: bool, message: str, involved: list[Path], root: Path) -> str:
     if not by_user and message.endswith("file not found"):
         return "This release of ttnn lacks a file that its own kernel includes. Try another release."
     if not by_user or "__builtin_rvtt" in message:
         return _OURS
-    if is_at_own_line or message.startswith(("static assertion", "undefined symbol")):
+    # Our start-up code comes after the kernel, so it also meets a brace that the kernel has left open.
+    folders = [root / "tt_metal", root / "ttnn/cpp", *([toolchain.folder()] if "undeclared" in message else [])]
+    is_elsewhere = involved and all(any(map(file.is_relative_to, folders)) for file in involved)
+    if not is_elsewhere or message.startswith("static assertion") or "kernel_main" in message:
         return "Correct it, and run again."
     return (
-        "The error lies in ttnn's own code, so check the macros and includes that come before it. If they are right, "
+        "The error lies outside your code, so check the macros and includes that come before it. If they are right, "
         f"the fault is tilescope's, and another release may avoid it: {release.THOSE_THAT_WORK}."
     )
 
