@@ -9,7 +9,7 @@ import numpy as np
 from engine import limits
 from engine.events.log import Events
 from engine.hardware.chips import Chip
-from engine.machine.compiled import hooks, printing, state
+from engine.machine.compiled import hooks, printing, release, state, toolchain
 from engine.machine.compiled.binaries import DoesNotCompile
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.image import Image
@@ -23,7 +23,10 @@ _PLACE = re.compile(r"(?P<file>[^\s:(>][^:\n(]*):(?P<line>\d+)(?::\d+)?[:)]")
 _ERROR = re.compile(r"error: (.*)")
 _OPCODE_NAMES = {number: name for name, number in vars(opcodes).items() if name.isupper()}
 _INVALID, _OUTSIDE, _ENDLESS = "invalid-program", "out-of-bounds", "deadlock"
-_ON_HARDWARE = "Run this kernel on hardware, or do the same work with other calls."
+_OURS = (
+    "The fault is tilescope's, not the kernel's. Other calls or another release may avoid it: "
+    f"{release.THOSE_THAT_WORK}."
+)
 
 
 def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
@@ -47,13 +50,27 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     line = own[0] if own else Line(str(source.file), 1)
     within = f" (in {lines[0]})" if lines and lines[0] != line else ""
     more = f" The compiler found {len(errors) - 1} more." if len(errors) > 1 else ""
-    advice = (
-        "Correct it, and run again."
-        if source.by_user
-        else f"tilescope cannot build this kernel of ttnn's. {_ON_HARDWARE}"
-    )
+    # A line that merely includes a header has no part in that header's error.
+    involved = [Path(line.file) for line in lines[: len(_PLACE.findall(output, start, end))]]
+    advice = _advice_on_compiling(source.by_user, message, involved, root)
     whose = "" if source.by_user else "kernel"
     return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
+
+
+def _advice_on_compiling(by_user: bool, message: str, involved: list[Path], root: Path) -> str:
+    if not by_user and message.endswith("file not found"):
+        return "This release of ttnn lacks a file that its own kernel includes. Try another release."
+    if not by_user or "__builtin_rvtt" in message:
+        return _OURS
+    # Our start-up code comes after the kernel, so it also meets a brace that the kernel has left open.
+    folders = [root / "tt_metal", root / "ttnn/cpp", *([toolchain.folder()] if "undeclared" in message else [])]
+    is_elsewhere = involved and all(any(map(file.is_relative_to, folders)) for file in involved)
+    if not is_elsewhere or message.startswith("static assertion") or "kernel_main" in message:
+        return "Correct it, and run again."
+    return (
+        "The error lies outside your code, so check the macros and includes that come before it. If they are right, "
+        f"the fault is tilescope's, and another release may avoid it: {release.THOSE_THAT_WORK}."
+    )
 
 
 def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image]) -> Fault | None:
@@ -66,6 +83,10 @@ def of_launch(events: Events, hardware: Hardware, chip: Chip, images: list[Image
     doer = site.name if site and record["in_call"] else f"The {thread.noun}"
     kind, what, advice = _describe(hardware, record, chip, doer)
     line = site.line if site and record["in_call"] else images[number].debug_info.line_at(int(record["pc"]))
+    # SFPI's operators are in the library, and the user's code that calls them may have been called from there too.
+    caller = ((int(record["x"][state.RA]) & state.WORD) - state.CODE_BASE >> 2) - 1
+    if world["fault"] == state.TOO_MANY_LIVE_VECTORS and 0 <= caller < images[number].library_start:
+        line = images[number].debug_info.line_at(caller)
     whose = "" if thread.by_user else thread.noun
     return Fault(kind, what, advice, line if record["depth"] else thread.home, whose, core=thread.core)
 
@@ -118,16 +139,23 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
             return (
                 _INVALID,
                 f"{doer} uses the hardware register at {address:#x}, which is not modelled by tilescope.",
-                _ON_HARDWARE,
+                _OURS,
             )
         case state.UNMODELLED_TRANSFER:
             what = f"{doer} uses NoC byte enables or an atomic other than an increment, which are not modelled."
-            return _INVALID, what, _ON_HARDWARE
+            return _INVALID, what, _OURS
         case state.UNMODELLED_INSTRUCTION:
             instruction = (
                 f"{_OPCODE_NAMES.get(value >> 24, 'a Tensix instruction')} ({value:#010x}) {REASONS[address]}".rstrip()
             )
-            return _INVALID, f"{doer} uses {instruction}, which is not modelled by tilescope.", _ON_HARDWARE
+            return _INVALID, f"{doer} uses {instruction}, which is not modelled by tilescope.", _OURS
+        case state.TOO_MANY_LIVE_VECTORS:
+            return (
+                _INVALID,
+                f"At least {value} SFPI vectors are live here, and the vector unit has {address} registers, so the "
+                "vendor's compiler would refuse this kernel. The count is tilescope's estimate of that compiler's.",
+                "Use each vector sooner after it is made, or keep some in spare rows of DST.",
+            )
         case state.ENDLESS:
             limit = f"{limits.MAX_CALLS:,} calls on one core" if value > limits.MAX_CALLS else "instructions"
             return (

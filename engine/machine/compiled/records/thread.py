@@ -26,6 +26,7 @@ class Thread:
     recent_remarks: Annotated[Integers, 32]  # See remarks.py.
     open_links: Annotated[Integers, 2, 2]  # For each NoC, the route of a linked transaction or zero, and its pc.
     free_vectors: Annotated[Integers, VECTOR_COUNT]  # A stack of numbers among `vectors`.
+    live_vectors: Annotated[Bytes, VECTOR_COUNT]  # When each recent vector was made, the others that were used later.
 
     # These never change.
     world: Address
@@ -93,6 +94,7 @@ class Thread:
     in_flight_count: int
     released: int  # The scheduler lets its barrier end.
     free_count: int  # The entries of `free_vectors`.
+    vectors_made: int
 
     # These serve the remarks on a user's kernel.
     vectors_read: int  # One bit for each register of the vector unit that the step has used.
