@@ -9,18 +9,23 @@ from pathlib import Path
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
-from engine.machine.compiled import elf, library, repairs, toolchain
+from engine.machine.compiled import diagnostics, elf, library, mending, products, release, repairs, toolchain
+from engine.machine.compiled.card import options as card_options
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.program import Build, CppSource
 
 _CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
 _INCLUDED = "included.json"
+_MOST_ROUNDS = 8  # Of mending. One error can hide another.
+_WARNINGS = ".warnings"
 
 
 class Job:
     """One processor's binary of one kernel."""
 
-    def __init__(self, build: Build, root: Path, source: CppSource) -> None:
+    def __init__(self, build: Build, root: Path, source: CppSource, variant: tuple[str, ...] = ()) -> None:
+        """`variant` has the options of a build that is only looked at, and never run."""
+        self._extra = variant or (card_options.for_users() if source.by_user else ())
         self._build, self._root, self._by_user = build, root, source.by_user
         arguments = build.arguments
         self._defines = [word for word in arguments if word.startswith("-D") and "FULL_KERNEL_NAME" not in word]
@@ -32,26 +37,33 @@ class Job:
         contents = [(path.name, path.read_bytes()) for path in generated]
         # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
         owner = source.by_user and source.file
-        options = self._defines, self._search_path, self._forced
+        options = self._defines, self._search_path, self._forced, self._extra
         key = toolchain.digest(toolchain.folder(), repairs.ALL, options, contents, owner)
         self._folder = cache_folder("kernels") / key
 
     def cached(self) -> Path | None:
         try:
-            included = json.loads((self._folder / _INCLUDED).read_bytes())
-            binary = self._binary(included)
-            return binary if is_whole(binary) else None
+            binary = self._binary(self.included_files())
+            return binary if is_whole(binary) and (not self._extra or is_whole(binary.with_suffix(_WARNINGS))) else None
         except (OSError, TypeError, ValueError):
             return None
+
+    def included_files(self) -> list[str]:
+        return json.loads((self._folder / _INCLUDED).read_bytes())
+
+    def warnings_of(self, binary: Path) -> str:
+        return binary.with_suffix(_WARNINGS).read_text()
 
     def compile(self) -> Path:
         """Raises CompileError."""
         self._folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             scratch = Path(name)
-            self._run_compiler(scratch)
+            self._build_mending(scratch)
             included = self._included(scratch / "kernel.d")
             binary = built_once(self._binary(included), lambda output: shutil.move(scratch / "kernel.elf", output))
+            if self._extra:
+                built_once(binary.with_suffix(_WARNINGS), lambda output: shutil.move(scratch / "warnings", output))
         with atomic_write(self._folder / _INCLUDED) as stream:
             stream.write(json.dumps(included).encode())
         return binary
@@ -68,25 +80,59 @@ class Job:
         known = (str(self._build.folder.parent), str(toolchain.folder()))
         return sorted(path for path in paths if not path.startswith(known))
 
-    def _run_compiler(self, scratch: Path) -> None:
+    @property
+    def _chip(self) -> list[str]:
+        return [define for define in self._defines if define in _CHIP_DEFINES]
+
+    @property
+    def _api(self) -> library.Library:
+        return library.prepared(self._root, tuple(Path(word[2:]) for word in self._search_path))
+
+    def _build_mending(self, scratch: Path) -> None:
+        name = toolchain.digest(self._root, self._chip, self._build.folder.name, repairs.ALL)
+        mends = mending.Mends(self._root, self._api.repaired, toolchain.folder() / f"mends-{name}.json")
+        has_recalled = mends.recall()
+        try:
+            self._build_in_rounds(scratch, mends)
+        except toolchain.CompileError:
+            if not has_recalled:
+                raise
+            # A function that another kernel could not build may be sound with this one's macros.
+            mends.forget()
+            self._build_in_rounds(scratch, mends)
+        mends.keep()
+
+    def _build_in_rounds(self, scratch: Path, mends: mending.Mends) -> None:
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            try:
+                return self._run_compiler(scratch, mends.options())
+            except toolchain.CompileError as error:
+                if not rounds_left or not mends.mend(diagnostics.errors_in(str(error), self._build.folder)):
+                    raise toolchain.CompileError(mends.cause_of(str(error)) or str(error)) from None
+
+    def _run_compiler(self, scratch: Path, mended: list[str]) -> None:
         own = toolchain.folder()
-        chip = [define for define in self._defines if define in _CHIP_DEFINES]
-        prelude = toolchain.prelude((*chip, "-DTILESCOPE_COMPUTE") if self.is_compute else ())
-        api = library.compiler_options(self._root, tuple(Path(word[2:]) for word in self._search_path))
+        sfpi = ("-DTILESCOPE_COMPUTE", f"-DTILESCOPE_SFPI={release.sfpi_version(self._root)}")
+        prelude = toolchain.prelude((*self._chip, *sfpi) if self.is_compute else ())
+        api = (*self._api.options, *mended, *diagnostics.OPTIONS)
         start = own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")
         arguments = [
-            *("clang", *toolchain.options(), "-include-pch", str(prelude), "-Xclang", "-fno-validate-pch"),
+            *("clang", *(word for word in toolchain.options() if word != "-w" or not self._extra)),
+            *("-include-pch", str(prelude), "-Xclang", "-fno-validate-pch"),
             *(word for symbol in KEPT_AS_CALLS for word in ("-mllvm", f"-force-attribute={symbol}:noinline")),
             *(f"-I{own}", *api, *self._search_path, *self._defines),
             *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
             *(word for name in self._forced for word in ("-include", name)),
             *("-MMD", "-MT", "kernel", "-MF", str(scratch / "kernel.d")),
         ]
-        toolchain.zig(*arguments, "-c", start, "-o", scratch / "kernel.o", cwd=self._build.folder)
+        said = toolchain.zig(*arguments, *self._extra, "-c", start, "-o", scratch / "kernel.o", cwd=self._build.folder)
+        (scratch / "warnings").write_text(said)
         objects = (scratch / "kernel.o", toolchain.support_library())
         sections = _kernel_lambdas(elf.read(scratch / "kernel.o"))
         (scratch / "lambdas.ld").write_text("".join(f"*({section})\n" for section in sections))
         toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", "kernel.elf", cwd=scratch)
+        if self.is_compute:
+            products.round_shared(scratch / "kernel.elf")
 
 
 def _kernel_lambdas(contents: elf.Contents) -> list[str]:
