@@ -103,6 +103,12 @@ def test_what_the_vendors_compiler_refuses(compute, session, code, words):
     assert finding.is_error and words in finding.message and finding.line == FIRST_LINE
 
 
+def test_the_vendors_own_functions_fit_in_the_registers(run_kernels, session):
+    values, files = torch.full((32, 32), 0.5), ("mutant_reader.cpp", "heavy_functions.cpp", "mutant_writer.cpp")
+    tiles = run_kernels([values, values], values, {0: 1, 1: 1, 16: 1}, files, (1, 0, 0, 0), fp32_dest_acc_en=True)
+    assert tiles is not None, session.recording.findings
+
+
 def test_a_stable_sort_keeps_the_order_of_ties(ttnn, put):
     values = torch.randint(-3, 4, (32, 64), generator=torch.Generator().manual_seed(0)).float()
     _, indices = ttnn.sort(put(values), stable=True)
