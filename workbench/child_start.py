@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.runtime.session import Session
-from workbench import sources
+from workbench import chips, sources
 from workbench.helpers import standing_in
 from workbench.hosts import hosting
 from workbench.process.children import offering_to_spawned, send_findings_to
@@ -20,12 +20,12 @@ _for_life = ExitStack()
 
 
 def join(
-    inbox: str, host: str, chip: str, grid: tuple[int, int], schedule: int | None, checked: bool, bug: str | None
+    inbox: str, host: str, chip: str, grid: tuple[int, int] | None, schedule: int | None, checked: bool, bug: str | None
 ) -> None:
     """Gives it its parent's ttnn, set up in the same way."""
     sys.path[:] = [folder for folder in sys.path if folder != inbox]
     del sys.modules["ttnn"]
-    session, print_traceback = Session(sources.chip_of(chip, grid), schedule, checked), sys.excepthook
+    session, print_traceback = Session(chips.chip_of(chip, grid), schedule, checked), sys.excepthook
     session.recording.title = os.path.basename(sys.argv[0])
 
     def report_and_print(kind: Any, error: BaseException, traceback: Any) -> None:

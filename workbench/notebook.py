@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from scenarios.catalog import builtin_scenarios
 from views import figures
+from workbench.chips import card_or_family
 from workbench.hosts import BUILTIN
 from workbench.progress import load_with_progress
 from workbench.sources import Request
@@ -21,13 +22,15 @@ def record(
     source: str | os.PathLike[str],
     *,
     variant: str | None = None,
-    chip: str = "wormhole",
+    card: str | None = None,
+    chip: str | None = None,
     grid: tuple[int, int] | None = None,
     ttnn: str | None = None,
     compare: bool = False,
 ) -> Recording:
     """Run a scenario or a script, or open a saved recording. `compare` watches a script's torch reference."""
-    return load_with_progress(Request(os.fspath(source), variant, chip, grid, ttnn=ttnn, compare=compare))
+    name = card_or_family(card, chip)
+    return load_with_progress(Request(os.fspath(source), variant, name, grid, ttnn=ttnn, compare=compare))
 
 
 def figure(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.files import atomic_write
+from workbench.chips import CARD_NAMES, FAMILIES, card_or_family
 from workbench.errors import UsageError
 from workbench.hosts import HOSTS
 from workbench.sources import Request
@@ -63,15 +64,18 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def add_chip_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--chip", type=str.lower, choices=("wormhole", "blackhole"), default="wormhole", help="default: wormhole"
-    )
+    parser.add_argument("--card", type=str.lower, choices=CARD_NAMES, help="default: n150")
+    parser.add_argument("--chip", type=str.lower, choices=FAMILIES, help="the family, if no card is named")
+
+
+def chip_name(args: argparse.Namespace) -> str | None:
+    return card_or_family(args.card, args.chip)
 
 
 def add_device_options(parser: argparse.ArgumentParser) -> None:
     add_chip_option(parser)
     parser.add_argument(
-        "--grid", type=pair, metavar="XxY", help="the worker grid, columns by rows (default: 8x9 or 13x10)"
+        "--grid", type=pair, metavar="XxY", help="the worker grid, columns by rows (default: the card's)"
     )
     parser.add_argument(
         "--schedule", type=int, metavar="SEED", help="vary the interleaving of the kernels, reproducibly"
@@ -106,7 +110,7 @@ def request_from(args: argparse.Namespace) -> Request:
     return Request(
         args.source,
         args.variant,
-        args.chip,
+        chip_name(args),
         args.grid,
         args.schedule,
         args.with_bug,

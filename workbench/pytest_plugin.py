@@ -8,7 +8,8 @@ import pytest
 from workbench.tuning import tune_process
 
 _DEVICE_OPTIONS = {
-    "chip": "wormhole (the default) or blackhole",
+    "card": "n150 (the default), n300, t3000, p100, p150 or p300",
+    "chip": "wormhole or blackhole, if no card is named",
     "grid": "the worker grid, such as 8x8",
     "schedule": "a seed that varies the interleaving of the kernels",
 }

@@ -15,7 +15,6 @@ from typing import Any, NoReturn
 import pytest
 
 from engine.compare.comparing import comparing
-from engine.hardware.chips import CHIPS
 from engine.recording import archive
 from engine.recording.model import Recording
 from engine.runtime.op_lock import op_lock
@@ -23,7 +22,7 @@ from engine.runtime.session import Session, current
 from views.report import findings_text, host_text, short_path
 from views.text import plain
 from views.verdicts import Tally, tally_of, tally_text
-from workbench import hosts, options, sources
+from workbench import chips, hosts, options, sources
 from workbench.errors import UsageError
 from workbench.helpers import standing_in
 from workbench.namespace import clashes_in, yielding_to
@@ -48,11 +47,10 @@ def _saved_text(recording: Recording, config: pytest.Config, name: str, identity
 
 class Tilescope:
     def __init__(self, given: argparse.Namespace, root: Path) -> None:
-        name = (given.tilescope_chip or "wormhole").lower()
+        card, family = (word and word.lower() for word in (given.tilescope_card, given.tilescope_chip))
         try:
-            if name not in CHIPS:
-                raise UsageError(f"the chip is wormhole or blackhole, not {name}")
-            self._chip = sources.chip_of(name, given.tilescope_grid and options.pair(given.tilescope_grid))
+            name = chips.card_or_family(card, family)
+            self._chip = chips.chip_of(name, given.tilescope_grid and options.pair(given.tilescope_grid))
             self._schedule = given.tilescope_schedule and int(given.tilescope_schedule)
             bug, asked = given.tilescope_bug, given.tilescope_ttnn
             swap = sources.old_behaviour(bug)
@@ -97,6 +95,7 @@ class Tilescope:
 
     def pytest_report_header(self) -> str:
         chip = f"a {self._chip.name} of {self._chip.grid.x}x{self._chip.grid.y} cores"
+        chip += f" ({self._chip.card})" if self._chip.card else ""
         return f"tilescope: {host_text(self._outer.recording)}, on {chip}"
 
     @pytest.hookimpl(tryfirst=True)

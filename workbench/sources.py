@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Literal
 from scenarios.catalog import all_scenarios
 from scenarios.model import Scenario
 from workbench import hosts
+from workbench.chips import CARD_NAMES, chip_of
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from engine.hardware.chips import Chip
     from engine.recording.model import Recording
     from engine.runtime.session import Session
 
@@ -30,7 +30,7 @@ MODULE_PREFIX = "-m "  # With a module's name, it is one SOURCE.
 class Request:
     source: str
     variant: str | None = None
-    chip: str = "wormhole"
+    chip: str | None = None  # A family, or a card.
     grid: tuple[int, int] | None = None
     schedule: int | None = None
     with_bug: str | None = None
@@ -70,13 +70,8 @@ def old_behaviour(bug: str | None) -> Callable[[], contextlib.AbstractContextMan
     return swap
 
 
-def chip_of(name: str, grid: tuple[int, int] | None) -> Chip:
-    from engine.hardware.chips import CHIPS
-
-    try:
-        return CHIPS[name].with_grid(*grid) if grid else CHIPS[name]
-    except ValueError as error:
-        raise UsageError(f"--grid: {error}") from None
+def _chip_option(request: Request) -> str:
+    return "card" if request.chip in CARD_NAMES else "chip"
 
 
 def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
@@ -96,7 +91,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
         "--schedule": request.schedule,
         "--grid": request.grid,
         "--keep": request.keep,
-        "--chip": request.chip if request.chip != "wormhole" else None,
+        f"--{_chip_option(request)}": request.chip if request.chip != "wormhole" else None,
     }
     allowed = {
         "scenario": ["--variant", *given_for_runs],
@@ -226,7 +221,7 @@ def python_command(module: str, *flags: str) -> list[str]:
 def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:
     """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
     grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
-    given = {"chip": request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
+    given = {_chip_option(request): request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
     given["variant"] = request.variant
     given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:

@@ -1,7 +1,7 @@
 """Wormhole and Blackhole as data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from engine.hardware.addresses import chip_of, dram_node, noc_node, node_on_chip, split_address
@@ -28,12 +28,13 @@ class Chip:
     noc_first_row: int
     packer_per_face: bool
     count: int = 1  # The chips of this kind in the mesh.
+    card: str = field(default="", compare=False)  # If it is named, the script's dispatch settings choose the grid.
 
     def with_grid(self, x: int, y: int) -> "Chip":
         largest = CHIPS[self.name].grid
         if not (1 <= x <= largest.x and 1 <= y <= largest.y):
             raise ValueError(f"a {self.name} grid is between 1x1 and {largest.x}x{largest.y}, not {x}x{y}")
-        return replace(self, grid=CoreCoord(x, y))
+        return replace(self, grid=CoreCoord(x, y), card="")
 
     @cached_property
     def cores(self) -> tuple[CoreCoord, ...]:

@@ -3,13 +3,14 @@
 import linecache
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from engine.effects.memory import Memory
 from engine.errors import facts_of
 from engine.hardware.chips import WORMHOLE, Chip
+from engine.hardware.cores import CoreCoord
 from engine.machine.interface import Outcome
 from engine.placement.allocator import Event, Line
 from engine.program import Program
@@ -71,6 +72,15 @@ class Session:
             yield self
         finally:
             del _sessions[_sessions.index(self) :]
+
+    def use_chip(self, chip: Chip) -> None:
+        """The way that a device is opened chooses its grid and first addresses. The recording keeps every core used."""
+        recording, before = self.recording, self.recording.chip.grid
+        if chip.grid != self.chip.grid:
+            vars(self).pop("memory", None)
+        self.chip = recording.chip = chip
+        if chip.grid != before and recording.buffers:
+            recording.chip = replace(chip, grid=CoreCoord(max(chip.grid.x, before.x), max(chip.grid.y, before.y)))
 
     def progress(self, activity: str = "", steps: int = 0) -> None:
         """It is called often while kernels run or compile, at points where the op can safely be stopped."""

@@ -30,6 +30,15 @@ from engine.hosts.builtin.api.devices import (
     open_mesh_device,
     synchronize_device,
 )
+from engine.hosts.builtin.api.dispatch import (
+    DispatchCoreAxis,
+    DispatchCoreConfig,
+    DispatchCoreType,
+    MeshEvent,
+    event_synchronize,
+    record_event,
+    wait_for_event,
+)
 from engine.hosts.builtin.api.methods import StorageType
 from engine.hosts.builtin.api.modules import missing as _missing
 from engine.hosts.builtin.api.modules import submodule as _submodule

@@ -59,6 +59,7 @@ def test_a_chain_follows_a_value_through_a_sort_that_pads_with_inf(ttnn, put, se
 
 def test_a_trace_runs_only_when_it_is_replayed(ttnn, put, device, session):
     x = put(torch.zeros(32, 64).bfloat16())
+    ttnn.add(x, x)
     trace = ttnn.begin_trace_capture(device, cq_id=0)
     y = ttnn.add(ttnn.add(x, x), x)
     ttnn.end_trace_capture(device, trace, cq_id=0)

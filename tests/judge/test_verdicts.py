@@ -92,6 +92,7 @@ def test_the_scripts_torch_settings_do_not_reach_the_reference(session, device):
 def test_a_trace_that_a_card_would_let_overwrite_a_tensor(session, is_early):
     device = ttnn.open_device(trace_region_size=1 << 20)
     x, kept = put(torch.ones(32, 32), device), [put(torch.ones(32, 32), device)] * is_early
+    ttnn.neg(ttnn.multiply(x, 3))
     trace = ttnn.begin_trace_capture(device)
     kept.append(ttnn.neg(ttnn.multiply(x, 3)))
     ttnn.end_trace_capture(device, trace)

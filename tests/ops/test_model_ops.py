@@ -178,6 +178,7 @@ def test_rotary_embedding_and_the_masked_softmax(session, device):
 def test_a_trace_runs_when_it_is_executed_and_reads_new_inputs(session):
     device = ttnn.open_device(trace_region_size=1 << 20)
     x, total = put(torch.ones(32, 32), device), put(torch.zeros(32, 32), device)
+    ttnn.add_(ttnn.neg(ttnn.multiply(x, 3)), x)
     trace = ttnn.begin_trace_capture(device)
     result = ttnn.neg(ttnn.multiply(x, 3))
     ttnn.add_(total, x)

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from workbench import options, sources
+from workbench import chips, options, sources
 from workbench.errors import UsageError
 from workbench.sources import Request
 
@@ -17,9 +17,10 @@ def execute(args: argparse.Namespace) -> int:
         request = options.request_from(args)
         sources.kind_of(request)
     else:
-        request = Request("", None, args.chip, args.grid, args.schedule, None, args.script_arguments, args.ttnn)
+        chip = options.chip_name(args)
+        request = Request("", None, chip, args.grid, args.schedule, None, args.script_arguments, args.ttnn)
     if request.grid:
-        sources.chip_of(request.chip, request.grid)
+        chips.chip_of(request.chip, request.grid)
     if not sys.stdin.isatty():
         raise UsageError("The TUI needs a terminal. `tilescope run SOURCE` works without one.")
     from workbench.tui.app import TilescopeApp

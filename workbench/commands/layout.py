@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from engine.hardware.chips import CHIPS, Chip
+from engine.hardware.chips import Chip
 from engine.hardware.formats import DataType
 from engine.placement.config import BufferType, Layout, MemoryConfig, ShardOrientation
 from engine.placement.spec import TensorSpec
@@ -11,7 +11,7 @@ from views import figures
 from views.layout_advice import STRATEGIES, Sharding, nearest_valid, whole_grid
 from views.layout_report import Footprint, layout_text
 from views.text import count, plain
-from workbench import options
+from workbench import chips, options
 from workbench.commands.export import figure_path
 from workbench.errors import UsageError
 
@@ -80,7 +80,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    chip, memory = CHIPS[args.chip], BufferType[(args.memory or ("l1" if args.shard else "dram")).upper()]
+    chip = chips.chip_of(options.chip_name(args), None)
+    memory = BufferType[(args.memory or ("l1" if args.shard else "dram")).upper()]
     for option in ("grid", "shard_shape", "orientation"):
         if getattr(args, option) and not args.shard:
             raise UsageError(f"--{option.replace('_', '-')} describes shards: add --shard height, width or block.")

@@ -13,7 +13,7 @@ from scenarios.model import Scenario
 from scenarios.observations import Observation, Run
 from views.scenario_table import table
 from views.text import count
-from workbench import options, sources
+from workbench import chips, options, sources
 from workbench.tuning import tune_process
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _row(outcome: dict[str, Any]) -> tuple[str, ...]:
 
 def execute(args: argparse.Namespace) -> int:
     named = {scenario.id: scenario for scenario in map(sources.find_scenario, args.ids)}
-    chip = sources.chip_of(args.chip, args.grid)
+    chip = chips.chip_of(options.chip_name(args), args.grid)
     outcomes = [
         _outcome(scenario, name, chip, args.schedule)
         for scenario in (named or all_scenarios()).values()

@@ -1,5 +1,6 @@
 """tests.ttnn.utils_for_testing and models.utility_functions, for a user whose tree has neither."""
 
+import time
 from typing import Any
 
 import torch
@@ -89,6 +90,79 @@ def assert_allclose(expected_result: Any, actual_result: Any, rtol: float = 1e-0
     return passed, message
 
 
+def comp_equal(golden: Any, calculated: Any) -> Verdict:
+    return comp_allclose(golden, calculated, rtol=0, atol=0)
+
+
+def comp_allclose_and_pcc(
+    golden: Any, calculated: Any, rtol: float = 1e-05, atol: float = 1e-08, pcc: float = 0.99
+) -> Verdict:
+    (is_close, deltas), (correlates, score) = (
+        comp_allclose(golden, calculated, rtol, atol),
+        comp_pcc(golden, calculated, pcc),
+    )
+    return is_close and correlates, f"{deltas}, PCC: {score}"
+
+
+def ulp(values: Any) -> Any:
+    """The step from each value's size to the next in its dtype. The largest has the step below it."""
+    size = values.abs()
+    above, below = (torch.nextafter(size, torch.full_like(size, limit)) for limit in (torch.inf, 0))
+    return torch.where(above.isinf() & size.isfinite(), size - below, above - size)
+
+
+def comp_ulp(golden: Any, calculated: Any, ulp_threshold: float, allow_nonfinite: bool = False) -> Verdict:
+    """Steps are those of the calculated tensor's dtype."""
+    golden, calculated = _as_torch(golden), _as_torch(calculated)
+    finite = golden.isfinite() & calculated.isfinite()
+    if not finite.all() and not allow_nonfinite:
+        return False, "The tensors hold values that are not finite"
+    if not torch.allclose(golden[~finite].double(), calculated[~finite].double(), equal_nan=True):
+        return False, "The tensors' values that are not finite differ"
+    golden, calculated = golden[finite], calculated[finite]
+    steps = (golden.double() - calculated.double()).abs() / ulp(golden.to(calculated.dtype)).double()
+    worst = steps.max().item() if steps.numel() else 0.0
+    return worst <= ulp_threshold, f"Max ULP Delta: {worst}"
+
+
+def assert_with_ulp(
+    expected_result: Any, actual_result: Any, ulp_threshold: float = 10, allow_nonfinite: bool = False
+) -> Verdict:
+    __tracebackhide__ = True
+    expected, actual, mismatch = _pair(expected_result, actual_result)
+    assert not mismatch, mismatch
+    passed, message = comp_ulp(expected, actual, ulp_threshold, allow_nonfinite)
+    assert passed, message
+    return passed, message
+
+
+def assert_relative_frobenius(expected_result: Any, actual_result: Any, threshold: float = 0.01) -> Verdict:
+    __tracebackhide__ = True
+    expected, actual, mismatch = _pair(expected_result, actual_result)
+    assert not mismatch, mismatch
+    error = ((expected.double() - actual.double()).norm() / (expected.double().norm() or 1)).item()
+    message = f"The relative Frobenius error is {error}, against {threshold}"
+    assert error <= threshold, message
+    return True, message
+
+
+def start_measuring_time() -> int:
+    return time.time_ns()
+
+
+def stop_measuring_time(start_time: int) -> int:
+    return time.time_ns() - start_time
+
+
+def is_watcher_enabled() -> bool:
+    return False
+
+
+def is_slow_dispatch() -> bool:
+    """Traces and sub-devices work, as they do under fast dispatch."""
+    return False
+
+
 def is_wormhole_b0() -> bool:
     return ttnn.device.is_wormhole_b0()
 
@@ -119,6 +193,14 @@ def skip_for_grayskull(reason_str: str = "not working for Grayskull") -> Any:
     return _skip_if(is_grayskull(), reason_str)
 
 
+def skip_for_slow_dispatch(reason_str: str = "not working for slow dispatch") -> Any:
+    return _skip_if(is_slow_dispatch(), reason_str)
+
+
+def skip_with_watcher(reason_str: str = "not working with the watcher") -> Any:
+    return _skip_if(is_watcher_enabled(), reason_str)
+
+
 def run_for_wormhole_b0(reason_str: str = "only runs for Wormhole B0") -> Any:
     return _skip_if(not is_wormhole_b0(), reason_str)
 
@@ -127,5 +209,16 @@ def run_for_blackhole(reason_str: str = "only runs for Blackhole") -> Any:
     return _skip_if(not is_blackhole(), reason_str)
 
 
+def divup(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def roundup(a: int, b: int) -> int:
+    return divup(a, b) * b
+
+
 def nearest_32(value: int) -> int:
-    return -(-value // 32) * 32
+    return roundup(value, 32)
+
+
+nearest_y, check_with_pcc_without_tensor_printout = roundup, check_with_pcc

@@ -21,6 +21,7 @@ from engine.recording import archive
 from engine.recording.model import UNJUDGED
 from engine.runtime.session import Session, current
 from views.report import findings_text
+from workbench.chips import name_of
 from workbench.hosts import BUILTIN
 from workbench.process.replacing import replaced
 
@@ -53,7 +54,8 @@ class Children:
             _inboxes.append(self._inbox)
             stack.callback(_inboxes.pop)
             session = self._session
-            settings = {"inbox": folder, "host": host, "chip": session.chip.name, "grid": tuple(session.chip.grid)}
+            grid = None if session.chip.card else tuple(session.chip.grid)
+            settings = {"inbox": folder, "host": host, "chip": name_of(session.chip), "grid": grid}
             options = {"schedule": session.schedule, "checked": session.checked, "bug": self._bug}
             Path(folder, "ttnn.py").write_text(_JOINER.format(root=_ROOT, settings={**settings, **options}))
             stack.enter_context(offering_to_spawned(folder))

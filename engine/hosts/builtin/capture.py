@@ -6,6 +6,7 @@ from typing import Any
 
 from engine.checks.lifetimes import USE_AFTER_FREE, overwritten_by_trace
 from engine.errors import not_modelled, refusal, require
+from engine.hosts import trace_limits
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.tensor import Storage, Tensor
 from engine.nesting import each, mapped
@@ -29,6 +30,11 @@ def _place_of(tensor: Tensor) -> Any:
     return tensor if tensor.storage.buffer is None else _Place(tensor.spec, tensor.storage.buffer)
 
 
+def _without_shapes(key: tuple[Any, ...]) -> list[Any]:
+    name, *specs = key
+    return [name, *((spec.dtype, spec.layout) for spec in specs)]
+
+
 @dataclass(frozen=True)
 class _Call:
     op: Callable[..., Any]
@@ -42,6 +48,13 @@ class Capture:
     first_op: int
     end_op: int = 0
     calls: list[_Call] = field(default_factory=list)
+    least_bytes: int = 0
+
+    def add_launch(self, key: tuple[Any, ...]) -> None:
+        """Some of ttnn's programs serve every shape, so only one that has never run in these formats is cold."""
+        if not any(_without_shapes(cached) == _without_shapes(key) for cached in self.device.program_cache):
+            raise trace_limits.cold(key[0])
+        self.least_bytes += trace_limits.LEAST_LAUNCH_BYTES
 
     def add(self, op: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> None:
         call = _Call(op, mapped((args, kwargs), Tensor, _place_of), mapped(result, Tensor, _place_of))

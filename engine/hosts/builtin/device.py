@@ -11,6 +11,7 @@ from engine import limits
 from engine.errors import refusal, require, unknown_name
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreGrid
+from engine.hosts.queues import Queues
 from engine.machine.interface import ChipState
 from engine.machine.python.execution import pages_of
 from engine.placement.allocator import Allocator, Buffer
@@ -30,16 +31,18 @@ class Arch(Enum):
 class Device:
     """Also a 1×1 mesh."""
 
-    def __init__(self, session: Session, l1_small_size: int = 0) -> None:
+    def __init__(self, session: Session, l1_small_size: int = 0, trace_region_size: int = 0) -> None:
         chip = self.chip = session.chip
         require(0 <= l1_small_size < chip.l1_size - chip.l1_base, f"l1_small_size {l1_small_size} does not fit in L1")
         self.dram = Allocator(chip.dram_base, chip.dram_size, from_top=False)
         self.l1 = Allocator(chip.l1_base, chip.l1_size - round_up(l1_small_size, chip.dram_alignment), from_top=True)
         self.memory = session.memory
         self.storages: WeakValueDictionary[Buffer, Any] = WeakValueDictionary()
-        self.program_cache: set[object] = set()
+        self.program_cache: set[tuple[Any, ...]] = set()  # The name of each program, and its tensors' specs.
         self.caches_programs = True
         self.is_open = True
+        self.queues, self.trace_region_size = Queues(), trace_region_size
+        self.default_queue = 0  # While a trace is replayed, it is the trace's.
         self.traces: list[Any] = []  # By their ids. One that has been released is None.
         self.capture: Any = None  # The trace that is being captured. Until it ends, no program runs.
         self._session = session

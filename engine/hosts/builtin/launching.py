@@ -19,10 +19,12 @@ def launch(program: Program, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
     session.programs += 1
     validate(program, device.chip)
     program.layout = lay_out_cbs(program, session.programs, device.chip, device.l1)
+    key = (program.name, *(tensor.spec for tensor in (*inputs, *outputs)))
     if device.capture:
+        device.capture.add_launch(key)
         return
     if device.caches_programs:
-        device.program_cache.add((program.name, *(tensor.spec for tensor in (*inputs, *outputs))))
+        device.program_cache.add(key)
     given = {tensor.buffer: tensor for tensor in (*outputs, *inputs)}
     reads_unset = any(tensor.snapshot.unset is not False for tensor in inputs)
     checked = session.checked or reads_unset or program.checked

@@ -12,6 +12,7 @@ from engine.hardware.formats import DataType
 from engine.hosts.builtin.arguments import Parameters
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.tensor import Tensor, allocate, on_host
+from engine.hosts.queues import Queues, queue_of
 from engine.judge.arithmetic import Arithmetic
 from engine.judge.cases import Case, OpCall, Operand, Run
 from engine.judge.judging import judge
@@ -46,16 +47,22 @@ def operation(function: Function, name: str | None = None) -> Function:
             if session.op is not None:
                 return _nested(session, OpCall(label, function, args, kwargs))
             with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
+                given = OpCall(label, function, args, dict(kwargs))
                 parameters.check(args, kwargs)
                 for tensor in each((args, kwargs), Tensor) if label != "deallocate" else ():
                     tensor.require_allocated()
                     op.inputs.append(tensor.snapshot)
+                queues = session.device.queues if session.device else Queues()
+                queue = queue_of(given, session.device.default_queue if session.device else 0)
+                queues.refuse_captured_read(given, op, queue)
                 result, case = _run(OpCall(label, function, args, kwargs), op.line)
                 op.outputs = list(case.run.returned)
-                if capture := getattr(session.device, "capture", None):
-                    capture.add(recorded, args, kwargs, result)
+                # A transfer on another queue is no part of the trace.
+                if queues.capturing is not None and (queue == queues.capturing or not op.launches):
+                    session.device.capture.add(recorded, args, kwargs, result)
                 else:
                     judge(session, case)
+                    queues.note(given, op, queue)
                 return result
 
     recorded.__name__ = recorded.__qualname__ = label

@@ -17,7 +17,7 @@ from engine.cache import own_folder
 from engine.errors import Crash
 from engine.hardware.chips import Chip
 from engine.hosts.installed import crashes
-from engine.hosts.installed.boot import installation, shutdown
+from engine.hosts.installed.boot import debug_variables, installation, shutdown
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.boot.installation import Installation, Unusable
 from engine.hosts.installed.children import Children
@@ -38,7 +38,8 @@ class Attachment:
         space = installation.workspace(found, chip)
         new_driver = partial(Driver, found, chip, space)
         self.children = Children(new_driver)
-        self._variables = installation.environment(space, chip) | {"TILESCOPE_SOCKET": self.children.address}
+        self._variables = installation.environment(space) | {"TILESCOPE_SOCKET": self.children.address}
+        debug_variables.hide()
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
         self.host = Host(new_driver, self.library)
@@ -113,6 +114,7 @@ class Attachment:
         execute = spec.loader.exec_module
 
         def execute_and_wrap(module: ModuleType) -> None:
+            debug_variables.hide()
             os.environ.update(self._variables)
             with _quiet_import():
                 execute(module)

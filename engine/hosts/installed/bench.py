@@ -40,8 +40,8 @@ class SecondChip:
     @contextmanager
     def in_place_of(self, ttnn: ModuleType, device: Any) -> Iterator[Any]:
         """Gives the device that leads to it."""
-        if self.driver is None:
-            self.driver = self._new_driver()
+        if self.driver is None or self.driver.chip.grid != self._first.chip.grid:
+            self.driver = self.driver or self._new_driver()
             self.driver.boot_like(self._first)
             self.driver.listener, self._machine = self, CompiledMachine(self.driver.board)
         driver = self.driver

@@ -1,6 +1,6 @@
 """Hosts in other processes: the script's children, and C++ programs. Each gets a chip of its own.
 
-Their ops and tensors are out of sight, so each launch is recorded as an op, and each buffer as it lies in its banks.
+Their ops and tensors are out of sight, so each launch is recorded as an op.
 """
 
 import os
@@ -14,10 +14,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from engine.errors import facts_of
-from engine.hosts.installed.boot.driver import SERVE, Driver
-from engine.hosts.installed.recorder import record_unnamed
-from engine.hosts.installed.runner import Runner, Started
-from engine.hosts.installed.tensors.allocations import Ledger
+from engine.hosts.installed.boot.driver import SERVE, STARTING, Driver
+from engine.hosts.installed.child_host import MESSAGE, ChildHost
 from engine.placement.allocator import Line
 from engine.runtime.op_lock import OWN_THREAD, op_lock
 from engine.runtime.session import current
@@ -62,32 +60,29 @@ class Children:
         """Closing the connection without an answer stops the child."""
         with connection, suppress(ConnectionError):
             driver = self._new_driver()
-            ledger = Ledger(driver.mapping)
-            runner = driver.listener = Runner(driver, ledger)
+            host = ChildHost(driver)
             connection.send(driver.path.encode())
             try:
-                while (reason := connection.recv(1)) and self._answer(reason[0], driver, runner, ledger):
-                    connection.send(reason)
-                if not reason:
-                    self._answer(SERVE, driver, runner, ledger, is_last=True)
+                while (message := connection.recv(MESSAGE.size)) and self._answer(host, *MESSAGE.unpack(message)):
+                    connection.send(b"\0")
+                if not message:
+                    self._answer(host, SERVE, is_last=True)
             finally:
                 driver.mapping.discard()
 
-    def _answer(self, reason: int, driver: Driver, runner: Runner, ledger: Ledger, is_last: bool = False) -> bool:
-        if reason != SERVE:
+    def _answer(self, host: ChildHost, reason: int, *values: int, is_last: bool = False) -> bool:
+        if reason == STARTING:
             return True
         with op_lock:
             session = current()
-            runner.line = session.outer_line or self._waiting_line()
-            ledger.enter(session)
             try:
-                driver.finish()
-                # A buffer's extent is surest once a launch has used it.
-                if is_last or any(isinstance(one, Started) for one in runner.unrecorded):
-                    record_unnamed(session, runner, ledger)
+                host.answer(session, session.outer_line or self._waiting_line(), reason, *values)
+                if is_last:
+                    host.record(session)
             except Exception as error:
                 if not facts_of(error).reported:
-                    traceback.print_exc()
+                    if facts_of(error).kind is None:
+                        traceback.print_exc()
                     session.report_uncaught(error)
                 return False
         return True

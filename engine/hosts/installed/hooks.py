@@ -50,8 +50,10 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
 
     for kind in (ttnn.decorators.FastOperation, ttnn.decorators.Operation):
         replace(kind, "__call__", functools.partial(_registered, host))
-    for name, function in host.traces.functions(ttnn).items():
+    for name, function in host.traces.functions(ttnn, host.dispatch).items():
         replace(ttnn, name, lambda original, ours=function: ours)  # type: ignore[misc]
+    for owner, name, wrapper in host.dispatch.wrappers():
+        replace(owner, name, wrapper)
     for owner, names in ((ttnn.Tensor, _METHODS), (ttnn, _FUNCTIONS)):
         for name in names:
             replace(owner, name, functools.partial(_plain, host, name))
@@ -98,6 +100,7 @@ def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
     def opening(*args: Any, **kwargs: Any) -> Any:
         host.refuse_if_forked()
         with op_lock:
+            host.traces.note_opening(open_chip.__name__, args, kwargs)
             return checked(*args, **kwargs)
 
     return opening

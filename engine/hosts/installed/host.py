@@ -14,11 +14,13 @@ from engine.errors import refusal
 from engine.explain import causes
 from engine.hardware import codec
 from engine.hardware.formats import FLOAT32
+from engine.hosts import trace_limits
 from engine.hosts.installed import refusals
 from engine.hosts.installed.bench import Bench, SecondChip
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.calls import Called
 from engine.hosts.installed.decode import inner_ops
+from engine.hosts.installed.dispatch import Dispatch
 from engine.hosts.installed.lifetimes import Lifetimes
 from engine.hosts.installed.program_cache import ProgramCache
 from engine.hosts.installed.python_kernels import PythonKernels
@@ -28,6 +30,7 @@ from engine.hosts.installed.runner import Runner, Started
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.hosts.installed.tensors.objects import Seen, Tensors, is_faithful
 from engine.hosts.installed.traces import Traces
+from engine.hosts.queues import READS_BACK, Queues, queue_of
 from engine.judge.block_floats import lost_digits
 from engine.judge.cases import OpCall, Operand
 from engine.judge.judging import judge
@@ -38,8 +41,6 @@ from engine.runtime.op_lock import op_lock
 from engine.runtime.running_op import RunningOp, arguments_text, drop_if_not_whole
 from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy
-
-_READS_BACK = ("to_torch", "from_device", "cpu", "to_numpy", "to_list", "item", "to_torch_with_padded_shape")
 
 
 class Host:
@@ -61,6 +62,7 @@ class Host:
     def take(self, ttnn: ModuleType) -> None:
         """ttnn has just been imported."""
         self.ttnn, self._tensors = ttnn, Tensors(ttnn, self.ledger)
+        self.dispatch = Dispatch(ttnn)
         self._program_cache = ProgramCache(self._tensors.text)
 
     def call(self, call: OpCall, operation: Any = None) -> Any:
@@ -101,6 +103,8 @@ class Host:
             self.flush(current())
             self.ledger.update([], current().now())
             self.second_chip.close(self.ttnn)
+            self.traces.close()
+            self.dispatch.queues = Queues()
             self._program_cache = ProgramCache(self._tensors.text)
 
     def salvage(self, session: Session, cause: str) -> None:
@@ -123,13 +127,14 @@ class Host:
                 self.ledger.mark(allocation, snapshot)
                 self.runner.inputs.append(allocation)
                 self.lifetimes.note_read(op, allocation, snapshot)
-        operands = list(op.inputs)
-        if device is not None and uses_inputs and call.name not in _READS_BACK:
+        operands, queues, queue = list(op.inputs), self.dispatch.queues, queue_of(call, self.dispatch.queue())
+        queues.refuse_captured_read(call, op, queue)
+        if device is not None and uses_inputs and call.name not in READS_BACK:
             called.reference = "it reads freed memory" if stale else self._reference(call, operation, called)
             operands = list(map(self._readable, inputs, operands))
         entries = device.num_program_cache_entries() if device else 0
         result, launches = self._run(session, op, call, called, checked=not stale)
-        source = op.inputs[0] if call.name in _READS_BACK and op.inputs else None
+        source = op.inputs[0] if call.name in READS_BACK and op.inputs else None
         op.outputs += [self._tensors.snapshot(seen, op.index, like=source) for seen in called.outputs]
         self.lifetimes.note_returned(called.outputs)
         if stale:
@@ -138,15 +143,18 @@ class Host:
             session.report(causes.read_unset(session.recording, op, source))
         if launches and device:
             programs, new_entries = [one.program for one in launches], device.num_program_cache_entries() - entries
+            if self.traces.is_capturing and (new_entries or not entries):
+                raise trace_limits.cold(call.name)
             told = [seen.told for seen in inputs]
             called.cache_hit = self._program_cache.note(op, abstract, told, programs, new_entries)
         called.bench = Bench(
             self.ttnn, self.second_chip, self._tensors, operation, device, [one.kept() for one in inputs]
         )
-        if self.traces.is_capturing:
+        if self.traces.is_capturing and (queue == queues.capturing or launches):
             self.traces.add(called, launches, [self._tensors.allocation_of(one) for one in (*inputs, *called.outputs)])
         elif source is None and call.name != "execute_trace":
             self._judge(session, op, called, operands, bool(launches))
+        queues.note(call, op, queue)
         return result
 
     def _run(self, session: Session, op: Op, call: OpCall, called: Called, checked: bool) -> tuple[Any, list[Started]]:
@@ -163,7 +171,8 @@ class Host:
         finally:
             unrecorded, self.runner.unrecorded = self.runner.unrecorded, []
             recorder.record(unrecorded)
-            self.traces.refuse_writes(unrecorded)
+            if queue_of(call, self.dispatch.queue()) == self.dispatch.queues.capturing:
+                self.traces.refuse_writes(unrecorded)
             recorder.raise_halt()
         launches = [one for one in unrecorded if isinstance(one, Started)]
         for started in launches if not self.traces.is_capturing else ():
@@ -234,7 +243,7 @@ class Host:
             l1_base = reports.get_device_info(device).address_at_first_l1_cb_buffer
             # A trace region is taken from the top of DRAM, so the room may overstate where buffers start.
             self.driver.adopt(l1_base, min(self.driver.chip.dram_size - dram_room, self.driver.chip.dram_base))
-        session.recording.chip = self.driver.chip
+        session.use_chip(self.driver.chip)
         self.runner.ask_allocator = lambda: reports.get_buffers([device])
         self.runner.update_ledger()
 

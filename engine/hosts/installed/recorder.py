@@ -67,6 +67,8 @@ class Recorder:
                 self.ledger.renew(self.ledger.live[place], self.session.now())
 
     def _told(self, allocation: Allocation) -> Told | None:
+        if allocation.told is not None:
+            return allocation.told
         place = allocation.place
         told = (self._inner.inputs | self._inner.outputs).get(place)
         exact = [seen.told for seen in (*self.called.outputs, *self.called.inputs) if seen.place == place]
@@ -136,7 +138,7 @@ class Recorder:
         """An op's own temporaries are its own."""
         older = [one for one in started.written if self._is_older(one) and one not in started.overwritten]
         meant = self.called.may_change(set(self._inner.outputs)) if older and self.called.inputs else None
-        kept = [one for one in older if meant is not None and one.place not in meant]
+        kept = [one for one in older if meant is not None and one.place not in meant] + started.overrun
         return [one.contents.buffer for one in started.written if one not in kept]
 
 

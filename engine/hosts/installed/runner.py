@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from engine.hosts.installed.decode.programs import Scratchpad
 from engine.hosts.installed.tensors import accesses
 from engine.hosts.installed.tensors.accesses import Accesses
 from engine.hosts.installed.tensors.allocations import Allocation, Banks, Ledger
+from engine.machine.compiled.board import Board
 from engine.machine.compiled.machine import CompiledMachine
 from engine.machine.interface import ChipState, Outcome
 from engine.placement.allocator import Event, Line
@@ -50,6 +51,7 @@ class Started:
     read: list[Allocation] = field(default_factory=list)
     written: dict[Allocation, Banks] = field(default_factory=dict)
     overwritten: list[Allocation] = field(default_factory=list)  # By a trace, which was captured before they were made.
+    overrun: list[Allocation] = field(default_factory=list)  # In another process, by writes meant for the buffer below.
 
     @property
     def is_python(self) -> bool:
@@ -84,16 +86,20 @@ class Runner:
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
         self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
         self.is_aside = self._is_last = False
+        self._machines: dict[Board, CompiledMachine] = {}
 
     @property
     def infers_buffers(self) -> bool:
         """The allocator of another process cannot be asked."""
         return self.line is not None
 
-    @cached_property
+    @property
     def _machine(self) -> CompiledMachine:
-        prepare(current().progress)
-        return CompiledMachine(self._driver.board)
+        """Another grid is another board."""
+        if (board := self._driver.board) not in self._machines:
+            prepare(current().progress)
+            self._machines = {board: CompiledMachine(board)}
+        return self._machines[board]
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -117,7 +123,7 @@ class Runner:
 
     def update_ledger(self) -> None:
         if self.ask_allocator is not None and not self.is_aside:
-            self._ledger.update(self.ask_allocator(), self._now())
+            self._ledger.update(self.ask_allocator(), self.now())
 
     def starting(self) -> None:
         self.update_ledger()
@@ -157,7 +163,7 @@ class Runner:
         read = accesses.of(events.sources["address"], events.sources["size"], self._driver.chip, lowest)
         written = accesses.of(events.writes["target"], events.writes["size"], self._driver.chip, lowest)
         if self.infers_buffers:
-            self._ledger.infer(accesses.runs(written), self._now())
+            self._ledger.infer(accesses.runs(written), self.now())
             started.allocations = list(self._ledger.live.values())
         elif self.ask_allocator is None:
             self._ledger.has_missed_writes = True
@@ -180,7 +186,7 @@ class Runner:
         if not len(written.starts):
             return
         if self.infers_buffers:
-            self._ledger.infer(accesses.runs(written), self._now())
+            self._ledger.infer(accesses.runs(written), self.now())
         elif self.is_aside or self.ask_allocator is None:
             self._ledger.has_missed_writes = True
         elif not has_launch:
@@ -204,6 +210,6 @@ class Runner:
     def _lowest_in_l1(self, allocations: list[Allocation]) -> int:
         return min((one.address for one in allocations if not one.in_dram), default=self._driver.chip.l1_size)
 
-    def _now(self) -> Event:
+    def now(self) -> Event:
         now = current().now()
         return now._replace(launch=now.launch + len(self.unrecorded), line=self.line or now.line)

@@ -11,9 +11,10 @@ import numpy as np
 
 from engine.checks.lifetimes import overwritten_by_trace
 from engine.errors import refusal, require
-from engine.hardware.addresses import is_dram
+from engine.hosts import trace_limits
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.calls import Called
+from engine.hosts.installed.dispatch import Dispatch
 from engine.hosts.installed.lifetimes import Lifetimes
 from engine.hosts.installed.python_kernels import PythonKernels
 from engine.hosts.installed.recorder import Recorder
@@ -40,6 +41,10 @@ class _Trace:
     end_op: int = 0
     ops: list[_CapturedOp] = field(default_factory=list)
 
+    @property
+    def least_bytes(self) -> int:
+        return sum(trace_limits.least_bytes(started.program) for op in self.ops for started, _ in op.launches)
+
 
 class Traces:
     def __init__(
@@ -49,7 +54,7 @@ class Traces:
         self._lifetimes, self._traces = lifetimes, dict[str, _Trace]()
         self._open: _Trace | None = None
         self._settings: list[dict[int, bytes]] = []  # Of each launch of the op that is being captured.
-        self._count = 0
+        self._count = self._region = 0
 
     @property
     def is_capturing(self) -> bool:
@@ -58,11 +63,16 @@ class Traces:
     def keep(self, started: Started, writes: np.ndarray) -> bool:
         if self._open is None:
             return False
-        mapping = self._driver.mapping
-        settings = writes[~is_dram(writes["node"]) & (writes["address"] < mapping.chip.l1_base)]
-        starts = ((mapping.offsets[node] + address, size) for address, size, node in settings.tolist())
-        self._settings.append({at: mapping.raw[at : at + size] for at, size in starts})
+        self._settings.append(self._driver.mapping.settings_among(writes))
         return True
+
+    def note_opening(self, opener: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        """ttnn rounds the region up for its allocator, but holds traces to the size that was asked for."""
+        by_position = args[2 if opener.startswith("open") else 3 :]
+        self._region = kwargs.get("trace_region_size", next(iter(by_position), 0))
+
+    def close(self) -> None:
+        self._traces, self._open = {}, None
 
     def refuse_writes(self, unrecorded: list[HostWrite | Started]) -> None:
         has_writes = self._open is not None and any(isinstance(one, HostWrite) for one in unrecorded)
@@ -78,16 +88,19 @@ class Traces:
             called.inputs, called.outputs = ([one.kept() for one in side] for side in (called.inputs, called.outputs))
             self._open.ops.append(_CapturedOp(called, list(zip(launches, settings, strict=True)), tensors))
 
-    def functions(self, ttnn: ModuleType) -> dict[str, Any]:
+    def functions(self, ttnn: ModuleType, dispatch: Dispatch) -> dict[str, Any]:
         def begin_trace_capture(mesh_device: Any, *, cq_id: Any = None) -> Any:
             require(self._open is None, "A trace is already being captured")
             trace_id, self._count = ttnn.MeshTraceId(self._count), self._count + 1
             self._open = self._traces[repr(trace_id)] = _Trace(current().now().op)
+            dispatch.queues.capturing = dispatch.queue(cq_id)
             return trace_id
 
         def end_trace_capture(mesh_device: Any, trace_id: Any, *, cq_id: Any = None) -> None:
             require(self._trace(trace_id) is self._open, f"{trace_id!r} is not being captured")
             self._trace(trace_id).end_op, self._open = current().now().op, None
+            dispatch.queues.capturing = None
+            trace_limits.require_room((one.least_bytes for one in self._traces.values()), self._region)
 
         def execute_trace(mesh_device: Any, trace_id: Any, *, cq_id: Any = None, blocking: bool = True) -> None:
             require(self._open is None, "A trace cannot be executed during trace capture")
@@ -95,7 +108,7 @@ class Traces:
 
         def release_trace(mesh_device: Any, trace_id: Any) -> None:
             if self._traces.pop(repr(trace_id), None) is self._open:
-                self._open = None
+                self._open = dispatch.queues.capturing = None
 
         def is_trace_capture_active(mesh_device: Any) -> bool:
             return self.is_capturing
@@ -145,8 +158,7 @@ class Traces:
         operands = self._snapshots(called.inputs, tensors)
         recorder = Recorder(session, self._ledger, called)
         for started, settings in captured.launches:
-            for start, raw in settings.items():
-                self._driver.mapping.raw[start : start + len(raw)] = raw
+            self._driver.mapping.restore(settings)
             started = replace(started, read=[], written={})
             started.allocations = [stand_ins.get(one, one) for one in started.allocations]
             if started.is_python:

@@ -1,5 +1,6 @@
 """Shows what kernels DPRINT, line by line, as tt-metal's print server would."""
 
+import os
 import re
 import struct
 from collections import defaultdict
@@ -9,6 +10,7 @@ import numpy as np
 
 from engine.events.log import COMPUTE_PARTS, Thread
 from engine.hardware import codec
+from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import DataType
 from engine.machine.compiled import state
 from engine.machine.compiled.calling import ASSERTION, PRINT_HEADER_WORDS, PRINT_VALUE
@@ -20,6 +22,7 @@ from engine.program import READER
 _UNSIGNED, _SIGNED, _BOOLEAN, _CHARACTER, _REAL, _BFLOAT16, _TEXT, _TILE_SLICE, _POINTER = range(9)
 _HEADER = struct.Struct(f"<{PRINT_HEADER_WORDS}q")
 _FIELD = re.compile(r"\{\{|\}\}|\{(\d*)(?::([^{}]*))?\}")
+_CORES = re.compile(r"(\d+)\s*,\s*(\d+)(?:\s*\)\s*-\s*\(\s*(\d+)\s*,\s*(\d+))?")
 _SLICE_TYPES = DATA_TYPES | {24: DataType.UINT32, 30: DataType.UINT8}
 
 
@@ -58,8 +61,25 @@ class Printer:
     def _print(self, number: int, lines: list[str]) -> None:
         thread = self._threads[number]
         processor = f"TR{COMPUTE_PARTS.index(thread.part)}" if thread.part else "NC" if thread.role == READER else "BR"
-        for line in lines:
+        for line in lines if _is_chosen_core(thread.core) and _is_chosen_processor(processor) else ():
             print(f"0:{thread.core.x}-{thread.core.y}:{processor}: {line}")
+
+
+def _is_chosen_core(core: CoreCoord) -> bool:
+    """As TT_METAL_DPRINT_CORES says: all, worker, dispatch, x,y, (x,y),(x,y) or (x,y)-(x,y). Unset, it means all."""
+    chosen = os.environ.get("TILESCOPE_DPRINT_CORES", "").strip().lower()
+    if chosen in ("", "all", "worker"):
+        return True
+    corners = (
+        [int(number) for number in (x, y, last_x or x, last_y or y)] for x, y, last_x, last_y in _CORES.findall(chosen)
+    )
+    return any(x <= core.x <= last_x and y <= core.y <= last_y for x, y, last_x, last_y in corners)
+
+
+def _is_chosen_processor(processor: str) -> bool:
+    """As TT_METAL_DPRINT_RISCVS says, such as BR,NC or TR*."""
+    names = re.findall(r"[A-Z]+\d?", os.environ.get("TILESCOPE_DPRINT_RISCVS", "").upper())
+    return not names or "ALL" in names or processor.startswith(tuple(names))
 
 
 def _value(kind: int, raw: bytes) -> object:

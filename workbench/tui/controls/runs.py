@@ -14,6 +14,7 @@ from views.terminal.navigation.breakpoints import carried_over
 from views.terminal.navigation.destinations import same_place
 from views.terminal.navigation.scene import Scene
 from views.text import count
+from workbench.chips import name_of
 from workbench.sources import Request, kind_of
 from workbench.tui.background import Background
 from workbench.tui.controls.control import Control
@@ -58,7 +59,7 @@ class RunControl(Control):
             return self._opened
         chip = self.scene.chip
         if self._opened.path.is_file():
-            return Request(self.scenario.id, variant, chip.name, (chip.grid.x, chip.grid.y))
+            return Request(self.scenario.id, variant, name_of(chip), (chip.grid.x, chip.grid.y))
         return replace(self._opened, variant=variant)
 
     def _others(self) -> list[str]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.effects.effect import Region
 from engine.errors import not_modelled, require
-from engine.hardware import fpu
-from engine.hardware.addresses import noc_address, noc_node, split_address
+from engine.hardware import cards, fpu
+from engine.hardware.addresses import noc_address, noc_node, round_up, split_address
+from engine.hardware.chips import CHIPS
+from engine.hosts.builtin.api.dispatch import DispatchCoreConfig, dispatch_of
 from engine.hosts.builtin.device import Device
 from engine.placement.config import BufferType
 from engine.runtime import session as sessions
@@ -22,16 +24,26 @@ class MeshShape(tuple[int, ...]):
         return super().__new__(cls, sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int) else sizes)
 
 
-def open_device(device_id: int = 0, l1_small_size: int = 0, **dispatch_options: Any) -> Device:
-    """Options for tracing and dispatch are accepted: they reserve nothing that an op can see."""
+def open_device(
+    device_id: int = 0,
+    l1_small_size: int = 0,
+    trace_region_size: int = 0,
+    *,
+    dispatch_core_config: DispatchCoreConfig | None = None,
+    worker_l1_size: int = 0,
+    **other_options: Any,
+) -> Device:
+    """The other options reserve nothing that an op can see."""
     require(device_id == 0, f"Device {device_id} does not exist: tilescope models one chip, device 0")
-    if dispatch_options.get("worker_l1_size"):
-        raise not_modelled("open_device(worker_l1_size=...)")
     with op_lock:
         session = sessions.current()
         if session.device is None or not session.device.is_open:
             fpu.load()
-            session.device = Device(session, l1_small_size)
+            chip = cards.under(session.chip, dispatch_of(dispatch_core_config))
+            require(0 <= worker_l1_size <= chip.l1_size, f"worker_l1_size {worker_l1_size} does not fit in L1")
+            base = chip.l1_size - worker_l1_size if worker_l1_size else CHIPS[chip.name].l1_base
+            session.use_chip(replace(chip, l1_base=round_up(base, chip.dram_alignment)))
+            session.device = Device(session, l1_small_size, trace_region_size)
         return session.device
 
 
@@ -72,9 +84,9 @@ def GetDefaultDevice() -> Device | None:
     return sessions.current().default_device
 
 
-def synchronize_device(device: Device, *queues: Any, **options: Any) -> None:
-    """Every op has finished by the time that it returns."""
+def synchronize_device(device: Device, cq_id: int | None = None, sub_device_ids: Any = ()) -> None:
     device.settle()
+    device.queues.synchronize(cq_id)
 
 
 def get_num_devices() -> int:

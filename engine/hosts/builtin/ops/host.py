@@ -171,7 +171,7 @@ def to_device(tensor: Tensor, device: Device, memory_config: MemoryConfig | None
 
 
 @operation
-def copy_host_to_device_tensor(host_tensor: Tensor, device_tensor: Tensor) -> Tensor:
+def copy_host_to_device_tensor(host_tensor: Tensor, device_tensor: Tensor, cq_id: int | None = None) -> Tensor:
     spec, own = device_tensor.spec, host_tensor.spec
     require(host_tensor.device() is None, "copy_host_to_device_tensor takes a tensor that is on the host")
     require(

@@ -7,13 +7,13 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import yaml
 
-from engine.hardware.addresses import NODE_COUNT, dram_node, noc_node, round_up
-from engine.hardware.chips import Chip
+from engine.hardware.addresses import NODE_COUNT, ceil_div, dram_node, is_dram, noc_node, round_up
+from engine.hardware.chips import CHIPS, Chip
+from engine.hosts.installed.boot import descriptors
 from engine.hosts.installed.boot.installation import Installation
 from engine.hosts.installed.releases.mailbox import Mailbox
-from engine.machine.memory import SharedMemory
+from engine.machine.memory import CORE_BYTES, SharedMemory
 
 # These follow standins/shared.h.
 HOST_WRITE = np.dtype([("address", "i8"), ("size", "u4"), ("node", "u4")])
@@ -30,7 +30,8 @@ _SHARED = np.dtype(
     ]
 )
 _PCI_NODE = NODE_COUNT - 1
-_SPARE_BYTES = 64 << 20  # For the Ethernet cores, and for the workers that are outside the grid.
+_ETHERNET_BYTES = 16 << 20
+_MOST_WORKERS = 140
 Place = tuple[int, int]
 
 
@@ -42,13 +43,14 @@ class Kind(IntEnum):
 
 
 class ChipMapping:
-    """After the header come the chip's memory and some spare room, and then the marks of both."""
+    """After the header come the Ethernet cores, the chip's memory, the workers outside its grid, and then all marks."""
 
     def __init__(self, installation: Installation, chip: Chip, mailbox: Mailbox) -> None:
         self.chip, self._is_blackhole = chip, chip.name == "blackhole"
-        self._start = round_up(_SHARED.itemsize, mmap.PAGESIZE)
-        self._spare = self._start + SharedMemory.size(chip)
-        marks_distance = round_up(SharedMemory.size(chip) + _SPARE_BYTES, mmap.PAGESIZE)
+        self._spare = round_up(_SHARED.itemsize, mmap.PAGESIZE)
+        self._start = self._spare + _ETHERNET_BYTES
+        room = _MOST_WORKERS * CORE_BYTES + CHIPS[chip.name].dram_banks * chip.dram_size
+        marks_distance = self._marks_distance = round_up(_ETHERNET_BYTES + room, mmap.PAGESIZE)
         # Some builds of Python lack os.memfd_create.
         self.file = ctypes.CDLL(None).memfd_create(b"tilescope-chip", 1)
         os.ftruncate(self.file, self._start + 2 * marks_distance)
@@ -56,18 +58,46 @@ class ChipMapping:
         self._bytes = np.frombuffer(self.raw, np.uint8)
         self.address = self._bytes.ctypes.data
         self.shared: Any = np.frombuffer(self.raw, _SHARED, 1)[0]
-        self.memory = SharedMemory(chip, self._bytes[self._start :])
-        self.marks = SharedMemory(chip, self._bytes[self._start + marks_distance :])
         self.offsets: dict[int, int] = {}  # Where the memory of each node starts in the mapping.
-        self.kernel_endpoints: dict[int, int] = {}
         self.shared["marks_distance"], self.shared["is_blackhole"] = marks_distance, self._is_blackhole
         self.shared["go_address"], self.shared["bank_table_address"] = mailbox.go_address, mailbox.bank_table_address
         self.shared["l1_base"] = chip.l1_base
-        soc = yaml.load(installation.soc_descriptor(chip).read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        columns = self._add_workers(soc)
-        self._add_dram(soc)
-        self._add_ethernet(soc, columns)
+        soc = self._soc = descriptors.load(installation.soc_descriptor(chip))
+        self._add_ethernet(soc)
         self._add_manager(_place(soc["arc"][0]))
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        self.memory = SharedMemory(self.chip, self._bytes[self._start :])
+        self.marks = SharedMemory(self.chip, self._bytes[self._start + self._marks_distance :])
+        self.kernel_endpoints: dict[int, int] = {}
+        self._spare = self._start + SharedMemory.size(self.chip)
+        self._add_workers(self._soc)
+        self._add_dram(self._soc)
+
+    def change_grid(self, chip: Chip) -> None:
+        """Cores lie in the order of their banks, so all memory moves. The host has only just booted the chip."""
+        endpoints = self.shared["endpoints"]
+        nodes = np.unique(endpoints["node"][np.isin(endpoints["kind"], (Kind.WORKER, Kind.DRAM))]).tolist()
+        starts = [(node, shift) for node in nodes for shift in (0, self._marks_distance)]
+        size = self.chip.l1_size
+        kept = [self.raw[self.offsets[node] + shift : self.offsets[node] + shift + size] for node, shift in starts]
+        self.raw.madvise(mmap.MADV_REMOVE, self._start, len(self.raw) - self._start)
+        self.chip = chip
+        self._lay_out()
+        for (node, shift), content in zip(starts, kept, strict=True):
+            used, at = content.rstrip(b"\0"), self.offsets[node] + shift
+            self.raw[at : at + len(used)] = used
+
+    def settings_among(self, writes: np.ndarray) -> dict[int, bytes]:
+        """What the host has written below the buffers for a launch, by its place in the mapping."""
+        settings = writes[~is_dram(writes["node"]) & (writes["address"] < self.chip.l1_base)]
+        starts = ((self.offsets[node] + address, size) for address, size, node in settings.tolist())
+        return {at: self.raw[at : at + size] for at, size in starts}
+
+    def restore(self, settings: dict[int, bytes]) -> None:
+        for start, raw in settings.items():
+            self.raw[start : start + len(raw)] = raw
 
     def discard(self) -> None:
         """Give the memory back. Arrays may still refer to the mapping, which then reads as zeros."""
@@ -82,17 +112,16 @@ class ChipMapping:
         for place in places:
             self.shared["endpoints"][noc_node(*place)] = (self.offsets[node], size, kind, node)
 
-    def _add_workers(self, soc: dict[str, Any]) -> list[int]:
+    def _add_workers(self, soc: dict[str, Any]) -> None:
         places = [_place(text) for text in soc["functional_workers"]]
         columns, rows = (sorted(set(axis)) for axis in zip(*places, strict=True))
         for x, y in places:
             translated = (x, y) if self._is_blackhole else (18 + columns.index(x), 18 + rows.index(y))
             self._add(Kind.WORKER, noc_node(*translated), [translated, (x, y)], soc["worker_l1_size"])
         self.kernel_endpoints |= {node: node for node in self.chip.l1_nodes}
-        return columns
 
     def _add_dram(self, soc: dict[str, Any]) -> None:
-        banks_each = self.chip.dram_banks // len(soc["dram"])
+        banks_each = ceil_div(self.chip.dram_banks, len(soc["dram"]))
         width, height = soc["grid"]["x_size"], soc["grid"]["y_size"]
         for channel, ports in enumerate(soc["dram"]):
             node, places = dram_node(channel * banks_each), [_place(text) for text in ports]
@@ -103,10 +132,11 @@ class ChipMapping:
                 # Wormhole does not translate DRAM's coordinates, and NoC 1 counts from the opposite corner.
                 for_kernels = places + [(width - 1 - x, height - 1 - y) for x, y in places]
             self._add(Kind.DRAM, node, places, soc["dram_bank_size"])
-            self.kernel_endpoints |= {noc_node(*place): node for place in for_kernels}
+            self.kernel_endpoints |= {noc_node(*place): node for place in for_kernels if node in self.chip.dram_nodes}
 
-    def _add_ethernet(self, soc: dict[str, Any], columns: list[int]) -> None:
+    def _add_ethernet(self, soc: dict[str, Any]) -> None:
         """Their firmware has started, and has found no other chip."""
+        columns = sorted({_place(text)[0] for text in soc["functional_workers"]})
         words = {0x7CC00: 0xC0DEA000, 0x7CC04: 3}
         if not self._is_blackhole:
             words = {0x210: 6 << 16 | 14 << 12, 0x1104: 3, 0x1C: 0xABCD0000}

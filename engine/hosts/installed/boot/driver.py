@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
+from engine.hardware.cards import DISPATCHES, under
 from engine.hardware.chips import Chip
 from engine.hosts.installed.boot.chip_mapping import ChipMapping
 from engine.hosts.installed.boot.installation import Installation
@@ -16,7 +17,8 @@ from engine.hosts.installed.releases import mailbox
 from engine.machine.compiled.board import Board
 
 _BANK_ENTRY_BYTES = 8  # A coordinate for each NoC, and an offset.
-SERVE = 0  # Of the reasons in standins/simulator.c.
+_COORDINATE_SHIFTS = {"wormhole": 4, "blackhole": 0}
+SERVE, STARTING, ALLOCATED, FREED, BEGIN_CAPTURE, END_CAPTURE, REPLAY = range(7)  # The reasons of standins/shared.h.
 _KEPT_WRITES = 1 << 15
 _SIGNAL_BYTE, _DONE = 3, 0  # In the go message.
 
@@ -39,6 +41,7 @@ class Driver:
         self.listener: Listener
         self.stand_in: Driver | None = None  # While it is set, the host talks to that one's chip.
         self._error: BaseException | None = None
+        self._followed = b""
 
     @cached_property
     def board(self) -> Board:
@@ -47,10 +50,25 @@ class Driver:
         table = mapping.shared["bank_table"][: (chip.dram_banks + len(chip.cores)) * _BANK_ENTRY_BYTES].tobytes()
         return Board(chip, self.installation.root, mapping.memory, mapping.marks, mapping.kernel_endpoints, table)
 
+    def follow_boot(self) -> None:
+        """Dispatch settings choose the grid, and the table of banks that the host writes at boot tells which it is."""
+        shared = self.mapping.shared
+        if shared["has_booted"] and (table := shared["bank_table"].tobytes()) != self._followed:
+            self._followed = table
+            # The coordinates of L1's banks follow those of DRAM's, which are there for both NoCs.
+            listed = np.frombuffer(table, np.uint16)[2 * self.chip.dram_banks :] >> _COORDINATE_SHIFTS[self.chip.name]
+            chips = (under(self.chip, dispatch) for dispatch in DISPATCHES)
+            chip = next((one for one in chips if one.l1_nodes == tuple(listed[: len(one.cores)])), self.chip)
+            if chip.grid != self.chip.grid:
+                self.chip = chip
+                self.mapping.change_grid(chip)
+                vars(self).pop("board", None)
+
     def boot_like(self, other: "Driver") -> None:
         """Makes this chip what the host has made the other, but for its buffers."""
         for name in ("has_booted", "bank_table", "register_count", "registers"):
             self.mapping.shared[name] = other.mapping.shared[name]
+        self.follow_boot()
         base = other.chip.l1_base
         self.mapping.memory.rows(False)[:, :base] = other.mapping.memory.rows(False)[:, :base]
 
@@ -64,6 +82,7 @@ class Driver:
         if self.stand_in is not None:
             return self.stand_in.answer(reason)
         try:
+            self.follow_boot()
             self._serve() if reason == SERVE else self.listener.starting()
         except BaseException as error:
             self._error = self._error or error

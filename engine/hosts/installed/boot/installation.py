@@ -8,14 +8,19 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from engine.cache import built_once, cache_folder, own_folder, run_zig
 from engine.hardware.chips import Chip
+from engine.hosts.installed.boot import descriptors
 
 STANDINS = Path(__file__).with_name("standins")
 _SOC_DESCRIPTORS = {"wormhole": "wormhole_b0_80_arch.yaml", "blackhole": "blackhole_140_arch.yaml"}
+_LIBRARY_PARTS = ("crashes.c", "listening.c")  # Beside simulator.c.
+_CORE_DESCRIPTORS = "tt_metal/core_descriptors"
+_NOT_LINKED = ("runtime", "__pycache__", "tt_metal", _CORE_DESCRIPTORS)
 QUIET = {"TT_LOGGER_LEVEL": "off", "TT_METAL_DISABLE_BACKTRACE": "1"}  # Unless the user has set them.
 _SOURCE_BUILD_VARIABLES = ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")
 
@@ -56,7 +61,7 @@ def find(for_executable: bool = False) -> Installation | None:
     for root in runtime_root + (home + own if for_executable else own + home):
         if (root / "tt_metal/hw").is_dir():
             # Under another run of tilescope, the variables name that run's links.
-            root = (root / "tt_metal").resolve().parent
+            root = (root / "tt_metal/hw").resolve().parents[1]
             return Installation(root, _version(root, package))
     return None
 
@@ -75,20 +80,27 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     compiler = built_once(built / "compiler", lambda path: _compile(path, "compiler.c"))
     library = built_once(
         built / "simulator.so",
-        lambda path: _compile(path, "simulator.c", "-shared", "-fPIC", str(STANDINS / "crashes.c")),
+        lambda path: _compile(
+            path, "simulator.c", "-shared", "-fPIC", *(str(STANDINS / name) for name in _LIBRARY_PARTS)
+        ),
     )
-    entries = sorted(path.name for path in installation.root.iterdir() if path.name not in ("runtime", "__pycache__"))
+    root, soc = installation.root, installation.soc_descriptor(chip)
+    found = (path.relative_to(root) for path in (*root.iterdir(), *(root / "tt_metal").iterdir()))
+    entries = sorted(str(path) for path in found if str(path) not in _NOT_LINKED)
     # The library is left out of the key, so that a change to it does not cost every compiled kernel.
-    identity = repr((installation, entries, (STANDINS / "compiler.c").read_bytes())).encode()
-    folder = cache_folder("ttnn") / f"{chip.name}-{hashlib.sha256(identity).hexdigest()[:12]}"
+    identity = repr((installation, entries, descriptors.identity(chip), (STANDINS / "compiler.c").read_bytes()))
+    folder = cache_folder("ttnn") / f"{chip.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
     links = {f"root/{name}": installation.root / name for name in entries}
     links["root/runtime/hw"] = installation.root / "runtime/hw"
     links["root/runtime/sfpi/compiler/bin/riscv-tt-elf-g++"] = compiler
     links[f"{sources}/libttsim.so"] = library
-    links[f"{sources}/soc_descriptor.yaml"] = installation.soc_descriptor(chip)
     for name, target in links.items():
         if not (folder / name).is_symlink() or (folder / name).readlink() != target:
             _link(folder / name, target)
+    built_once(folder / sources / "soc_descriptor.yaml", partial(descriptors.write_soc, soc, chip))
+    (folder / "root" / _CORE_DESCRIPTORS).mkdir(exist_ok=True)
+    for original in (root / _CORE_DESCRIPTORS).glob(f"{soc.stem}*.yaml"):
+        built_once(folder / "root" / original.relative_to(root), partial(descriptors.write_cores, original, chip))
     return folder / sources
 
 
@@ -108,7 +120,7 @@ def _compile(output: Path, source: str, *flags: str) -> None:
         raise Unusable(f"tilescope could not build its {source}:\n{result.stderr}")
 
 
-def environment(space: Path, chip: Chip) -> dict[str, str]:
+def environment(space: Path) -> dict[str, str]:
     """The variables that make ttnn use the stand-ins, open no port, and write only in the cache."""
     folder = space.parent
     return {
@@ -119,7 +131,6 @@ def environment(space: Path, chip: Chip) -> dict[str, str]:
         "TT_METAL_CACHE": str(own_folder(folder / "builds")),
         "TT_METAL_FORCE_JIT_COMPILE": "1",  # ttnn would trust a damaged stub, and making one again is quick.
         "TT_METAL_LOGS_PATH": str(folder),
-        "TT_METAL_CORE_GRID_OVERRIDE_TODEPRECATE": f"{chip.grid.x - 1},{chip.grid.y - 1}",
         "TT_METAL_SLOW_DISPATCH_MODE": "1",
         "TT_METAL_DISABLE_SFPLOADMACRO": "1",
         "TT_METAL_DISABLE_PRECOMPILED_FW": "1",

@@ -44,9 +44,9 @@ class BuiltKernel:
     scratchpads: dict[str, tuple[int, int]]  # The common argument that holds the address of each, and its size.
 
 
-def read(folders: tuple[str, ...], linked_root: Path, root: Path) -> BuiltKernel:
+def read(folders: tuple[str, ...], linked_root: Path, root: Path, own_options: tuple[str, ...] = ()) -> BuiltKernel:
     """`folders` has one for each of the kernel's processors. ttnn knows `root` as `linked_root`."""
-    builds = tuple(_build(Path(folder), linked_root, root) for folder in folders)
+    builds = tuple(_build(Path(folder), linked_root, root, own_options) for folder in folders)
     parent = builds[0].folder.parent
     generated = {
         path.name: path.read_text(errors="replace")
@@ -83,9 +83,9 @@ def read(folders: tuple[str, ...], linked_root: Path, root: Path) -> BuiltKernel
     )
 
 
-def _build(folder: Path, linked_root: Path, root: Path) -> Build:
+def _build(folder: Path, linked_root: Path, root: Path, own_options: tuple[str, ...]) -> Build:
     arguments = os.fsdecode((folder / "job.argv").read_bytes()).split("\0")[:-1]
-    return Build(folder, tuple(argument.replace(str(linked_root), str(root)) for argument in arguments))
+    return Build(folder, tuple(argument.replace(str(linked_root), str(root)) for argument in arguments) + own_options)
 
 
 def _positions(kind: str, header: str) -> dict[str, int]:

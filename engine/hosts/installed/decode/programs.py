@@ -69,6 +69,7 @@ class _Message(NamedTuple):
     binaries: list[int]
     shared_lists: list[int]
     cb_bytes: range
+    first_remote_cb: int  # Their indices run from it to the last.
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Decoder:
     def __init__(self, mapping: ChipMapping, mailbox: Mailbox, linked_root: Path, root: Path) -> None:
         self._mapping, self._address, self._type = mapping, mailbox.launch_address, mailbox.message
         self._roots = linked_root, root
-        self._built: dict[tuple[bytes, ...], BuiltKernel] = {}
+        self._built: dict[tuple[tuple[bytes, ...], bool], BuiltKernel] = {}
 
     def decode(self, nodes: list[int], writes: np.ndarray, is_tensor: Callable[[int], bool]) -> Decoded:
         """`writes` tell how long each list of arguments is. `is_tensor` says whether a tensor holds an L1 address."""
@@ -134,9 +135,11 @@ class Decoder:
         def words(node: int, address: int) -> tuple[int, ...]:
             return _words(sizes.get(node << 32 | address, 0) // 4).unpack_from(mapping, offsets[node] + address)
 
-        on_core = []
+        on_core, has_remote_cbs = [], message.first_remote_cb < self._mapping.chip.cb_count
         for role, binaries, addresses, (has_own, has_common) in message.slots:
-            built = self._kernel(tuple(mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in binaries))
+            built = self._kernel(
+                tuple(mapping[l1 + at : mapping.find(b"\0", l1 + at)] for at in binaries), has_remote_cbs
+            )
             common = words(first, addresses.common) if has_common else ()
             kernel: Any = found.kernels.get((built, common))
             if kernel is None:
@@ -152,13 +155,13 @@ class Decoder:
             if sizes.get(first << 32 | address) == 4:
                 found.semaphores[number, words(first, address)[0]] += cores
 
-    def _kernel(self, binaries: tuple[bytes, ...]) -> BuiltKernel:
-        if binaries not in self._built:
+    def _kernel(self, binaries: tuple[bytes, ...], has_remote_cbs: bool) -> BuiltKernel:
+        if (key := (binaries, has_remote_cbs)) not in self._built:
             if not all(binary.startswith(_TAG) for binary in binaries):
                 raise NotImplementedError("A kernel that comes as a binary, without its source, is not modelled")
             folders = tuple(binary.removeprefix(_TAG).decode() for binary in binaries)
-            self._built[binaries] = builds.read(folders, *self._roots)
-        return self._built[binaries]
+            self._built[key] = builds.read(folders, *self._roots, ("-DTILESCOPE_REMOTE_CBS",) * has_remote_cbs)
+        return self._built[key]
 
 
 def _parse(message: Any) -> _Message:
@@ -181,7 +184,8 @@ def _parse(message: Any) -> _Message:
     cbs = [(index, first_cb + index * _CB.size) for index in range(mask.bit_length()) if mask >> index & 1]
     lists = [*(slot.arguments.common for slot in slots if slot.may_have[1]), *semaphores]
     cb_bytes = range(first_cb, first_cb + mask.bit_length() * _CB.size)
-    return _Message(slots, semaphores, cbs, [at for slot in slots for at in slot.binaries], lists, cb_bytes)
+    all_binaries = [at for slot in slots for at in slot.binaries]
+    return _Message(slots, semaphores, cbs, all_binaries, lists, cb_bytes, int(message["min_remote_cb_start_index"]))
 
 
 @lru_cache(maxsize=1024)

@@ -16,7 +16,7 @@ from engine.hosts.installed.boot.installation import STANDINS, Installation, Unu
 # The fields that we read. Each is an unsigned integer, or an array of them.
 _FIELDS = (
     *("kernel_config_base", "sem_offset", "local_cb_offset", "local_cb_mask", "rta_offset"),
-    *("kernel_text_offset", "enables"),
+    *("kernel_text_offset", "enables", "min_remote_cb_start_index"),
 )
 
 

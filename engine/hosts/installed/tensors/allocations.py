@@ -48,6 +48,7 @@ class Allocation:
     contents: Any = None  # A Snapshot, once its tensor is known.
     marked: Snapshot | None = None  # What the marks in memory were last set from.
     is_written: bool = False
+    told: Told | None = None  # If a host in another process has announced it.
     damage: tuple[np.ndarray | None, Finding] | None = None  # What a trace left in it by accident, and the warning.
 
     def __post_init__(self) -> None:
@@ -64,7 +65,9 @@ class Allocation:
     @property
     def bound(self) -> int:
         """No byte of it lies at or past this address."""
-        return self.address + (self.size if self.contents else max(self.size, self.reported_size * MOST_ALIGNMENT))
+        return self.address + (
+            self.size if self.contents or self.told else max(self.size, self.reported_size * MOST_ALIGNMENT)
+        )
 
 
 class Banks(NamedTuple):
@@ -102,7 +105,7 @@ class Ledger:
         sizes = {(one.buffer_type.name == "DRAM", one.address): one.max_size_per_bank for one in reports}
         for place, allocation in list(self.live.items()):
             if sizes.get(place) != allocation.reported_size:
-                self._free(allocation, now)
+                self.free(allocation, now)
         for place in sizes.keys() - self.live.keys():
             if sizes[place]:
                 self.live[place] = Allocation(
@@ -111,19 +114,20 @@ class Ledger:
         self.has_missed_writes = False
 
     def infer(self, runs: Iterable[tuple[bool, int, int]], now: Event) -> None:
-        """Where no allocator can be asked, each run of addresses that is in use is taken for a buffer."""
+        """Where no allocator can be asked, a run of addresses in use is taken for a buffer, unless it is announced."""
         for in_dram, start, end in runs:
-            met = [
-                one for one in self.live.values() if one.in_dram == in_dram and start < one.end and one.address < end
-            ]
-            if len(met) == 1 and met[0].address <= start and end <= met[0].end:
+            met = self.between(in_dram, start, end)
+            if any(one.told for one in met) or (len(met) == 1 and met[0].address <= start and end <= met[0].end):
                 continue
             start, end = min(start, *(one.address for one in met), end), max(end, *(one.end for one in met), start)
             for allocation in met:
-                self._free(allocation, now)
+                self.free(allocation, now)
             self.live[in_dram, start] = Allocation(in_dram, start, 0, end - start, now, is_written=True)
 
-    def _free(self, allocation: Allocation, now: Event) -> None:
+    def between(self, in_dram: bool, start: int, end: int) -> list[Allocation]:
+        return [one for one in self.live.values() if one.in_dram == in_dram and start < one.end and one.address < end]
+
+    def free(self, allocation: Allocation, now: Event) -> None:
         del self.live[allocation.place]
         allocation.freed = allocation.lease.freed = now
         self._just_freed = [*self._just_freed[-_MOST_JUST_FREED:], allocation]
@@ -195,7 +199,9 @@ class Ledger:
         now, recording = self._session.now(), self._session.recording
         self._forget_tensor(allocation, now)
         label = f"the {told.describe()} tensor" if told else "a buffer"
-        if 0 <= allocation.allocated.op < len(recording.ops):
+        if allocation.told:
+            label = f"the {'DRAM' if allocation.in_dram else 'L1'} buffer at {allocation.address:#x}"
+        elif 0 <= allocation.allocated.op < len(recording.ops):
             label += f" of {recording.ops[allocation.allocated.op].name}"
         allocation.size = pages.bank_bytes(spec.page_count)
         buffer = Buffer(label, pages, *_cut(spec), allocation.address, allocation.size, allocation.allocated)

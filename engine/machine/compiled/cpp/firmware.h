@@ -1,6 +1,7 @@
 // What the firmware of every processor owns, and the entry point.
 #pragma once
 #include "internal/circular_buffer_interface.h"
+#include "remote_cbs.h"
 
 #define DEFINE_AS_DECLARED(name) decltype(name) name
 
@@ -21,6 +22,7 @@ void _start() {
         (*construct)();
     }
     start_processor();
+    set_up_remote_cbs();
     tilescope::ask(tilescope::READY);
     kernel_main();
     tilescope::ask(tilescope::EXIT);

@@ -24,6 +24,7 @@ void print_value(T value) {
         print_text(PRINT_VALUE, value.ptr);
     } else if constexpr (requires { value.slice_range; }) {
         const auto& range = value.slice_range;
+        if (!value.data_count) return print_text(PRINT_VALUE, "(a tile slice that this processor cannot read)\n");
         uint8_t packed[4 + sizeof(value.data)] = {
             value.data_format, uint8_t((range.w1 - range.w0 + range.ws - 1) / range.ws), value.data_count, value.endl_rows};
         std::memcpy(packed + 4, value.data, sizeof(value.data));

@@ -5,6 +5,17 @@
 enum Kind { ABSENT, WORKER, DRAM, ETHERNET, MANAGER };
 enum { COORDINATES = 1 << 12, MAX_REGISTERS = 8192, MAX_WRITES = 1 << 20, MAX_STARTED = 256, BANK_TABLE_BYTES = 4096 };
 
+// To serve is to run the started cores, and to make room in the list of writes. Only a child has the later reasons.
+enum Reason { SERVE, STARTING, ALLOCATED, FREED, BEGIN_CAPTURE, END_CAPTURE, REPLAY };
+
+// What a child sends. child_host.py reads it.
+typedef struct {
+    uint64_t reason, values[7];
+} Message;
+
+void tell_parent(Message message);
+void listen_to_metal(void);
+
 // What answers at one NoC coordinate.
 typedef struct {
     uint64_t offset, size;  // Its memory, in the mapping.

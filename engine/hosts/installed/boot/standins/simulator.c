@@ -22,9 +22,8 @@
 #define BAR4 0x800000000ull
 #define WINDOW_SETTINGS 0x1FC00000u
 enum { PCI_NODE = COORDINATES - 1 };  // It holds the registers that are behind no window.
-enum { SIGNAL_GO = 0x80, SIGNAL_DONE = 0, MARK_CONSTANT = 0, MARK_DATA = 1 };
+enum { SIGNAL_GO = 0x80, SIGNAL_BOOT = 0x40, SIGNAL_DONE = 0, MARK_CONSTANT = 0, MARK_DATA = 1 };
 enum Direction { READ, WRITE };
-enum Reason { SERVE, STARTING };  // To serve is to run the started cores, and to make room in the list of writes.
 
 static Shared *shared;
 static uint32_t windows[1024];  // The driver reaches the NoC through windows, which it aims with these words.
@@ -50,6 +49,7 @@ static void ask_for_chip(void) {
     if (connect(parent, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) ||
         TEMP_FAILURE_RETRY(read(parent, chip_path, sizeof chip_path - 1)) <= 0)
         fail("the run that started this process has ended", errno);
+    listen_to_metal();
 }
 
 static void map_shared(void) {
@@ -64,16 +64,20 @@ static void map_shared(void) {
     close(file);
 }
 
-static void call_tilescope(enum Reason reason) {
-    if (parent >= 0) {
-        char message = reason;
-        if (send(parent, &message, 1, MSG_NOSIGNAL) != 1 || TEMP_FAILURE_RETRY(read(parent, &message, 1)) != 1) {
-            fputs("tilescope has stopped this process, after an error on its device\n", stderr);
-            fflush(NULL);
-            _exit(1);
-        }
-        return;
+void tell_parent(Message message) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    if (is_forked) return;
+    pthread_mutex_lock(&turn);
+    if (send(parent, &message, sizeof message, MSG_NOSIGNAL) < 0 || TEMP_FAILURE_RETRY(read(parent, &message, 1)) != 1) {
+        fputs("tilescope has stopped this process, after an error on its device\n", stderr);
+        fflush(NULL);
+        _exit(1);
     }
+    pthread_mutex_unlock(&turn);
+}
+
+static void call_tilescope(enum Reason reason) {
+    if (parent >= 0) return tell_parent((Message){reason});
     if (hook) return hook(reason);
     // Python has ended, and the driver is only closing.
     for (uint32_t i = 0; i < shared->started_count; i++)
@@ -157,6 +161,7 @@ static void write_memory(const Endpoint *endpoint, uint64_t address, const uint8
         if (!shared->started_count) call_tilescope(STARTING);
         shared->started[shared->started_count++] = endpoint->node;
     } else if (!(bytes[3] & 0x1F)) {
+        if (is_worker && bytes[3] == SIGNAL_BOOT) shared->has_booted = 0;  // Other dispatch settings boot it again.
         memory[address + 3] = SIGNAL_DONE;  // The firmware's other orders are obeyed at once.
     }
 }

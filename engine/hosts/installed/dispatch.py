@@ -1,0 +1,93 @@
+"""What a card has under fast dispatch, and ttnn leaves out under the slow dispatch that the stand-in needs."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from engine.errors import not_modelled
+from engine.hardware import cards
+from engine.hosts.queues import Clock, Queues
+from engine.runtime.op_lock import op_lock
+from engine.runtime.session import current
+
+Function = Callable[..., Any]
+_CONTEXT = "_ZN2tt8tt_metal12MetalContext8instanceEN4ttsl10StrongTypeIiNS0_12ContextIdTagEEE"
+_SET_FAST_DISPATCH = "_ZN2tt8tt_metal12MetalContext22set_fast_dispatch_modeEb"
+
+
+class Dispatch:
+    def __init__(self, ttnn: ModuleType) -> None:
+        self._ttnn, self.queues = ttnn, Queues()
+        self._events: dict[int, Clock] = {}  # By the id of ttnn's object.
+
+    def queue(self, given: Any = None) -> int:
+        return int(self._ttnn.get_current_command_queue_id_for_thread() if given is None else given)
+
+    def wrappers(self) -> list[tuple[Any, str, Callable[[Function], Function]]]:
+        """Each owner and name of ttnn's, with what makes our function of the original."""
+        ttnn = self._ttnn
+        around: list[tuple[Any, str, Function]] = [
+            (ttnn, "record_event", self._record_event),
+            (ttnn, "wait_for_event", self._wait_for_event),
+            (ttnn, "event_synchronize", self._event_synchronize),
+            (ttnn, "synchronize_device", self._synchronize_device),
+            (ttnn.MeshDevice, "load_sub_device_manager", _as_under_fast_dispatch),
+            (ttnn.MeshDevice, "clear_loaded_sub_device_manager", _as_under_fast_dispatch),
+            (ttnn.DispatchCoreConfig, "__init__", self._configure),
+        ]
+        return [(owner, name, functools.partial(_wrapped, ours)) for owner, name, ours in around]
+
+    def _record_event(self, original: Function, mesh_device: Any, cq_id: Any = None, *args: Any, **kwargs: Any) -> Any:
+        event = original(mesh_device, cq_id, *args, **kwargs)
+        self._events[id(event)] = self.queues.record_event(self.queue(cq_id))
+        return event
+
+    def _wait_for_event(self, original: Function, cq_id: Any = None, mesh_event: Any = None) -> None:
+        original(cq_id, mesh_event)
+        self.queues.wait_for_event(self.queue(cq_id), self._events.get(id(mesh_event), Clock()))
+
+    def _event_synchronize(self, original: Function, mesh_event: Any) -> None:
+        original(mesh_event)
+        self.queues.wait_on_host(self._events.get(id(mesh_event), Clock()))
+
+    def _synchronize_device(
+        self, original: Function, device: Any, cq_id: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        original(device, cq_id, *args, **kwargs)
+        self.queues.synchronize(None if cq_id is None else int(cq_id))
+
+    def _configure(
+        self, original: Function, config: Any, type: Any = None, axis: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        """ttnn chooses the type by the card, and does not know which card the stand-in is."""
+        if type is None and axis != self._ttnn.DispatchCoreAxis.COL and cards.prefers_ethernet(current().chip):
+            type = self._ttnn.DispatchCoreType.ETH
+        original(config, type, axis, *args, **kwargs)
+
+
+def _wrapped(ours: Function, original: Function) -> Function:
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with op_lock:
+            return ours(original, *args, **kwargs)
+
+    return wrapper
+
+
+def _as_under_fast_dispatch(original: Function, *args: Any, **kwargs: Any) -> Any:
+    """ttnn refuses to load sub-devices under slow dispatch, though its queue there needs nothing for them."""
+    try:
+        library = ctypes.CDLL("libtt_metal.so", os.RTLD_NOLOAD)
+        find_context, set_fast_dispatch = library[_CONTEXT], library[_SET_FAST_DISPATCH]
+    except (OSError, AttributeError):
+        raise not_modelled("With this release of ttnn, a sub-device manager") from None
+    find_context.restype = ctypes.c_void_p
+    context = ctypes.c_void_p(find_context(0))
+    set_fast_dispatch(context, True)
+    try:
+        return original(*args, **kwargs)
+    finally:
+        set_fast_dispatch(context, False)
