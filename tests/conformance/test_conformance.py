@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from engine.ttnn.modules import as_ttnn
+from engine.hosts.builtin.api.modules import as_ttnn
 
 from engine import ttnn
 from engine.hardware.chips import CHIPS
