@@ -46,7 +46,7 @@ def scan(events: Events, chip: Chip, buffers: Sequence[Buffer], run: Runner) -> 
     agents = np.array([number_of[thread.core] * ROLE_COUNT + ROLES.index(thread.role) for thread in events.threads])
     layout_of, layouts, semaphores = _cores(events, number_of)
     buffers = sorted((buffer for buffer in buffers if buffer.size), key=_start)
-    extents, written = np.array([_extent(buffer) for buffer in buffers], EXTENT), np.zeros(len(buffers), bool)
+    extents, written = np.array([_extent(buffer, chip) for buffer in buffers], EXTENT), np.zeros(len(buffers), bool)
 
     notes = np.empty(count, NOTE)
     endless = run(transfers.start_notes)(actions, np.ascontiguousarray(events.calls), agents, notes)
@@ -115,6 +115,8 @@ def _start(buffer: Buffer) -> int:
     return _space(buffer.pages.nodes[0]) + buffer.address
 
 
-def _extent(buffer: Buffer) -> tuple[int, ...]:
+def _extent(buffer: Buffer, chip: Chip) -> tuple[int, ...]:
     start, pages = _start(buffer), buffer.pages
-    return start, start + buffer.size, pages.pitch, buffer.page_count, 0 if pages.shard else len(pages.nodes)
+    # If the device was opened on a part of the recording's grid, its cores had other banks.
+    is_interleaved = not pages.shard and (pages.in_dram or len(pages.nodes) == len(chip.cores))
+    return start, start + buffer.size, pages.pitch, buffer.page_count, len(pages.nodes) if is_interleaved else 0

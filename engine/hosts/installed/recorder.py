@@ -135,10 +135,11 @@ class Recorder:
         return Buffer(f"the scratchpad {name}", pages, len(cores), size, address, size, self.session.now())
 
     def _writable(self, started: Started) -> list[Buffer]:
-        """An op's own temporaries are its own."""
+        """An op's own temporaries are its own, and global semaphores and CBs are there to be written."""
         older = [one for one in started.written if self._is_older(one) and one not in started.overwritten]
         meant = self.called.may_change(set(self._inner.outputs)) if older and self.called.inputs else None
-        kept = [one for one in older if meant is not None and one.place not in meant] + started.overrun
+        kept = [one for one in older if meant is not None and one.is_tensor and one.place not in meant]
+        kept += started.overrun
         return [one.contents.buffer for one in started.written if one not in kept]
 
 

@@ -82,7 +82,10 @@ def _check_snapshot(snapshot: Snapshot, chip: Chip, ops: int) -> None:
     check(buffer is None or (buffer.page_count, buffer.page_bytes) == shape, "a tensor does not match its buffer")
     if buffer is not None:
         wanted, pages = place(spec, chip), buffer.pages
-        check((wanted.in_dram, len(wanted.nodes)) == (pages.in_dram, len(pages.nodes)), "a tensor is not in its place")
+        # The device may have been opened on a part of the recording's grid.
+        is_on_fewer = not (wanted.in_dram or wanted.shard) and len(pages.nodes) < len(wanted.nodes)
+        has_its_banks = is_on_fewer or len(wanted.nodes) == len(pages.nodes)
+        check(wanted.in_dram == pages.in_dram and has_its_banks, "a tensor is not in its place")
     check(max(snapshot.data_op, snapshot.padding_op) < ops, "a tensor was made by an op that is not there")
 
 

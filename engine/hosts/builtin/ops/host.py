@@ -114,10 +114,6 @@ def as_tensor(
 def _read_back(tensor: Tensor) -> Snapshot:
     """Reading what nothing wrote is a finding."""
     session, snapshot = current(), tensor.read()
-    require(
-        tensor.device() is None or not tensor.home.capture or session.depth > 0,
-        "Reads are not supported during trace capture. Read the tensor after the trace has run.",
-    )
     if snapshot.unset is not False and session.op:
         session.report(causes.read_unset(session.recording, session.op, snapshot))
     return snapshot

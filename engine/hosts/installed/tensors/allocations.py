@@ -48,6 +48,7 @@ class Allocation:
     contents: Any = None  # A Snapshot, once its tensor is known.
     marked: Snapshot | None = None  # What the marks in memory were last set from.
     is_written: bool = False
+    is_tensor: bool = False  # A global semaphore or CB is none.
     told: Told | None = None  # If a host in another process has announced it.
     damage: tuple[np.ndarray | None, Finding] | None = None  # What a trace left in it by accident, and the warning.
 
@@ -191,6 +192,7 @@ class Ledger:
         """The allocation's contents as this tensor, or as they were last seen."""
         assert self._session is not None
         old: Snapshot | None = allocation.contents
+        allocation.is_tensor |= told is not None
         if told is None and old is not None:
             return old
         spec, pages = self._shape(allocation, told)
