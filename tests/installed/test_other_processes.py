@@ -12,9 +12,10 @@ made = {{
     name: ttnn.from_torch(pages + 20 * number, layout=ttnn.TILE_LAYOUT, device=device)
     for number, name in enumerate(ORDER.split())
 }}
+scratch = ttnn.empty((32, 32), ttnn.bfloat16, ttnn.TILE_LAYOUT, device, ttnn.L1_MEMORY_CONFIG)
 tensors, core = [made["source"], made["target"]], ttnn.CoreCoord(0, 0)
 cores, arguments = ttnn.CoreRangeSet([ttnn.CoreRange(core, core)]), ttnn.RuntimeArgs()
-arguments[0][0] = [*(tensor.buffer_address() for tensor in tensors), PAGES]
+arguments[0][0] = [*(tensor.buffer_address() for tensor in tensors), PAGES, scratch.buffer_address() * USES_SCRATCH]
 kernel = ttnn.KernelDescriptor(
     kernel_source={str(KERNELS / "copy_pages.cpp")!r},
     core_ranges=cores,
@@ -64,17 +65,22 @@ def run_child(run, tmp_path):
     ],
 )
 def test_a_page_too_many_is_found_whatever_follows_the_buffer(run_child, order, kind):
-    (finding,) = run_child(f"ORDER, PAGES = {order!r}, 13\n{COPY}").report["findings"]
+    (finding,) = run_child(f"ORDER, PAGES, USES_SCRATCH = {order!r}, 13, False\n{COPY}").report["findings"]
     assert (finding["kind"], finding["file"], finding["line"]) == (kind, *marked("copy_pages.cpp", "the write"))
 
 
 def test_buffers_have_their_pages_and_formats(run_child):
-    ran = run_child(f"ORDER, PAGES = 'source target victim', 12\n{COPY}")
+    ran = run_child(f"ORDER, PAGES, USES_SCRATCH = 'source target victim', 12, False\n{COPY}")
     (output,) = ran.recording.ops[-1].outputs
     assert (ran.status, ran.kinds) == (0, []) and (output.buffer.page_count, output.buffer.page_bytes) == (12, 2048)
     assert output.spec.dtype.label == "bfloat16" and output.values()[::32, 0].tolist() == [
         n % 11 + 0.5 for n in range(12)
     ]
+
+
+def test_a_page_of_l1_is_scratch_room_on_any_core(run_child):
+    ran = run_child(f"ORDER, PAGES, USES_SCRATCH = 'target source', 12, True\n{COPY}")
+    assert (ran.status, ran.kinds) == (0, [])
 
 
 def test_a_trace_is_replayed_on_the_grid_that_the_child_chose(run_child):

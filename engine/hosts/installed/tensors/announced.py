@@ -1,6 +1,8 @@
 """The buffers of a host in another process. It announces the pages of each, and its launches show their formats."""
 
+from itertools import pairwise
 from typing import NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -22,10 +24,18 @@ class Announced(NamedTuple):
     page_bytes: int
     is_sharded: int
 
+    @property
+    def size(self) -> int:
+        return self.page_count * self.page_bytes
+
     def as_tensor(self, dtype: DataType) -> Told:
-        """A column of tiles, or one row for each page. Shards are not told, so they are shown as they lie."""
-        memory = f"BufferType::{'DRAM' if self.in_dram else 'L1'}"
-        memory += "" if self.is_sharded else " TensorMemoryLayout::INTERLEAVED"
+        """A column of tiles, or one row for each page.
+
+        With no memory layout it is shown as it lies: shards are not told, and kernels use a buffer in L1 as scratch
+        room on any core, even one that holds none of its pages.
+        """
+        memory = "BufferType::DRAM" if self.in_dram else "BufferType::L1"
+        memory += " TensorMemoryLayout::INTERLEAVED" if self.in_dram and not self.is_sharded else ""
         if self.page_bytes == dtype.tile_bytes:
             shape, layout = (self.page_count * TILE, TILE), "TILE"
         else:
@@ -38,7 +48,8 @@ class AnnouncedBuffers:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._owned: dict[int, Allocation] = {}  # By the host's object.
-        self._unformatted: dict[Allocation, Announced] = {}
+        self._announced: WeakKeyDictionary[Allocation, Announced] = WeakKeyDictionary()
+        self._unformatted: WeakSet[Allocation] = WeakSet()
 
     def add(self, owner: int, buffer: Announced, now: Event) -> None:
         in_dram, start, end = bool(buffer.in_dram), buffer.address, buffer.address + buffer.bank_bytes
@@ -47,25 +58,37 @@ class AnnouncedBuffers:
         if any(one.told and one.address <= start and end <= one.end for one in met):
             return
         for allocation in met:
-            self._free(allocation, now)
+            self._ledger.free(allocation, now)
         allocation = Allocation(in_dram, start, buffer.bank_bytes, buffer.bank_bytes, now, is_written=True)
-        allocation.told, self._unformatted[allocation] = buffer.as_tensor(DataType.UINT8), buffer
+        allocation.told, self._announced[allocation] = buffer.as_tensor(DataType.UINT8), buffer
+        self._unformatted.add(allocation)
         self._owned[owner] = self._ledger.live[allocation.place] = allocation
 
     def free(self, owner: int, now: Event) -> None:
         if (allocation := self._owned.pop(owner, None)) and allocation.freed is None:
-            self._free(allocation, now)
-
-    def _free(self, allocation: Allocation, now: Event) -> None:
-        self._ledger.free(allocation, now)
-        self._unformatted.pop(allocation, None)
+            self._ledger.free(allocation, now)
 
     def learn_from(self, started: Started) -> None:
         """Before the launch is recorded."""
-        for allocation in self._unformatted.keys() & {*started.read, *started.written}:
+        for allocation in {*started.read, *started.written}.intersection(self._unformatted):
             if dtype := _format_of(allocation, started):
-                allocation.told = self._unformatted.pop(allocation).as_tensor(dtype)
-        started.overrun = [one for one in started.written if one.told and _is_overrun(one, started)]
+                allocation.told = self._announced[allocation].as_tensor(dtype)
+                self._unformatted.remove(allocation)
+        written = sorted((one for one in started.written if one.told), key=lambda one: one.place)
+        started.overrun = [above for below, above in pairwise(written) if self._runs_on(below, above, started)]
+
+    def _runs_on(self, below: Allocation, above: Allocation, started: Started) -> bool:
+        """Whether the writes to a buffer are only those of lines that have run past the end of the one below it."""
+        events = started.events
+        lines = _writing_lines(above, events)
+        if below.in_dram != above.in_dram or not lines or not lines <= _writing_lines(below, events):
+            return False
+        if not _is_given(above, started):
+            return _is_given(below, started)
+        # One line may well write several outputs, but it does not fill one and then spoil a part of an input.
+        is_full = _bytes_moved(below, events, "target") >= self._announced[below].size
+        is_input = _bytes_moved(above, events, "source") > _bytes_moved(above, events, "target")
+        return is_full and is_input and _bytes_moved(above, events, "target") < self._announced[above].size
 
 
 def _within(allocation: Allocation, addresses: np.ndarray) -> np.ndarray:
@@ -85,24 +108,8 @@ def _format_of(allocation: Allocation, started: Started) -> DataType | None:
     return next((cb.dtype for cb in cbs if not cb.foreign_format), None)
 
 
-def _is_overrun(allocation: Allocation, started: Started) -> bool:
-    """Whether it is written only by lines that have run on from the end of the buffer below it."""
-    below = [one for one in started.written if one.in_dram == allocation.in_dram and one.address < allocation.address]
-    if not below or not (lines := _writing_lines(allocation, started.events)):
-        return False
-    if not lines <= _writing_lines(max(below, key=lambda one: one.address), started.events):
-        return False
-    if not _is_given(allocation, started):
-        return any(_is_given(one, started) for one in below)
-    # One line may well write several outputs. An input of which it writes only a part is none of them.
-    actions = started.events.actions
-    read, written = (actions["size"][_within(allocation, actions[side])].sum() for side in ("source", "target"))
-    return bool(written < read and _starts_at_first_page(allocation, started.events))
-
-
-def _starts_at_first_page(allocation: Allocation, events: Events) -> bool:
-    targets = events.actions["target"]
-    return bool(split_address(targets[_within(allocation, targets)])[1].min() == allocation.address)
+def _bytes_moved(allocation: Allocation, events: Events, side: str) -> int:
+    return int(events.actions["size"][_within(allocation, events.actions[side])].sum())
 
 
 def _writing_lines(allocation: Allocation, events: Events) -> set[object]:
