@@ -14,10 +14,9 @@ class Card:
     family: Chip
     grids: dict[str, tuple[int, int]]  # For each kind of dispatch that it has, with the default first.
     dram_banks: int
-    prefers_ethernet: bool = False  # What a DispatchCoreConfig means if it names no type.
 
 
-_N300 = Card(WORMHOLE, {ROW: (8, 7), COLUMN: (7, 8), ETHERNET: (8, 8)}, 12, prefers_ethernet=True)
+_N300 = Card(WORMHOLE, {ROW: (8, 7), COLUMN: (7, 8), ETHERNET: (8, 8)}, 12)
 _P150 = Card(BLACKHOLE, {COLUMN: (11, 10), ETHERNET: (12, 10)}, 8)
 CARDS = {
     "n150": Card(WORMHOLE, {ROW: (8, 8), COLUMN: (7, 9), ETHERNET: (8, 8)}, 12),
@@ -41,7 +40,3 @@ def under(chip: Chip, dispatch: str | None) -> Chip:
         return chip
     grids = CARDS[chip.card].grids
     return replace(chip, grid=CoreCoord(*grids[dispatch if dispatch in grids else next(iter(grids))]))
-
-
-def prefers_ethernet(chip: Chip) -> bool:
-    return bool(chip.card) and CARDS[chip.card].prefers_ethernet

@@ -1,5 +1,6 @@
 """Cards, their dispatch, and what people keep in their shells, on the installed ttnn."""
 
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,7 @@ def test_each_grid_is_that_of_the_vendors_descriptors(name):
     "options, dispatches, grids",
     [
         ("", "default col default", "8x8/12 7x9/12 8x8/12"),
-        ("--card n300", "col default usual", "7x8/12 8x7/12 8x8/12"),
+        ("--card n300", "col default eth", "7x8/12 8x7/12 8x8/12"),
         ("--card p100", "default", "11x10/7"),
         ("--grid 8x9", "col", "8x9/12"),
     ],
@@ -113,21 +114,27 @@ def test_tile_slices_print(ttnn, put, session, capsys):
     ],
 )
 def test_whose_prints_are_shown(ttnn, put, capsys, monkeypatch, cores, processors, shown):
-    monkeypatch.setenv("TILESCOPE_DPRINT_CORES", cores)
-    monkeypatch.setenv("TILESCOPE_DPRINT_RISCVS", processors)
+    monkeypatch.setenv("TT_METAL_DPRINT_CORES", cores)
+    monkeypatch.setenv("TT_METAL_DPRINT_RISCVS", processors)
     print_slices(ttnn, put)
     assert {line.split()[0][2:-1] for line in capsys.readouterr().out.splitlines()} == set(shown.split())
 
 
-def test_the_vendors_debugging_variables_are_harmless(run):
+@pytest.mark.parametrize("by_the_shell", [True, False])
+def test_the_vendors_debugging_variables_are_harmless(run, tmp_path, by_the_shell):
+    tools = ("WATCHER", "DEVICE_PROFILER", "LLK_ASSERTS", "LIGHTWEIGHT_KERNEL_ASSERTS")
+    variables = {f"TT_METAL_{name}": "1" for name in tools} | {"TT_METAL_DPRINT_CORES": "1,0"}
     script = f"""
-        import sys; sys.path.insert(0, {str(SUPPORT)!r})
+        import os, sys, torch, ttnn
+        os.environ.update({ {} if by_the_shell else variables!r})
+        device = ttnn.open_device(device_id=ttnn.get_num_devices() - 1)
+        sys.path.insert(0, {str(SUPPORT)!r})
         from programs import launch
         x = ttnn.from_torch(torch.ones(32, 32).bfloat16(), layout=ttnn.TILE_LAYOUT, device=device)
         cbs, kernel = {{0: (ttnn.bfloat16, 1, 2048)}}, {str(KERNELS / "printing.cpp")!r}
         for _ in range(30):
             launch([x], ttnn.neg(x), cbs, kernel, cores=2, units=2, semaphores=[0], ttnn=ttnn)
     """
-    tools = ("WATCHER", "DEVICE_PROFILER", "LLK_ASSERTS", "LIGHTWEIGHT_KERNEL_ASSERTS")
-    ran = run(script, env={f"TT_METAL_{name}": "1" for name in tools} | {"TT_METAL_DPRINT_CORES": "1,0"})
+    (tmp_path / "script.py").write_text(textwrap.dedent(script))
+    ran = run(tmp_path / "script.py", env=variables if by_the_shell else {})
     assert (ran.status, ran.kinds) == (0, []) and ran.out == "0:1-0:NC: 1 1\n" * 60

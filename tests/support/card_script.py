@@ -6,7 +6,6 @@ import torch
 import ttnn
 
 CONFIGS = {
-    "usual": ttnn.DispatchCoreConfig,
     "col": lambda: ttnn.DispatchCoreConfig(axis=ttnn.DispatchCoreAxis.COL),
     "eth": lambda: ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.ETH),
 }

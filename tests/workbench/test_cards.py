@@ -17,8 +17,8 @@ import pytest, torch, ttnn
 from tests.ttnn.utils_for_testing import assert_relative_frobenius, assert_with_ulp
 
 @pytest.mark.parametrize("device_params, size", [
-    ({}, (8, 8)),
-    ({"fabric_config": ttnn.FabricConfig.FABRIC_1D, "dispatch_core_type": ttnn.DispatchCoreType.WORKER}, (8, 7)),
+    ({}, (8, 7)),
+    ({"fabric_config": ttnn.FabricConfig.FABRIC_1D, "dispatch_core_type": ttnn.DispatchCoreType.ETH}, (8, 8)),
     ({"dispatch_core_axis": ttnn.DispatchCoreAxis.COL}, (7, 8)),
 ], indirect=["device_params"])
 def test_grid(mesh_device, size, is_ci_env, ensure_gc, model_location_generator, silicon_arch_wormhole_b0):

@@ -114,7 +114,6 @@ class Attachment:
         execute = spec.loader.exec_module
 
         def execute_and_wrap(module: ModuleType) -> None:
-            debug_variables.hide()
             os.environ.update(self._variables)
             with _quiet_import():
                 execute(module)

@@ -8,10 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from engine.errors import not_modelled
-from engine.hardware import cards
 from engine.hosts.queues import Clock, Queues
 from engine.runtime.op_lock import op_lock
-from engine.runtime.session import current
 
 Function = Callable[..., Any]
 _CONTEXT = "_ZN2tt8tt_metal12MetalContext8instanceEN4ttsl10StrongTypeIiNS0_12ContextIdTagEEE"
@@ -36,7 +34,6 @@ class Dispatch:
             (ttnn, "synchronize_device", self._synchronize_device),
             (ttnn.MeshDevice, "load_sub_device_manager", _as_under_fast_dispatch),
             (ttnn.MeshDevice, "clear_loaded_sub_device_manager", _as_under_fast_dispatch),
-            (ttnn.DispatchCoreConfig, "__init__", self._configure),
         ]
         return [(owner, name, functools.partial(_wrapped, ours)) for owner, name, ours in around]
 
@@ -58,14 +55,6 @@ class Dispatch:
     ) -> None:
         original(device, cq_id, *args, **kwargs)
         self.queues.synchronize(None if cq_id is None else int(cq_id))
-
-    def _configure(
-        self, original: Function, config: Any, type: Any = None, axis: Any = None, *args: Any, **kwargs: Any
-    ) -> None:
-        """ttnn chooses the type by the card, and does not know which card the stand-in is."""
-        if type is None and axis != self._ttnn.DispatchCoreAxis.COL and cards.prefers_ethernet(current().chip):
-            type = self._ttnn.DispatchCoreType.ETH
-        original(config, type, axis, *args, **kwargs)
 
 
 def _wrapped(ours: Function, original: Function) -> Function:

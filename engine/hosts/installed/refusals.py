@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from engine.errors import facts_of, not_modelled, refusal
-from engine.hosts.installed.boot import debug_variables
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.placement.allocator import Allocator, Buffer
 
@@ -85,7 +84,6 @@ def for_one_chip(opener: Callable[..., Any]) -> Callable[..., Any]:
                 raise not_modelled(f"Any chip but one, with id 0 (the script opens {ids}),")
         elif wanted is not None and math.prod(wanted) > 1:
             raise not_modelled(f"A mesh of several chips ({'×'.join(map(str, wanted))})")
-        debug_variables.hide()
         try:
             return opener(*args, **kwargs)
         except RuntimeError as error:

@@ -65,9 +65,14 @@ class Printer:
             print(f"0:{thread.core.x}-{thread.core.y}:{processor}: {line}")
 
 
+def _setting(name: str) -> str:
+    """What the shell had set is kept under a name of ours, out of ttnn's sight."""
+    return os.environ.get(f"TT_METAL_DPRINT_{name}", os.environ.get(f"TILESCOPE_DPRINT_{name}", ""))
+
+
 def _is_chosen_core(core: CoreCoord) -> bool:
     """As TT_METAL_DPRINT_CORES says: all, worker, dispatch, x,y, (x,y),(x,y) or (x,y)-(x,y). Unset, it means all."""
-    chosen = os.environ.get("TILESCOPE_DPRINT_CORES", "").strip().lower()
+    chosen = _setting("CORES").strip().lower()
     if chosen in ("", "all", "worker"):
         return True
     corners = (
@@ -78,7 +83,7 @@ def _is_chosen_core(core: CoreCoord) -> bool:
 
 def _is_chosen_processor(processor: str) -> bool:
     """As TT_METAL_DPRINT_RISCVS says, such as BR,NC or TR*."""
-    names = re.findall(r"[A-Z]+\d?", os.environ.get("TILESCOPE_DPRINT_RISCVS", "").upper())
+    names = re.findall(r"[A-Z]+\d?", _setting("RISCVS").upper())
     return not names or "ALL" in names or processor.startswith(tuple(names))
 
 

@@ -15,12 +15,10 @@ DispatchCoreAxis = Enum("DispatchCoreAxis", ["ROW", "COL"])
 
 class DispatchCoreConfig:
     def __init__(self, type: Any = None, axis: Any = None, fabric_tensix_config: Any = None) -> None:
-        chip, is_column = current().chip, axis is DispatchCoreAxis.COL
-        if type is DispatchCoreType.ETH and is_column:
+        if type is DispatchCoreType.ETH and axis is DispatchCoreAxis.COL:
             raise ValueError("COL axis is not supported for ETH dispatch core type")
-        on_ethernet = cards.prefers_ethernet(chip) and not is_column
-        self.type = type or (DispatchCoreType.ETH if on_ethernet else DispatchCoreType.WORKER)
-        self.axis = axis or (DispatchCoreAxis.ROW if chip.name == "wormhole" else DispatchCoreAxis.COL)
+        self.type = type or DispatchCoreType.WORKER
+        self.axis = axis or (DispatchCoreAxis.ROW if current().chip.name == "wormhole" else DispatchCoreAxis.COL)
 
 
 def dispatch_of(config: DispatchCoreConfig | None) -> str | None:

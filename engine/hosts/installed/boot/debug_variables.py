@@ -4,6 +4,7 @@ Each tool builds code into every kernel, and most poll the chip from a thread, w
 """
 
 import os
+from typing import Any
 
 _PRINTING = "TT_METAL_DPRINT_"
 _TOOLS = (
@@ -23,3 +24,11 @@ def hide() -> None:
         value = os.environ.pop(name)
         if name.startswith(_PRINTING):
             os.environ[name.replace("TT_METAL_", "TILESCOPE_")] = value
+    put = os.putenv
+
+    def put_unless_hidden(name: Any, value: Any) -> None:
+        if not os.fsdecode(name).startswith(_TOOLS):
+            put(name, value)
+
+    # A script may set one at any time before ttnn first looks. Then only Python sees it.
+    os.putenv = put_unless_hidden
