@@ -77,7 +77,7 @@ def test_it_fits_exactly_when_the_allocator_finds_room(layout, tiles):
         ("2,40,48", "height 2x2 32,32", "Shard width 32 must match physical width 64", "height 2x2 32,64"),
         ("64,256", "width 2x1 64,32", "must not exceed number of cores 2", "width 2x4 64,32"),
         ("128,96", "block 2x2 32,32", "must not exceed number of rows 2", "block 3x4 32,32"),
-        ("64,64", "block 20x20 32,32", "has no L1 bank", "block 8x9 32,32"),
+        ("64,64", "block 20x20 32,32", "has no L1 bank", "block 8x8 32,32"),
         ("8192,64", "height 8x8 32,64", "must not exceed number of cores 64", "height 8x8 128,64"),
     ],
 )

@@ -13,7 +13,7 @@ from engine.effects.effect import Rule
 from engine.events import tables
 from engine.events.code import Form, Parameter, Scope, Site, Variable
 from engine.events.log import Core, Events, Thread
-from engine.hardware.chips import WORMHOLE
+from engine.hardware.chips import WORMHOLE, Chip
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording import archive, launches
@@ -24,7 +24,11 @@ from engine.recording.saved import container, event_schema, files, schema
 from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
-NOT_SAVED = {Launch: {"make_events", "held_bytes", "deferred"}, Recording: {"write_indexes", "gather_sources"}}
+NOT_SAVED = {
+    Chip: {"card"},
+    Launch: {"make_events", "held_bytes", "deferred"},
+    Recording: {"write_indexes", "gather_sources"},
+}
 X = whole_numbers(2, 40, 36) / 8
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
 
