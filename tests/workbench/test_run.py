@@ -108,7 +108,7 @@ def test_the_helpers_that_bug_reports_import(tilescope, script):
 
 def test_the_chip_and_grid(tilescope, script):
     path = script("print(ttnn.get_arch_name(), *device.compute_with_storage_grid_size())")
-    assert tilescope("run", path).out == "wormhole_b0 8 9\n"
+    assert tilescope("run", path).out == "wormhole_b0 8 8\n"
     assert tilescope("--chip", "Blackhole", "run", path, "--grid", "11X10").out == "blackhole 11 10\n"
 
 
