@@ -114,10 +114,6 @@ def as_tensor(
 def _read_back(tensor: Tensor) -> Snapshot:
     """Reading what nothing wrote is a finding."""
     session, snapshot = current(), tensor.read()
-    require(
-        tensor.device() is None or not tensor.home.capture or session.depth > 0,
-        "Reads are not supported during trace capture. Read the tensor after the trace has run.",
-    )
     if snapshot.unset is not False and session.op:
         session.report(causes.read_unset(session.recording, session.op, snapshot))
     return snapshot
@@ -171,7 +167,7 @@ def to_device(tensor: Tensor, device: Device, memory_config: MemoryConfig | None
 
 
 @operation
-def copy_host_to_device_tensor(host_tensor: Tensor, device_tensor: Tensor) -> Tensor:
+def copy_host_to_device_tensor(host_tensor: Tensor, device_tensor: Tensor, cq_id: int | None = None) -> Tensor:
     spec, own = device_tensor.spec, host_tensor.spec
     require(host_tensor.device() is None, "copy_host_to_device_tensor takes a tensor that is on the host")
     require(

@@ -2,6 +2,7 @@
 #pragma once
 #include "array_bounds.h"
 #include "internal/circular_buffer_interface.h"
+#include "remote_cbs.h"
 
 #define DEFINE_AS_DECLARED(name) decltype(name) name
 
@@ -22,6 +23,7 @@ void _start() {
         (*construct)();
     }
     start_processor();
+    set_up_remote_cbs();
     tilescope::ask(tilescope::READY);
     kernel_main();
     tilescope::ask(tilescope::EXIT);
