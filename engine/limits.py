@@ -16,3 +16,4 @@ LAUNCH_BYTES = 1 << 30  # a C++ launch may have twice as many of events, and as 
 COMPARED_ELEMENTS = 1 << 23  # `compare` estimates the error of a larger tensor from samples
 COMPARED_BYTES = 2 << 30  # of its temporary file, beyond which it does so for every tensor
 MAX_INSTRUCTIONS = 4_000_000_000  # in a launch that has a user's C++ kernel
+GOLDEN_ELEMENTS = 1 << 19  # A larger output that agrees does not keep its golden.

@@ -24,6 +24,20 @@ def was_compared(recording: Recording) -> bool:
     return comparison is not None and (comparison.first is not None or bool(matched_ops(recording)))
 
 
+def is_undecided(recording: Recording) -> bool:
+    """No op is blamed, and yet not all that the script reads back is known to agree."""
+    comparison = recording.comparison
+    return comparison is None or (
+        comparison.first is None and (bool(comparison.unmatched) or not matched_ops(recording))
+    )
+
+
+def _unmatched_text(recording: Recording) -> str:
+    ops = [recording.ops[number] for number in recording.comparison.unmatched] if recording.comparison else []
+    named = "; ".join(f"op {op.index}, {op.describe()}" for op in ops[:_LARGEST])
+    return named + (f"; and {len(ops) - _LARGEST:,} more" if ops[_LARGEST:] else "")
+
+
 def verdict_text(recording: Recording) -> str:
     matched, comparison = matched_ops(recording), recording.comparison
     if comparison is None or not was_compared(recording):
@@ -33,6 +47,11 @@ def verdict_text(recording: Recording) -> str:
     if comparison.first is not None:
         op = recording.ops[comparison.first]
         return f"The model leaves its torch reference at op {op.index}, {op.describe()} ({counts})."
+    if comparison.unmatched:
+        return (
+            f"It cannot be told whether the model agrees with torch ({counts}). Of what the script reads back, these "
+            f"match no tensor of torch's: {_unmatched_text(recording)}. engine.compare.expect names their reference."
+        )
     last = matched[-1]
     assert last.agreement is not None
     rest = (
@@ -112,6 +131,7 @@ def comparison_summary(recording: Recording) -> dict[str, Any]:
         "first": first,
         "ops": ops,
         "compared": was_compared(recording),
+        "unmatched": list(comparison.unmatched) if comparison and comparison.first is None else [],
         "findings": [finding.as_json() for finding in recording.findings],
         "ttnn": recording.ttnn,
         "status": recording.status,

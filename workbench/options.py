@@ -62,6 +62,10 @@ def write_json(path: Path, content: Any) -> None:
         stream.write(json.dumps(content, indent=1).encode() + b"\n")
 
 
+def add_json_option(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--json", type=output_path, metavar="FILE", help=f"write {what} as JSON")
+
+
 def add_chip_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--chip", type=str.lower, choices=("wormhole", "blackhole"), default="wormhole", help="default: wormhole"

@@ -38,6 +38,7 @@ class Request:
     ttnn: str | None = None  # The host that was asked for.
     keep: tuple[int, int] | None = None  # The first and the last op whose detail must be kept.
     compare: bool = False  # Whether to watch a script's torch reference.
+    accept: float | None = None  # The error of its output that rounding may cause.
 
     @property
     def path(self) -> Path:
@@ -96,6 +97,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
         "--schedule": request.schedule,
         "--grid": request.grid,
         "--keep": request.keep,
+        "--accept": request.accept,
         "--chip": request.chip if request.chip != "wormhole" else None,
     }
     allowed = {
@@ -210,6 +212,7 @@ def load(
         return runner.run_scenario(session, find_scenario(request.source), request.variant or "bug", echo, host=host)
     form = _form(request)
     session.compares = request.compare and form != "executable"
+    session.accepted_error = request.accept or 0.0
     if form == "notebook":
         programs.code_cells(request.path)
     path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
@@ -228,6 +231,7 @@ def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Reco
     grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
     given = {"chip": request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
     given["variant"] = request.variant
+    given["accept"] = f"{request.accept * 100:f}%" if request.accept else None
     given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
         saved = Path(folder, f"run{RECORDING_SUFFIX}")

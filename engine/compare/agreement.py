@@ -1,19 +1,21 @@
 """Pairs each ttnn result with its torch tensor, and says whether rounding explains the error between them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from engine.compare.measure import typical_size
 from engine.compare.model import Result
+from engine.compare.parts import Parts, near
 from engine.compare.reference import NOT_FROM_TTNN, Reference
-from engine.compare.search import Match, Search
+from engine.compare.search import CLOSE, RELATED, Match, Search
 
-_RELATED = 0.6  # Beyond this error, a torch tensor is no counterpart.
 # An error is explained if it is this small, or within so many times what the op makes of its inputs' errors.
 _SMALL, _GROWTH = 0.03, 5
 # The way back to agreement is narrower.
 _SMALL_AGAIN, _GROWTH_AGAIN = 0.01, 3
 _MOST_MAGNIFIED = 0.08
 _UNKNOWN_OWN = 0.015
+_MOST_UNMATCHED = 4  # Ops in a row, after which an input's match no longer says where to look.
 
 
 @dataclass
@@ -28,16 +30,17 @@ class Standings(dict[Result, Standing]):
     def __init__(self, results: list[Result], search: Search) -> None:
         self.search, self._results = search, results
         self._paired: set[Reference] = set()
+        self._parts = Parts(search.spool)
         for result in results:
             standing = self[result] = self._computed(result) if result.parents else self._uploaded(result)
             if standing.match:
-                self._paired.add(standing.match.reference)
+                self._paired.update(standing.match.references)
 
     def _uploaded(self, result: Result) -> Standing:
         """Any value may be put on the device. It is the op that uses a wrong one that departs."""
         rounding = 0.0 if result.dtype.is_integer else 2.0**-result.dtype.precision
         match = self.search.best(result.sketch, result.number, with_read_back=True)
-        if match is None or match.error > (_RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
+        if match is None or match.error > (RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
             return Standing(None, True, rounding, None)
         if match.reference.after == NOT_FROM_TTNN:
             return Standing(match, True, match.error, match.error)
@@ -53,8 +56,8 @@ class Standings(dict[Result, Standing]):
             return Standing(parents[0].match, parents[0].agrees, parents[0].noise, 0.0)
         inherited = max(self[parent].noise * _share(parent, result) for parent in result.parents)
         own = _UNKNOWN_OWN if result.own is None else result.own
-        match = self.search.best(result.sketch, result.number if before is None else before)
-        if match is None or match.error > max(_RELATED, 1.5 * own):
+        match = self._match(result, result.number if before is None else before, own)
+        if match is None or match.error > max(RELATED, 1.5 * own):
             return Standing(None, False, max(inherited, own), result.own)
         magnified = min(inherited * self._gain(match.reference), inherited + _MOST_MAGNIFIED)
         departed = [parent for parent in parents if not parent.agrees]
@@ -63,7 +66,26 @@ class Standings(dict[Result, Standing]):
         # A result that torch has no tensor for is often near one that it has. The error then drops at a later op.
         drop = min(match.reference.gain, 1) / 2
         agrees &= all(parent.match is None or match.error < parent.match.error * drop for parent in departed)
-        return Standing(match, agrees, match.error if agrees else max(inherited, own), result.own)
+        noise = max(match.error, inherited * bool(match.part))
+        return Standing(match, agrees, noise if agrees else max(inherited, own), result.own)
+
+    def _match(self, result: Result, before: int, own: float) -> Match | None:
+        whole = self.search.best(result.sketch, before)
+        if whole and whole.error < CLOSE + own:
+            return whole
+        # A cache that an op has added to must hold no less than it did.
+        alike = (self[one].match for one in result.parents if one.shape == result.shape and one.home is result.home)
+        least = max((match.part for match in alike if match), default=0)
+        least = result.sketch.size if whole and whole.error < RELATED else least
+        part = self._parts.best(result.sketch, near(self._anchors(result), before), least)
+        return min(filter(None, (whole, part)), key=lambda match: match.error, default=None)
+
+    def _anchors(self, result: Result, depth: int = _MOST_UNMATCHED) -> Iterator[Reference]:
+        for parent in result.parents:
+            if match := self[parent].match:
+                yield from match.references
+            if depth and not (match and self[parent].agrees):
+                yield from self._anchors(parent, depth - 1)
 
     def _gain(self, reference: Reference, depth: int = 6) -> float:
         """One ttnn op may do the work of several torch calls."""

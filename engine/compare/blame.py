@@ -67,9 +67,12 @@ class Blame:
                 self._lasting.add(result)
         self._unmatched = self._left_over(references)
 
-    def departure(self, limit: float) -> Departure | None:
-        """An output whose error reaches `limit` disagrees, even if rounding explains it."""
-        return self._of_logic() or self._of_rounding(limit)
+    def departure(self, limit: float, accepted: float) -> Departure | None:
+        """An output whose error reaches `limit` disagrees though rounding explains it, unless that is `accepted`."""
+        return self._of_logic() or self._of_rounding(limit, accepted)
+
+    def ends_that_do_not_agree(self) -> list[Result]:
+        return [result for result in self._ends if not self._standings[result].agrees]
 
     def last_agreed(self, result: Result) -> list[Result]:
         found, waiting, seen = [], list(result.parents), set(result.parents)
@@ -83,7 +86,8 @@ class Blame:
 
     def _left_over(self, references: list[Reference]) -> set[Reference]:
         """The torch tensors that lead to an end of the reference, with no match on the way."""
-        matched = {one.match.reference for one in self._standings.values() if one.agrees and one.match}
+        matches = (one.match for one in self._standings.values() if one.agrees and one.match)
+        matched = {reference for match in matches if not match.is_slice for reference in match.references}
         diluted = set(self._diluted.values())
         left: set[Reference] = set()
         for reference in reversed(references):
@@ -98,6 +102,9 @@ class Blame:
     def _reference_of(self, result: Result) -> Reference | None:
         return match.reference if (match := self._standings[result].match) else None
 
+    def _references_of(self, results: list[Result]) -> list[Reference | None]:
+        return [one for result in results if (match := self._standings[result].match) for one in match.references]
+
     def _following(self, references: Iterable[Reference | None], result: Result) -> Iterator[Reference]:
         return onwards(filter(None, references), lambda one: one in self._unmatched and one.after < result.number)
 
@@ -105,15 +112,22 @@ class Blame:
         starts = []
         for result in self._lasting:
             if self._is_suspect(result) and not any(map(self._is_suspect, result.parents)):
-                agreed = [self._reference_of(one) for one in self.last_agreed(result)]
-                if first := next(self._following(agreed, result), None):
-                    starts.append((first.number, result.number, result, agreed))
+                inputs = self.last_agreed(result)
+                # An input may have gone back to an earlier tensor of torch's, as a slice does when it is widened again.
+                for sources in (inputs, [one for source in inputs for one in self.last_agreed(source)]):
+                    agreed = self._references_of(sources)
+                    if first := next(self._following(agreed, result), None):
+                        starts.append((first.number, result.number, result, agreed))
+                        break
         # Torch's order decides, since a model may prepare the weights of all its layers before it runs the first.
         for _, _, result, agreed in sorted(starts, key=lambda start: start[:2]):
             affected = [result, *onwards([result], self._lasting.__contains__)]
             sizes = {one.sketch.size for one in affected}
             near = {self._reference_of(one) for one in affected}
-            if any(one in near or (one.size in sizes and not one.is_aside) for one in self._following(agreed, result)):
+            # The size of a padded result says nothing.
+            is_padded = any(match.part for one in self.last_agreed(result) if (match := self._standings[one].match))
+            following = self._following(agreed, result)
+            if is_padded or any(one in near or (one.size in sizes and not one.is_aside) for one in following):
                 return self._narrowed(affected, agreed)
         return None
 
@@ -181,9 +195,9 @@ class Blame:
         standing = self._standings[result]
         return standing.match.error if standing.match and standing.agrees else standing.noise
 
-    def _of_rounding(self, limit: float) -> Departure | None:
+    def _of_rounding(self, limit: float, accepted: float) -> Departure | None:
         end = max((one for one in self._ends if self._standings[one].match), key=self._error, default=None)
-        if end is None or self._error(end) < min(limit, _FELT):
+        if end is None or self._error(end) < max(min(limit, _FELT), accepted):
             return None
         # The ancestors whose error is large enough to be the source of the end's.
         bar, trail, waiting = self._error(end) / 4, {end}, [end]

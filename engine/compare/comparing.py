@@ -39,6 +39,7 @@ def _watching(session: Session) -> Iterator[None]:
     with closing(Spool()) as spool:
         model = Model(spool)
         watcher, session.on_op = Watcher(session, spool, model.source_of), model.add
+        session.on_replayed = model.add_replayed
         has_ended, limit = False, _LIMIT
         try:
             with watcher.watching():
@@ -48,7 +49,7 @@ def _watching(session: Session) -> Iterator[None]:
             limit = _LIMIT_AFTER_AN_ASSERT
             raise
         finally:
-            session.on_op = lambda op: None
+            session.on_op, session.on_replayed = lambda op: None, lambda *replayed: None
             session.progress("comparing with torch")
             limit = min(
                 (max(named.error / 2, _LEAST_LIMIT) for named in session.named if not named.agrees), default=limit
@@ -63,8 +64,9 @@ def _conclude(
     standings = Standings(model.results, Search(references, spool))
     blame = Blame(standings, references, has_ended)
     comparison = recording.comparison = ModelComparison(len(references))
+    comparison.unmatched = tuple(dict.fromkeys(one.original.op.index for one in blame.ends_that_do_not_agree()))
     affected = set()
-    if departure := blame.departure(limit):
+    if departure := blame.departure(limit, session.accepted_error):
         agreed, op = blame.last_agreed(departure.result), departure.result.op
         blame.pair_by_place(departure)
         session.keep_source(departure.wanted.call.line.file)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from engine import limits
 from engine.compare.measure import Fingerprint, error_between, fingerprint
 from engine.compare.reference import NOT_FROM_TTNN
 from engine.compare.sketches import Sketch, Spool
@@ -27,7 +29,8 @@ class Result:
     sketch: Sketch
     fingerprint: Fingerprint
     parents: list[Result]
-    own: float | None  # Its error against torch on the op's own inputs.
+    own: float | None  # Its error against its golden.
+    home: object  # The same for results that lie in one buffer.
     copied: Result | None = None  # The first result that had the same values, in whatever order.
     is_read: bool = False
     children: list[Result] = field(default_factory=list)
@@ -48,21 +51,36 @@ class Model:
         self._latest: dict[object, Result] = {}
         self._read: dict[Fingerprint, int] = {}
         self._read_sizes: set[int] = set()
+        self._is_replaying = False
 
     def add(self, op: Op) -> None:
         """The op has just ended."""
-        if op.error:
+        was_trace, self._is_replaying = self._is_replaying, False
+        if op.error or was_trace:
             return
-        parents = list(dict.fromkeys(filter(None, (self._latest.get(_home(one)) for one in op.inputs))))
         if READS_BACK.fullmatch(op.name):
-            for parent in parents:
+            for parent in self._results_in(op.inputs):
                 parent.is_read = True
                 self._read[parent.fingerprint] = parent.original.number
                 self._read_sizes.add(parent.sketch.size)
             return
         # An op that returns nothing may have written to a tensor that it was given.
         written = {one.buffer: one for launch in op.launches for one in launch.outputs}
-        for snapshot in op.outputs or written.values():
+        self._add_results(op, op.inputs, op.outputs or written.values())
+        if op.golden and op.golden.wrong is None and op.outputs[0].spec.volume > limits.GOLDEN_ELEMENTS:
+            op.golden.values = None
+
+    def add_replayed(self, op: Op, inputs: Iterable[Snapshot], outputs: Iterable[Snapshot]) -> None:
+        """A trace has run what this op captured."""
+        self._is_replaying = True
+        self._add_results(op, inputs, outputs)
+
+    def _results_in(self, snapshots: Iterable[Snapshot]) -> list[Result]:
+        return list(dict.fromkeys(filter(None, (self._latest.get(_home(one)) for one in snapshots))))
+
+    def _add_results(self, op: Op, inputs: Iterable[Snapshot], outputs: Iterable[Snapshot]) -> None:
+        parents = self._results_in(inputs)
+        for snapshot in outputs:
             if snapshot.pages is None or snapshot.unset is True or not snapshot.spec.volume:
                 self._latest.pop(_home(snapshot), None)
             else:
@@ -82,7 +100,7 @@ class Model:
         parents = [copied] if copied else list(parents)
         sketch = self._spool.keep(values, is_constant)
         own = 0.0 if copied else own_error(op, snapshot, values)
-        result = Result(len(self.results), op, spec.shape, spec.dtype, sketch, marks, parents, own)
+        result = Result(len(self.results), op, spec.shape, spec.dtype, sketch, marks, parents, own, _home(snapshot))
         result.copied = copied and copied.original
         for parent in parents:
             parent.children.append(result)

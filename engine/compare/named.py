@@ -19,6 +19,7 @@ from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy, as_torch, load_torch
 
 _CHECKS = re.compile(r"_?(assert|check|verify|comp(are)?)_\w+")
+_USUAL_TOLERANCE = 0.05
 _ONE_ELEMENT = 8  # A single element may be off by this many times the tolerance of the whole.
 
 
@@ -31,7 +32,7 @@ class Named:
     agrees: bool
 
 
-def expect(tensor: Any, value: Any, *, tolerance: float = 0.05) -> bool:
+def expect(tensor: Any, value: Any, *, tolerance: float = _USUAL_TOLERANCE) -> bool:
     """Say that a ttnn tensor should hold a torch value. If it does not, that is a finding at the op that made it.
 
     It reads the tensor back, and returns whether the two agree. `tolerance` is a share of the value's size.
@@ -57,17 +58,18 @@ def expect(tensor: Any, value: Any, *, tolerance: float = 0.05) -> bool:
     snapshot = ops[-1].inputs[0]
     op = _maker(session.recording, ops[-1], snapshot)
     named = Named(op, TorchCall("expect", session.line()), error, _own(op, snapshot), agrees)
-    if op.golden is None and op.launches and op.outputs and op.outputs[0].spec == snapshot.spec and not op.faulty:
-        _judge_by(session, op, snapshot, wanted, slack * _ONE_ELEMENT if agrees else slack)
+    _judge_by(session, op, snapshot, wanted, slack * _ONE_ELEMENT if agrees else slack, "expect")
     session.named.append(named)
     return agrees
 
 
-def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, slack: np.ndarray) -> None:
+def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, slack: np.ndarray, giver: str) -> None:
     """An op that has no reference of its own, such as generic_op, gets this one."""
-    if output.pages is not op.outputs[0].pages or not any(launch.by_user for launch in op.launches):
+    if op.golden is not None or op.faulty or not any(launch.by_user for launch in op.launches):
         return
-    # These import torch, which a script that calls expect has done.
+    if not op.outputs or op.outputs[0].spec != output.spec or output.pages is not op.outputs[0].pages:
+        return
+    # These import torch, which a script that names a reference has done.
     from engine.judge import wording
     from engine.judge.assessment import Comparison
 
@@ -76,7 +78,7 @@ def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, sl
         wrong = ~(np.abs(output.values().astype(np.float64) - wanted) <= slack) & (output.values() != wanted)
     comparison = Comparison(output, as_torch(wanted), as_torch(np.asarray(wrong)) if wrong.any() else None)
     op.golden = wording.golden_of(comparison, TORCH)
-    op.verdict, op.reason = AGREES if comparison.agrees else DIFFERS, "by the value given to expect"
+    op.verdict, op.reason = AGREES if comparison.agrees else DIFFERS, f"by the value given to {giver}"
     if not comparison.agrees:
         op.faulty = True
         session.report(wording.mismatch(session.recording, op, op.name, comparison, TORCH))
@@ -123,10 +125,23 @@ def _note(session: Session, call: TorchCall, values: list[Any]) -> bool:
         wanted = next((array for array in alike if copies and array is not copies[0]), None)
         if wanted is not None:
             op = _maker(recording, reader, snapshot)
+            _mark_wrong(session, op, snapshot, copies[0], wanted)
             session.keep_source(call.line.file)
             session.named.append(Named(op, call, error_between(copies[0], wanted), _own(op, snapshot), False))
             return True
     return False
+
+
+def _mark_wrong(session: Session, op: Op, output: Snapshot, got: np.ndarray, wanted: np.ndarray) -> None:
+    """The check's tolerance is not known, so those off by the usual one are wrong, or else the worst elements."""
+    values = output.values()
+    if not np.array_equal(got.ravel(), values.ravel(), equal_nan=True):
+        return
+    wanted = wanted.reshape(values.shape).astype(np.float64)
+    sizes = np.maximum(np.abs(wanted), typical_size(wanted))
+    with np.errstate(invalid="ignore"):
+        worst = float(np.nan_to_num(np.abs(values - wanted) / sizes, nan=0).max(initial=0))
+    _judge_by(session, op, output, wanted, min(_USUAL_TOLERANCE, worst / 2) * sizes, "a check that failed")
 
 
 def conclude_from_named(session: Session) -> None:
@@ -138,6 +153,8 @@ def conclude_from_named(session: Session) -> None:
     for named in session.named:
         if named.op.agreement is None or named.op.agreement.error is None or comparison.first is None:
             named.op.agreement = Agreement(named.error, named.own, named.call, not named.agrees)
+    vouched = {named.op.index for named in session.named}
+    comparison.unmatched = tuple(number for number in comparison.unmatched if number not in vouched)
     first = min((named for named in session.named if not named.agrees), key=lambda one: one.op.index, default=None)
     if first is None or (comparison.first is not None and comparison.first <= first.op.index):
         return

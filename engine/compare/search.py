@@ -13,7 +13,8 @@ from engine.hardware.tiles import TILE
 
 _FIRST_SAMPLES = 64  # These choose the few candidates that are then compared in full.
 _CANDIDATES = 3
-_CLOSE = 0.05
+CLOSE = 0.05
+RELATED = 0.6  # Beyond this error, a torch tensor is no counterpart.
 _HOPELESS = 0.5  # Unrelated values are about 0.7 apart, by `_distances`.
 
 
@@ -25,6 +26,13 @@ class Match:
     # The two agree when each is read in the order of this number, among `orders_of` its rank.
     our_order: int = 0
     their_order: int = 0
+    part: int = 0  # If the two differ in shape or in the order of their columns, how many elements were compared.
+    others: tuple[Reference, ...] = ()  # These hold the rest of a fused result's columns.
+    is_slice: bool = False  # The reference has more, such as the other tokens of its sequence.
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return self.reference, *self.others
 
 
 class _Shelf:
@@ -40,7 +48,7 @@ class _Shelf:
 
 class Search:
     def __init__(self, references: Iterable[Reference], spool: Spool) -> None:
-        self._spool = spool
+        self.spool = spool
         by_size: dict[int, list[tuple[Reference, Sketch]]] = defaultdict(list)
         self._unpadded: dict[tuple[int, ...], set[tuple[int, ...]]] = defaultdict(set)
         for reference in references:
@@ -51,9 +59,9 @@ class Search:
 
     def best(self, ours: Sketch, before: int, with_read_back: bool = False) -> Match | None:
         """Only references that owe nothing to the result numbered `before`, or to a later one, are looked at."""
-        values = self._spool.values(ours)
+        values = self.spool.values(ours)
         matches = list(self._candidates(ours, values, before, with_read_back))
-        if values is not None and not any(match.error < _CLOSE for match in matches):
+        if values is not None and not any(match.error < CLOSE for match in matches):
             # The model may have padded a dimension to whole tiles.
             for shape in sorted(self._unpadded.get(_in_tiles(ours.shape), set()) - {ours.shape}):
                 if all(size in (theirs, *_in_tiles((theirs,))) for size, theirs in zip(ours.shape, shape, strict=True)):
@@ -66,11 +74,11 @@ class Search:
         """The best that a reference of the same size can do."""
         shelf = _Shelf([(reference, sketch) for sketch in reference.sketches])
         _, entry, our_order, their_order = next(_ranked(ours, shelf, np.ones(len(shelf.entries), bool)))
-        return self._measured(ours, self._spool.values(ours), *shelf.entries[entry], our_order, their_order)
+        return self._measured(ours, self.spool.values(ours), *shelf.entries[entry], our_order, their_order)
 
     def difference(self, ours: Sketch, theirs: Sketch, like: Match) -> np.ndarray:
         """Between two tensors that are laid out as those of a match are."""
-        got, wanted = self._paired(ours, self._spool.values(ours), theirs, like.our_order, like.their_order)
+        got, wanted = self._paired(ours, self.spool.values(ours), theirs, like.our_order, like.their_order)
         with np.errstate(all="ignore"):
             return np.nan_to_num(got.ravel().astype(np.float64) - wanted.ravel(), posinf=0, neginf=0)
 
@@ -91,12 +99,15 @@ class Search:
     def _measured(
         self, ours: Sketch, values: np.ndarray | None, reference: Reference, theirs: Sketch, *orders: int
     ) -> Match:
-        return Match(reference, error_between(*self._paired(ours, values, theirs, *orders)), theirs, *orders)
+        our_order, their_order = orders
+        return Match(
+            reference, error_between(*self._paired(ours, values, theirs, *orders)), theirs, our_order, their_order
+        )
 
     def _paired(
         self, ours: Sketch, values: np.ndarray | None, theirs: Sketch, our_order: int, their_order: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        if values is None or (wanted := self._spool.values(theirs)) is None:
+        if values is None or (wanted := self.spool.values(theirs)) is None:
             return ours.samples[our_order], theirs.samples[their_order]
         got = values.transpose(orders_of(values.ndim)[our_order])
         return got, wanted.transpose(orders_of(wanted.ndim)[their_order])

@@ -82,5 +82,5 @@ class Spool:
     def values(self, sketch: Sketch) -> np.ndarray | None:
         if sketch.offset is None:
             return None
-        self._file.seek(sketch.offset)
-        return np.frombuffer(self._file.read(sketch.size * 4), np.float32).reshape(sketch.shape)
+        # A search often looks at only a few rows.
+        return np.memmap(self._file, np.float32, "r", sketch.offset, sketch.shape).view(np.ndarray)

@@ -11,6 +11,7 @@ from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.events.tables import NONE, Act
 from engine.explain.core_log import core_log
 from engine.explain.stalls import Block, block_at
+from engine.hardware.addresses import DST_SLOTS
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.launches import Launch
@@ -83,6 +84,14 @@ class CoreState:
     def dst(self) -> DstState:
         state = self._latest(DST)
         return state if isinstance(state, DstState) else DstState()
+
+    def kernel_slot(self, slot: int) -> int:
+        """The number by which a kernel knows a slot of DST. It counts from the start of the section."""
+        return slot % (self.dst_capacity or DST_SLOTS)
+
+    def physical_slot(self, slot: int) -> int:
+        """The slot that the kernel's math means by a number now."""
+        return (self.dst.sections[-1] if self.dst.sections and slot < self.dst_capacity else 0) + slot
 
     @property
     def settings(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from engine import limits
 from engine.explain.causes import unset_elements
 from engine.hardware import codec
 from engine.hardware.formats import FLOAT32
@@ -21,7 +22,6 @@ from engine.judge.survey import HasSums, Survey
 from engine.recording.snapshots import Snapshot
 from engine.torch_bridge import as_numpy, as_torch
 
-KEPT_ELEMENTS = 1 << 19  # A larger output that agrees does not keep its golden.
 _CHUNK_ELEMENTS = 1 << 17
 
 
@@ -52,12 +52,12 @@ class Assessment(NamedTuple):
         return [one for one in self.comparisons if not one.agrees]
 
 
-def assess(reference: Reference, run: Run) -> Assessment:
+def assess(reference: Reference, run: Run, keeps_wanted: bool = False) -> Assessment:
     """A run agrees if it does so under any reading of the reference. The quickest come first.
 
     Raises NoAnswer or OutOfRange, as the reference does.
     """
-    if assessment := _by_pages(reference, run):
+    if not keeps_wanted and (assessment := _by_pages(reference, run)):
         return assessment
     readings: list[Callable[[], Assessment]] = []
     try:
@@ -131,7 +131,7 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
     numbers = reference.operand_numbers
     spec, snapshots = run.returned[0].spec, [*(run.operands[number] for number in numbers), *run.returned]
     cuts = {(one.spec.shape, one.spec.padded_shape, one.spec.page_shape) for one in snapshots}
-    if spec.volume <= KEPT_ELEMENTS or len(cuts) > 1 or spec.has_padding or spec.dtype.is_block:
+    if spec.volume <= limits.GOLDEN_ELEMENTS or len(cuts) > 1 or spec.has_padding or spec.dtype.is_block:
         return None
     rounding, step = (
         Rounding(run.arithmetic, bits_for(run, False, False)),

@@ -53,7 +53,7 @@ def _verdict(session: Session, op: Op, case: Case) -> tuple[str, str, Finding | 
     from engine.judge.diagnosis import Diagnosis, diagnose
 
     try:
-        assessment = assess(reference, case.run)
+        assessment = assess(reference, case.run, session.compares)
     except NoAnswer as why:
         return UNJUDGED, str(why), None
     except OutOfRange as index:
@@ -72,7 +72,7 @@ def _verdict(session: Session, op: Op, case: Case) -> tuple[str, str, Finding | 
     for one in comparisons:
         one.wrong = None if diagnosis.verdict == AGREES else one.wrong
         if op.outputs[:1] == [one.output] or not one.agrees:
-            _keep(op, one.output, wording.golden_of(one, reference.source))
+            _keep(op, one.output, wording.golden_of(one, reference.source, session.compares))
     if gap or op.faulty:
         return diagnosis.verdict, reason, gap
     if diagnosis.verdict == AGREES:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from engine import limits
 from engine.explain import causes
 from engine.explain.hops import FAN_IN, MATH
 from engine.explain.places import index_text, number_text
@@ -12,7 +13,7 @@ from engine.explain.why import why_output
 from engine.hardware import codec
 from engine.hardware.formats import FLOAT32
 from engine.judge import block_floats
-from engine.judge.assessment import KEPT_ELEMENTS, Comparison, values_of
+from engine.judge.assessment import Comparison, values_of
 from engine.judge.cases import Case
 from engine.judge.reference import OutOfRange
 from engine.nesting import each
@@ -22,7 +23,7 @@ from engine.recording.replay import Replay
 from engine.torch_bridge import as_numpy
 
 
-def golden_of(comparison: Comparison, source: str) -> Golden:
+def golden_of(comparison: Comparison, source: str, keeps_values: bool = False) -> Golden:
     output, wanted = comparison.output, comparison.wanted
     if wanted is None or tuple(wanted.shape) != output.spec.shape:
         return Golden(comparison.is_equal, source=source)
@@ -30,7 +31,8 @@ def golden_of(comparison: Comparison, source: str) -> Golden:
         return Golden(False, _paged(comparison), output.spec.paged(as_numpy(comparison.wrong)), source)
     if comparison.is_equal or not output.spec.volume:
         return Golden(exact=True, source=source)
-    return Golden(False, _paged(comparison) if output.spec.volume <= KEPT_ELEMENTS else None, source=source)
+    keeps_values = keeps_values or output.spec.volume <= limits.GOLDEN_ELEMENTS
+    return Golden(False, _paged(comparison) if keeps_values else None, source=source)
 
 
 def _paged(comparison: Comparison) -> np.ndarray:

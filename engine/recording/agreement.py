@@ -33,6 +33,7 @@ class ModelComparison:
     first: int | None = None  # The op after which the model stops agreeing.
     agreed: tuple[int, ...] = ()  # The last ops before it that did agree.
     what: str = ""
+    unmatched: tuple[int, ...] = ()  # The ops whose results the script reads back, and that agree with nothing.
 
 
 def error_text(error: float | None) -> str:

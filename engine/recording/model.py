@@ -49,6 +49,8 @@ class Op:
     dropped: bool = False  # its launches and bytes were given up to save memory
     stack: tuple[ScriptFrame, ...] = ()  # Innermost first; empty in a recording of version 1.
     variable: str = ""  # What the script assigns the result to.
+    # If it has a finding or has raised, each argument's keyword and source, with `input_0` for the first tensor.
+    call: tuple[tuple[str, str], ...] = ()
     agreement: Agreement | None = None  # With the script's own reference, if the run was compared with one.
 
     @property

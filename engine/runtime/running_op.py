@@ -8,17 +8,21 @@ from typing import Any
 from engine.errors import facts_of
 from engine.placement.allocator import Line
 from engine.recording.model import UNJUDGED, Op
+from engine.runtime.call_source import arguments_source
 from engine.runtime.session import Session
 
+Call = tuple[Sequence[Any], Mapping[str, Any]]
 _MOST_ITEMS = 8
 
 
 class RunningOp:
     """A context manager that gives the Op. It is a class so that no frame of contextlib passes for the user's."""
 
-    def __init__(self, session: Session, name: str, arguments: str, line: Line | None = None) -> None:
+    def __init__(
+        self, session: Session, name: str, arguments: str, line: Line | None = None, call: Call | None = None
+    ) -> None:
         """`line` is given for an op that the script did not call itself, such as one of a child process."""
-        self._session, self._is_called = session, line is None
+        self._session, self._is_called, self._call = session, line is None, call
         self._op = Op(len(session.recording.ops), name, line or session.line(), arguments)
 
     def __enter__(self) -> Op:
@@ -38,6 +42,10 @@ class RunningOp:
             if session.launched and op.verdict is None:
                 op.verdict, op.reason = UNJUDGED, "it did not end"
             op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
+        if self._call and (error or any(finding.op == op.index for finding in session.recording.findings)):
+            op.call = arguments_source(*self._call)
+        # A traceback must not keep the script's tensors alive.
+        self._call = None
         drop_if_not_whole(session, op)
         while session.explained:
             # What it left unwritten has been explained once; the ops that follow need not report it again.

@@ -1,7 +1,7 @@
 """One run: its chip, its options and its recording."""
 
 import linecache
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +16,7 @@ from engine.program import Program
 from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
+from engine.recording.snapshots import Snapshot
 from engine.runtime.op_lock import op_lock
 from engine.runtime.script_stack import ScriptStacks
 from engine.sources import user_frame
@@ -30,6 +31,9 @@ class Session:
     on_progress: Callable[["Session"], None] = lambda session: None
     compares: bool = False  # Whether the script's torch reference is watched.
     on_op: Callable[[Op], None] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
+    # It is given each op that a trace has captured as that is replayed, with the tensors that it read and wrote.
+    on_replayed: Callable[[Op, Sequence[Snapshot], Sequence[Snapshot]], None] = lambda *replayed: None
+    accepted_error: float = 0.0  # An output may be this far from the reference, if rounding explains it.
     named: list[Any] = field(default_factory=list)  # The references that the script has named.
     on_findings: Callable[[], None] = lambda: None  # It is called between ops, when there may be a new finding.
     activity: str = ""  # What the run is busy with, when that is not running kernels.

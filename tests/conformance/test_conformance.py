@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from engine.hosts.builtin.api.modules import as_ttnn
 
 from engine import ttnn
 from engine.hardware.chips import CHIPS
+from engine.hosts.builtin.api.modules import as_ttnn
 from engine.runtime.session import Session
 
 HERE = Path(__file__).parent

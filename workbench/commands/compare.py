@@ -1,12 +1,13 @@
 """tilescope compare"""
 
 import argparse
+import re
 import sys
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from views.comparison_report import comparison_summary, comparison_text
+from views.comparison_report import comparison_summary, comparison_text, is_undecided
 from views.report import findings_text
 from views.text import plain
 from workbench import options, sources
@@ -21,12 +22,21 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
     parser.add_argument("--all", action="store_true", help="list every op, and not only those that stand out")
-    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write each op's error as JSON")
+    parser.add_argument(
+        "--accept", type=_share, metavar="SHARE", help="an error of the output, such as 25%%, that rounding may cause"
+    )
+    options.add_json_option(parser, "each op's error")
     parser.add_argument("--save", type=options.output_path, metavar="FILE", help="write the recording")
 
 
+def _share(text: str) -> float:
+    if not (found := re.fullmatch(r"(\d+\.?\d*|\.\d+) *(%?)", text.strip())) or (not found[2] and float(found[1]) >= 1):
+        raise argparse.ArgumentTypeError(f"expected a share such as 25% or 0.25, not {text!r}")
+    return float(found[1]) / (100 if found[2] else 1)
+
+
 def execute(args: argparse.Namespace) -> int:
-    request = replace(options.request_from(args), compare=True)
+    request = replace(options.request_from(args), compare=True, accept=args.accept)
     options.refuse_overwriting(request, args.json, args.save)
     kind = sources.kind_of(request)
     if kind == "scenario":
@@ -39,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
 
     recording = run_and_save(request, args, comparison_summary, partial(_report, every_op=args.all), check)
     has_departed = recording.comparison is not None and recording.comparison.first is not None
-    return exit_status(recording.status, has_departed or bool(recording.errors))
+    return exit_status(recording.status, has_departed or bool(recording.errors)) or 2 * is_undecided(recording)
 
 
 def _report(recording: "Recording", every_op: bool) -> None:

@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 
 from engine.explain.difference import doubt, first_difference
+from views.data.answers import difference_answer
 from views.report import wrapped
 from views.text import plain
 from workbench import options, sources
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="a second SOURCE; by default a scenario's cure, or the script without --with-bug and --schedule",
     )
+    options.add_json_option(parser, "the first difference")
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -40,11 +42,17 @@ def execute(args: argparse.Namespace) -> int:
         sources.Request(one.source) if sources.kind_of(sources.Request(one.source)) == "recording" else one
         for one in (first, second)
     ]
+    for request in requests:
+        options.refuse_overwriting(request, args.json)
     recordings = [load_with_progress(request) for request in requests]
     print(plain(f"first: {recordings[0].title}\nsecond: {recordings[1].title}"))
     difference = first_difference(*recordings)
+    reason = "" if difference else doubt(*recordings)
+    if args.json:
+        answer = {"runs": [recording.title for recording in recordings], "doubt": reason or None}
+        options.write_json(args.json, answer | {"difference": difference and difference_answer(difference)})
     if difference is None:
-        if reason := doubt(*recordings):
+        if reason:
             raise UsageError(reason)
         print("They do not differ.")
         return 0

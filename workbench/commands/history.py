@@ -7,6 +7,7 @@ from engine.explain.places import Element, cb_slot_address, element_in_page, ind
 from engine.hardware.cores import CoreCoord
 from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
+from views.data.answers import change_answer
 from views.data.choices import choose_op, op_title, require_detail
 from views.data.surfaces import slot_spec
 from views.text import plain
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--slot", type=int, metavar="N", help="of the CB (default: 0)")
     parser.add_argument("--core", type=options.pair, metavar="X,Y", help="of the CB (default: the first that has it)")
+    options.add_json_option(parser, "the writes")
 
 
 def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Element, str]:
@@ -54,7 +56,9 @@ def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Elem
 def execute(args: argparse.Namespace) -> int:
     if args.cb is None and (args.slot is not None or args.core):
         raise UsageError("--slot and --core go with --cb.")
-    recording = load_with_progress(options.request_from(args))
+    request = options.request_from(args)
+    options.refuse_overwriting(request, args.json)
+    recording = load_with_progress(request)
     op, ops = choose_op(recording, args.op), None
     if args.cb is not None:
         (element, title), ops = _in_cb(recording, op, args), range(op.index, op.index + 1)
@@ -63,8 +67,12 @@ def execute(args: argparse.Namespace) -> int:
         if output.buffer is None:
             raise UsageError(f"The output of op {op.index}, {op.describe()}, is on the host, so it has no address.")
         element, title = tensor_element(output, index), f"{index_text(index)} of op {op.index}, {op.describe()}"
-    print(plain(f"{title}: {recording.chip.address_name(element.address)}, as {element.dtype.label}"))
-    for change in history(Replay(recording), element, ops):
+    address, changes = recording.chip.address_name(element.address), list(history(Replay(recording), element, ops))
+    if args.json:
+        answer = {"element": title, "address": address, "dtype": element.dtype.label}
+        options.write_json(args.json, answer | {"writes": list(map(change_answer, changes))})
+    print(plain(f"{title}: {address}, as {element.dtype.label}"))
+    for change in changes:
         print(
             plain(
                 f"op {change.author.op:<3} step {change.step:<6} {change.old_text:>13} → {number_text(change.new):<11} "

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
-    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write the ops and findings as JSON")
+    options.add_json_option(parser, "the ops and findings")
     parser.add_argument(
         "--save", type=options.output_path, metavar="FILE", help="write the recording, which is a SOURCE anywhere"
     )

@@ -8,6 +8,7 @@ from engine.explain.places import index_text, number_text
 from engine.explain.why import branch, take_operand, why_output
 from engine.recording.replay import Replay
 from views.chain import chain_lines
+from views.data.answers import hop_answer, number
 from views.data.choices import choose_op
 from views.report import finding_text
 from views.text import count, plain
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FORK.OPERAND",
         help="follow another operand, as the chain numbers it; repeat it for later forks",
     )
+    options.add_json_option(parser, "every hop")
 
 
 def _choice(text: str) -> tuple[int, int]:
@@ -47,10 +49,15 @@ def _taking(replay: Replay, hops: list[Hop], fork: int, operand: int) -> list[Ho
 
 
 def execute(args: argparse.Namespace) -> int:
-    recording = load_with_progress(options.request_from(args))
+    request = options.request_from(args)
+    options.refuse_overwriting(request, args.json)
+    recording = load_with_progress(request)
     op = choose_op(recording, args.op)
     findings = [finding for finding in recording.findings if finding.op == op.index]
+    answer = {"op": op.index, "name": op.name, "findings": [finding.as_json() for finding in findings]}
     if op.error and findings and args.at is None:
+        if args.json:
+            options.write_json(args.json, answer | dict.fromkeys(("index", "value", "golden")) | {"hops": []})
         # It never finished, so the finding is the answer.
         print(*(finding_text(recording, finding) for finding in findings), sep="\n", end="")
         return 0
@@ -59,13 +66,15 @@ def execute(args: argparse.Namespace) -> int:
     hops = why_output(replay, op, output, index)
     for choice in sorted(args.take):
         hops = _taking(replay, hops, *choice)
-    verdict, cell = "", output.spec.cell_of(index)
+    verdict, golden, cell = "", None, output.spec.cell_of(index)
     if op.golden is not None and op.golden.values is not None and output.spec.is_logical(*cell):
         at = output.spec.page_of(*cell)
         is_wrong = op.golden.wrong is not None and op.golden.wrong[at]
-        verdict = (
-            f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(op.golden.values[at].item())}"
-        )
+        golden = op.golden.values[at].item()
+        verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
+    if args.json:
+        answer |= {"index": list(map(int, index)), "value": number(hops[0].value), "golden": golden and number(golden)}
+        options.write_json(args.json, answer | {"hops": list(map(hop_answer, hops))})
     kinds = f" ({', '.join(finding.kind for finding in findings)})" if findings else ""
     print(
         plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{verdict}{kinds}")

@@ -45,7 +45,7 @@ def operation(function: Function, name: str | None = None) -> Function:
             session = current()
             if session.op is not None:
                 return _nested(session, OpCall(label, function, args, kwargs))
-            with RunningOp(session, label, arguments_text(args, kwargs, _own_text)) as op:
+            with RunningOp(session, label, arguments_text(args, kwargs, _own_text), call=(args, kwargs)) as op:
                 parameters.check(args, kwargs)
                 for tensor in each((args, kwargs), Tensor) if label != "deallocate" else ():
                     tensor.require_allocated()

@@ -77,7 +77,8 @@ class Host:
             if session.op is not None:
                 return call.run()
             self.flush(session)
-            with RunningOp(session, call.name, arguments_text(call.args, call.kwargs, self._tensors.text)) as op:
+            text = arguments_text(call.args, call.kwargs, self._tensors.text)
+            with RunningOp(session, call.name, text, call=(call.args, call.kwargs)) as op:
                 try:
                     return self._record(session, op, call, operation)
                 finally:

@@ -165,7 +165,9 @@ class Traces:
                 [],
                 [],
             )
-        judge(session, called.case(session, operands, returned, op.launches[first_launch:], lambda _, written: written))
+        case = called.case(session, operands, returned, op.launches[first_launch:], lambda _, written: written)
+        judge(session, case)
+        session.on_replayed(session.recording.ops[called.op], operands, returned or list(case.run.written.values()))
 
     def _snapshots(self, tensors: list[Seen], allocations: list[Allocation | None]) -> list[Snapshot] | None:
         """None if one of them can be seen only as its banks."""

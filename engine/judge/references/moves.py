@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from engine.judge.reference import NoAnswer, Partly
-from engine.judge.references.table import fallback, integers_in, padded_to, reference, same_values, spec_of
+from engine.judge.references.table import fallback, integers_in, padded_to, reference, same_values
 
 reference(
     *("from_torch", "to_layout", "to_memory_config", "clone", "reshard", "reallocate", "move"),

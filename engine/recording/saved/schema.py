@@ -147,7 +147,14 @@ AGREEMENT = Record(
     reference=Maybe(Row(agreement.TorchCall, name=TEXT, line=LINE)),
     departed=BOOLEAN,
 )
-COMPARISON = Record(agreement.ModelComparison, watched=COUNT, first=Maybe(COUNT), agreed=TupleOf(COUNT), what=TEXT)
+COMPARISON = Record(
+    agreement.ModelComparison,
+    watched=COUNT,
+    first=Maybe(COUNT),
+    agreed=TupleOf(COUNT),
+    what=TEXT,
+    unmatched=TupleOf(COUNT),
+)
 OP = Record(
     model.Op,
     index=COUNT,
@@ -166,6 +173,7 @@ OP = Record(
     faulty=BOOLEAN,
     dropped=BOOLEAN,
     stack=TupleOf(Shared("script frames", SCRIPT_FRAME)),
+    call=TupleOf(TupleOf(TEXT, 2, 2)),
     variable=TEXT,
     agreement=Maybe(AGREEMENT),
 )

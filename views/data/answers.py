@@ -1,0 +1,66 @@
+"""What the commands answer, as plain data for their JSON."""
+
+import math
+from typing import Any
+
+from engine.effects import marks
+from engine.explain.difference import Difference
+from engine.explain.history import Change
+from engine.explain.hops import Hop
+from engine.hardware.cores import CoreCoord
+from engine.placement.allocator import Line
+
+
+def number(value: Any) -> float | int | str:
+    """JSON has no inf or NaN, so those are strings."""
+    value = value.item() if hasattr(value, "item") else value
+    return value if math.isfinite(value) else str(value)
+
+
+def where(line: Line) -> dict[str, Any]:
+    return {"file": line.file, "line": line.number}
+
+
+def core_of(core: CoreCoord | None) -> list[int] | None:
+    return None if core is None else [int(core.x), int(core.y)]
+
+
+def hop_answer(hop: Hop) -> dict[str, Any]:
+    operands = [{"value": number(one.value), "followed": one.followed, "origin": one.origin} for one in hop.operands]
+    return {
+        "kind": hop.kind,
+        "text": hop.text,
+        "op": int(hop.op),
+        "step": int(hop.step),
+        **where(hop.line),
+        "core": core_of(hop.core),
+        "place": hop.place.label,
+        "value": number(hop.value),
+        "mark": marks.describe(hop.mark),
+        "operands": operands,
+    }
+
+
+def change_answer(change: Change) -> dict[str, Any]:
+    author = change.author
+    return {
+        "op": int(author.op),
+        "step": int(change.step),
+        "call": author.call,
+        "role": author.role,
+        **where(author.line),
+        "core": core_of(author.core),
+        "old": None if change.old_mark & marks.UNWRITTEN else number(change.old),
+        "new": number(change.new),
+        "mark": marks.describe(change.new_mark),
+    }
+
+
+def difference_answer(difference: Difference) -> dict[str, Any]:
+    return {
+        "message": difference.text,
+        "ops": list(map(int, difference.ops)),
+        "steps": list(map(int, difference.steps)),
+        "index": difference.index and list(map(int, difference.index)),
+        "calls": difference.calls,
+    }

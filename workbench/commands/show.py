@@ -1,0 +1,45 @@
+"""tilescope show"""
+
+import argparse
+
+from engine.hardware.cores import CoreCoord
+from views.data.choices import choose_op, op_title, require_detail
+from views.terminal.navigation.cursor import Cursor
+from views.terminal.navigation.scene import Scene
+from views.terminal.state_report import state_at, state_text
+from workbench import options
+from workbench.errors import UsageError
+from workbench.progress import load_with_progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source_options(parser)
+    options.add_op_option(parser)
+    parser.add_argument("--step", type=int, metavar="S", help="default: that of the op's finding, or else its last")
+    parser.add_argument("--core", type=options.pair, metavar="X,Y", help="default: the one that makes that step")
+    options.add_json_option(parser, "the state, with every value of the CBs and DST,")
+
+
+def execute(args: argparse.Namespace) -> int:
+    request = options.request_from(args)
+    options.refuse_overwriting(request, args.json)
+    recording = load_with_progress(request)
+    op = choose_op(recording, args.op)
+    require_detail(recording, op)
+    finding = next((one for one in recording.findings if one.op == op.index and args.step is None), None)
+    step = finding.step if finding else op.last_step if args.step is None else args.step
+    if not 0 <= step <= op.last_step:
+        raise UsageError(f"{op_title(op)} has steps 0 to {op.last_step:,}.")
+    if args.core and CoreCoord(*args.core) not in recording.chip.node_of:
+        raise UsageError(f"The chip has no core {CoreCoord(*args.core)}; its last is {recording.chip.cores[-1]}.")
+    scene = Scene.of(recording, Cursor(op.index, step))
+    if args.core or (finding and finding.core):
+        scene = scene.but(core=CoreCoord(*args.core) if args.core else finding and finding.core)
+    elif scene.launch and scene.launch.events.cores:
+        events = scene.launch.events
+        scene = scene.but(core=next(iter(events.cores)) if scene.call is None else events.thread_of(scene.call).core)
+    state = state_at(scene)
+    if args.json:
+        options.write_json(args.json, state)
+    print(state_text(state), end="")
+    return 0
