@@ -7,6 +7,7 @@ import numbers
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
+from types import FunctionType
 from typing import Any
 
 Arguments = tuple[tuple[str, str], ...]  # Each one's keyword, which is empty if it has none, and its source.
@@ -22,7 +23,8 @@ def arguments_source(args: Sequence[Any], kwargs: Mapping[str, Any]) -> Argument
     counter = itertools.count()
     try:
         return tuple((key, source_of(value, counter)) for key, value in (*(("", one) for one in args), *kwargs.items()))
-    except _HasNoSource:
+    except (_HasNoSource, TypeError):
+        # ttnn raises TypeError for a field whose type has no Python binding.
         return ()
 
 
@@ -71,7 +73,7 @@ _BY_POSITION: dict[str, Any] = {
 def _fields_of(config: Any) -> dict[str, Any]:
     """Those that its constructor takes. A compiled one names them only in its documentation."""
     constructor = type(config).__init__
-    is_python = inspect.isfunction(constructor)
+    is_python = isinstance(inspect.unwrap(constructor), FunctionType)
     names = (
         inspect.signature(constructor).parameters if is_python else re.findall(r"(\w+): ", constructor.__doc__ or "")
     )

@@ -99,5 +99,5 @@ class Trials:
             process.wait()
             for pipe in pipes:
                 with suppress(BrokenPipeError):
-                    pipe.close()  # type: ignore[attr-defined]
+                    pipe.close()
             self._worker = None

@@ -1,4 +1,4 @@
-"""A script for `tilescope run` that keeps a device open, runs each piece of source it is sent, and says what was found."""
+"""A script for `tilescope run`. It keeps a device open, runs the source that it is sent, and says what was found."""
 
 import json
 import os
