@@ -47,6 +47,7 @@ class CppSource:
     file: Path  # For a kernel given as text, the generated file that holds the text.
     builds: tuple[Build, ...]
     by_user: bool
+    is_mux: bool = False
 
 
 class ArgumentAddresses(NamedTuple):

@@ -5,7 +5,7 @@ import mmap
 import numpy as np
 
 from engine.effects.effect import Region, spread
-from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, NODE_SHIFT, dst_offset, is_dram
+from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, NODE_SHIFT, chip_of, dst_offset, is_dram
 from engine.hardware.chips import Chip
 
 CORE_BYTES = dst_offset(DST_SLOTS)
@@ -21,7 +21,7 @@ class Banks:
             flat = np.frombuffer(mmap.mmap(-1, len(nodes) * bank_bytes, access=mmap.ACCESS_COPY), np.uint8)
         self.flat = flat
         self.rows = self.flat.reshape(len(nodes), bank_bytes)
-        self.shift = np.zeros(NODE_COUNT, np.int64)
+        self.shift = np.zeros(NODE_COUNT * (chip_of(nodes[0]) + 1), np.int64)
         self.shift[list(nodes)] = np.arange(len(nodes)) * bank_bytes - (np.array(nodes) << NODE_SHIFT)
         self._windows: dict[int, np.ndarray] = {}
 

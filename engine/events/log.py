@@ -46,6 +46,7 @@ class Thread:
     # A library's kernel that moves CB pointers by hand and reads more than it uses. Only harm counts against it.
     held_to_harm: bool = False
     uses_firmware_memory: bool = False  # Its API keeps data of its own below the base of L1.
+    is_mux: bool = False  # It passes other kernels' packets on, and keeps them in L1 that nobody has allocated.
 
     @property
     def label(self) -> str:

@@ -56,6 +56,10 @@ class Act(IntEnum):
     PAST_CAPACITY = 20  # It uses the slot `value` of a section that has fewer.
 
 
+# In an action's column `noc`, this bit marks a WRITE or an INCREMENT that a packet has made on another chip. It has no
+# source and no barrier ends it. The bits below it are the channel of the router that took it, shifted by one.
+BY_FABRIC = 0x80
+
 # What calls did that orders them or touches memory, in the order in which it happened. A wait stands where it ended.
 ACTION = np.dtype(
     [

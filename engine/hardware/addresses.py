@@ -1,6 +1,6 @@
 """One address space for all chips: an address is `node << 36 | offset`, and a node is `chip << 12 | y << 6 | x`.
 
-A node is a core or a DRAM bank. On chip 0, an address is the NoC's own. A core's DST register file is given offsets
+A node is a core, a DRAM bank or a router. On chip 0, an address is the NoC's own. A core's DST register file is given offsets
 above its L1, so that history and provenance treat it like any other memory.
 """
 
@@ -11,13 +11,15 @@ Word = Any
 
 NODE_SHIFT = 36
 OFFSET_MASK = (1 << NODE_SHIFT) - 1
-_CHIP_SHIFT = 12
-NODE_COUNT = 1 << _CHIP_SHIFT  # Of one chip.
+CHIP_SHIFT = 12
+NODE_COUNT = 1 << CHIP_SHIFT  # Of one chip.
 MOST_CHIPS = 32
+COUNTERS_BASE = 0x1F0000  # The stream registers that a mux counts its slots in have places here, above L1.
 DST_BASE = 0x200000
 DST_SLOT_BYTES = 4096
 DST_SLOTS = 16
-_DRAM_ROW = 63  # no worker has this NoC row
+ROUTER_ROW, DRAM_ROW = 62, 63  # No worker has these NoC rows.
+ROUTERS_A_CHIP = 16
 
 
 def noc_node(x: Word, y: Word) -> Word:
@@ -25,20 +27,29 @@ def noc_node(x: Word, y: Word) -> Word:
 
 
 def dram_node(bank: Word) -> Word:
-    return noc_node(bank, _DRAM_ROW)
+    return noc_node(bank, DRAM_ROW)
 
 
 def is_dram(node: Word) -> Word:
-    return node >> 6 & 63 == _DRAM_ROW
+    return node >> 6 & 63 == DRAM_ROW
+
+
+def router_node(channel: Word) -> Word:
+    """That of an Ethernet channel."""
+    return noc_node(channel, ROUTER_ROW)
+
+
+def is_router(node: Word) -> Word:
+    return node >> 6 & 63 == ROUTER_ROW
 
 
 def node_on_chip(node: Word, chip: int) -> Word:
     """The node of that chip which is in the same place."""
-    return chip << _CHIP_SHIFT | node & NODE_COUNT - 1
+    return chip << CHIP_SHIFT | node & NODE_COUNT - 1
 
 
 def chip_of(node: Word) -> Word:
-    return node >> _CHIP_SHIFT
+    return node >> CHIP_SHIFT
 
 
 def noc_address(node: Word, offset: Word) -> Word:

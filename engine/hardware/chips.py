@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from engine.hardware.addresses import chip_of, dram_node, noc_node, node_on_chip, split_address
+from engine.hardware.addresses import chip_of, dram_node, is_router, noc_node, node_on_chip, split_address
 from engine.hardware.cores import CoreCoord, as_range_set
 
 L1_ALIGNMENT = 16
@@ -29,6 +29,7 @@ class Chip:
     packer_per_face: bool
     count: int = 1  # The chips of this kind in the mesh.
     card: str = field(default="", compare=False)  # If it is named, the script's dispatch settings choose the grid.
+    may_grow: bool = field(default=False, compare=False)  # Nobody chose the card, so a mesh gets one that holds it.
 
     def with_grid(self, x: int, y: int) -> "Chip":
         largest = CHIPS[self.name].grid
@@ -74,10 +75,13 @@ class Chip:
     def node_name(self, node: int) -> str:
         if node in self.core_at:
             return f"core {self.core_at[node]}"
-        if node not in self.on_every_chip(self.dram_nodes):
+        if is_router(node):
+            name = f"router {node & 63}"
+        elif node in self.on_every_chip(self.dram_nodes):
+            name = f"DRAM bank {self.dram_nodes.index(node_on_chip(node, 0))}"
+        else:
             return f"NoC node {node:#x}"
-        bank = f"DRAM bank {self.dram_nodes.index(node_on_chip(node, 0))}"
-        return f"{bank} of chip {chip_of(node)}" if chip_of(node) else bank
+        return f"{name} of chip {chip_of(node)}" if chip_of(node) else name
 
     def address_name(self, address: int) -> str:
         node, offset = split_address(address)

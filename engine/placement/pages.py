@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from engine.errors import not_modelled, refusal, require
-from engine.hardware.addresses import NODE_SHIFT, Word, ceil_div, dram_node, noc_node, round_up
+from engine.hardware.addresses import NODE_SHIFT, Word, ceil_div, dram_node, noc_node, node_on_chip, round_up
 from engine.hardware.chips import L1_ALIGNMENT, Chip
 from engine.hardware.cores import CoreCoord
 from engine.hardware.tiles import TILE
@@ -60,6 +60,10 @@ class PageMap:
         if not isinstance(owner, np.ndarray):
             return (self.nodes[owner % len(self.nodes)] << NODE_SHIFT) + slot * self.pitch
         return slot * self.pitch + self._bases.take(np.asarray(owner) % len(self.nodes))
+
+    def on_chip(self, chip: int) -> "PageMap":
+        """Of one that is on chip 0."""
+        return replace(self, nodes=tuple(node_on_chip(node, chip) for node in self.nodes)) if chip else self
 
     def with_pitch(self, pitch: int) -> "PageMap":
         return replace(self, pitch=pitch)

@@ -32,6 +32,12 @@ class Snapshot:
     data_op: int  # the op that made the values
     padding_op: int  # the op that wrote the padding
     unset: np.ndarray | bool = False  # whether nothing gave a byte its value: for each byte, or for all
+    shard: int | None = None  # On the host, the chip whose part of a mesh's tensor it is.
+
+    @property
+    def chip(self) -> int | None:
+        """None for a tensor on the host that is not distributed."""
+        return self.buffer.chip if self.buffer else self.shard
 
     @property
     def raw(self) -> np.ndarray:

@@ -110,7 +110,7 @@ def test_a_tensor_that_is_moved_over_itself_is_still_data(ttnn, attachment, sess
     gap.deallocate()
     moved = ttnn.move(tensor)
     buffer = session.recording.ops[-1].outputs[0].buffer
-    assert (attachment.host.driver.mapping.marks.read(Region(buffer.page_addresses(), 2048)) == DATA).all()
+    assert (attachment.host.driver.mapping.marks[0].read(Region(buffer.page_addresses(), 2048)) == DATA).all()
     assert moved.buffer_address() == address + 2048 and torch.equal(ttnn.to_torch(moved), values)
 
 

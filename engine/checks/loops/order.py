@@ -21,8 +21,8 @@ from engine.checks.loops.rows import (
     STORE,
     WRITE,
 )
-from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT
+from engine.events.tables import BY_FABRIC, NONE
+from engine.hardware.addresses import CHIP_SHIFT, NODE_SHIFT
 
 CLOCK = ROLE_COUNT  # The column of a view that names its whole clock.
 _LARGEST_STEP = 1 << 31  # A greater increment is a decrement.
@@ -58,6 +58,7 @@ def note_views(
     view_of, last_look = np.zeros(agents, np.int64), np.full(agents, NONE, np.int64)
     last_write = np.full(cells, NONE, np.int32)
     last_on_route = np.zeros((agents, 2, cores), np.int32)  # Plus one.
+    last_packet = np.zeros((agents, (last_node >> CHIP_SHIFT) + 1), np.int32)  # The same, to each chip.
 
     def learn(agent: int, giver: int, view: int, oldest_own_clock: int) -> None:
         """Adds to a fresh view all that was known at the row `giver`."""
@@ -163,7 +164,11 @@ def note_views(
                 before = int(trails[under]["word"]) if under != NONE and act == INCREMENT else 0
                 trail["word"] = min(before + (int(action["value"]) & 0xFFFFFFFF), _LARGEST_STEP)
             node = node_numbers[action["target"] >> NODE_SHIFT & last_node]
-            if (act == WRITE or act == INCREMENT) and 0 <= node < cores:
+            if action["noc"] & BY_FABRIC:
+                # The packets that one router is given for one chip land in order, wherever they go there.
+                chip = int(action["target"]) >> NODE_SHIFT + CHIP_SHIFT
+                trail["earlier"], last_packet[agent, chip] = last_packet[agent, chip] - 1, row + 1
+            elif (act == WRITE or act == INCREMENT) and 0 <= node < cores:
                 trail["earlier"] = last_on_route[agent, action["noc"] & 1, node] - 1
                 last_on_route[agent, action["noc"] & 1, node] = row + 1
             for cell in range(note["target_first"], note["target_end"]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.checks.loops.rows import AWAIT_AT_LEAST, AWAIT_EQUAL, PACK, READ, UNPACK, WRITE, Stray
 from engine.events.tables import NONE
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import COUNTERS_BASE, NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH
 
 _FORMAT, _UNDECLARED, _OUTSIDE, _OVERRUN, _MISALIGNED = map(int, Stray)
@@ -68,7 +68,7 @@ def note_strays(
             address = int(action["target"] if at_target else action["source"])
             node, start = int(node_numbers[address >> NODE_SHIFT & last_node]), address & OFFSET_MASK
             end, limit, found = start + int(action["size"]), 0, 0
-            if node < 0:
+            if node < 0 or (node < cores and start >= COUNTERS_BASE):
                 continue
             if node < cores and start < l1_base:
                 if (at_target or awaits) and not is_semaphore(node, start, end):

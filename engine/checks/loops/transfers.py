@@ -17,7 +17,8 @@ from engine.checks.loops.rows import (
     WRITE,
     WRITE_BARRIER,
 )
-from engine.events.tables import NONE
+from engine.events.tables import BY_FABRIC, NONE
+from engine.hardware.addresses import NODE_SHIFT, ROUTER_ROW
 
 _TRANSACTIONS = 16
 
@@ -34,6 +35,8 @@ def start_notes(actions: np.ndarray, calls: np.ndarray, agents: np.ndarray, note
         source_done = target_done = row
         if READ_BARRIER <= act <= ATOMIC_BARRIER:
             coming[agent, noc, act - READ_BARRIER, column] = row
+        elif action["noc"] & BY_FABRIC:
+            target_done = NEVER
         elif READ <= act <= INCREMENT:
             kind = (READ_BARRIER if act == READ else WRITE_BARRIER if act == WRITE else ATOMIC_BARRIER) - READ_BARRIER
             source_done = target_done = min(coming[agent, noc, kind, column], coming[agent, noc, kind, _TRANSACTIONS])
@@ -50,6 +53,8 @@ def start_notes(actions: np.ndarray, calls: np.ndarray, agents: np.ndarray, note
         note["reads"] = reads and action["size"] > 0
         # The sender's own share of a loopback multicast may copy bytes onto themselves, which only a flag makes known.
         is_idle = is_copy and action["source"] == action["target"] and action["size"] > SIGNAL_BYTES
+        # What a router is given counts as written where its packet arrives.
+        is_idle = is_idle or action["target"] >> NODE_SHIFT + 6 & 63 == ROUTER_ROW
         note["writes"] = writes and action["size"] > 0 and not is_idle
         note["source_done"], note["target_done"] = source_done, target_done
         note["giver"] = note["witness"] = note["rival"] = note["partner"] = NONE

@@ -6,7 +6,7 @@ the stand-in simulator leads to another memory. So the script finds its addresse
 
 import ctypes
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from io import StringIO
@@ -15,13 +15,16 @@ from typing import Any
 
 import numpy as np
 
+from engine.effects.effect import Region
+from engine.effects.memory import Memory
+from engine.hardware.addresses import node_on_chip
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.releases.goldens import signatures_of
 from engine.hosts.installed.tensors.objects import Seen, Tensors
 from engine.judge.arithmetic import Arithmetic
 from engine.judge.cases import OpCall, Operand, Run
 from engine.machine.compiled.machine import CompiledMachine
-from engine.machine.interface import ChipState, Outcome
+from engine.machine.interface import Outcome
 from engine.machine.python.execution import pages_of
 from engine.program import Program
 from engine.recording.snapshots import Snapshot
@@ -30,8 +33,8 @@ from engine.runtime.session import current
 
 
 class SecondChip:
-    def __init__(self, first: Driver, new_driver: Callable[[], Driver], library: ctypes.CDLL) -> None:
-        self._first, self._new_driver, self._library = first, new_driver, library
+    def __init__(self, first: Driver, library: ctypes.CDLL) -> None:
+        self._first, self._library = first, library
         self.driver: Driver | None = None
         self.is_in_use = False
         self.launched: list[tuple[Program, Outcome]] = []
@@ -41,7 +44,7 @@ class SecondChip:
     def in_place_of(self, ttnn: ModuleType, device: Any) -> Iterator[Any]:
         """Gives the device that leads to it."""
         if self.driver is None or self.driver.chip.grid != self._first.chip.grid:
-            self.driver = self.driver or self._new_driver()
+            self.driver = self.driver or self._first.twin()
             self.driver.boot_like(self._first)
             self.driver.listener, self._machine = self, CompiledMachine(self.driver.board)
         driver = self.driver
@@ -65,19 +68,27 @@ class SecondChip:
         while self.submeshes:
             ttnn._ttnn.multi_device.close_mesh_device(self.submeshes.popitem()[1])
 
+    def forget(self) -> None:
+        """The script is given other chips."""
+        if self.driver is not None:
+            self.driver.mapping.discard()
+        self.driver = None
+
     def starting(self) -> None:
         """Nothing is kept of this chip's buffers."""
 
     def serve(self, writes: np.ndarray, nodes: list[int]) -> None:
         assert self.driver is not None
         if nodes:
-            program = self.driver.decoder.decode(nodes, writes, lambda address: False).program
-            state, session = ChipState(self.driver.chip, self.driver.mapping.memory), current()
-            outcome = self._machine.run([program], [state], conditions_of(session))
+            programs, session = (
+                self.driver.decoder.decode(nodes, writes, lambda chip, address: False).programs,
+                current(),
+            )
+            outcome = self._machine.run(programs, self.driver.states(), conditions_of(session))
             session.activity = ""
             if outcome.halt is not None or not outcome.has_finished:
                 raise RuntimeError("the experiment did not end")
-            self.launched.append((program, outcome))
+            self.launched.append((programs[0], outcome))
 
 
 @dataclass
@@ -127,20 +138,22 @@ class Bench:
         """It has the same bytes, padding included."""
         ttnn, told = self.ttnn, seen.told
         if seen.place is None:
-            return seen.tensor
+            return self.tensors.object_of(seen)
         dtype, layout = getattr(ttnn.DataType, told.dtype), getattr(ttnn.Layout, told.layout)
         copy = ttnn.allocate_tensor_on_device(ttnn.Shape(list(told.shape)), dtype, layout, device, seen.memory_config)
         if self.tensors.seen_in(copy)[0].told != told or snapshot.buffer is None:
             raise ValueError("the tensor cannot be copied")
-        assert self.chip.driver is not None
-        self.chip.driver.mapping.memory.write(self._region(copy, snapshot), snapshot.raw[None])
+        memory, region = self._place_of(copy, snapshot)
+        memory.write(region, snapshot.raw[None])
         return copy
 
     def _pages_of(self, copy: Any, like: Snapshot) -> np.ndarray:
-        assert self.chip.driver is not None
-        return self.chip.driver.mapping.memory.read(self._region(copy, like))[0]
+        memory, region = self._place_of(copy, like)
+        return memory.read(region)[0]
 
-    @staticmethod
-    def _region(copy: Any, like: Snapshot) -> Any:
-        assert like.buffer is not None
-        return pages_of(replace(like.buffer, address=copy.buffer_address()))
+    def _place_of(self, copy: Any, like: Snapshot) -> tuple[Memory, Region]:
+        assert like.buffer is not None and self.chip.driver is not None
+        chip, pages = self.tensors.seen_in(copy)[0].chips[0], like.buffer.pages
+        pages = replace(pages, nodes=tuple(node_on_chip(node, chip) for node in pages.nodes))
+        region = pages_of(replace(like.buffer, pages=pages, address=copy.buffer_address()))
+        return self.chip.driver.mapping.memories[chip], region

@@ -73,7 +73,7 @@ class ChildHost:
     def _replay(self, session: Session, trace: _Captured) -> None:
         for captured, settings in trace:
             self._driver.mapping.restore(settings)
-            started = Started(captured.program, captured.scratchpads, list(self._ledger.live.values()))
+            started = Started(captured.programs, captured.scratchpads, list(self._ledger.live.values()))
             self._runner.run(started)
             self._runner.unrecorded.append(started)
             self.record(session)

@@ -17,7 +17,11 @@ class Lifetimes:
 
     def note_returned(self, tensors: Sequence[Seen]) -> None:
         for seen in tensors:
-            if seen.place and (allocation := self._ledger.live.get(seen.place)) and all(seen.told.shape):
+            if (
+                seen.place
+                and (allocation := self._ledger.live.get((seen.chips[0], *seen.place)))
+                and all(seen.told.shape)
+            ):
                 self._leases[seen.tensor.tensor_id] = allocation.lease
 
     def stale_among(self, tensors: Sequence[Seen]) -> tuple[Seen, Lease] | None:
@@ -29,9 +33,7 @@ class Lifetimes:
     def use_after_free(self, op: Op, reader: str, seen: Seen, lease: Lease) -> Finding:
         assert lease.freed is not None
         in_dram, address = lease.place
-        owners = (
-            one for one in self._ledger.live.values() if one.in_dram == in_dram and one.address <= address < one.end
-        )
+        owners = (one for one in self._ledger.between(in_dram, address, address + 1) if one.chip == seen.chips[0])
         owner = next((one.contents.buffer for one in owners if one.contents), None)
         return lifetimes.use_after_free(op, reader, seen.told.describe(), lease.freed, owner)
 

@@ -55,9 +55,12 @@ class PythonKernels:
 
     def run(self, started: Started, tensors: list[Allocation | None]) -> None:
         """`tensors` are generic_op's."""
-        ledger, chip, memory = self._ledger, self._driver.chip, self._driver.mapping.memory
+        ledger, chip, memory = self._ledger, self._driver.chip, self._driver.mapping.memories[0]
+        if chip.count > 1:
+            raise not_modelled("A Python kernel on a card of several chips (write it in C++)")
         kernels = list(map(self._with_function, started.program.kernels))
-        program = started.program = replace(started.program, name="generic_op", kernels=kernels)
+        program = replace(started.program, name="generic_op", kernels=kernels)
+        started.programs = [program]
         owners = {ledger.describe(allocation, None).buffer: allocation for allocation in started.allocations}
         memory.reach_dram(max((one.end for one in started.allocations if one.in_dram), default=0))
 

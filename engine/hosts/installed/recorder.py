@@ -1,6 +1,7 @@
 """Puts an op's launches and host writes in the recording, with snapshots of their tensors, and checks them."""
 
 from dataclasses import replace
+from itertools import product
 
 from engine.effects.marks import DATA
 from engine.hosts.installed.calls import Called
@@ -28,6 +29,7 @@ class Recorder:
         self.called = called or Called(OpCall("", str, (), {}), self.op.index, self.op.line, [])
         self.halt: BaseException | None = None  # What ended a launch early.
         self._launches = 0  # So far.
+        self._last_written: list[Snapshot] = []  # The next may be its replica, and then shares its bytes.
         self._renewed = -1  # The launch up to which reused addresses have been dealt with.
 
     @property
@@ -63,11 +65,12 @@ class Recorder:
         # A trace allocates nothing when it is replayed.
         if self._renewed < self._launches and self.called.op == self.op.index:
             self._renewed = self._launches
-            for place in self._inner.allocated & self.ledger.live.keys():
-                self.ledger.renew(self.ledger.live[place], self.session.now())
+            for chip, place in product(self.called.chips, self._inner.allocated):
+                if allocation := self.ledger.live.get((chip, *place)):
+                    self.ledger.renew(allocation, self.session.now())
 
     def _told(self, allocation: Allocation) -> Told | None:
-        if allocation.told is not None:
+        if allocation.told is not None or allocation.chip not in self.called.chips:
             return allocation.told
         place = allocation.place
         told = (self._inner.inputs | self._inner.outputs).get(place)
@@ -126,7 +129,8 @@ class Recorder:
         described = self.ledger.describe(allocation, self._told(allocation))
         assert described.buffer is not None
         pages = self.ledger.pages_in(banks.raw, described.buffer)
-        allocation.contents = written_snapshot(described, pages, self.op, sources or ())
+        allocation.contents = written_snapshot(described, pages, self.op, [*(sources or ()), *self._last_written])
+        self._last_written = [allocation.contents] if len(self.called.chips) > 1 else []
         return allocation.contents
 
     def _as_buffer(self, scratchpad: Scratchpad) -> Buffer:

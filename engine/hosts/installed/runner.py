@@ -1,6 +1,6 @@
 """Runs launches as the host starts them. They are recorded when the op returns and its tensors are known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.effects.marks import UNWRITTEN
 from engine.events.log import Events
-from engine.hardware.addresses import is_dram, noc_address
+from engine.hardware.addresses import chip_of, is_dram, noc_address
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.boot.first_build import prepare
 from engine.hosts.installed.decode.programs import Scratchpad
@@ -20,7 +20,7 @@ from engine.hosts.installed.tensors.accesses import Accesses
 from engine.hosts.installed.tensors.allocations import Allocation, Banks, Ledger
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.machine import CompiledMachine
-from engine.machine.interface import ChipState, Outcome
+from engine.machine.interface import Outcome
 from engine.placement.allocator import Event, Line
 from engine.program import CppSource, Program
 from engine.runtime.launch import conditions_of
@@ -44,7 +44,7 @@ class HostWrite:
 class Started:
     """A launch. It has no outcome if it is left for later, as one of Python kernels or of a trace is."""
 
-    program: Program
+    programs: list[Program]  # One for each of its chips.
     scratchpads: list[Scratchpad]
     allocations: list[Allocation]  # All that were alive.
     outcome: Outcome | None = None
@@ -53,6 +53,15 @@ class Started:
     written: dict[Allocation, Banks] = field(default_factory=dict)
     overwritten: list[Allocation] = field(default_factory=list)  # By a trace, which was captured before they were made.
     overrun: list[Allocation] = field(default_factory=list)  # In another process, by writes meant for the buffer below.
+
+    @property
+    def program(self) -> Program:
+        """The one that stands for all: the user's, or else the one with most kernels."""
+        return max(self.programs, key=lambda program: (program.by_user, len(program.kernels)))
+
+    @property
+    def chips(self) -> set[int]:
+        return {program.chip_number for program in self.programs}
 
     @property
     def is_python(self) -> bool:
@@ -84,9 +93,10 @@ class Runner:
         self.unrecorded: list[HostWrite | Started] = []
         self.inputs: list[Allocation] = []  # Those of the running op.
         self.ask_allocator: Callable[[], Any] | None = None  # It is set while an op with a device runs.
+        self.chips: Collection[int] = ()  # Those of that device.
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
         self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
-        self.is_aside = self._is_last = False
+        self.is_aside = self._is_last = self._was_cut_short = False
         self._machines: dict[Board, CompiledMachine] = {}
 
     @property
@@ -124,7 +134,7 @@ class Runner:
 
     def update_ledger(self) -> None:
         if self.ask_allocator is not None and not self.is_aside:
-            self._ledger.update(self.ask_allocator(), self.now())
+            self._ledger.update(self.ask_allocator(), self.now(), self.chips)
 
     def starting(self) -> None:
         self.update_ledger()
@@ -134,15 +144,15 @@ class Runner:
         if not nodes or any(isinstance(one, Started) and one.has_halted for one in self.unrecorded):
             return
         in_l1 = [one for one in self._ledger.live.values() if not one.in_dram]
-        program, scratchpads = self._driver.decoder.decode(
-            nodes, writes, lambda address: any(one.address <= address < one.end for one in in_l1)
+        programs, scratchpads = self._driver.decoder.decode(
+            nodes,
+            writes,
+            lambda chip, address: any(one.address <= address < one.end and one.chip == chip for one in in_l1),
         )
         if self.is_aside:
-            self._machine.run(
-                [program], [ChipState(self._driver.chip, self._driver.mapping.memory)], conditions_of(current())
-            )
+            self._machine.run(programs, self._driver.states(), conditions_of(current()))
             return
-        started = Started(program, scratchpads, list(self._ledger.live.values()))
+        started = Started(programs, scratchpads, list(self._ledger.live.values()))
         if not self.postpones(started, writes):
             self.run(started)
         self.unrecorded.append(started)
@@ -151,13 +161,16 @@ class Runner:
         session = current()
         self._ledger.mark_new(started.is_given)
         for _, address, size, cores in started.scratchpads:
-            rows = [self._driver.chip.l1_nodes.index(self._driver.chip.node_of[core]) for core in cores]
-            self._driver.mapping.marks.rows(in_dram=False)[rows, address : address + size] = UNWRITTEN
+            rows = [self._driver.chip.l1_nodes.index(self._driver.chip.node_of[core.on_chip(0)]) for core in cores]
+            self._driver.mapping.marks[cores[0].chip].rows(in_dram=False)[rows, address : address + size] = UNWRITTEN
+        states = self._driver.states()
+        for number in started.chips:
+            states[number].known = self._ledger.known_bytes(one for one in self.inputs if one.chip == number)
         try:
-            state = ChipState(
-                self._driver.chip, self._driver.mapping.memory, known=self._ledger.known_bytes(self.inputs)
-            )
-            started.outcome = self._machine.run([started.program], [state], conditions_of(session))
+            self._driver.follow_fabric(afresh=self._was_cut_short)
+            self._was_cut_short = True
+            started.outcome = self._machine.run(started.programs, states, conditions_of(session))
+            self._was_cut_short = started.has_halted
         finally:
             session.activity = ""
         events = started.events
@@ -170,7 +183,7 @@ class Runner:
             self._ledger.infer(accesses.runs(written), self.now())
             started.allocations = list(self._ledger.live.values())
         elif self.ask_allocator is None:
-            self._ledger.has_missed_writes = True
+            self._ledger.missed_writes |= started.chips
         started.read = accesses.touched(started.allocations, read)
         self.keep_written(started, started.allocations, written)
 
@@ -192,7 +205,7 @@ class Runner:
         if self.infers_buffers:
             self._ledger.infer(accesses.runs(written), self.now())
         elif self.is_aside or self.ask_allocator is None:
-            self._ledger.has_missed_writes = True
+            self._ledger.missed_writes.update(np.unique(chip_of(writes["node"][is_data])).tolist())
         elif not has_launch:
             self.update_ledger()
         for allocation in accesses.touched(self._ledger.live.values(), written) if not self.is_aside else ():

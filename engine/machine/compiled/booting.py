@@ -68,6 +68,8 @@ def load(thread: Thread) -> None:
     fill(address_of(thread) + _FIRST_CLEARED, 0, THREAD_BYTES - _FIRST_CLEARED)
     _clear(thread.x, 8 * thread.x.size)
     _clear(thread.recent_polls, 8 * thread.recent_polls.size)
+    if world_at(thread.world).routers:
+        _clear(thread.watched, 8 * thread.watched.size)
     _clear(thread.recent_remarks, 8 * thread.recent_remarks.size)
     _clear(thread.open_links, 8 * thread.open_links.size)
     thread.booting, thread.mailbox, thread.logged_low = 1, thread.part + 1, LOCAL_BYTES
@@ -89,7 +91,7 @@ def load(thread: Thread) -> None:
     _set_word(thread, image.variables[_SEMAPHORES], core.semaphore_base)
     for noc in range(2):
         _set_byte(thread, image.variables[_X] + noc, core.node & 63)
-        _set_byte(thread, image.variables[_Y] + noc, core.node >> 6)
+        _set_byte(thread, image.variables[_Y] + noc, core.node >> 6 & 63)
     for variable in range(_LOGICAL_X, _VARIABLE_COUNT):
         _set_byte(thread, image.variables[variable], core.y if variable & 1 else core.x)
     # A compute kernel counts in words of 16 bytes.

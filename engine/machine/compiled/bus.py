@@ -1,7 +1,7 @@
 """Loads and stores beyond a processor's own memory: to L1, and to the registers of the NoC and the coprocessor."""
 
-from engine.machine.compiled import rows, scalars
-from engine.machine.compiled.noc import NOC_BASE, is_counter, load_register, store_register
+from engine.machine.compiled import counters, rows, scalars
+from engine.machine.compiled.noc import ADD_TO_COUNTER, NOC_BASE, is_counter, load_register, store_register
 from engine.machine.compiled.records.core import CONFIG_WORDS, Core, core_at, pipe_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import world_at
@@ -74,6 +74,10 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
         if value >= 0 and is_counter(address):
             scalars.note_poll(thread, address, value)
         return value
+    use = counters.use_of(core, address) if world.routers else counters.NO_COUNTER
+    if use in (counters.COUNT, counters.SCRATCH):
+        mask = WORD if use == counters.SCRATCH else (1 << counters.COUNT_BITS) - 1
+        return scalars.load(thread, pc, counters.word_of(core, address, use), 4) & mask
     if _within(address, STREAM_BASE, STREAM_BYTES):
         value = load_stream(core, address & ~3) >> 8 * (address & 3) & WORD >> 32 - 8 * size
     elif _within(address, _SEMAPHORES, 32):
@@ -135,10 +139,17 @@ def _store_setting(thread: Thread, pc: int, address: int, size: int, value: int)
         counts = core.mail_counts[thread.mailbox, address - _MAILBOXES >> 12]
         if counts[0] - counts[1] == _MAILBOX_DEPTH:
             return -BLOCKED
+    world = world_at(thread.world)
+    use = counters.use_of(core, address) if world.routers else counters.NO_COUNTER
+    if use in (counters.SET, counters.SCRATCH):
+        scalars.store(thread, pc, counters.word_of(core, address, use), 4, value)
+        return RUNNING
     if not thread.booting:
         note_effect(thread, pc, True)
     scalars.note_progress(thread)
-    if _within(address, STREAM_BASE, STREAM_BYTES):
+    if use == counters.ADD:
+        call(world.noc, address_of(thread), ADD_TO_COUNTER, (address - STREAM_BASE) << 32 | value)
+    elif _within(address, STREAM_BASE, STREAM_BYTES):
         store_stream(thread, address, value)
     elif _within(address, _SEMAPHORES, 32):
         number = address - _SEMAPHORES >> 2

@@ -19,7 +19,7 @@ def changes_of(events: Events, statuses: np.ndarray) -> tuple[np.ndarray, Sequen
     calls, numbers = statuses["call"], dict[object, int]()
     cores = np.array([numbers.setdefault(thread.core, len(numbers)) for thread in events.threads])
     owners = cores.take(events.calls["thread"].take(calls))
-    order = np.argsort(owners.astype(np.uint8), kind="stable")
+    order = np.argsort(owners.astype(np.uint16 if len(numbers) > 256 else np.uint8), kind="stable")
     # A call that began earlier may end later, but a core's states must stay in the order in which it had them.
     calls = np.sort(owners << 32 | calls) & 0xFFFFFFFF
     is_first = np.diff(owners.take(order), prepend=NONE) != 0

@@ -17,7 +17,6 @@ from engine.machine.compiled.board import Board
 from engine.machine.compiled.changes import KEYS, changes_of
 from engine.machine.compiled.hardware import Hardware, LastingState, reserve
 from engine.machine.compiled.plan import Plan
-from engine.machine.memory import SharedMemory
 
 _KEPT_BYTES = 512 << 20
 Detail = dict[str, np.ndarray]
@@ -28,14 +27,12 @@ class Rerunner:
 
     def __init__(self, board: Board) -> None:
         self._board, self._lock = board, threading.Lock()
-        self._memory, self._restored_bytes = reserve(2 * SharedMemory.size(board.chip)), 0
+        self._memory, self._restored_bytes = reserve(len(board.mapped)), 0
         self._kept: OrderedDict[object, Detail] = OrderedDict()
 
     @cached_property
     def _hardware(self) -> Hardware:
-        chip, size = self._board.chip, SharedMemory.size(self._board.chip)
-        memory, marks = (SharedMemory(chip, np.frombuffer(self._memory, np.uint8, size, at)) for at in (0, size))
-        hardware = Hardware(replace(self._board, memory=memory, marks=marks))
+        hardware = Hardware(replace(self._board, mapped=np.frombuffer(self._memory, np.uint8)))
         hardware.world["detailed"] = True
         return hardware
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from engine import limits
 from engine.events.log import Events
+from engine.hardware.addresses import split_address
 from engine.hardware.chips import Chip
 from engine.machine.compiled import hooks, printing, release, state, toolchain
 from engine.machine.compiled.binaries import DoesNotCompile
@@ -144,6 +145,20 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
         case state.UNMODELLED_TRANSFER:
             what = f"{doer} uses NoC byte enables or an atomic other than an increment, which are not modelled."
             return _INVALID, what, _OURS
+        case state.NO_ROUTE:
+            fate = "is to go on, but no link leads that way" if value else "is neither delivered nor sent on"
+            what = f"{doer} sends a packet that reaches chip {address} and there {fate}."
+            return _OUTSIDE, what, "Check the route in its header: the count of hops, and the connection's direction."
+        case state.OVERSIZED_PACKET:
+            what = f"{doer} sends a packet of {value:,} B, but a router's slot holds only {address:,} B."
+            return _OUTSIDE, what, "Send the bytes in several packets."
+        case state.UNMODELLED_PACKET:
+            what = f"{doer} sends a packet with a command ({value}) that routers do not carry out."
+            return _INVALID, what, "Use a unicast write, an inline write, a scatter write or an increment."
+        case state.STRAY_PACKET:
+            node, offset = split_address(address)
+            what = f"{doer} sends a packet to {offset:#x} at ({node & 63},{node >> 6}) of chip {value}, where there is no memory."
+            return _OUTSIDE, what, "Check the NoC address in its header."
         case state.UNMODELLED_INSTRUCTION:
             instruction = (
                 f"{_OPCODE_NAMES.get(value >> 24, 'a Tensix instruction')} ({value:#010x}) {REASONS[address]}".rstrip()

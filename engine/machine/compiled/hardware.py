@@ -9,7 +9,7 @@ import numpy as np
 from engine import limits
 from engine.effects.effect import Region
 from engine.events.tables import NONE
-from engine.hardware.addresses import split_address
+from engine.hardware.addresses import chip_of, split_address
 from engine.machine.compiled import entries, scheduler, state
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
@@ -22,7 +22,6 @@ from engine.machine.compiled.tensix.status import MATH_TO_PACK
 from engine.machine.compiled.tensix.vector import lanes
 from engine.machine.compiled.tensix.vector.instructions import DEFAULT_CONSTANTS
 from engine.machine.interface import KnownBytes
-from engine.machine.memory import SharedMemory
 from engine.native.compiling import address_of_entry
 
 THREADS_A_CORE, PIPES_A_CORE = 5, 3
@@ -73,7 +72,7 @@ class LastingState(NamedTuple):
 
 class Hardware:
     def __init__(self, board: Board) -> None:
-        chip, count = board.chip, len(board.chip.cores)
+        chip, count = board.chip, len(board.chip.node_of)
         self._world = _records(WORLD, 1)
         self.world, self.address = self._world[0], self._world.ctypes.data
         self.cores, self.pipes = _records(CORE, count), _records(PIPE, count, PIPES_A_CORE)
@@ -86,7 +85,7 @@ class Hardware:
             "in_flight": _records(TRANSFER, len(self.threads), state.MOST_IN_FLIGHT),
             "vectors": _records(VECTOR, len(self.threads), VECTOR_COUNT),
         }
-        self._known_blocks = reserve(SharedMemory.size(chip) >> BLOCK_SHIFT)
+        self._known_blocks = reserve(len(board.mapped) >> BLOCK_SHIFT)
         self._board = board
         self._schedule: Any = None
         self._lasting = (
@@ -102,23 +101,24 @@ class Hardware:
         self.world["blackhole"] = self.cores["blackhole"] = chip.name == "blackhole"
 
     def _wire(self, board: Board) -> None:
-        world, chip, base = self.world, board.chip, board.memory.mapped.ctypes.data
+        world, chip, base = self.world, board.chip, board.mapped.ctypes.data
         world["l1_size"], world["dram_size"], world["dram_alignment"] = (
             chip.l1_size,
             chip.dram_size,
             chip.dram_alignment,
         )
-        world["marks_shift"], world["threads"] = board.marks.mapped.ctypes.data - base, self.threads.ctypes.data
+        world["marks_shift"], world["threads"] = board.marks_shift, self.threads.ctypes.data
         world["memory"], world["known_blocks"] = base, np.frombuffer(self._known_blocks, np.uint8).ctypes.data
         world["endpoints"] = NONE
         world["endpoints"][list(board.endpoints)] = list(board.endpoints.values())
-        world["memory_of"][list(board.memory.offsets)] = [base + offset for offset in board.memory.offsets.values()]
+        for memory, start in zip(board.memories, board.starts, strict=True):
+            world["memory_of"][list(memory.offsets)] = [base + start + offset for offset in memory.offsets.values()]
         world["table_start"] = [np.frombuffer(table, np.uint8).ctypes.data for table in self._tables]
 
     def _power_on(self, board: Board) -> None:
         cores, chip = self.cores, board.chip
-        cores["node"] = [chip.node_of[core] for core in chip.cores]
-        cores["x"], cores["y"] = zip(*chip.cores, strict=True)
+        cores["node"] = list(chip.node_of.values())
+        cores["x"], cores["y"] = zip(*chip.cores * chip.count, strict=True)
         for number, value in (_FIXED_REGISTERS | dict(enumerate(DEFAULT_CONSTANTS, 11))).items():
             self._registers["lanes"][:, number] = value
         cores["lane_flags"], cores["uses_flags"], cores["semaphore_limits"] = lanes.ALL, 1, 1
@@ -159,6 +159,7 @@ class Hardware:
         world["most_bytes"], world["launch_number"] = limits.LAUNCH_BYTES, world["launch_number"] % 255 + 1
         if world["launch_number"] == 1:
             self._known_blocks.madvise(mmap.MADV_DONTNEED)
+        self._load_fabric(plan)
         for known in plan.known:
             self._note_known(known)
         for table in range(TABLE_COUNT):
@@ -173,13 +174,25 @@ class Hardware:
         threads["pipe"] = np.where(threads["part"] == state.NOT_COMPUTE, 0, pipes)
         threads["core"] = _addresses(cores)[threads["core"]]
 
+    def _load_fabric(self, plan: Plan) -> None:
+        world, fabric = self.world, plan.fabric
+        if fabric is None:
+            world["routers"] = world["fabric_end"] = 0
+            return
+        self._routers = fabric.routers.copy()
+        world["routers"], world["router_bytes"] = self._routers.ctypes.data, fabric.router_bytes
+        world["memory_of"][list(fabric.offsets)] = [world["memory"] + offset for offset in fabric.offsets.values()]
+        world["fabric_start"], world["fabric_end"] = fabric.own_l1.start, fabric.own_l1.stop
+        world["header_bytes"], world["has_2d_routes"] = plan.headers
+        world["progress"] = 1  # Zero would match the cleared entries of `Thread.watched`.
+
     def _note_known(self, known: KnownBytes) -> None:
         """The second chip does not hold the pages yet. On the first, no block within them is a first read."""
         size = known.pages.shape[1]
         if self.world["detailed"]:
-            region = Region(known.addresses[None], size)
-            self._board.memory.write(region, known.pages[None])
-            self._board.marks.write(region, known.marks()[None])
+            region, chip = Region(known.addresses[None], size), chip_of(split_address(known.addresses.item(0))[0])
+            self._board.memories[chip].write(region, known.pages[None])
+            self._board.marks[chip].write(region, known.marks()[None])
             return
         nodes, offsets = split_address(known.addresses)
         offsets = offsets + self.world["memory_of"][nodes] - self.world["memory"]

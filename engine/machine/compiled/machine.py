@@ -1,4 +1,4 @@
-"""Runs a program of C++ kernels: each processor's binary, instruction by instruction."""
+"""Runs programs of C++ kernels: each processor's binary, instruction by instruction."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
 from engine.machine.compiled.records.world import TABLE_COUNT
-from engine.machine.interface import ChipState, Conditions, Outcome, only_program
+from engine.machine.interface import ChipState, Conditions, Outcome
 from engine.program import CppSource, Program
 
 # A launch that goes astray after one of these findings has that for its cause.
@@ -29,6 +29,7 @@ _ASTRAY = (
     state.UNKNOWN_NODE,
     state.UNMODELLED_REGISTER,
     state.ENDLESS,
+    state.STRAY_PACKET,
 )
 
 
@@ -39,17 +40,18 @@ class CompiledMachine:
         self._inspector = Inspector(board)
 
     def run(self, programs: Sequence[Program], chips: Sequence[ChipState], conditions: Conditions) -> Outcome:
-        program, given = only_program(programs, chips)
-        sources = {kernel: kernel.code for kernel in program.kernels if isinstance(kernel.code, CppSource)}
-        files = [str(source.file) for source in sources.values()]
+        codes = (kernel.code for program in programs for kernel in program.kernels)
+        sources = list(dict.fromkeys(code for code in codes if isinstance(code, CppSource)))
+        files = [str(source.file) for source in sources]
         try:
-            images = self._binaries.of(list(sources.values()), conditions.progress)
+            images = self._binaries.of(sources, conditions.progress)
         except DoesNotCompile as failure:
             return Outcome(0, Events(), False, halt=faults.of_compiler(failure, self._board.root), files=files)
-        hardware, chip, events = self._hardware, given.chip, EventsWithDetail(word_bits=32)
-        kernels = {kernel: images[source] for kernel, source in sources.items()}
-        planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
-        planned.known = given.known
+        hardware, chip, events = self._hardware, chips[0].chip, EventsWithDetail(word_bits=32)
+        planned = plan.make(events, chip, programs, images, conditions.schedule)
+        planned.known = [known for given in chips for known in given.known]
+        if self._board.fabric is not None:
+            planned.fabric, planned.headers = self._board.fabric, plan.headers_of(sources[0])
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
             for _ in hardware.run(planned):

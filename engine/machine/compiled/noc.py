@@ -1,9 +1,9 @@
 """The two NoCs, as their registers show them."""
 
 from engine.events.tables import NONE, Act
-from engine.hardware.addresses import NODE_COUNT, NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import DRAM_ROW, NODE_COUNT, NODE_SHIFT, OFFSET_MASK, ROUTER_ROW
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
-from engine.machine.compiled import remarks, rows, scalars
+from engine.machine.compiled import counters, remarks, routers, rows, scalars
 from engine.machine.compiled.records.core import Core, core_at
 from engine.machine.compiled.records.thread import Thread, thread_at
 from engine.machine.compiled.records.world import world_at
@@ -11,6 +11,7 @@ from engine.machine.compiled.state import (
     AT_BARRIER,
     BEYOND_MEMORY,
     BLOCKED,
+    FAILED,
     REVERSED_CORNERS,
     RUNNING,
     UNKNOWN_NODE,
@@ -19,21 +20,23 @@ from engine.machine.compiled.state import (
     bits,
     fail,
 )
+from engine.machine.compiled.streams import STREAM_BASE
 from engine.machine.compiled.transfers import (
-    FIRST_DRAM_NODE,
     INCREMENT,
     READ,
     READS,
     WRITE,
     WRITES,
     land,
+    perform,
+    row_of,
     start_transfer,
 )
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call
 
 NOC_BASE = 0xFFB20000
-READ_COUNTER, SEND, LAND = range(3)
+READ_COUNTER, SEND, LAND, ADD_TO_COUNTER = range(4)
 
 _READ_BARRIER, _WRITE_BARRIER, _FLUSH, _ATOMIC_BARRIER = (
     int(act) for act in (Act.READ_BARRIER, Act.WRITE_BARRIER, Act.FLUSH, Act.ATOMIC_BARRIER)
@@ -60,11 +63,16 @@ def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
     if node == NONE:
         fail(thread, UNKNOWN_NODE, coordinate, offset)
         return NONE
-    limit = world.l1_size
-    if node >= FIRST_DRAM_NODE:
+    core, limit = core_at(thread.core), world.l1_size
+    node |= core.node & -NODE_COUNT
+    if row_of(node) == DRAM_ROW:
         limit = world.dram_size
         if limit <= offset < 2 * limit and world.memory_of[node + 1]:
             node, offset = node + 1, offset - limit
+    elif row_of(node) == ROUTER_ROW:
+        limit = world.router_bytes if routers.is_up(world, node) else 0
+    elif world.routers and size == 4 and counters.use_of(core, offset):
+        return (node << NODE_SHIFT) + counters.word_of(core, offset, counters.use_of(core, offset))
     if offset + size > limit:
         fail(thread, BEYOND_MEMORY, size, (node << NODE_SHIFT) + (offset & OFFSET_MASK))
         return NONE
@@ -93,7 +101,7 @@ def _remark_on(thread: Thread, noc: int, control: int, remote: int, offset: int,
     core, link = core_at(thread.core), thread.open_links[noc]
     if not 0 < size <= LARGEST_PACKETS[core.blackhole]:
         remarks.add_once(thread, remarks.PACKET_SIZE, NONE, size, offset)
-    if core.blackhole and control & _INLINE and control & _WRITING:
+    if core.blackhole and control & _INLINE and control & _WRITING and offset < STREAM_BASE:
         remarks.add_once(thread, remarks.INLINE_TO_L1, NONE, size, offset)
     route = (remote if control & _MULTICAST else remote & 0xFFF) << 8 | _channel(control) << 1 | 1
     if link[0] and link[0] != route:
@@ -110,7 +118,7 @@ def _channel(control: int) -> int:
 @compiled
 def _send(thread: Thread, noc: int, buffer: int) -> int:
     core, world = core_at(thread.core), world_at(thread.world)
-    command, counters = core.noc_commands[noc, buffer], core.noc_counters[noc]
+    command, counts, own = core.noc_commands[noc, buffer], core.noc_counters[noc], core.node & NODE_COUNT - 1
     control, size, transaction = command[_CONTROL], command[_LENGTH], bits(command[_TAG], 13, 10)
     data = command[_BLACKHOLE_DATA if core.blackhole else _DATA]
     coordinates, offset = _address_in(thread, noc, buffer, _TARGET)
@@ -119,7 +127,7 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     act, source = INCREMENT if control & _ATOMIC else WRITE if control & _WRITING else READ, 0
     if act == READ:
         source = _resolve(thread, coordinates, offset, size)
-        coordinates, offset = core.node, command[_RETURN]
+        coordinates, offset = own, command[_RETURN]
     elif act == INCREMENT:
         if size & ~3 != _INCREMENT_OF_32_BITS:
             return fail(thread, UNMODELLED_TRANSFER, control, size)
@@ -131,9 +139,10 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     elif control & _BYTE_ENABLES:
         return fail(thread, UNMODELLED_TRANSFER, control, size)
     else:
-        source = _resolve(thread, core.node, command[_TARGET], size)
+        source = _resolve(thread, own, command[_TARGET], size)
         coordinates, offset = _address_in(thread, noc, buffer, _RETURN)
-    route = noc
+    route, has_signalled = noc, False
+    adds = world.routers and act == WRITE and not source and counters.use_of(core, offset) == counters.ADD
     if thread.by_user:
         _remark_on(thread, noc, control, remote if act == READ else coordinates, offset, size)
         route |= 0 if act == READ else _channel(control) << 1
@@ -146,27 +155,39 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     for y in range(first >> 6, (last >> 6) + 1):
         for x in range(first & 63, (last & 63) + 1):
             node = world.endpoints[y << 6 | x]
-            if control & _MULTICAST and (
-                not 0 <= node < FIRST_DRAM_NODE or (node == core.node and not control & _LOOPBACK)
-            ):
+            is_core = node != NONE and row_of(node) < ROUTER_ROW
+            if control & _MULTICAST and (not is_core or (node == own and not control & _LOOPBACK)):
                 continue
+            count += 1
+            if adds and node != NONE and row_of(node) == ROUTER_ROW:
+                node |= core.node & -NODE_COUNT
+                if routers.is_up(world, node):
+                    has_signalled = routers.ring(thread, node)
+                    if world.fault:
+                        return FAILED
+                    continue
             target = _resolve(thread, y << 6 | x, offset, size)
             if world.fault:
                 return fail(thread, world.fault, world.fault_value, world.fault_address)
-            if size:
-                if thread.by_user and node < FIRST_DRAM_NODE and scalars.is_firmwares_own(thread, offset):
+            if row_of(node) == ROUTER_ROW:
+                if act != WRITE:
+                    return fail(thread, UNMODELLED_TRANSFER, control, size)
+                routers.write(thread, route, transaction, source, target, size, data)
+            elif size:
+                if thread.by_user and is_core and scalars.is_firmwares_own(thread, offset):
                     remarks.add_once(thread, remarks.IN_FIRMWARE, NONE, size, offset)
-                start_transfer(thread, act, route, transaction, source, target, size, data)
-            count += 1
+                kind, value = (INCREMENT, counters.step_in(data)) if adds else (act, data)
+                start_transfer(thread, kind, route, transaction, source, target, size, value)
     if act == READ:
-        counters[READS_ANSWERED] += 1
+        counts[READS_ANSWERED] += 1
     elif control & _ACKNOWLEDGED:
-        counters[ATOMICS_ANSWERED if act == INCREMENT else WRITES_ACKNOWLEDGED] += count
+        counts[ATOMICS_ANSWERED if act == INCREMENT else WRITES_ACKNOWLEDGED] += count
     if act == WRITE:
-        counters[_WRITES_SENT if control & _ACKNOWLEDGED else _POSTED_WRITES_SENT] += 1
+        counts[_WRITES_SENT if control & _ACKNOWLEDGED else _POSTED_WRITES_SENT] += 1
     # Library kernels count on a core seeing each value of its semaphore, so the others get their turn now.
     is_semaphore = 0 <= offset - core.semaphore_base < SEMAPHORES * SEMAPHORE_PITCH
-    world.has_signalled = act != READ and is_semaphore and not thread.by_user
+    has_signalled |= (act != READ and is_semaphore) or (act == INCREMENT and world.routers != 0)
+    world.has_signalled = has_signalled and not thread.by_user
     return BLOCKED if world.has_signalled else RUNNING
 
 
@@ -223,12 +244,29 @@ def load_register(thread: Thread, address: int) -> int:
     core = core_at(thread.core)
     noc, buffer, word = _register(core, address)
     # Past the command, all that a kernel reads is where its core is.
-    return 0 if word == NONE else core.node if word == _PAST_COMMAND else core.noc_commands[noc, buffer, word]
+    return (
+        0
+        if word == NONE
+        else core.node & NODE_COUNT - 1
+        if word == _PAST_COMMAND
+        else core.noc_commands[noc, buffer, word]
+    )
+
+
+@compiled
+def _add_to_counter(thread: Thread, register: int, value: int) -> int:
+    target = rows.own_address(thread, counters.word_of(core_at(thread.core), STREAM_BASE + register, counters.ADD))
+    rows.flush(thread)
+    rows.add_action(thread, INCREMENT, 0, target, 4, counters.step_in(value))
+    perform(thread, INCREMENT, thread.open_call, 0, target, 4, counters.step_in(value))
+    return RUNNING
 
 
 def entry(thread_address: int, request: int, operand: int) -> int:
-    """The operand of LAND is READS, WRITES or both. The others have the address of a register."""
+    """The operand of LAND is READS, WRITES or both. The others have a register, and ADD_TO_COUNTER its value too."""
     thread = thread_at(thread_address)
+    if request == ADD_TO_COUNTER:
+        return _add_to_counter(thread, operand >> 32, operand & WORD)
     if request == LAND:
         return land(thread, operand, NONE, NONE, False)
     noc, buffer, _ = _register(core_at(thread.core), operand)

@@ -1,6 +1,7 @@
 """Which binary runs on which processor, and with which CBs and semaphores."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,16 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.events.log import COMPUTE_PARTS, Core, Events, Thread
+from engine.hardware.addresses import round_up
 from engine.hardware.chips import SEMAPHORE_PITCH, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet
 from engine.machine.compiled import state
+from engine.machine.compiled.board import Fabric
 from engine.machine.compiled.image import Image
 from engine.machine.compiled.records.core import CB
 from engine.machine.interface import KnownBytes
 from engine.placement.allocator import Line
 from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
 
-# As in the THREAD record, but `core` is a position among the chip's cores.
+# As in the THREAD record, but `core` is a position among the cores of all chips.
 THREAD_COLUMNS = (
     *("core", "part", "by_user", "image", "first_site"),
     *("own_address", "common_address", "own_arguments", "common_arguments"),
@@ -42,6 +45,8 @@ class Plan:
     images: list[Image] = field(default_factory=list)  # The binary of each thread.
     site_count: int = 0
     known: Sequence[KnownBytes] = ()
+    fabric: Fabric | None = None
+    headers: tuple[int, bool] = (0, False)  # The size of a packet's, and whether its routes cross a mesh.
 
     @property
     def cores(self) -> list[int]:
@@ -49,22 +54,41 @@ class Plan:
 
 
 def make(
-    events: Events, chip: Chip, program: Program, layout: Layout, images: dict[Kernel, list[Image]], seed: int | None
+    events: Events, chip: Chip, programs: Sequence[Program], images: dict[CppSource, list[Image]], seed: int | None
 ) -> Plan:
     """It also gives the events their cores and threads."""
     plan = Plan(chip.l1_base, 0 if seed is None else hash((seed,)) | 1)
-    used = {core for kernel in program.kernels for core in kernel.runtime_args}
-    numbers = {core: number for number, core in enumerate(chip.cores) if core in used}
-    events.cores = dict.fromkeys(numbers, Core({}))
+    first_sites, rows = dict[tuple[Image, int], int](), list[int]()
+    for position, program in enumerate(programs):
+        numbers = _add_cores(plan, events, chip, program)
+        rows += _add_threads(plan, events, numbers, program, position, images, first_sites)
+    plan.threads = np.fromiter(rows, np.int64).reshape(-1, len(THREAD_COLUMNS))
+    return plan
+
+
+def headers_of(source: CppSource) -> tuple[int, bool]:
+    """By the defines that ttnn gives every kernel while a fabric is up."""
+    defines = dict(re.findall(r"-DFABRIC_(\w+)=(\d+)", " ".join(source.builds[0].arguments)))
+    if route_bytes := defines.get("2D_PKT_HDR_ROUTE_BUFFER_SIZE"):
+        return round_up(60 + int(route_bytes), 16), True
+    return round_up(48 + 4 * int(defines.get("1D_PKT_HDR_EXTENSION_WORDS", 0)), 16), False
+
+
+def _add_cores(plan: Plan, events: Events, chip: Chip, program: Program) -> dict[CoreCoord, int]:
+    """Returns the position among all cores of each that the program uses."""
+    used, layout = {core for kernel in program.kernels for core in kernel.runtime_args}, program.layout
+    first = program.chip_number * len(chip.cores)
+    numbers = {core: number for number, core in enumerate(chip.cores, first) if core in used}
+    given = dict.fromkeys(numbers, Core({}))
     for (owned, capacity, dst_bits, base), cores in _alike(program, layout, used).items():
         cbs = {cb.index: cb for position, (cb, _) in enumerate(layout) if owned >> position & 1}
         ids = [one.id for position, one in enumerate(program.semaphores, len(layout)) if owned >> position & 1]
         semaphores = {id: base + id * SEMAPHORE_PITCH for id in ids}
-        events.cores |= dict.fromkeys(cores, Core(cbs, capacity, semaphores, dst_bits))
+        given |= dict.fromkeys(cores, Core(cbs, capacity, semaphores, dst_bits))
         table = np.array([(cb.index, cb.address, cb.size, cb.page_size, cb.aliased) for cb in cbs.values()], CB)
         plan.groups.append(CoreGroup([numbers[core] for core in cores], table, base, sum(1 << id for id in ids)))
-    _add_threads(plan, events, numbers, images)
-    return plan
+    events.cores |= {core.on_chip(program.chip_number): one for core, one in given.items()} if first else given
+    return numbers
 
 
 def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple[int, ...], list[CoreCoord]]:
@@ -86,25 +110,39 @@ def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple
     return groups
 
 
-def _add_threads(plan: Plan, events: Events, cores: dict[CoreCoord, int], images: dict[Kernel, list[Image]]) -> None:
-    processors, rows = [], list[int]()
-    for kernel, own in images.items():
+def _add_threads(
+    plan: Plan,
+    events: Events,
+    cores: dict[CoreCoord, int],
+    program: Program,
+    position: int,
+    images: dict[CppSource, list[Image]],
+    first_sites: dict[tuple[Image, int], int],
+) -> list[int]:
+    """Returns their columns. The same kernel on another chip has the same sites."""
+    processors, rows, uses = [], list[int](), Counter[Image]()
+    for kernel in program.kernels:
         source = kernel.code
         assert isinstance(source, CppSource)
-        for part, image in enumerate(own, 0 if kernel.role == COMPUTE else state.NOT_COMPUTE):
+        for part, image in enumerate(images[source], 0 if kernel.role == COMPUTE else state.NOT_COMPUTE):
+            uses[image] += 1
+            if (image, uses[image]) not in first_sites:
+                first_sites[image, uses[image]] = plan.site_count
+                plan.site_count += 2 * (image.code_count + 1)
             name = COMPUTE_PARTS[part] if kernel.role == COMPUTE else ""
-            columns = part, source.by_user, image.address, plan.site_count
+            columns = part, source.by_user, image.address, first_sites[image, uses[image]]
             processors.append((kernel, source, image, columns, Line(str(source.file), 1), _constants(kernel), name))
-            plan.site_count += 2 * (image.code_count + 1)
     for core, number in cores.items():
+        place = core.on_chip(program.chip_number) if program.chip_number else core
         for kernel, source, image, columns, home, constants, name in processors:
             if (given := kernel.runtime_args.get(core)) is not None:
-                thread = Thread(core, kernel.role, source.name, home, given, constants, name, source.by_user)
+                thread = Thread(place, kernel.role, source.name, home, given, constants, name, source.by_user)
                 thread.held_to_harm, thread.uses_firmware_memory = not source.by_user, True
+                thread.program, thread.is_mux = position, source.is_mux
                 events.threads.append(thread)
                 rows += (number, *columns, *kernel.argument_addresses[core], len(given), len(kernel.common_args))
                 plan.images.append(image)
-    plan.threads = np.fromiter(rows, np.int64).reshape(-1, len(THREAD_COLUMNS))
+    return rows
 
 
 def _constants(kernel: Kernel) -> dict[str, str]:

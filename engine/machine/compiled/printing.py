@@ -62,7 +62,7 @@ class Printer:
         thread = self._threads[number]
         processor = f"TR{COMPUTE_PARTS.index(thread.part)}" if thread.part else "NC" if thread.role == READER else "BR"
         for line in lines if _is_chosen_core(thread.core) and _is_chosen_processor(processor) else ():
-            print(f"0:{thread.core.x}-{thread.core.y}:{processor}: {line}")
+            print(f"{thread.core.chip}:{thread.core.x}-{thread.core.y}:{processor}: {line}")
 
 
 def _setting(name: str) -> str:

@@ -56,7 +56,7 @@ def _run(thread: Thread, fuel: int) -> int:
     thread.state = RUNNING
     left = stencils.run(read64(thread.starts + 8 * thread.pc), address_of(thread), thread.local, fuel)
     world_at(thread.world).instructions += fuel - left
-    if thread.state == SPINNING:
+    if thread.state == SPINNING and not world_at(thread.world).routers:
         _forget_polls(thread)
     rows.flush(thread)
     return thread.state

@@ -3,7 +3,14 @@
 from engine.machine.compiled import journal, remarks, rows
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import core_at
-from engine.machine.compiled.records.thread import RECENT_LOADS, RECENT_POLLS, TRANSFER_BYTES, Thread, transfer_at
+from engine.machine.compiled.records.thread import (
+    RECENT_LOADS,
+    RECENT_POLLS,
+    TRANSFER_BYTES,
+    WATCHED_WORDS,
+    Thread,
+    transfer_at,
+)
 from engine.machine.compiled.records.world import LOAD_RUNS, World, world_at
 from engine.machine.compiled.state import MARKS, ORIGIN, ORIGIN_SHIFT, WORD
 from engine.machine.compiled.steps import note_effect
@@ -48,6 +55,20 @@ def note_poll(thread: Thread, address: int, value: int) -> None:
 
 
 @inlined
+def _is_looking_again(world: World, thread: Thread, address: int) -> bool:
+    """As `note_poll`, for a mux, which watches many words. Nothing has happened since the thread last loaded this."""
+    entry = thread.watched[address * 0x9E3779B1 >> 25 & WATCHED_WORDS - 1]
+    is_recent = entry[1] == world.progress
+    if is_recent and entry[0] == address:
+        thread.polls += 1
+        thread.wait_address = address
+        return True
+    # Two words may share an entry, and then neither counts.
+    entry[0], entry[1], thread.polls = address, world.progress, thread.polls if is_recent else 0
+    return False
+
+
+@inlined
 def _is_firmware_area(thread: Thread, address: int) -> bool:
     """Arguments and the firmware's own data are read all the time, and are of no interest."""
     is_semaphore = 0 <= address - core_at(thread.core).semaphore_base < _SEMAPHORE_BYTES
@@ -59,7 +80,8 @@ def is_firmwares_own(thread: Thread, address: int) -> bool:
     """A kernel may change its arguments."""
     is_own = 0 <= address - thread.own_address < 4 * thread.own_arguments
     is_common = 0 <= address - thread.common_address < 4 * thread.common_arguments
-    return _is_firmware_area(thread, address) and not (is_own or is_common)
+    is_fabrics = world_at(thread.world).fabric_start <= address < world_at(thread.world).fabric_end
+    return _is_firmware_area(thread, address) and not (is_own or is_common or is_fabrics)
 
 
 @compiled
@@ -104,13 +126,15 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     value = _read(place, size)
     if _is_firmware_area(thread, address) or thread.booting:
         return value
-    note_effect(thread, pc, False)
-    if address < world.store_end and world.store_start < address + size:
-        journal.log_stores(world, thread)
-    note_poll(thread, address, value)
+    if not (world.routers and _is_looking_again(world, thread, address)):
+        note_effect(thread, pc, False)
+        if address < world.store_end and world.store_start < address + size:
+            journal.log_stores(world, thread)
+        if not world.routers:
+            note_poll(thread, address, value)
+        _gather_load(world, thread, address, size)
     if thread.polls:
         thread.packed_end = 0  # It is waiting for another kernel, which may have seen the packer end.
-    _gather_load(world, thread, address, size)
     marks = _read(place + world.marks_shift, size)
     number = thread.load_count = thread.load_count % (ORIGIN >> ORIGIN_SHIFT) + 1
     entry = thread.loads[number % RECENT_LOADS]

@@ -2,7 +2,7 @@
 
 from engine.events.tables import NONE, Act
 from engine.machine.compiled import booting, first_reads, noc, rows, transfers
-from engine.machine.compiled.records.core import pipe_at
+from engine.machine.compiled.records.core import core_at, pipe_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, LOCAL_PART_BYTES, THREAD_BYTES, Thread, thread_at
 from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.riscv import decoding
@@ -69,8 +69,16 @@ def _advance(world: World, thread: Thread) -> None:
         if thread.state != RUNNING:
             rows.flush(thread)
             return
+    node, before = core_at(thread.core).node, world.progress
+    # A mux would poll for most of the launch. It sleeps until its core has changed, or until all else is still.
+    if world.routers and thread.state == SPINNING and not world.idle_instructions:
+        if thread.changes_seen == world.changes_at[node]:
+            return
     fuel = _SLICE >> 2 * _draw(world, 6) if world.random else _SLICE
     thread.state = call(world.processor, address_of(thread), decoding.RUN, fuel)
+    if world.routers:
+        world.changes_at[node] += world.progress != before
+        thread.changes_seen = world.changes_at[node]
     if not world.fault:
         _keep_within_limits(world, thread)
 
@@ -131,7 +139,7 @@ def _run(world: World) -> int:
             polling |= thread.state in (SPINNING, AT_BARRIER)
             if thread.state in (BLOCKED, SPINNING, FINISHED):
                 landed += call(world.noc, address_of(thread), noc.LAND, transfers.READS)
-        world.idle_instructions += world.instructions - instructions
+        world.idle_instructions += max(world.instructions - instructions, 1)
         if computing != NONE and world.idle_instructions > _COMPUTING_IN_VAIN:
             fail(_thread(world, computing), ENDLESS, 0, 0)
         elif computing == NONE and (world.idle_instructions > _POLLING_IN_VAIN if polling else not landed):

@@ -5,7 +5,7 @@ the chip allows, so that a missing barrier gives wrong data.
 """
 
 from engine.events.tables import NONE, Act
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, dram_node
+from engine.hardware.addresses import DRAM_ROW, NODE_SHIFT, OFFSET_MASK, ROUTER_ROW
 from engine.hardware.chips import L1_ALIGNMENT
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read, note_written
@@ -17,20 +17,31 @@ from engine.native.pointers import copy, differ, fill, read32, write32
 
 READ, WRITE, INCREMENT = map(int, (Act.READ, Act.WRITE, Act.INCREMENT))
 _POLLED_BYTES = 4  # A read of one word may be waiting for it to change.
-FIRST_DRAM_NODE = dram_node(0)
 READS, WRITES = 1 << READ, 1 << WRITE | 1 << INCREMENT
 
 
 @inlined
-def _place(world: World, address: int) -> int:
+def place_of(world: World, address: int) -> int:
     return world.memory_of[address >> NODE_SHIFT] + (address & OFFSET_MASK)
 
 
+@inlined
+def row_of(node: int) -> int:
+    return node >> 6 & 63
+
+
+@inlined
+def is_unrecorded(world: World, address: int) -> bool:
+    """A router's memory, the firmware's zeros and the semaphores are in no recording."""
+    row = row_of(address >> NODE_SHIFT)
+    return row == ROUTER_ROW or (row != DRAM_ROW and address & OFFSET_MASK < world.l1_base)
+
+
 @compiled
-def _perform(thread: Thread, act: int, issued: int, source: int, target: int, size: int, value: int) -> None:
+def perform(thread: Thread, act: int, issued: int, source: int, target: int, size: int, value: int) -> None:
     """Without a source, `value` is what is written or added."""
     world = world_at(thread.world)
-    place, rule = _place(world, target), rows.COPY_RULE
+    place, rule = place_of(world, target), rows.COPY_RULE
     if size <= _POLLED_BYTES:
         note_read(world, place, size)
     if act == INCREMENT:
@@ -40,18 +51,19 @@ def _perform(thread: Thread, act: int, issued: int, source: int, target: int, si
         fill(place + world.marks_shift, 0, size)
         rule, changed = max(rule, rows.STORE_RULE), True
     else:
-        origin = _place(world, source)
+        origin = place_of(world, source)
         note_read(world, origin, size)
         changed = size > _POLLED_BYTES or differ(place, origin, size)
         copy(place, origin, size)
         copy(place + world.marks_shift, origin + world.marks_shift, size)
-        # The firmware's zeros and the semaphores are in no recording, so a copy of them is kept as a constant.
-        if source >> NODE_SHIFT < FIRST_DRAM_NODE and source & OFFSET_MASK < world.l1_base:
+        if is_unrecorded(world, source):
             rule = rows.STORE_RULE
     note_written(world, place, size)
     if changed or act != READ:
         world.progress += 1
         thread.polls = 0
+        if world.routers:
+            world.changes_at[target >> NODE_SHIFT] += 1
     before = rows.write_count(world)
     write = rows.add_write(world, issued, rule, target, size)
     if rule != rows.STORE_RULE:
@@ -72,7 +84,7 @@ def land(thread: Thread, acts: int, noc: int, transaction: int, only_count: bool
                 copy(thread.in_flight + left * TRANSFER_BYTES, place, TRANSFER_BYTES)
             left += 1
         elif not only_count:
-            _perform(thread, one.act, one.call, one.source, one.target, one.size, one.value)
+            perform(thread, one.act, one.call, one.source, one.target, one.size, one.value)
     landed = thread.in_flight_count - left
     if not only_count:
         thread.in_flight_count = left
@@ -86,11 +98,11 @@ def start_transfer(
     """`route` is as an action's column `noc`."""
     world, noc, word_source = world_at(thread.world), route & 1, 0
     if source and size == 4:
-        note_read(world, _place(world, source), size)
-    word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
+        note_read(world, place_of(world, source), size)
+    word = value if not source else read32(place_of(world, source)) if act == WRITE and size == 4 else 0
     action = rows.add_action(thread, act, source, target, size, word)
     action.noc, action.transaction = route, transaction
-    alignment = world.dram_alignment if source >> NODE_SHIFT >= FIRST_DRAM_NODE else L1_ALIGNMENT
+    alignment = world.dram_alignment if row_of(source >> NODE_SHIFT) == DRAM_ROW else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
         source, value, word_source = 0, word, source
@@ -98,7 +110,7 @@ def start_transfer(
         # The NoC moves whole aligned words, so the bytes come from the target's place in the source's word.
         source += target % alignment - source % alignment
     if not thread.by_user:
-        _perform(thread, act, thread.open_call, source, target, size, value)
+        perform(thread, act, thread.open_call, source, target, size, value)
         return
     if thread.in_flight_count == MOST_IN_FLIGHT:
         land(thread, READS | WRITES, NONE, NONE, False)

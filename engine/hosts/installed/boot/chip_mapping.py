@@ -1,14 +1,26 @@
-"""The mapping that the host's driver sees as a chip: what answers at each NoC coordinate, and what it says at boot."""
+"""The mapping that the host's driver sees as its chips: what answers at each NoC coordinate, and what it says."""
 
 import ctypes
 import mmap
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import IntEnum
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from engine.hardware.addresses import NODE_COUNT, ceil_div, dram_node, is_dram, noc_node, round_up
+from engine.hardware.addresses import (
+    NODE_COUNT,
+    ceil_div,
+    dram_node,
+    is_dram,
+    noc_node,
+    node_on_chip,
+    round_up,
+    router_node,
+)
 from engine.hardware.chips import CHIPS, Chip
 from engine.hosts.installed.boot import descriptors
 from engine.hosts.installed.boot.installation import Installation
@@ -19,13 +31,14 @@ from engine.machine.memory import CORE_BYTES, SharedMemory
 HOST_WRITE = np.dtype([("address", "i8"), ("size", "u4"), ("node", "u4")])
 _SHARED = np.dtype(
     [
-        ("marks_distance", "u8"),
+        *((name, "u8") for name in ("marks_distance", "chip_distance")),
+        *((name, "u4") for name in ("chip_count", "router_starts", "router_status", "starting_routers")),
         *((name, "u4") for name in ("is_blackhole", "go_address", "bank_table_address", "l1_base")),
         *((name, "u4") for name in ("register_count", "write_count", "started_count", "has_booted")),
-        ("started", "u4", 256),
+        ("started", "u4", 2048),
         ("bank_table", "u1", 4096),
         ("endpoints", [("offset", "u8"), ("size", "u8"), ("kind", "u4"), ("node", "u4")], NODE_COUNT),
-        ("registers", [("address", "u8"), ("node", "u4"), ("value", "u4")], 8192),
+        ("registers", [("address", "u8"), ("node", "u4"), ("value", "u4")], 1 << 15),
         ("writes", HOST_WRITE, 1 << 20),
     ]
 )
@@ -43,34 +56,41 @@ class Kind(IntEnum):
 
 
 class ChipMapping:
-    """After the header come the Ethernet cores, the chip's memory, the workers outside its grid, and then all marks."""
+    """After the header, each chip has its Ethernet cores, its memory, the workers outside its grid, and its marks."""
 
     def __init__(self, installation: Installation, chip: Chip, mailbox: Mailbox) -> None:
         self.chip, self._is_blackhole = chip, chip.name == "blackhole"
         self._spare = round_up(_SHARED.itemsize, mmap.PAGESIZE)
         self._start = self._spare + _ETHERNET_BYTES
         room = _MOST_WORKERS * CORE_BYTES + CHIPS[chip.name].dram_banks * chip.dram_size
-        marks_distance = self._marks_distance = round_up(_ETHERNET_BYTES + room, mmap.PAGESIZE)
+        marks_distance = self.marks_distance = round_up(_ETHERNET_BYTES + room, mmap.PAGESIZE)
         # Some builds of Python lack os.memfd_create.
         self.file = ctypes.CDLL(None).memfd_create(b"tilescope-chip", 1)
-        os.ftruncate(self.file, self._start + 2 * marks_distance)
+        self.starts = [self._start + number * 2 * marks_distance for number in range(chip.count)]
+        os.ftruncate(self.file, self.starts[-1] + 2 * marks_distance)
         self.raw = mmap.mmap(self.file, 0)
-        self._bytes = np.frombuffer(self.raw, np.uint8)
-        self.address = self._bytes.ctypes.data
+        self.bytes = np.frombuffer(self.raw, np.uint8)
+        self.address = self.bytes.ctypes.data
         self.shared: Any = np.frombuffer(self.raw, _SHARED, 1)[0]
         self.offsets: dict[int, int] = {}  # Where the memory of each node starts in the mapping.
         self.shared["marks_distance"], self.shared["is_blackhole"] = marks_distance, self._is_blackhole
         self.shared["go_address"], self.shared["bank_table_address"] = mailbox.go_address, mailbox.bank_table_address
-        self.shared["l1_base"] = chip.l1_base
+        self.shared["l1_base"], self.shared["chip_count"] = chip.l1_base, chip.count
+        self.shared["chip_distance"] = 2 * marks_distance
         soc = self._soc = descriptors.load(installation.soc_descriptor(chip))
+        self.ethernet_nodes: list[int] = []  # By channel.
+        self.ethernet_bytes = soc["eth_l1_size"]
         self._add_ethernet(soc)
         self._add_manager(_place(soc["arc"][0]))
         self._lay_out()
 
     def _lay_out(self) -> None:
-        self.memory = SharedMemory(self.chip, self._bytes[self._start :])
-        self.marks = SharedMemory(self.chip, self._bytes[self._start + self._marks_distance :])
-        self.kernel_endpoints: dict[int, int] = {}
+        self.memories, self.marks = (
+            [SharedMemory(self.chip, self.bytes[start + shift :], number) for number, start in enumerate(self.starts)]
+            for shift in (0, self.marks_distance)
+        )
+        routers = enumerate(self.ethernet_nodes if self.chip.count > 1 else ())
+        self.kernel_endpoints = {node: router_node(channel) for channel, node in routers}
         self._spare = self._start + SharedMemory.size(self.chip)
         self._add_workers(self._soc)
         self._add_dram(self._soc)
@@ -79,15 +99,26 @@ class ChipMapping:
         """Cores lie in the order of their banks, so all memory moves. The host has only just booted the chip."""
         endpoints = self.shared["endpoints"]
         nodes = np.unique(endpoints["node"][np.isin(endpoints["kind"], (Kind.WORKER, Kind.DRAM))]).tolist()
-        starts = [(node, shift) for node in nodes for shift in (0, self._marks_distance)]
-        size = self.chip.l1_size
-        kept = [self.raw[self.offsets[node] + shift : self.offsets[node] + shift + size] for node, shift in starts]
-        self.raw.madvise(mmap.MADV_REMOVE, self._start, len(self.raw) - self._start)
+        kept = [
+            (node, start - self.offsets[node], self.raw[start:end].rstrip(b"\0"))
+            for node in self.chip.on_every_chip(nodes)
+            for shift in (0, self.marks_distance)
+            for start, end in self._used(self.offsets[node] + shift, self.chip.l1_size)
+        ]
+        for start in self.starts:
+            self.raw.madvise(mmap.MADV_REMOVE, start, 2 * self.marks_distance - _ETHERNET_BYTES)
         self.chip = chip
         self._lay_out()
-        for (node, shift), content in zip(starts, kept, strict=True):
-            used, at = content.rstrip(b"\0"), self.offsets[node] + shift
-            self.raw[at : at + len(used)] = used
+        for node, offset, content in kept:
+            self.raw[self.offsets[node] + offset : self.offsets[node] + offset + len(content)] = content
+
+    def _used(self, start: int, size: int) -> Iterator[tuple[int, int]]:
+        """The runs of these bytes that take room. To read the others would make them take it too."""
+        end = start + size
+        with suppress(OSError):  # Nothing follows.
+            while (first := os.lseek(self.file, start, os.SEEK_DATA)) < end:
+                start = os.lseek(self.file, first, os.SEEK_HOLE)
+                yield first, min(start, end)
 
     def settings_among(self, writes: np.ndarray) -> dict[int, bytes]:
         """What the host has written below the buffers for a launch, by its place in the mapping."""
@@ -99,16 +130,20 @@ class ChipMapping:
         for start, raw in settings.items():
             self.raw[start : start + len(raw)] = raw
 
+    def set_word(self, node: int, address: int, word: int) -> None:
+        self.bytes[self.offsets[node] + address :][:4].view(np.uint32)[0] = word
+
     def discard(self) -> None:
         """Give the memory back. Arrays may still refer to the mapping, which then reads as zeros."""
         self.raw.madvise(mmap.MADV_REMOVE)
         os.close(self.file)
 
     def _add(self, kind: Kind, node: int, places: list[Place], size: int) -> None:
-        if kind in (Kind.WORKER, Kind.DRAM) and node in self.memory.offsets:
-            self.offsets[node] = self._start + self.memory.offsets[node]
+        if kind in (Kind.WORKER, Kind.DRAM) and node in self.memories[0].offsets:
+            offset = self._start + self.memories[0].offsets[node]
         else:
-            self.offsets[node], self._spare = self._spare, self._spare + size
+            offset, self._spare = self._spare, self._spare + size
+        self.offsets |= {node_on_chip(node, n): offset + start - self._start for n, start in enumerate(self.starts)}
         for place in places:
             self.shared["endpoints"][noc_node(*place)] = (self.offsets[node], size, kind, node)
 
@@ -135,7 +170,7 @@ class ChipMapping:
             self.kernel_endpoints |= {noc_node(*place): node for place in for_kernels if node in self.chip.dram_nodes}
 
     def _add_ethernet(self, soc: dict[str, Any]) -> None:
-        """Their firmware has started, and has found no other chip."""
+        """Their firmware has started. The host learns of their links from the descriptor of its cluster."""
         columns = sorted({_place(text)[0] for text in soc["functional_workers"]})
         words = {0x7CC00: 0xC0DEA000, 0x7CC04: 3}
         if not self._is_blackhole:
@@ -144,8 +179,9 @@ class ChipMapping:
             translated = (20 + number, 25) if self._is_blackhole else (18 + columns.index(x), 17 if y else 16)
             node = noc_node(*translated)
             self._add(Kind.ETHERNET, node, [translated, (x, y)], soc["eth_l1_size"])
-            for address, word in words.items():
-                self._bytes[self.offsets[node] + address :][:4].view(np.uint32)[0] = word
+            self.ethernet_nodes.append(node)
+            for own, (address, word) in product(self.chip.on_every_chip([node]), words.items()):
+                self.set_word(own, address, word)
 
     def _add_manager(self, place: Place) -> None:
         """What the driver's discovery asks of the management processor."""
@@ -167,6 +203,7 @@ class ChipMapping:
             own |= {seen_at + 49 * 4: telemetry[_FIRMWARE_VERSION], 0x880050100: translation_is_on}
             others = [(0x1000A0100, dram_node(0), translation_is_on)]
         registers = [(address, node, value) for address, value in own.items()] + others
+        registers = [(at, one, value) for at, node, value in registers for one in self.chip.on_every_chip([node])]
         self.shared["registers"][: len(registers)] = registers
         self.shared["register_count"] = len(registers)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from engine.hardware.cards import COLUMN, DISPATCHES, ETHERNET, ROW, under
+from engine.hardware.cards import COLUMN, DISPATCHES, ETHERNET, ROW, Card, links_of, under
 from engine.hardware.chips import Chip
 
 
@@ -37,6 +37,32 @@ def write_cores(original: Path, chip: Chip, output: Path) -> None:
             for entry in by_queues.values():
                 entry["compute_with_storage_grid_range"]["end"] = [grid.x - 1, grid.y - 1]
     _save(products, output)
+
+
+def write_cluster(card: Card, output: Path) -> None:
+    """Every chip is on PCI, and two share a board."""
+    chips, columns, is_blackhole = range(card.chips), card.mesh[1], card.family.name == "blackhole"
+    board, code = ("p300", 0x45) if is_blackhole else ("n300", 0x14)
+    whole = dict.fromkeys(("harvest_mask", "dram_harvesting_mask", "eth_harvesting_mask", "pcie_harvesting_mask"), 0)
+
+    def lost_by(chip: int) -> dict[str, int]:
+        return whole | ({"eth_harvesting_mask": 0x120, "pcie_harvesting_mask": 2 - chip % 2} if is_blackhole else {})
+
+    links = [pair for pair in links_of(card).items() if pair[0] < pair[1]]
+    cluster = {
+        "arch": dict.fromkeys(chips, "blackhole" if is_blackhole else "wormhole_b0"),
+        "chips": {} if is_blackhole else {n: [n % columns, n // columns, 0, 0] for n in chips},
+        "chip_unique_ids": {n: 100 + n for n in chips},
+        "ethernet_connections": [[{"chip": chip, "chan": channel} for chip, channel in pair] for pair in links],
+        "chips_with_mmio": [{n: n} for n in chips],
+        "harvesting": {n: {"noc_translation": True, **lost_by(n)} for n in chips},
+        "boards": [
+            [{"board_id": code << 36 | n + 1}, {"board_type": board}, {"chips": [n, n + 1]}] for n in chips[::2]
+        ],
+        "chip_to_bus_id": {n: hex(2 + n) for n in chips},
+        "asic_locations": {n: n % 2 for n in chips},
+    }
+    _save(cluster, output)
 
 
 def write_soc(original: Path, chip: Chip, output: Path) -> None:

@@ -1,4 +1,4 @@
-"""Our side of the stand-in simulator. It is one chip, for one process of the host."""
+"""Our side of the stand-in simulator. It is the chips of one process of the host."""
 
 import os
 from dataclasses import replace
@@ -10,11 +10,13 @@ import numpy as np
 
 from engine.hardware.cards import DISPATCHES, under
 from engine.hardware.chips import Chip
+from engine.hosts.installed.boot import routers
 from engine.hosts.installed.boot.chip_mapping import ChipMapping
 from engine.hosts.installed.boot.installation import Installation
 from engine.hosts.installed.decode.programs import Decoder
-from engine.hosts.installed.releases import mailbox
+from engine.hosts.installed.releases import fabric_layout, mailbox
 from engine.machine.compiled.board import Board
+from engine.machine.interface import ChipState
 
 _BANK_ENTRY_BYTES = 8  # A coordinate for each NoC, and an offset.
 _COORDINATE_SHIFTS = {"wormhole": 4, "blackhole": 0}
@@ -33,22 +35,47 @@ class Listener(Protocol):
 
 class Driver:
     def __init__(self, ttnn: Installation, chip: Chip, space: Path) -> None:
-        self.installation, self.chip = ttnn, chip
-        self._mailbox = mailbox.read(ttnn, chip, space)
-        self.mapping = ChipMapping(ttnn, chip, self._mailbox)
-        self.decoder = Decoder(self.mapping, self._mailbox, space.parent / "root", ttnn.root)
-        self.path = f"/proc/{os.getpid()}/fd/{self.mapping.file}"  # The stand-in maps it.
+        self.installation = ttnn
+        self._become(chip, space)
         self.listener: Listener
         self.stand_in: Driver | None = None  # While it is set, the host talks to that one's chip.
         self._error: BaseException | None = None
-        self._followed = b""
+
+    def _become(self, chip: Chip, space: Path) -> None:
+        self.chip, self._space, self._first_chip = chip, space, chip
+        self._mailbox = mailbox.read(self.installation, chip, space)
+        self.mapping = ChipMapping(self.installation, chip, self._mailbox)
+        self.decoder = Decoder(self.mapping, self._mailbox, space.parent / "root", self.installation.root)
+        self.path = f"/proc/{os.getpid()}/fd/{self.mapping.file}"  # The stand-in maps it.
+        self._followed, self._router_starts = b"", 0
+        vars(self).pop("board", None)
+
+    def change_chips(self, chip: Chip, space: Path) -> None:
+        """The host has let go of the old ones."""
+        old = self.mapping
+        self._become(chip, space)
+        old.discard()
+
+    def twin(self) -> "Driver":
+        return Driver(self.installation, self._first_chip, self._space)
 
     @cached_property
     def board(self) -> Board:
         """It is known once the host has booted the chip."""
         chip, mapping = self.chip, self.mapping
         table = mapping.shared["bank_table"][: (chip.dram_banks + len(chip.cores)) * _BANK_ENTRY_BYTES].tobytes()
-        return Board(chip, self.installation.root, mapping.memory, mapping.marks, mapping.kernel_endpoints, table)
+        memory = mapping.bytes, mapping.starts, mapping.marks_distance
+        return Board(chip, self.installation.root, *memory, mapping.kernel_endpoints, table)
+
+    def states(self) -> list[ChipState]:
+        return [ChipState(self.chip, memory) for memory in self.mapping.memories]
+
+    def follow_fabric(self, afresh: bool = False) -> None:
+        """Before a launch. After one that did not end, the routers start `afresh`."""
+        starts = int(self.mapping.shared["router_starts"]) if self.chip.count > 1 else 0
+        if starts and (afresh or starts != self._router_starts):
+            layout = fabric_layout.read(self.installation, self.chip, self._space)
+            self._router_starts, self.board.fabric = starts, routers.start(self.mapping, layout)
 
     def follow_boot(self) -> None:
         """Dispatch settings choose the grid, and the table of banks that the host writes at boot tells which it is."""
@@ -70,7 +97,8 @@ class Driver:
             self.mapping.shared[name] = other.mapping.shared[name]
         self.follow_boot()
         base = other.chip.l1_base
-        self.mapping.memory.rows(False)[:, :base] = other.mapping.memory.rows(False)[:, :base]
+        for own, theirs in zip(self.mapping.memories, other.mapping.memories, strict=True):
+            own.rows(False)[:, :base] = theirs.rows(False)[:, :base]
 
     def adopt(self, l1_base: int, dram_base: int) -> None:
         """Where buffers start depends on ttnn's version, and on how the device was opened."""

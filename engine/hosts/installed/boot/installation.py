@@ -13,6 +13,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from engine.cache import built_once, cache_folder, own_folder, run_zig
+from engine.hardware.cards import card_with
 from engine.hardware.chips import Chip
 from engine.hosts.installed.boot import descriptors
 
@@ -93,15 +94,19 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     links = {f"root/{name}": installation.root / name for name in entries}
     links["root/runtime/hw"] = installation.root / "runtime/hw"
     links["root/runtime/sfpi/compiler/bin/riscv-tt-elf-g++"] = compiler
-    links[f"{sources}/libttsim.so"] = library
+    # The driver looks for its descriptors beside the library.
+    space = folder / (sources if chip.count == 1 else f"{sources}-{chip.count}")
+    links[f"{space.name}/libttsim.so"] = library
     for name, target in links.items():
         if not (folder / name).is_symlink() or (folder / name).readlink() != target:
             _link(folder / name, target)
-    built_once(folder / sources / "soc_descriptor.yaml", partial(descriptors.write_soc, soc, chip))
+    built_once(space / "soc_descriptor.yaml", partial(descriptors.write_soc, soc, chip))
+    if chip.count > 1:
+        built_once(space / "cluster_descriptor.yaml", partial(descriptors.write_cluster, card_with(chip)))
     (folder / "root" / _CORE_DESCRIPTORS).mkdir(exist_ok=True)
     for original in (root / _CORE_DESCRIPTORS).glob(f"{soc.stem}*.yaml"):
         built_once(folder / "root" / original.relative_to(root), partial(descriptors.write_cores, original, chip))
-    return folder / sources
+    return space
 
 
 def _link(path: Path, target: Path) -> None:
@@ -132,6 +137,7 @@ def environment(space: Path) -> dict[str, str]:
         "TT_METAL_FORCE_JIT_COMPILE": "1",  # ttnn would trust a damaged stub, and making one again is quick.
         "TT_METAL_LOGS_PATH": str(folder),
         "TT_METAL_SLOW_DISPATCH_MODE": "1",
+        "TT_MESH_PASS_THROUGH_THREAD_POOL": "1",  # The stand-in calls Python as the host starts a chip.
         "TT_METAL_DISABLE_SFPLOADMACRO": "1",
         "TT_METAL_DISABLE_PRECOMPILED_FW": "1",
         "TT_METAL_SIMULATOR_SERVE_OVER_SOCKETS": "0",

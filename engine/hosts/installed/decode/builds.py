@@ -60,6 +60,7 @@ def read(folders: tuple[str, ...], linked_root: Path, root: Path, own_options: t
     included = [] if is_text else re.findall(r'^#include "([^"]+)"', generated[entry], re.MULTILINE)
     file = next(((parent / name).resolve() for name in reversed(included) if name not in generated), parent / entry)
     is_library = any(file.is_relative_to(root / part) for part in ("ttnn/cpp", "tt_metal/kernels", "tt_metal/hw"))
+    is_mux = file.is_relative_to(root / "tt_metal/fabric")
     defines = dict(argument[2:].partition("=")[::2] for argument in builds[0].arguments if argument.startswith("-D"))
     named = defines.get("KERNEL_COMPILE_TIME_ARG_MAP", "") + generated.get("named_ct_arg_map_generated.h", "")
     arguments, bindings = (generated.get(f"kernel_{part}_generated.h", "") for part in ("args", "bindings"))
@@ -71,7 +72,7 @@ def read(folders: tuple[str, ...], linked_root: Path, root: Path, own_options: t
     scratchpads = re.findall(r"^constexpr ScratchpadBindingToken (\w+)\{(\d+)u?, (\d+)", bindings, re.MULTILINE)
     cb_names = re.findall(r"^constexpr DFB\w+(?:<.*?>)? (\w+)\{(\d+)", bindings, re.MULTILINE)
     return BuiltKernel(
-        CppSource("kernel" if is_text else file.stem, file, builds, by_user=not is_library),
+        CppSource("kernel" if is_text else file.stem, file, builds, not (is_library or is_mux), is_mux),
         tuple(int(word, 0) for word in re.findall(r"0x[0-9a-fA-F]+|\d+", defines.get("KERNEL_COMPILE_TIME_ARGS", ""))),
         {name: int(value) for name, value in re.findall(r'\{\\?"([^"\\]+)\\?", ?(\d+)', named)},
         _positions("RtaArg", arguments),

@@ -8,7 +8,7 @@ from engine.hosts.installed.tensors.specs import Told, told_in_graph
 Place = tuple[bool, int]  # Whether a buffer is in DRAM, and its address.
 
 
-@dataclass
+@dataclass(eq=False)
 class InnerOp:
     name: str = ""
     inputs: dict[Place, Told] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Graph:
     is_settled: bool = False  # No buffer has come or gone since its last launch, or at all.
 
 
-def read(nodes: list[dict[str, Any]]) -> Graph:
+def read(nodes: list[dict[str, Any]], is_mesh: bool = False) -> Graph:
     graph, open_ops, allocated = Graph(), list[InnerOp](), set[Place]()
 
     def tensors(numbers: list[int]) -> dict[Place, Told]:
@@ -47,7 +47,9 @@ def read(nodes: list[dict[str, Any]]) -> Graph:
             allocated.add((node["params"]["type"] == "DRAM", int(node["params"]["address"])))
         # Every version marks the start of a program in this way.
         elif kind == "circular_buffer_deallocate_all" and open_ops:
-            graph.launched.append(open_ops[-1])
+            # On a mesh, one launch may have a program for each chip.
+            if graph.launched[-1:] != [open_ops[-1]] or not graph.is_settled or not is_mesh:
+                graph.launched.append(open_ops[-1])
+                open_ops[-1].allocated, allocated = allocated, set()
             graph.is_settled = True
-            open_ops[-1].allocated, allocated = allocated, set()
     return graph

@@ -4,14 +4,15 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.events.states import CircularBuffer
-from engine.hardware.addresses import round_up
+from engine.hardware.addresses import NODE_COUNT, chip_of, round_up
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES, Chip
 from engine.hardware.cores import CoreCoord, CoreRangeSet, range_set_of
 from engine.hosts.installed.boot.chip_mapping import ChipMapping
@@ -48,7 +49,7 @@ class Scratchpad(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    program: Program
+    programs: list[Program]  # One for each chip that was started.
     scratchpads: list[Scratchpad]
 
 
@@ -88,14 +89,23 @@ class Decoder:
         self._roots = linked_root, root
         self._built: dict[tuple[tuple[bytes, ...], bool], BuiltKernel] = {}
 
-    def decode(self, nodes: list[int], writes: np.ndarray, is_tensor: Callable[[int], bool]) -> Decoded:
-        """`writes` tell how long each list of arguments is. `is_tensor` says whether a tensor holds an L1 address."""
-        chip, mapping = self._mapping.chip, self._mapping.raw
-        settings = writes[writes["address"] < chip.l1_base]
+    def decode(self, nodes: list[int], writes: np.ndarray, is_tensor: Callable[[int, int], bool]) -> Decoded:
+        """`writes` tell how long each list of arguments is. `is_tensor` says whether a chip has one at an L1 address."""
+        settings, decoded = writes[writes["address"] < self._mapping.chip.l1_base], Decoded([], [])
+        for number, own in groupby(sorted(nodes), chip_of):
+            self._add_program(
+                decoded, list(own), settings[chip_of(settings["node"]) == number], partial(is_tensor, number)
+            )
+        return decoded
+
+    def _add_program(
+        self, decoded: Decoded, nodes: list[int], settings: np.ndarray, is_tensor: Callable[[int], bool]
+    ) -> None:
+        chip, mapping, number = self._mapping.chip, self._mapping.raw, chip_of(nodes[0])
         keys = settings["node"].astype(np.int64) << 32 | settings["address"]
         sizes = dict(zip(keys.tolist(), settings["size"].tolist(), strict=True))
         found, messages, alike = _Found(), dict[bytes, _Message](), dict[tuple[Any, ...], list[int]]()
-        for node in sorted(nodes):
+        for node in nodes:
             l1 = self._mapping.offsets[node]
             raw = mapping[l1 + self._address : l1 + self._address + self._type.itemsize]
             if raw not in messages:
@@ -110,15 +120,15 @@ class Decoder:
         ]
         named = next((kernel for kernel in kernels if kernel.role == COMPUTE), kernels[0])
         program = Program(named.code.name, kernels, _requests(layout), semaphores)  # type: ignore[union-attr]
-        program.lockstep, program.checked = False, True
+        program.lockstep, program.checked, program.chip_number = False, True, number
         program.semaphore_bases, program.layout = found.semaphore_bases, layout
-        scratchpads = [
-            Scratchpad(name, common[position], size, list(kernel.runtime_args))
+        decoded.programs.append(program)
+        decoded.scratchpads.extend(
+            Scratchpad(name, common[position], size, [core.on_chip(number) for core in kernel.runtime_args])
             for (built, common), kernel in found.kernels.items()
             for name, (position, size) in built.scratchpads.items()
             if position < len(common)
-        ]
-        return Decoded(program, scratchpads)
+        )
 
     def _settings(self, node: int, message: _Message, sizes: dict[int, int]) -> list[bytes]:
         """All that a core holds of a launch but its own arguments. Most cores have the same."""
@@ -130,7 +140,7 @@ class Decoder:
 
     def _read_cores(self, found: _Found, nodes: list[int], message: _Message, sizes: dict[int, int]) -> None:
         mapping, offsets, first = self._mapping.raw, self._mapping.offsets, nodes[0]
-        cores, l1 = [self._mapping.chip.core_at[node] for node in nodes], offsets[first]
+        cores, l1 = [self._mapping.chip.core_at[node % NODE_COUNT] for node in nodes], offsets[first]
 
         def words(node: int, address: int) -> tuple[int, ...]:
             return _words(sizes.get(node << 32 | address, 0) // 4).unpack_from(mapping, offsets[node] + address)

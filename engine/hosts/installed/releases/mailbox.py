@@ -48,19 +48,20 @@ def read(installation: Installation, chip: Chip, space: Path) -> Mailbox:
 
 def _probe(installation: Installation, chip: Chip) -> Mailbox:
     try:
-        listing = _listing(installation.root, chip)
+        listing = listing_of(installation.root, chip, STANDINS / "probe.cpp")
         boxes, message = _members(listing, "mailboxes_t"), _members(listing, "kernel_config_msg_t")
-        base = _size(listing, "mailbox_address")
+        base = size_in(listing, "mailbox_address")
         go = boxes["go_messages" if "go_messages" in boxes else "go_message"]
         fields = {name: (message[name][0], _numpy_type(message[name][1])) for name in _FIELDS}
-        return Mailbox(base + boxes["launch"][0], base + go[0], _size(listing, "bank_table_address"), fields)
+        return Mailbox(base + boxes["launch"][0], base + go[0], size_in(listing, "bank_table_address"), fields)
     except LookupError as missing:
         raise Unusable(
             f"tilescope cannot read the launch message of ttnn {installation.version} in {installation.root}: {missing}"
         ) from None
 
 
-def _listing(root: Path, chip: Chip) -> str:
+def listing_of(root: Path, chip: Chip, probe: Path) -> str:
+    """clang's, of the structures that a file uses. Raises LookupError if that does not compile."""
     headers = root / "tt_metal/hw/inc"
     folders = [headers, headers / "hostdev", headers / "debug", root / "tt_metal", root]
     folders += [root / "tt_metal/hostdevcommon/api", root / "tt_metal/api"]
@@ -79,7 +80,7 @@ def _listing(root: Path, chip: Chip) -> str:
             *("c++", "-target", "x86_64-linux-gnu", "-std=c++20", "-w", "-Xclang", "-fdump-record-layouts"),
             *(f"-D{name}" for name in defines),
             *(f"-I{folder}" for folder in folders),
-            *("-c", STANDINS / "probe.cpp", "-o", Path(scratch, "probe.o")),
+            *("-c", probe, "-o", Path(scratch, "probe.o")),
         )
     if result.returncode:
         raise LookupError(next((line for line in result.stderr.splitlines() if "error" in line), result.stderr))
@@ -93,7 +94,7 @@ def _structure(listing: str, name: str) -> re.Match[str]:
     return found
 
 
-def _size(listing: str, name: str) -> int:
+def size_in(listing: str, name: str) -> int:
     return int(_structure(listing, name)["size"])
 
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.hardware.addresses import is_dram, split_address
+from engine.hardware.addresses import chip_of, is_dram, split_address
 from engine.hardware.chips import Chip
 from engine.hosts.installed.tensors.allocations import MOST_ALIGNMENT, Allocation
 
 _DRAM_START = 1 << 40  # DRAM's offsets are counted from here, so that one search serves both memories.
+_CHIP_SPAN = 2 * _DRAM_START  # And so for the chips.
 
 
 class Accesses(NamedTuple):
@@ -24,15 +25,17 @@ def of(addresses: np.ndarray, sizes: np.ndarray, chip: Chip, lowest_in_l1: int) 
     in_dram = is_dram(nodes)
     kept = np.flatnonzero(in_dram | (offsets < chip.l1_size) & (offsets + sizes > lowest_in_l1))
     starts = offsets[kept] + np.where(in_dram[kept], _DRAM_START, 0)
+    if chip.count > 1:
+        starts += chip_of(nodes[kept]) * _CHIP_SPAN
     return Accesses(starts, starts + sizes[kept])
 
 
 def touched(allocations: Iterable[Allocation], accesses: Accesses) -> list[Allocation]:
     """An allocation whose tensor is not known yet grows to hold what reaches it."""
-    if not len(accesses.starts) or not (ordered := sorted(allocations, key=lambda allocation: allocation.place)):
+    if not len(accesses.starts) or not (ordered := sorted(allocations, key=lambda allocation: allocation.key)):
         return []
-    lows = np.array([one.address + one.in_dram * _DRAM_START for one in ordered])
-    bounds = np.array([one.bound + one.in_dram * _DRAM_START for one in ordered])
+    lows = np.array([one.address + one.in_dram * _DRAM_START + one.chip * _CHIP_SPAN for one in ordered])
+    bounds = lows + [one.bound - one.address for one in ordered]
     bounds[:-1] = np.minimum(bounds[:-1], lows[1:])
     first, last = bounds.searchsorted(accesses.starts, "right"), lows.searchsorted(accesses.ends) - 1
     hits, reach = first <= last, np.zeros(len(ordered), np.int64)

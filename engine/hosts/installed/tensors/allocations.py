@@ -1,6 +1,6 @@
 """The buffers that ttnn's allocator holds, and what we know of the tensor in each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.effects.effect import Region
 from engine.effects.marks import DATA, UNWRITTEN
+from engine.hardware.addresses import NODE_COUNT
 from engine.hosts.installed.boot.chip_mapping import ChipMapping
 from engine.hosts.installed.decode.inner_ops import Place
 from engine.hosts.installed.tensors import specs
@@ -21,6 +22,7 @@ from engine.recording.findings import Finding
 from engine.recording.snapshots import Snapshot
 from engine.runtime.session import Session
 
+Key = tuple[int, bool, int]  # A chip, and a place there.
 MOST_ALIGNMENT = 64
 _MOST_JUST_FREED = 16
 # A smaller tensor is quicker to copy. Of a larger one, which must be put back whole, a launch may read very little.
@@ -37,7 +39,7 @@ class Lease:
 
 @dataclass(eq=False)
 class Allocation:
-    """ttnn reports a buffer's address at once. Its tensor may be known only when the op ends."""
+    """One chip's part of a buffer. ttnn reports its address at once, and its tensor only when the op ends."""
 
     in_dram: bool
     address: int
@@ -51,6 +53,7 @@ class Allocation:
     is_tensor: bool = False  # A global semaphore or CB is none.
     told: Told | None = None  # If a host in another process has announced it.
     damage: tuple[np.ndarray | None, Finding] | None = None  # What a trace left in it by accident, and the warning.
+    chip: int = 0
 
     def __post_init__(self) -> None:
         self.lease = Lease(self.place)
@@ -58,6 +61,10 @@ class Allocation:
     @property
     def place(self) -> Place:
         return self.in_dram, self.address
+
+    @property
+    def key(self) -> Key:
+        return self.chip, self.in_dram, self.address
 
     @property
     def end(self) -> int:
@@ -83,9 +90,9 @@ class Banks(NamedTuple):
 
 class Ledger:
     def __init__(self, mapping: ChipMapping) -> None:
-        self._mapping = mapping
-        self.live: dict[Place, Allocation] = {}
-        self.has_missed_writes = False  # Something was written while the allocator could not be asked.
+        self.mapping = mapping
+        self.live: dict[Key, Allocation] = {}
+        self.missed_writes: set[int] = set()  # The chips that were written while the allocator could not be asked.
         self._just_freed: list[Allocation] = []  # Since the last launch.
         self._session: Session | None = None
 
@@ -101,18 +108,19 @@ class Ledger:
                 allocation.contents = replace(contents, buffer=buffer, data_op=-1, padding_op=-1)
                 session.recording.buffers.append(buffer)
 
-    def update(self, reports: Iterable[Any], now: Event) -> None:
-        """`reports` are ttnn's, of every buffer that it holds."""
+    def update(self, reports: Iterable[Any], now: Event, chips: Collection[int]) -> None:
+        """`reports` are ttnn's, of every buffer that it holds on these chips, which all have the same."""
         sizes = {(one.buffer_type.name == "DRAM", one.address): one.max_size_per_bank for one in reports}
-        for place, allocation in list(self.live.items()):
-            if sizes.get(place) != allocation.reported_size:
+        for allocation in list(self.live.values()):
+            if sizes.get(allocation.place) != allocation.reported_size and allocation.chip in chips:
                 self.free(allocation, now)
-        for place in sizes.keys() - self.live.keys():
-            if sizes[place]:
-                self.live[place] = Allocation(
-                    *place, sizes[place], sizes[place], now, is_written=self.has_missed_writes
-                )
-        self.has_missed_writes = False
+        for chip in chips:
+            for place, size in sizes.items():
+                if size and (key := (chip, *place)) not in self.live:
+                    self.live[key] = Allocation(
+                        *place, size, size, now, is_written=chip in self.missed_writes, chip=chip
+                    )
+        self.missed_writes.difference_update(chips)
 
     def infer(self, runs: Iterable[tuple[bool, int, int]], now: Event) -> None:
         """Where no allocator can be asked, a run of addresses in use is taken for a buffer, unless it is announced."""
@@ -123,15 +131,15 @@ class Ledger:
             start, end = min(start, *(one.address for one in met), end), max(end, *(one.end for one in met), start)
             for allocation in met:
                 self.free(allocation, now)
-            self.live[in_dram, start] = Allocation(in_dram, start, 0, end - start, now, is_written=True)
+            self.live[0, in_dram, start] = Allocation(in_dram, start, 0, end - start, now, is_written=True)
 
     def between(self, in_dram: bool, start: int, end: int) -> list[Allocation]:
         return [one for one in self.live.values() if one.in_dram == in_dram and start < one.end and one.address < end]
 
     def free(self, allocation: Allocation, now: Event) -> None:
-        del self.live[allocation.place]
+        del self.live[allocation.key]
         allocation.freed = allocation.lease.freed = now
-        self._just_freed = [*self._just_freed[-_MOST_JUST_FREED:], allocation]
+        self._just_freed = [*self._just_freed[-_MOST_JUST_FREED * self.mapping.chip.count :], allocation]
         if allocation.contents:
             allocation.contents.buffer.freed = now
 
@@ -141,11 +149,11 @@ class Ledger:
         But ttnn.move frees its input and may put its output over it. The launch is then given the freed address.
         """
         freed, self._just_freed = self._just_freed, []
-        moved = [one for one in freed if one.is_written and one.place not in self.live and is_given(one.address)]
-        spared = [(marks := self._rows(self._mapping.marks, one), marks.copy()) for one in moved]
+        moved = [one for one in freed if one.is_written and one.key not in self.live and is_given(one.address)]
+        spared = [(marks := self._rows(self.mapping.marks, one), marks.copy()) for one in moved]
         for allocation in self.live.values():
             if not allocation.is_written and allocation.marked is None:
-                self._rows(self._mapping.marks, allocation)[:] = UNWRITTEN
+                self._rows(self.mapping.marks, allocation)[:] = UNWRITTEN
         for marks, kept in spared:
             marks[:] = kept
 
@@ -156,9 +164,10 @@ class Ledger:
             return
         allocation.marked = snapshot
         if _is_plain(snapshot) and buffer.pages.shard is None:
-            self._rows(self._mapping.marks, allocation)[:] = DATA
+            self._rows(self.mapping.marks, allocation)[:] = DATA
         else:
-            self._mapping.marks.write(Region(buffer.page_addresses().T, buffer.page_bytes), _marks_of(snapshot)[None])
+            region = Region(buffer.page_addresses().T, buffer.page_bytes)
+            self.mapping.marks[allocation.chip].write(region, _marks_of(snapshot)[None])
 
     def known_bytes(self, allocations: Iterable[Allocation]) -> list[KnownBytes]:
         """Of those that nothing has freed or written since they were marked."""
@@ -172,11 +181,13 @@ class Ledger:
 
     def look(self, allocation: Allocation, with_marks: bool = False) -> Banks:
         """Views of the memory, which change with it."""
-        marks = self._rows(self._mapping.marks, allocation)
-        return Banks(self._rows(self._mapping.memory, allocation), marks if with_marks and marks.max() > DATA else None)
+        marks = self._rows(self.mapping.marks, allocation)
+        return Banks(
+            self._rows(self.mapping.memories, allocation), marks if with_marks and marks.max() > DATA else None
+        )
 
-    def _rows(self, memory: Any, allocation: Allocation) -> np.ndarray:
-        return memory.rows(allocation.in_dram)[:, allocation.address : allocation.end]
+    def _rows(self, memories: Any, allocation: Allocation) -> np.ndarray:
+        return memories[allocation.chip].rows(allocation.in_dram)[:, allocation.address : allocation.end]
 
     def renew(self, allocation: Allocation, now: Event) -> None:
         """It was freed, and another buffer of the same size took its place."""
@@ -196,6 +207,7 @@ class Ledger:
         if told is None and old is not None:
             return old
         spec, pages = self._shape(allocation, told)
+        pages = pages.on_chip(allocation.chip)
         if old and old.buffer and (old.buffer.pages, *_cut(old.spec)) == (pages, *_cut(spec)):
             return old if old.spec == spec else replace(old, spec=spec)
         now, recording = self._session.now(), self._session.recording
@@ -218,7 +230,7 @@ class Ledger:
         return allocation.contents
 
     def _shape(self, allocation: Allocation, told: Told | None) -> tuple[TensorSpec, PageMap]:
-        chip = self._mapping.chip
+        chip = self.mapping.chip
         if told and (found := specs.placed(told, chip)):
             spec, pages = found
             # The graph does not tell a tensor's tiles or its padded shape, so its pages must add up.
@@ -236,10 +248,14 @@ class Ledger:
     def _page_positions(self, buffer: Buffer) -> tuple[np.ndarray, np.ndarray, slice]:
         row_of = {node: row for row, node in enumerate(self._nodes(buffer))}
         owners, slots = buffer.pages.owner_and_slot(np.arange(buffer.page_count))
-        return np.array([row_of[node] for node in buffer.pages.nodes])[owners], slots, slice(buffer.page_bytes)
+        return (
+            np.array([row_of[node % NODE_COUNT] for node in buffer.pages.nodes])[owners],
+            slots,
+            slice(buffer.page_bytes),
+        )
 
     def _nodes(self, buffer: Buffer) -> tuple[int, ...]:
-        return self._mapping.chip.dram_nodes if buffer.pages.in_dram else self._mapping.chip.l1_nodes
+        return self.mapping.chip.dram_nodes if buffer.pages.in_dram else self.mapping.chip.l1_nodes
 
 
 def _is_plain(snapshot: Snapshot) -> bool:

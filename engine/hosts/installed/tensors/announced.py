@@ -62,7 +62,7 @@ class AnnouncedBuffers:
         allocation = Allocation(in_dram, start, buffer.bank_bytes, buffer.bank_bytes, now, is_written=True)
         allocation.told, self._announced[allocation] = buffer.as_tensor(DataType.UINT8), buffer
         self._unformatted.add(allocation)
-        self._owned[owner] = self._ledger.live[allocation.place] = allocation
+        self._owned[owner] = self._ledger.live[allocation.key] = allocation
 
     def free(self, owner: int, now: Event) -> None:
         if (allocation := self._owned.pop(owner, None)) and allocation.freed is None:

@@ -26,6 +26,22 @@ class Seen:
     told: Told
     place: Place | None  # None on the host.
     memory_config: Any = None
+    chips: tuple[int, ...] = (0,)  # Those of its shards, in their order. None are named for a plain one on the host.
+    shard: int | None = None  # If it stands for only one of the tensor's shards, that one's position.
+
+    @property
+    def parts(self) -> list["Seen"]:
+        return [self.on(chip) for chip in self.chips] or [self]
+
+    def on(self, chip: int) -> "Seen":
+        """The part that a chip has. A tensor of one shard serves every chip."""
+        if len(self.chips) < 2:
+            return self
+        position = self.chips.index(chip) if chip in self.chips else 0
+        return replace(self, chips=(self.chips[position],), shard=position)
+
+    def is_on(self, chip: int) -> bool:
+        return not self.chips or chip in self.chips
 
     def kept(self) -> "Seen":
         """One that does not keep the tensor's memory on the device allocated."""
@@ -35,6 +51,7 @@ class Seen:
 class Tensors:
     def __init__(self, ttnn: ModuleType, ledger: Ledger) -> None:
         self._ttnn, self._ledger = ttnn, ledger
+        self.last_mesh: tuple[int, ...] = ()  # The chips of the device that was used last.
 
     def among(self, value: Any) -> Iterator[Any]:
         if isinstance(value, self._ttnn.Tensor):
@@ -54,8 +71,19 @@ class Tensors:
                 memory_config = tensor.memory_config() if on_device else None
                 told = specs.told_by(tensor, memory_config)
                 place = (told.in_dram, tensor.buffer_address()) if on_device else None
-                found.append(Seen(tensor, told, place, memory_config))
+                found.append(Seen(tensor, told, place, memory_config, self._chips_of(tensor, on_device)))
         return found
+
+    def _chips_of(self, tensor: Any, on_device: bool) -> tuple[int, ...]:
+        if self._ledger.mapping.chip.count == 1:
+            return (0,) if on_device else ()
+        if on_device:
+            return tuple(map(tensor.device().get_device_id, tensor.device_coords()))
+        count = len(self._ttnn.get_device_tensors(tensor))
+        return () if count < 2 else self.last_mesh if count == len(self.last_mesh) else tuple(range(count))
+
+    def object_of(self, seen: Seen) -> Any:
+        return seen.tensor if seen.shard is None else self._ttnn.get_device_tensors(seen.tensor)[seen.shard]
 
     def abstracted(self, call: OpCall) -> tuple[OpCall, list[Seen]]:
         """The call with an Operand for each tensor, and those tensors."""
@@ -73,12 +101,15 @@ class Tensors:
         return next(given, None) or next((one.tensor.device() for one in seen if one.place), None)
 
     def allocation_of(self, seen: Seen) -> Allocation | None:
-        return self._ledger.live.get(seen.place) if seen.place and all(seen.told.shape) else None
+        """That of its first chip."""
+        return self._ledger.live.get((seen.chips[0], *seen.place)) if seen.place and all(seen.told.shape) else None
 
     def snapshot(self, seen: Seen, op: int, like: Snapshot | None = None) -> Snapshot:
         """`like` is where a tensor on the host has its values from, if not from this op."""
         if (allocation := self.allocation_of(seen)) is None:
-            return self._on_host(seen, op, like)
+            snapshot = self._on_host(seen, op, like)
+            snapshot.shard = None if seen.shard is None else seen.chips[0]
+            return snapshot
         snapshot = self._ledger.describe(allocation, seen.told)
         if snapshot.pages is None and allocation.is_written and snapshot.buffer:
             pages = self._ledger.pages_in(self._ledger.look(allocation).raw, snapshot.buffer)
@@ -90,9 +121,10 @@ class Tensors:
         spec = specs.spec_of(replace(seen.told, memory=""))
         if spec is None or seen.place or not spec.volume:
             return replace(self.values_of(seen, op), data_op=makers[0], padding_op=makers[1])
-        padded = as_numpy(seen.tensor.to_torch_with_padded_shape())
+        tensor = self.object_of(seen)
+        padded = as_numpy(tensor.to_torch_with_padded_shape())
         if padded.size != np.prod(spec.padded_shape):
-            return Snapshot(spec, None, spec.to_pages(as_numpy(seen.tensor.to_torch())), *makers)
+            return Snapshot(spec, None, spec.to_pages(as_numpy(tensor.to_torch())), *makers)
         return Snapshot(spec, None, spec.derive(shape=spec.padded_shape).to_pages(padded), *makers)
 
     def values_of(self, seen: Seen, op: int) -> Snapshot:
@@ -101,7 +133,7 @@ class Tensors:
         plain = specs.plain_spec(seen.told)
         if not all(shape):
             return Snapshot(plain, None, plain.to_pages(np.zeros(shape)), op, op)
-        tensor = seen.tensor.cpu() if seen.place else seen.tensor
+        tensor = self.object_of(seen).cpu() if seen.place else self.object_of(seen)
         if seen.told.dtype.startswith("FP8"):
             tensor = self._ttnn.to_dtype(tensor, self._ttnn.float32)
         return Snapshot(plain, None, plain.to_pages(as_numpy(tensor.to_torch())), op, op)

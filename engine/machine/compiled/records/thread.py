@@ -6,6 +6,7 @@ from engine.native.records import Address, Bytes, Integers, layout_of, viewer_of
 
 LOCAL_BYTES, LOCAL_PART_BYTES = 0x10000, 512
 MOST_FRAMES, VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS = 256, 256, 256, 4
+WATCHED_WORDS = 128
 # The firmware's variables that booting sets.
 VARIABLES = (
     *("cb_interface", "rta_l1_base", "crta_l1_base", "sem_l1_base", "my_x", "my_y"),
@@ -21,6 +22,7 @@ class Thread:
     frame_fp: Annotated[Integers, MOST_FRAMES]
     frame_row: Annotated[Integers, MOST_FRAMES]
     recent_polls: Annotated[Integers, RECENT_POLLS, 2]  # An address, and what was last loaded from it.
+    watched: Annotated[Integers, WATCHED_WORDS, 2]  # With a fabric: an address, and `World.progress` at its last load.
     loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from; see scalars.py.
     written_parts: Annotated[Bytes, LOCAL_BYTES // LOCAL_PART_BYTES]  # Of `local`, which is cleared after a launch.
     recent_remarks: Annotated[Integers, 32]  # See remarks.py.
@@ -90,6 +92,7 @@ class Thread:
     wait_address: int
     wait_value: int
     polls: int  # The loads in a row that saw nothing new.
+    changes_seen: int  # Its core's entry of `World.changes_at` when it last stopped.
     load_count: int
     in_flight_count: int
     released: int  # The scheduler lets its barrier end.

@@ -1,8 +1,8 @@
-"""The chip, and the launch that it is running."""
+"""The chips, which are all alike, and the launch that they are running."""
 
 from typing import Annotated
 
-from engine.hardware.addresses import NODE_COUNT
+from engine.hardware.addresses import MOST_CHIPS, NODE_COUNT
 from engine.hardware.matrix_unit import WEIGHT_BYTES
 from engine.native.records import Address, Bytes, Integers, Words, layout_of, viewer_of
 
@@ -18,8 +18,10 @@ class World:
     weighed_faces: Annotated[Words, 16, 256]
     weights: Annotated[Bytes, 16, WEIGHT_BYTES]
     weighed_bits: Annotated[Integers, 16]
-    memory_of: Annotated[Integers, NODE_COUNT]  # The address of each node's first byte.
-    endpoints: Annotated[Integers, NODE_COUNT]  # The node that answers at each NoC coordinate, or NONE.
+    memory_of: Annotated[Integers, MOST_CHIPS * NODE_COUNT]  # The address of each node's first byte.
+    changes_at: Annotated[Integers, MOST_CHIPS * NODE_COUNT]  # With a fabric, it grows as a core's memory changes.
+    endpoints: Annotated[Integers, NODE_COUNT]  # The node of chip 0 that answers at each NoC coordinate, or NONE.
+    hops: Annotated[Integers, MOST_CHIPS]  # The routers by which a packet has yet to leave.
     table_start: Annotated[Integers, TABLE_COUNT]  # The address of each table's first row, and of its next.
     table_end: Annotated[Integers, TABLE_COUNT]
     # Runs of L1 that are not logged yet: a start, an end and, but for loads, a format.
@@ -45,6 +47,13 @@ class World:
     unpacker: Address
     packer: Address
     vector_unit: Address
+
+    routers: Address  # The records of `Router`, by chip and channel. Zero if there is no fabric.
+    router_bytes: int  # The size of a router's memory.
+    header_bytes: int  # Of a packet.
+    has_2d_routes: int
+    fabric_start: int  # The part of the firmware's L1 in which kernels keep their connections and headers.
+    fabric_end: int
 
     threads: Address  # Those of a core lie together.
     thread_count: int

@@ -23,10 +23,15 @@
 #define WINDOW_SETTINGS 0x1FC00000u
 enum { PCI_NODE = COORDINATES - 1 };  // It holds the registers that are behind no window.
 enum { SIGNAL_GO = 0x80, SIGNAL_BOOT = 0x40, SIGNAL_DONE = 0, MARK_CONSTANT = 0, MARK_DATA = 1 };
+enum { CHIP_SHIFT = 36 };  // Of a PCI address.
 enum Direction { READ, WRITE };
+#define ROUTERS_HAVE_MET 0xA2B2C2D2u
 
 static Shared *shared;
-static uint32_t windows[1024];  // The driver reaches the NoC through windows, which it aims with these words.
+static size_t mapped_bytes;
+static __thread uint32_t chip;  // The one that the host is reaching.
+static uint32_t all_windows[MAX_CHIPS][1024];  // The driver reaches the NoC through windows, which it aims with these words.
+#define windows all_windows[chip]
 static void (*hook)(enum Reason);
 static pid_t hooked_process;
 static int parent = -1, is_forked;
@@ -59,7 +64,7 @@ static void map_shared(void) {
     pthread_atfork(NULL, NULL, note_fork);
     int file = open(chip_path, O_RDWR | O_CLOEXEC);
     if (file < 0 || fstat(file, &status)) fail("cannot open the device's memory", errno);
-    shared = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    shared = mmap(NULL, mapped_bytes = status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
     if (shared == MAP_FAILED) fail("cannot map the device's memory", errno);
     close(file);
 }
@@ -76,17 +81,31 @@ void tell_parent(Message message) {
     pthread_mutex_unlock(&turn);
 }
 
+static uint8_t *memory_of(const Endpoint *endpoint, uint32_t of_chip) {
+    return (uint8_t *)shared + endpoint->offset + of_chip * shared->chip_distance;
+}
+
+// The host starts every chip before it waits for any, so only a chip that is itself running makes it wait.
+static int is_running(void) {
+    for (uint32_t i = shared->started_count; i--;)
+        if (shared->started[i] / COORDINATES == chip) return 1;
+    return 0;
+}
+
 static void call_tilescope(enum Reason reason) {
     if (parent >= 0) return tell_parent((Message){reason});
     if (hook) return hook(reason);
     // Python has ended, and the driver is only closing.
-    for (uint32_t i = 0; i < shared->started_count; i++)
-        ((uint8_t *)shared)[shared->endpoints[shared->started[i]].offset + shared->go_address + 3] = SIGNAL_DONE;
+    for (uint32_t i = 0; i < shared->started_count; i++) {
+        uint32_t node = shared->started[i];
+        memory_of(&shared->endpoints[node % COORDINATES], node / COORDINATES)[shared->go_address + 3] = SIGNAL_DONE;
+    }
     shared->started_count = shared->write_count = 0;
 }
 
 static uint32_t *register_at(uint32_t node, uint64_t address) {
     Register *registers = shared->registers;
+    node += chip * COORDINATES;
     for (uint32_t i = 0; i < shared->register_count; i++)
         if (registers[i].address == address && registers[i].node == node) return &registers[i].value;
     if (shared->register_count == MAX_REGISTERS) fail("the host reached outside the chip's memory", address);
@@ -128,14 +147,28 @@ static void access_registers(enum Direction direction, uint32_t kind, uint32_t n
 
 static void list_write(uint32_t node, uint64_t address, uint32_t size) {
     if (shared->write_count == MAX_WRITES) call_tilescope(SERVE);
-    shared->writes[shared->write_count++] = (Write){address, size, node};
+    shared->writes[shared->write_count++] = (Write){address, size, node + chip * COORDINATES};
+}
+
+// No router runs. The word of a started one that the host reads twice running is its status, which it waits on.
+static void answer_for_router(uint32_t node, uint64_t address, uint8_t *memory) {
+    static uint64_t last_polls[MAX_CHIPS];
+    uint64_t poll = (uint64_t)shared->router_starts << 40 | (uint64_t)node << 24 | address;
+    if (poll == last_polls[chip]) {
+        *(uint32_t *)(memory + address) = ROUTERS_HAVE_MET;
+        shared->router_status = address;
+        shared->starting_routers &= ~(1u << chip);
+    }
+    last_polls[chip] = poll;
 }
 
 static void read_memory(const Endpoint *endpoint, uint64_t address, uint8_t *bytes, uint32_t size) {
-    uint8_t *memory = (uint8_t *)shared + endpoint->offset;
+    uint8_t *memory = memory_of(endpoint, chip);
     memcpy(bytes, memory + address, size);
     if (endpoint->kind == ETHERNET && address == (shared->is_blackhole ? 0x7CC70 : 0x1C)) {
         ++*(uint16_t *)(memory + address);  // The firmware's heartbeat.
+    } else if (endpoint->kind == ETHERNET && size == 4 && shared->starting_routers >> chip & 1) {
+        answer_for_router(endpoint->node, address, memory);
     } else if (endpoint->kind == WORKER && address == shared->go_address && !shared->has_booted) {
         // The host is waiting for the firmware to start. Kernels will soon be loaded over this table.
         memcpy(shared->bank_table, memory + shared->bank_table_address, BANK_TABLE_BYTES);
@@ -144,11 +177,11 @@ static void read_memory(const Endpoint *endpoint, uint64_t address, uint8_t *byt
 }
 
 static void write_memory(const Endpoint *endpoint, uint64_t address, const uint8_t *bytes, uint32_t size) {
-    uint8_t *memory = (uint8_t *)shared + endpoint->offset;
+    uint8_t *memory = memory_of(endpoint, chip);
     int is_worker = endpoint->kind == WORKER;
     // The host starts cores one after another. Any other write comes after the launch.
     int may_start = is_worker && address <= shared->go_address && memory[shared->go_address + 3] != SIGNAL_GO;
-    if (shared->started_count && !may_start) call_tilescope(SERVE);
+    if (!may_start && is_running()) call_tilescope(SERVE);
     int is_signal = size == 4 && (is_worker ? address == shared->go_address : endpoint->kind == ETHERNET);
     if (!is_signal && endpoint->kind != ETHERNET) {
         list_write(endpoint->node, address, size);
@@ -157,9 +190,10 @@ static void write_memory(const Endpoint *endpoint, uint64_t address, const uint8
     }
     memcpy(memory + address, bytes, size);
     if (!is_signal) return;
+    if (!is_worker && bytes[3] == SIGNAL_GO) shared->starting_routers |= 1u << chip, shared->router_starts++;
     if (is_worker && bytes[3] == SIGNAL_GO) {
         if (!shared->started_count) call_tilescope(STARTING);
-        shared->started[shared->started_count++] = endpoint->node;
+        shared->started[shared->started_count++] = endpoint->node + chip * COORDINATES;
     } else if (!(bytes[3] & 0x1F)) {
         if (is_worker && bytes[3] == SIGNAL_BOOT) shared->has_booted = 0;  // Other dispatch settings boot it again.
         memory[address + 3] = SIGNAL_DONE;  // The firmware's other orders are obeyed at once.
@@ -170,7 +204,7 @@ static void access_endpoint(enum Direction direction, uint32_t coordinate, uint6
                             uint32_t size) {
     const Endpoint *endpoint = &shared->endpoints[coordinate];
     if (is_forked) fail("a forked process cannot use the chip that its parent has opened: start it by spawn", 0);
-    if (direction == READ && shared->started_count) call_tilescope(SERVE);
+    if (direction == READ && is_running()) call_tilescope(SERVE);
     if (address + size > endpoint->size)
         access_registers(direction, endpoint->kind, endpoint->kind ? endpoint->node : coordinate, address, bytes, size);
     else if (direction == READ) read_memory(endpoint, address, bytes, size);
@@ -212,7 +246,7 @@ static Target blackhole_target(uint64_t pci_address) {
     return (Target){address, setting[1] >> 11 & 0xFFF, (setting[1] >> 23 | setting[2] << 9) & 0xFFF, setting[2] >> 5 & 1};
 }
 
-static void access_pci(enum Direction direction, uint64_t pci_address, uint8_t *bytes, uint32_t size) {
+static void access_chip(enum Direction direction, uint64_t pci_address, uint8_t *bytes, uint32_t size) {
     int is_folded = !shared->is_blackhole && pci_address >= BAR4;  // Wormhole's BAR 4 shows the end of its BAR 0.
     uint64_t offset = is_folded ? pci_address - BAR4 + 0x1E000000 : pci_address - BAR0;
     if (offset >= WINDOW_SETTINGS && offset + size <= WINDOW_SETTINGS + sizeof windows) {
@@ -227,6 +261,16 @@ static void access_pci(enum Direction direction, uint64_t pci_address, uint8_t *
                 access_endpoint(direction, y << 6 | x, target.address, bytes, size);
 }
 
+// The host boots several chips from threads of its own.
+static void access_pci(enum Direction direction, uint64_t pci_address, uint8_t *bytes, uint32_t size) {
+    static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    int is_mesh = shared->chip_count > 1;
+    if (is_mesh) pthread_mutex_lock(&turn);
+    chip = pci_address >> CHIP_SHIFT;
+    access_chip(direction, pci_address & ((1ull << CHIP_SHIFT) - 1), bytes, size);
+    if (is_mesh) pthread_mutex_unlock(&turn);
+}
+
 // The vendor's interface.
 
 void libttsim_init(void) { map_shared(); }
@@ -236,15 +280,16 @@ void libttsim_set_pci_dma_mem_callbacks(void *read, void *write) {}
 
 uint32_t libttsim_pci_config_rd32(uint32_t device, uint32_t offset) {
     map_shared();
-    if (device) return ~0u;
+    uint32_t number = device >> 3, high = number << (CHIP_SHIFT - 32);  // The low bits name a PCI function.
+    if (device & 7 || number >= shared->chip_count) return ~0u;
     switch (offset) {
         case 0x00: return 0x1E52 | (shared->is_blackhole ? 0xB140u : 0x401Eu) << 16;  // The vendor and the chip.
         case 0x08: return 0x12000000 | !shared->is_blackhole;                         // The class and the revision.
         // The low and high words of three 64-bit BARs.
         case 0x10: case 0x20: return 4;
-        case 0x14: case 0x1C: return 1;
+        case 0x14: case 0x1C: return high + 1;
         case 0x18: return 0x20000004;
-        case 0x24: return BAR4 >> 32;
+        case 0x24: return high + (BAR4 >> 32);
         default: return 0;
     }
 }
@@ -263,6 +308,7 @@ void libttsim_tile_wr_bytes(uint32_t x, uint32_t y, uint64_t address, void *byte
 // tilescope's interface.
 
 void tilescope_set_hook(void (*function)(enum Reason), const char *path) {
+    if (function && shared) munmap(shared, mapped_bytes), shared = NULL;  // The host has let go of its chips.
     hook = function;
     snprintf(chip_path, sizeof chip_path, "%s", path);
     hooked_process = getpid();
