@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from engine.events.code import Call, Form
+from engine.explain.float_bits import with_float
 from engine.hardware.addresses import split_address
 from engine.hardware.chips import Chip
 
@@ -36,4 +37,4 @@ def _word_text(chip: Chip, form: Form, word: int | str) -> str:
         return f"{np.uint32(word & 0xFFFFFFFF).view(np.float32):g}"
     if form is Form.BOOLEAN:
         return "true" if word else "false"
-    return str(word)
+    return with_float(word)
