@@ -1,27 +1,16 @@
-"""Accesses that leave their CB, tensor or semaphore, are misaligned, or are made in the wrong format."""
+"""Accesses that leave their CB, tensor or semaphore, or are misaligned."""
 
 import numpy as np
 
 from engine.checks.evidence import Action, Evidence, astray, cb_subject, index_of
 from engine.checks.loops.rows import Stray
-from engine.checks.scanning import FORMATS, Scan
-from engine.events.states import PACK, SRC_A, SRC_B, CircularBuffer
+from engine.checks.scanning import Scan
 from engine.events.tables import NONE, Act
-from engine.explain.core_log import core_log
 from engine.hardware.addresses import OFFSET_MASK, is_dram, split_address
 from engine.hardware.chips import L1_ALIGNMENT, SEMAPHORE_PITCH, SEMAPHORES
 
-_RECONFIG = {SRC_A: "reconfig_data_format_srca", SRC_B: "reconfig_data_format_srcb", PACK: "pack_reconfig_data_format"}
 _SIGNALS = (Act.INCREMENT, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST)
 _NEAR = 65536
-
-
-def check_formats(evidence: Evidence, scan: Scan) -> None:
-    rows = np.flatnonzero(scan.notes["stray"] == Stray.FORMAT)
-    for row in evidence.first_at_each_site(rows[~evidence.are_held_to_harm(rows)]):
-        action = evidence.action(row)
-        if cb := _cb_of(evidence, action, action.address(action.act is Act.PACK)):
-            _report_format(evidence, action, cb)
 
 
 def check_bounds(evidence: Evidence, scan: Scan) -> None:
@@ -33,26 +22,6 @@ def check_bounds(evidence: Evidence, scan: Scan) -> None:
         action, at_target = evidence.action(row), bool(scan.notes["strays_at_target"][row])
         if not evidence.is_explained(astray(action.thread)):
             _REPORTS[Stray(scan.notes["stray"][row])](evidence, action, at_target)
-
-
-def _cb_of(evidence: Evidence, action: Action, address: int) -> CircularBuffer | None:
-    return evidence.cb_at(address) if action.cb == NONE else evidence.cb(action.thread.core, action.cb)
-
-
-def _report_format(evidence: Evidence, action: Action, cb: CircularBuffer) -> None:
-    events, used, packs = evidence.events, FORMATS[action.value], action.act is Act.PACK
-    setters = {}
-    for key, (calls, values) in core_log(events, action.thread.core).changes.items():
-        count = calls.searchsorted(action.call, side="right")
-        if key in ((PACK,) if packs else (SRC_A, SRC_B)) and count and events.values[values[count - 1]] == used.label:
-            setters[key] = events.site_of(int(calls[count - 1]))
-    key = PACK if packs else next(iter(setters)) if len(setters) == 1 else "unpack format"
-    setter = "".join(f", set by {site.name} at {site.line}" for site in list(setters.values())[:1])
-    result = f"written as {used.label}, {used.tile_bytes} B a tile" if packs else f"read as {used.label}"
-    call = f"{_RECONFIG[key]}({cb.index})" if key in _RECONFIG else f"reconfig_data_format for {cb}"
-    if evidence.is_news(action.line, cb_subject(cb.index), key):
-        what = f"{cb} holds {cb.dtype.label}, but the {key} is {used.label}{setter}: its bytes are {result}."
-        evidence.report(action, "stale-config", what, f"Call {call} before {action.name}.", cb.index)
 
 
 def _report_undeclared(evidence: Evidence, action: Action, at_target: bool) -> None:
@@ -81,7 +50,7 @@ def _report_outside(evidence: Evidence, action: Action, at_target: bool) -> None
     node, offset = split_address(address)
     access = f"{action.name} {'writes' if at_target else 'reads'} {action.size} B"
     before = [cb for cb in evidence.cbs_on(node) if 0 <= offset - cb.end < _NEAR]
-    cb = _cb_of(evidence, action, address) or max(before, key=lambda cb: cb.end, default=None)
+    cb = evidence.cb_of(action, address) or max(before, key=lambda cb: cb.end, default=None)
     buffer = evidence.buffer_at(address)
     if action.cb != NONE:
         what = f"{access} outside {cb}, and {'overwrites' if at_target else 'takes in'} {evidence.occupant(address)}."
@@ -101,7 +70,7 @@ def _report_outside(evidence: Evidence, action: Action, at_target: bool) -> None
 
 def _report_overrun(evidence: Evidence, action: Action, at_target: bool) -> None:
     address = action.address(at_target)
-    cb, buffer = _cb_of(evidence, action, address), evidence.buffer_at(address)
+    cb, buffer = evidence.cb_of(action, address), evidence.buffer_at(address)
     if buffer and action.cb == NONE:
         node, pages = split_address(address)[0], buffer.pages
         held = len(range(pages.nodes.index(node), buffer.page_count, len(pages.nodes))) if not pages.shard else 0

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.checks.evidence import Action, Evidence, pages_text
 from engine.checks.idle_calls import idle_calls
+from engine.checks.short_loops import short_loop
 from engine.events.log import PACK, UNPACK
 from engine.events.tables import NONE, Act
 from engine.explain.stalls import resource_of
@@ -49,8 +50,10 @@ def diagnose(evidence: Evidence) -> Finding | None:
             stuck[-1].number = number
     if not stuck:
         return None
+    _promote_the_unbalanced(stuck)
     _demote_those_behind(stuck)
     root = min(stuck, key=lambda wait: wait.rank)
+    _blame_short_loop(evidence, root)
     _blame_idle_call(evidence, root)
     launch.waits = [
         Wait(
@@ -90,6 +93,15 @@ def _demote_those_behind(stuck: list[_Stuck]) -> None:
         for other in (by_thread[number] for number in wait.on if number in by_thread):
             if other.rank is Rank.UNTOUCHED and other.action.act is Act.WAIT and wait.number in other.on:
                 other.rank = Rank.UNBALANCED
+
+
+def _promote_the_unbalanced(stuck: list[_Stuck]) -> None:
+    """A CB that is full and was never popped is the cause if its filler's other CBs have gone round meanwhile."""
+    for wait in (one for one in stuck if one.rank is Rank.UNTOUCHED and one.action.act is Act.RESERVE):
+        for other in (one for one in stuck if one.rank is Rank.CYCLE and wait.number in one.on):
+            if other.action.act is Act.WAIT and other.number in wait.on:
+                wait.rank = Rank.UNBALANCED
+                wait.advice = f"Let the {other.action.thread.role} kernel wait for CB {wait.cb} and pop it in each round, or stop pushing it."
 
 
 def _explain(evidence: Evidence, action: Action) -> _Stuck:
@@ -205,6 +217,17 @@ def _fate(evidence: Evidence, move: Action, wait: Action) -> str:
     if move.thread.unfinished_call == NONE:
         return "exited"
     return f"is stuck at {evidence.events.site_of(move.thread.unfinished_call).line}"
+
+
+def _blame_short_loop(evidence: Evidence, root: _Stuck) -> None:
+    if root.cb is None or root.rank is Rank.IMPOSSIBLE:
+        return
+    events, wait = evidence.events, root.action
+    beside = root.on if root.rank is not Rank.UNTOUCHED and root.on else events.threads_on[wait.thread.core]
+    exited = [number for number in beside if events.threads[number].finished]
+    if exited and (loop := short_loop(evidence, wait, exited)):
+        root.ledger, root.advice = f"{root.ledger} {loop.what}", loop.advice or root.advice
+        root.action, root.rank = wait._replace(line=loop.line, thread=loop.thread), Rank.ABANDONED
 
 
 def _blame_idle_call(evidence: Evidence, root: _Stuck) -> None:

@@ -112,6 +112,9 @@ class Evidence:
         node, offset = split_address(address)
         return next((cb for cb in self.cbs_on(node) if cb.address <= offset < cb.end), None)
 
+    def cb_of(self, action: Action, address: int) -> CircularBuffer | None:
+        return self.cb_at(address) if action.cb == NONE else self.cb(action.thread.core, action.cb)
+
     def buffer_at(self, address: int) -> Buffer | None:
         node, offset = split_address(address)
         memory = chip_of(node), is_dram(node)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from engine.checks import barriers, bounds, deadlock, inputs, protocol, races, sections
+from engine.checks import barriers, bounds, deadlock, formats, inputs, protocol, races, sections
 from engine.checks.evidence import Evidence, cb_subject
 from engine.checks.loops.compiling import runner_for
 from engine.checks.loops.rows import Breach
@@ -46,8 +46,10 @@ def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
     events = evidence.events
     found = scan(events, evidence.chip, evidence.buffers, runner_for(len(events.actions)))
     sections.check_sections(evidence)
-    if found.strays:
-        bounds.check_formats(evidence, found)
+    formats.check_tensor_formats(evidence)
+    if found.strays or found.breaches:
+        formats.check_page_sizes(evidence, found)
+        formats.check_settings(evidence, found)
     if found.breaches:
         protocol.check_protocol(evidence, found, *protocol.LOST_PLACE, Breach.SPILL)
     if found.strays:

@@ -56,6 +56,16 @@ class Scope:
     variables: tuple[Variable, ...] = ()
 
 
+class InnerValue(NamedTuple):
+    """What one operation of an SFPU function gave in one lane."""
+
+    verb: str
+    operands: list[float]
+    value: float
+    line: Line
+    spoils: bool  # It first made the inf or NaN that the function returns.
+
+
 class Argument(NamedTuple):
     """`first` and `last` differ only over the rounds of a built-in kernel's loop."""
 

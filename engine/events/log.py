@@ -10,7 +10,7 @@ import numpy as np
 
 from engine.effects.effect import Rule
 from engine.events import tables
-from engine.events.code import Argument, Call, Form, Scope, Site
+from engine.events.code import Argument, Call, Form, InnerValue, Scope, Site
 from engine.events.states import CircularBuffer, DstState
 from engine.events.tables import NONE
 from engine.hardware.cores import CoreCoord
@@ -93,6 +93,11 @@ class Events:
     scopes: Sequence[Scope] = ()
     frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
     locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+    indices: np.ndarray = field(default_factory=partial(tables.empty, tables.INDEX))
+
+    def inside(self, call: int, place: int) -> list[InnerValue] | None:
+        """How a call's vector code made the element at a place in DST. None unless the launch can be run again."""
+        return None
 
     @property
     def nbytes(self) -> int:

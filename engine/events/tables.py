@@ -120,6 +120,19 @@ LINK = np.dtype(
     ]
 )
 
+# An access to `size` bytes at `place`, whose address was worked out from the `width` bytes at `address`.
+INDEX = np.dtype(
+    [
+        ("call", "i4"),
+        ("size", "i4"),
+        ("place", "i8"),
+        ("at", "i4"),  # The number of the next write, at the access.
+        ("before", "i4"),  # The same, when the index was loaded.
+        ("address", "i8"),
+        ("width", "i8"),
+    ]
+)
+
 
 def empty(row: np.dtype) -> np.ndarray:
     return np.zeros(0, row)

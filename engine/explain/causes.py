@@ -8,6 +8,7 @@ import numpy as np
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD, UNSET
 from engine.explain.hops import FAN_IN, MATH, Hop
+from engine.explain.inside import inner_text, look_inside
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.patterns import describe_pattern
 from engine.explain.places import index_text, number_text, op_text
@@ -155,15 +156,42 @@ def of_wrong_elements(
         return _unset(op, hops, extent, index)
     overflow = _first_not_finite(hops)
     hops = hops[: hops.index(overflow) + 1] if overflow else hops
-    cause = overflow or next(
-        (hop for hop in hops if hop.kind == MATH), hops[-1] if hops[-1].op == op.index else hops[min(1, len(hops) - 1)]
+    cause = overflow or _likeliest_cause(op, hops)
+    via = f"through {cause.text} " if (cause.calculates or cause.operands) and cause is not hops[-1] else ""
+    origin = (
+        hops[-1].text
+        if hops[-1].value == hops[0].value or overflow
+        else f"{number_text(hops[-1].value)}, {hops[-1].text}"
     )
-    via = f"through {cause.text} " if cause.kind == MATH and cause is not hops[-1] else ""
     what = (
         f"{extent} differ from {source} on the same inputs: {index_text(index)} is "
-        f"{number_text(hops[0].value)}{versus}. It goes back {via}to {hops[-1].text}."
+        f"{number_text(hops[0].value)}{versus}. It goes back {via}to {origin}."
     )
+    if overflow and (first := next((one for one in look_inside(recording, overflow) or () if one.spoils), None)):
+        what += f" Within it, the first {number_text(first.value)} is {inner_text(first)} at {first.line}."
     return _at_hop(op, cause, "golden-mismatch", what, "`tilescope why` shows the whole chain.", index, cause.place.cb)
+
+
+def _likeliest_cause(op: Op, hops: list[Hop]) -> Hop:
+    own, origin = [hop for hop in hops if hop.op == op.index and hop.core], hops[-1]
+    forks = [hop for hop in own if hop.calculates and hop.operands]
+    if steered := [hop for hop in own if any(one.chooses and one.followed for one in hop.operands)]:
+        return steered[0]
+    if origin.is_misplaced and own and (not forks or _is_partly_unread(op, own[-1], origin)):
+        return own[-1]
+    if (origin.is_misplaced or origin.is_blank) and forks:
+        return forks[-1]
+    roundings = [hop for hop in hops if hop.kind == MATH]
+    last_resort = origin if origin.op == op.index else hops[min(1, len(hops) - 1)]
+    return next((hop for hop in roundings if hop.calculates), next(iter(roundings), last_resort))
+
+
+def _is_partly_unread(op: Op, read: Hop, origin: Hop) -> bool:
+    """A reader that takes wrong pages leaves others out. If it took them all, their user mixed them up."""
+    launch, tensor = op.launch_at(read.step), origin.place.tensor
+    if launch is None or tensor is None or tensor.buffer is None:
+        return False
+    return not np.isin(tensor.buffer.page_addresses()[:, 0], launch.events.actions["source"]).all()
 
 
 def naming_inner_op(op: Op, finding: Finding) -> Finding:

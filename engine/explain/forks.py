@@ -1,38 +1,46 @@
 """Where a why-chain meets operands: which one it follows, and what it says of the others.
 
-It follows what spoiled the result; else what departs from the reference; else what was selected; else the largest.
+It follows what spoiled the result; else what departs from the reference; else, for a wrong element, the likeliest
+suspect; else what was selected; else the largest.
 """
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.marks import CRUSHED, LEAK, PAD
+from engine.explain.arguments import scalars_text
 from engine.explain.departures import departure, may_depart
-from engine.explain.derivations import Derivation, Origins
+from engine.explain.derivations import Derivation
 from engine.explain.hops import FAN_IN, MATH, ORIGIN, Cursor, Hop, Operand
+from engine.explain.indices import indices_of, loaded_word
 from engine.explain.places import Element, locate, number_text, op_text
-from engine.explain.terms import Terms, fan_in, read_terms
-from engine.hardware.formats import DataType
+from engine.explain.suspects import Suspicion, WrongElement
+from engine.explain.terms import OF_DATA, Terms, fan_in, read_terms
 from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write
 
 _TERMS_OFFERED = 8
-_WORDS = {1: DataType.UINT8, 2: DataType.UINT16}
+_MOST_SUSPECTS = 64
 
 
 class Fork:
     """Fills in one hop, and says where the chain goes on. Without `branch` it looks no further than the operands."""
 
     def __init__(
-        self, replay: Replay, hop: Hop, write: Write, call: str, branch: Callable[[Cursor], list[Hop]] | None
+        self,
+        replay: Replay,
+        hop: Hop,
+        write: Write,
+        call: str,
+        branch: Callable[[Cursor], list[Hop]] | None,
+        wrong: WrongElement | None,
     ) -> None:
         self._replay, self._hop, self._write, self._call = replay, hop, write, call
-        self._branch = cache(branch) if branch else None
+        self._branch, self._wrong = branch, wrong
 
     def move_from(self, cursor: Cursor) -> Cursor:
         hop, call = self._hop, int(self._write.row["issued"])
@@ -51,12 +59,26 @@ class Fork:
             for at in (offset, *range(0, source.size, size)):
                 if np.array_equal(loaded[at : at + size], stored):
                     return self.move_from((moment, element._replace(address=source.address + at)))
-        loads = (
-            Origins(np.array([address]), np.array([0]), _WORDS.get(width, DataType.UINT32), before)
-            for address, width, _, before in self._write.sources
-        )
+        loads = (loaded_word(address, width, before) for address, width, _, before in self._write.sources)
         operands = [read_terms(self._replay, launch, origins) for origins in loads]
         return self._function(operands, f"stored by {self._call}, from the loaded {_listed(operands)}")
+
+    def with_indices(self, element: Element, data: Cursor | None) -> Cursor | None:
+        """Offers the indices that chose the places. They are at fault if a wrong element was only ever copied."""
+        hop, launch = self._hop, self._write.launch
+        if not self._branch or not (indices := indices_of(self._write, element.address)):
+            return data
+        operands = hop.operands or ([Operand(hop.value, hop.mark, data, True)] if data else [])
+        for side, origins in indices:
+            operands.append(replace(_operand(read_terms(self._replay, launch, origins), 0, False), chooses=side))
+        is_intact = self._wrong and not any(
+            one.calculates for one in (*self._wrong.hops, *(self._branch(data) if data else ()))
+        )
+        if is_intact and data and not hop.mark & marking.UNSET:
+            operands = [replace(one, followed=one is operands[-1]) for one in operands]
+            hop.text += f", a {operands[-1].chooses} chosen by the index {number_text(operands[-1].value)}"
+        hop.operands = [one if one.origin else self._placed(one) for one in operands]
+        return next((one.cursor for one in operands if one.followed), None)
 
     def through_math(self, derivation: Derivation, element: Element) -> Cursor | None:
         hop, launch = self._hop, self._write.launch
@@ -64,7 +86,8 @@ class Fork:
         if derivation.terms:
             cursor = self._fan_in(derivation)
         elif not (operands := [read_terms(self._replay, launch, origins) for origins in derivation.operands]):
-            hop.kind, hop.text = ORIGIN, f"a constant that {self._call} put in {hop.place.label}"
+            hop.kind, hop.text = ORIGIN, f"a constant that {self._call} put in {hop.place.label}{self._scalars()}"
+            hop.is_blank = hop.value == 0 and ("reduce" in self._call or not hop.place.dst)
             if hop.value == 0 and "reduce" in self._call:
                 hop.text = f"a zero that {self._call} leaves outside a reduction's results"
             return None
@@ -75,11 +98,16 @@ class Fork:
                 hop.text += " to zero by the exponent that it shares with padding" if hop.mark & CRUSHED else ""
         else:
             verb = "add" if derivation.moves else derivation.verb
-            cursor = self._function(operands, f"{verb}({_listed(operands)}) by {self._call}", verb == "where")
+            cursor = self._function(
+                operands, f"{verb}({_listed(operands)}) by {self._call}{self._scalars()}", verb == "where"
+            )
         if derivation.output is not element.dtype:
             hop.kind = MATH
             hop.text += f"; written as {derivation.output.label} but read as {element.dtype.label}"
         return cursor
+
+    def _scalars(self) -> str:
+        return scalars_text(self._write.launch.events, int(self._write.row["issued"])) if self._branch else ""
 
     def _function(self, operands: list[Terms], text: str, selects: bool = False) -> Cursor:
         hop = self._hop
@@ -90,10 +118,10 @@ class Fork:
         blames = [int(terms.blame(hop.mark, is_selection)[0]) for terms in operands]
         suspects = [number for number, blame in enumerate(blames) if blame == max(blames)]
 
-        def interest(number: int) -> tuple[float, bool, float]:
+        def interest(number: int) -> tuple[float, int, bool, float]:
             terms = operands[number]
             is_result = terms.values[0] == hop.value and not (selects and number == 0)
-            return self._departure(terms, 0), is_result, terms.sizes[0]
+            return self._departure(terms, 0), self._suspicion(terms, 0), is_result, terms.sizes[0]
 
         # If several are spoiled by a leak, the last is the reduction that did the harm.
         best = suspects[-1] if hop.mark & LEAK or len(suspects) == 1 else max(suspects, key=interest)
@@ -117,6 +145,8 @@ class Fork:
         order = np.lexsort((-np.concatenate(weights), ~is_result, -blames))[:_TERMS_OFFERED]
         chief = list(zip(owners[order].tolist(), positions[order].tolist(), strict=True))
         best = chief[0]
+        if suspect := self._suspect_among(counted, weights, int(blames.max())):
+            chief, best = list(dict.fromkeys([suspect, *chief]))[:_TERMS_OFFERED], suspect
         if paired:
             factors = ((side, at) for owner, at in chief for side in _factors(owner, len(counted)))
             chief = list(dict.fromkeys(factors))[:_TERMS_OFFERED]
@@ -129,13 +159,30 @@ class Fork:
             hop.operands[:2] = map(self._placed, hop.operands[:2])
         return everything[best[0]].element(best[1])
 
+    def _suspect_among(self, counted: list[Terms], weights: list[np.ndarray], blame: int) -> tuple[int, int] | None:
+        """Terms that were read together are right or wrong together, so the largest of each group stands for it."""
+        worst, found = Suspicion.CALCULATED, None
+        for owner, terms in enumerate(counted[:_MOST_SUSPECTS] if self._wrong else ()):
+            position = int(weights[owner].argmax())
+            could_be = terms.blame(self._hop.mark)[position] == blame or blame <= OF_DATA
+            if could_be and (suspicion := self._suspicion(terms, position)) > worst:
+                worst, found = suspicion, (owner, position)
+        return found
+
+    def _suspicion(self, terms: Terms, position: int) -> Suspicion:
+        if not (self._branch and self._wrong and self._wrong.is_users):
+            return Suspicion.NONE
+        return self._wrong.suspicion(self._branch, terms.element(position))
+
     def _is_selection(self, operands: list[Terms]) -> bool:
         """A zero may equal an operand by chance, as in 0 / inf."""
         value = self._hop.value
         return bool(value) and np.isfinite(value) and any((terms.values == value).any() for terms in operands)
 
-    def _factor_interest(self, terms: Terms, position: int) -> tuple[int, float, float]:
-        return terms.blame(self._hop.mark)[position], self._departure(terms, position), terms.sizes[position]
+    def _factor_interest(self, terms: Terms, position: int) -> tuple[int, float, int, int, float]:
+        blame = int(terms.blame(self._hop.mark)[position])
+        suspicion, size = self._suspicion(terms, position), terms.sizes[position]
+        return max(blame, OF_DATA), self._departure(terms, position), suspicion, blame, size
 
     def _departure(self, terms: Terms, position: int) -> float:
         recording = self._replay.recording
@@ -167,7 +214,12 @@ class Fork:
 
 def origin_text(hops: list[Hop]) -> str:
     """Where a value is from, given the start of its chain."""
-    return next((hop for hop in hops if hop.kind == FAN_IN), hops[-1]).text
+    end = next((position for position, hop in enumerate(hops) if hop.kind == FAN_IN), len(hops) - 1)
+    origin, last_change = hops[end], next((hop for hop in hops[:end] if hop.calculates), None)
+    text, value = origin.text, number_text(origin.value)
+    if last_change is not None:
+        return f"{last_change.text}, which goes back to {value}, {text}"
+    return text if value == number_text(hops[0].value) else f"{value}, {text}"
 
 
 def _factors(owner: int, counted: int) -> tuple[int, ...]:

@@ -21,10 +21,12 @@ class Operand:
     cursor: Cursor
     followed: bool  # The chain goes on with this one.
     origin: str = ""  # Where it is from; empty if that has not been looked up.
+    chooses: str = ""  # For an index: whether it chose the `source` or the `target`.
 
     @property
     def aside(self) -> str:
-        return f"{number_text(self.value)} is from {self.origin}" if self.origin and not self.followed else ""
+        role = f", the index of its {self.chooses}," if self.chooses else ""
+        return f"{number_text(self.value)}{role} is from {self.origin}" if self.origin and not self.followed else ""
 
 
 @dataclass
@@ -45,6 +47,13 @@ class Hop:
     source: str = ""  # The place that a move took the value from.
     packs: bool = False  # The packer wrote it.
     folded: list["Hop"] = field(default_factory=list)  # The moves that this one stands for.
+    is_blank: bool = False  # It is a zero that a compute kernel left where it had no result.
+    is_misplaced: bool = False  # It is an input from another place than the wrong output calls for.
+
+    @property
+    def calculates(self) -> bool:
+        """A move that rounds does not."""
+        return self.kind in (MATH, FAN_IN) and not self.source
 
     @property
     def asides(self) -> list[str]:
@@ -55,7 +64,7 @@ class Hop:
 def fold_copies(hops: list[Hop]) -> list[Hop]:
     """Each run of moves becomes one hop, at the step of the latest."""
     shown = []
-    for is_move, group in groupby(hops, lambda hop: hop.kind == MOVE):
+    for is_move, group in groupby(hops, lambda hop: hop.kind == MOVE and not hop.operands):
         run = list(group)
         if is_move and len(run) > 1:
             text = f"{len(run)} copies: {run[-1].source} → {run[0].place.label}"

@@ -18,6 +18,7 @@ from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write
 
 _MOST_ACCUMULATIONS = 4096
+OF_DATA = 4  # The blame of a plain value of data.
 
 
 def derivation_of(write: Write, address: int) -> Derivation | None:
@@ -71,7 +72,7 @@ class Terms:
         """
         spoils = result_mark | (PAD if result_mark & LEAK else 0) | (UNSET if result_mark & UNSET else 0)
         rank = 32 * (self.marks & PAD & spoils != 0) + 16 * ((self.marks & PAD & spoils != 0) & (self.values != 0))
-        for weight, bits in ((4, DATA), (8, CRUSHED), (16, LEAK), (64, UNSET)):
+        for weight, bits in ((OF_DATA, DATA), (8, CRUSHED), (16, LEAK), (64, UNSET)):
             rank += weight * (self.marks & bits & (spoils | DATA) != 0)
         return rank if is_selection else rank + 2 * (~np.isfinite(self.values) & (self.marks & (DATA | spoils) != 0))
 

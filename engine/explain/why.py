@@ -4,18 +4,21 @@ Where operands meet, the chain follows one of them, which `forks` chooses, and s
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from engine.effects import marks as marking
 from engine.effects.marks import DATA, PAD, STALE, UNSET
 from engine.effects.moves import EXPIRE
+from engine.explain.arguments import argument_with
+from engine.explain.float_bits import with_float
 from engine.explain.forks import Fork, origin_text
 from engine.explain.history import author_of
 from engine.explain.hops import FAN_IN, MATH, MOVE, ORIGIN, TENSOR, Cursor, Hop, Operand
 from engine.explain.moments import writer_of
 from engine.explain.places import Element, Place, index_text, locate, op_text, tensor_element, value_of
+from engine.explain.suspects import WrongElement, wrong_element
 from engine.explain.terms import derivation_of
 from engine.recording.launches import Launch
 from engine.recording.model import Op
@@ -67,7 +70,8 @@ def branch(replay: Replay, cursor: Cursor) -> list[Hop]:
 class _Walk:
     def __init__(self, replay: Replay, only_op: int | None, in_detail: bool = True) -> None:
         self._replay, self._recording, self._only_op = replay, replay.recording, only_op
-        self._branch = partial(branch, replay) if in_detail else None
+        self._branch = cache(partial(branch, replay)) if in_detail else None
+        self._wrong: WrongElement | None = None
         self.hops: list[Hop] = []
 
     def follow(self, cursor: Cursor | None) -> list[Hop]:
@@ -115,7 +119,17 @@ class _Walk:
             padding_op=maker if is_padding else None,
         )
         self.hops.append(hop)
+        self._note_crossing(hop, snapshot, index, at)
         return (Moment(launch), hop.element) if launch and hop.element and not from_host else None
+
+    def _note_crossing(self, hop: Hop, snapshot: Snapshot, index: tuple[int, ...], maker: Op) -> None:
+        wrong = self._wrong
+        if self._branch is None or (wrong is not None and wrong.op is maker):
+            return
+        if wrong is not None and wrong.is_users and wrong.is_out_of_line(hop, wrong.sums):
+            hop.is_misplaced = True
+            hop.text += f", which is not in line with the output's {index_text(wrong.index)}"
+        self._wrong = wrong_element(maker, snapshot, index)
 
     def _producer(self, snapshot: Snapshot, op: Op) -> Launch | None:
         if snapshot.buffer is None or snapshot.pages is None or snapshot.unset is True:
@@ -140,7 +154,11 @@ class _Walk:
             # Two elements of a 4-bit format share a byte.
             number += element.number % 2 if element.dtype.bits == snapshot.spec.dtype.bits == 4 else 0
             index = snapshot.spec.index_of(*snapshot.spec.cell_at(page, number))
-            return self.cross(snapshot, index, self._recording.ops[launch.op], None, launch.first_step)
+            cursor = self.cross(snapshot, index, self._recording.ops[launch.op], None, launch.first_step)
+            held, read_as = snapshot.spec.dtype, element.dtype
+            if read_as.bits < held.bits and read_as.is_integer and held.is_integer:
+                self.hops[-1].text += f", a {held.label} that is read as {read_as.label}"
+            return cursor
         return self._through(piece.source, element, *value_of(self._replay, moment, element))
 
     def _through(self, write: Write, element: Element, value: float, mark: int) -> Cursor | None:
@@ -156,17 +174,28 @@ class _Walk:
         if write.rule == EXPIRE or (derivation is not None and derivation.untouched):
             return before, element
         self.hops.append(hop)
-        fork = Fork(self._replay, hop, write, author.call, self._branch)
+        if self._wrong:
+            self._wrong.hops.append(hop)
+        fork = Fork(self._replay, hop, write, author.call, self._branch, self._wrong)
         if derivation is not None:
             return fork.through_math(derivation, element)
         if write.is_copy:
             source = element._replace(address=write.copied_from(element.address))
-            return fork.move_from((Moment(launch, before=write.sources[0].before), source))
+            return fork.with_indices(element, fork.move_from((Moment(launch, before=write.sources[0].before), source)))
         if write.sources:
-            return fork.through_loads(element)
+            return fork.with_indices(element, fork.through_loads(element))
         hop.kind = ORIGIN
         hop.text = f"{'a constant' if author.core else 'a host value'} that {author.call} put in {place.label}"
-        return None
+        if author.core and not element.dtype.is_block:
+            hop.text += self._argument_text(write, element)
+        return fork.with_indices(element, None)
+
+    def _argument_text(self, write: Write, element: Element) -> str:
+        size, thread = element.dtype.itemsize, write.launch.events.thread_of(int(write.row["issued"]))
+        stored = self._replay.read(Moment(write.launch, before=write.number + 1), element.address, size).raw
+        if (argument := argument_with(thread, int.from_bytes(stored.tobytes(), "little"), size)) is None:
+            return ""
+        return f", from the {thread.noun}'s {argument[0]}, {with_float(argument[1], hex(argument[1]))}"
 
     def _end_unset(self, moment: Moment, element: Element, piece: Piece | None) -> None:
         launch = moment.launch

@@ -15,7 +15,7 @@ def test_entries_and_lines_are_those_that_pyelftools_reads(ttnn, device, monkeyp
     ttnn.softmax(ttnn.from_torch(whole_numbers(32, 352), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device), -1)
     assert binaries
     for binary in binaries:
-        entries, rows = dwarf.read(binary)
+        entries, rows, *_ = dwarf.read(binary)
         with binary.open("rb") as stream:
             info = ELFFile(stream).get_dwarf_info(relocate_dwarf_sections=False)
             unit = next(info.iter_CUs())

@@ -1,12 +1,15 @@
 """What the commands answer, as plain data for their JSON."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from engine.effects import marks
+from engine.events.code import InnerValue
 from engine.explain.difference import Difference
 from engine.explain.history import Change
 from engine.explain.hops import Hop
+from engine.explain.inside import inner_text
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 
@@ -25,8 +28,11 @@ def core_of(core: CoreCoord | None) -> list[int] | None:
     return None if core is None else [int(core.x), int(core.y)]
 
 
-def hop_answer(hop: Hop) -> dict[str, Any]:
-    operands = [{"value": number(one.value), "followed": one.followed, "origin": one.origin} for one in hop.operands]
+def hop_answer(hop: Hop, inside: Sequence[InnerValue] = ()) -> dict[str, Any]:
+    operands = [
+        {"value": number(one.value), "followed": one.followed, "origin": one.origin, "is_index": bool(one.chooses)}
+        for one in hop.operands
+    ]
     return {
         "kind": hop.kind,
         "text": hop.text,
@@ -38,6 +44,10 @@ def hop_answer(hop: Hop) -> dict[str, Any]:
         "value": number(hop.value),
         "mark": marks.describe(hop.mark),
         "operands": operands,
+        "inside": [
+            {"text": inner_text(one), "value": number(one.value), **where(one.line), "is_first_not_finite": one.spoils}
+            for one in inside
+        ],
     }
 
 

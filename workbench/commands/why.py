@@ -1,11 +1,15 @@
 """tilescope why"""
 
 import argparse
+import linecache
 import re
 
+from engine.events.code import InnerValue
 from engine.explain.hops import Hop
+from engine.explain.inside import is_vector_code, look_inside
 from engine.explain.places import index_text, number_text
 from engine.explain.why import branch, take_operand, why_output
+from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
 from views.chain import chain_lines
 from views.data.answers import hop_answer, number
@@ -30,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FORK.OPERAND",
         help="follow another operand, as the chain numbers it; repeat it for later forks",
     )
+    parser.add_argument(
+        "--inside", action="store_true", help="go into the op's SFPU functions, line by line; it needs a script"
+    )
     options.add_json_option(parser, "every hop")
 
 
@@ -46,6 +53,18 @@ def _taking(replay: Replay, hops: list[Hop], fork: int, operand: int) -> list[Ho
     if not 1 <= operand <= (operands := len(hops[forks[fork - 1]].operands)):
         raise UsageError(f"--take {fork}.{operand}: that fork has {count(operands, 'operand')}, numbered from 1.")
     return take_operand(replay, hops, forks[fork - 1], operand - 1)
+
+
+def _insides(recording: Recording, op: Op, hops: list[Hop]) -> dict[int, list[tuple[InnerValue, str]]]:
+    """By the id of each hop."""
+    found = {}
+    for hop in (hop for hop in hops if hop.op == op.index and is_vector_code(recording, hop)):
+        if (values := look_inside(recording, hop)) is None:
+            raise UsageError("--inside runs the op again, which a recording cannot do. Give the script instead.")
+        found[id(hop)] = [(one, linecache.getline(*one.line).strip()) for one in values]
+    if not found:
+        raise UsageError(f"--inside: within op {op.index}, the chain passes through no SFPU function in C++.")
+    return found
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -66,6 +85,7 @@ def execute(args: argparse.Namespace) -> int:
     hops = why_output(replay, op, output, index)
     for choice in sorted(args.take):
         hops = _taking(replay, hops, *choice)
+    insides = _insides(recording, op, hops) if args.inside else {}
     verdict, golden, cell = "", None, output.spec.cell_of(index)
     if op.golden is not None and op.golden.values is not None and output.spec.is_logical(*cell):
         at = output.spec.page_of(*cell)
@@ -74,11 +94,15 @@ def execute(args: argparse.Namespace) -> int:
         verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
     if args.json:
         answer |= {"index": list(map(int, index)), "value": number(hops[0].value), "golden": golden and number(golden)}
-        options.write_json(args.json, answer | {"hops": list(map(hop_answer, hops))})
+        options.write_json(
+            args.json,
+            answer | {"hops": [hop_answer(hop, [one for one, _ in insides.get(id(hop), ())]) for hop in hops]},
+        )
     kinds = f" ({', '.join(finding.kind for finding in findings)})" if findings else ""
     print(
         plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{verdict}{kinds}")
     )
     branches = (lambda operand: branch(replay, operand.cursor)) if args.tree else None
-    print(*chain_lines(hops[1:] or hops, args.all, branches), sep="\n")
+    inside = (lambda hop: insides.get(id(hop), [])) if insides else None
+    print(*chain_lines(hops[1:] or hops, args.all, branches, inside), sep="\n")
     return 0

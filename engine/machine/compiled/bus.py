@@ -118,7 +118,8 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
     if not thread.booting:
         note_effect(thread, pc, True)
     if not is_instruction:
-        return store_register(thread, address, tagged & WORD)
+        return store_register(thread, address, tagged)
+    thread.vector_pc = pc
     scalars.note_progress(thread)
     return call(world.coprocessor, address_of(thread), tagged & WORD, 0)
 

@@ -73,11 +73,24 @@ def debug_info_of(binary: Path, library_start: int) -> DebugInfo:
 
 
 def _read(binary: Path, library_start: int) -> DebugInfo:
-    entries, rows = dwarf.read(binary)
+    entries, rows, *_ = dwarf.read(binary)
     places, lines, columns, starts = _lines(rows, _text(entries[0], "DW_AT_comp_dir"))
     defined = (entry for entry in entries if entry.tag == "DW_TAG_subprogram" and _extent(entry))
     functions = sorted((_function(entry, library_start) for entry in defined), key=lambda one: one.start)
     return DebugInfo(places, lines, columns, np.array(starts, np.int64), functions)
+
+
+def inlined_calls(binary: Path) -> list[tuple[range, Line]]:
+    """Each run of instructions that is an inlined function's, with the line that calls it. Inner ones come first."""
+    unit, found = dwarf.read(binary), []
+    folder = _text(unit.entries[0], "DW_AT_comp_dir")
+    for entry in (one for one in reversed(unit.entries) if one.attributes.get("DW_AT_call_line")):
+        file = _path(folder, *unit.files[entry.attributes["DW_AT_call_file"] - 1])
+        for start, end in unit.addresses_of(entry):
+            found.append(
+                (range(start - CODE_BASE >> 2, end - CODE_BASE >> 2), Line(file, entry.attributes["DW_AT_call_line"]))
+            )
+    return found
 
 
 def _lines(rows: Iterable[dwarf.Row], working_folder: str) -> tuple[list[int], list[Line], list[int], list[int]]:

@@ -10,17 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from engine.events.code import InnerValue
 from engine.events.log import Events
 from engine.events.states import DstState
-from engine.machine.compiled import state, tabulating
+from engine.machine.compiled import lane_history, state, tabulating
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.changes import KEYS, changes_of
 from engine.machine.compiled.hardware import Hardware, LastingState, reserve
 from engine.machine.compiled.plan import Plan
+from engine.machine.compiled.rows import WORDS_A_CALL
+from engine.machine.compiled.tensix.vector import watch
 from engine.machine.memory import SharedMemory
 
 _KEPT_BYTES = 512 << 20
 Detail = dict[str, np.ndarray]
+Run = tuple[Plan, LastingState, np.ndarray, int]  # With the first reads, and the number of steps.
 
 
 class Rerunner:
@@ -39,10 +43,11 @@ class Rerunner:
         hardware.world["detailed"] = True
         return hardware
 
-    def detail_of(self, key: object, plan: Plan, start: LastingState, first_reads: np.ndarray, steps: int) -> Detail:
+    def detail_of(self, key: object, run: Run) -> Detail:
         with self._lock:
             if key not in self._kept:
-                self._kept[key] = self._run(plan, start, first_reads, steps)
+                self._run(*run)
+                self._kept[key] = tabulating.detail(self._hardware)
                 sizes = [sum(table.nbytes for table in detail.values()) for detail in self._kept.values()]
                 # A why-chain goes back and forth between two launches.
                 while len(sizes) > 2 and sum(sizes) > _KEPT_BYTES:
@@ -51,7 +56,18 @@ class Rerunner:
             self._kept.move_to_end(key)
             return self._kept[key]
 
-    def _run(self, plan: Plan, start: LastingState, first_reads: np.ndarray, steps: int) -> Detail:
+    def log_of_lane(self, run: Run, thread: int, begun_call: int, lane: int) -> np.ndarray:
+        with self._lock:
+            world, log = self._hardware.world, np.zeros(watch.MOST_OPERATIONS, watch.OPERATION)
+            world["watched_thread"], world["watched_call"] = self._hardware.threads[thread:].ctypes.data, begun_call
+            world["watched_lane"], world["watch_rows"], world["watch_count"] = lane, log.ctypes.data, 0
+            try:
+                self._run(*run)
+            finally:
+                world["watched_thread"] = 0
+            return log[: world["watch_count"]]
+
+    def _run(self, plan: Plan, start: LastingState, first_reads: np.ndarray, steps: int) -> None:
         hardware = self._hardware
         self._restored_bytes += first_reads.nbytes + sum(known.pages.nbytes for known in plan.known)
         if self._restored_bytes > _KEPT_BYTES // 4:
@@ -62,7 +78,6 @@ class Rerunner:
             hardware.empty_table(state.PRINTS)
         if hardware.world["steps"] != steps:
             raise RuntimeError("tilescope ran a launch again to show its values, and it took another course")
-        return tabulating.detail(hardware)
 
 
 class EventsWithDetail(Events):
@@ -84,9 +99,15 @@ class EventsWithDetail(Events):
 
     def leave_detail_to(self, rerunner: Rerunner, plan: Plan, start: LastingState, first_reads: np.ndarray) -> None:
         self._first_reads = first_reads  # As an attribute, it counts towards `nbytes`.
-        self._detail = partial(rerunner.detail_of, object(), plan, start, first_reads, self.steps)
+        self._rerunner, self._run = rerunner, (plan, start, first_reads, self.steps)
+        self._detail = partial(rerunner.detail_of, object(), self._run)
         for name in tabulating.DETAIL:
             delattr(self, name)
+
+    def inside(self, call: int, place: int) -> list[InnerValue] | None:
+        thread, begun = int(self.calls["thread"][call]), int(self.calls["words"][call]) // WORDS_A_CALL
+        log = self._rerunner.log_of_lane(self._run, thread, begun, lane_history.lane_of(place))
+        return lane_history.inner_values(log, place, self._run[0].images[thread].vector_line)
 
     def __getattr__(self, name: str) -> Any:
         if name not in tabulating.DETAIL:

@@ -1,7 +1,9 @@
 """Reads the entries and the line table of clang's DWARF 4. pyelftools takes several times as long over them."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,12 +70,28 @@ class Cursor:
         return self.take(self.data.index(0, self.position) + 1 - self.position)[:-1]
 
 
-def read(binary: Path) -> tuple[list[Entry], Iterator[Row]]:
-    """The entries of the first unit, whose own comes first, and the rows of its line table."""
+class Unit(NamedTuple):
+    entries: list[Entry]  # Its own comes first.
+    rows: Iterator[Row]
+    files: list[tuple[bytes, bytes]]
+    ranges: bytes
+
+    def addresses_of(self, entry: Entry) -> Iterator[tuple[int, int]]:
+        """Where each run of its code starts and ends."""
+        if "DW_AT_ranges" in entry.attributes:
+            pairs = struct.iter_unpack("<II", memoryview(self.ranges)[entry.attributes["DW_AT_ranges"] :])
+            yield from takewhile(any, pairs)
+        elif start := entry.attributes.get("DW_AT_low_pc"):
+            yield start, start + entry.attributes["DW_AT_high_pc"]
+
+
+def read(binary: Path) -> Unit:
+    """The first unit."""
     with binary.open("rb") as stream:
         sections = {one.name: one.data() for one in ELFFile(stream).iter_sections() if one.name.startswith(".debug_")}
     entries = _entries(Cursor(sections[".debug_info"]), sections[".debug_abbrev"], sections[".debug_str"])
-    return entries, _rows(Cursor(sections[".debug_line"], entries[0].attributes["DW_AT_stmt_list"]))
+    rows, files = _line_table(Cursor(sections[".debug_line"], entries[0].attributes["DW_AT_stmt_list"]))
+    return Unit(entries, rows, files, sections.get(".debug_ranges", b""))
 
 
 def _abbreviations(cursor: Cursor) -> dict[int, tuple[str, bool, list[tuple[str, str]]]]:
@@ -123,7 +141,7 @@ def _value(cursor: Cursor, form: str, strings: bytes) -> int | bytes:
     raise ValueError(f"DWARF's form {form} is not known")
 
 
-def _rows(cursor: Cursor) -> Iterator[Row]:
+def _line_table(cursor: Cursor) -> tuple[Iterator[Row], list[tuple[bytes, bytes]]]:
     end = cursor.fixed(4) + cursor.position
     _version, _header_bytes, stride, _operations, _is_statement = map(cursor.fixed, (2, 4, 1, 1, 1))
     line_base, line_range, first_special = cursor.fixed(1, signed=True), cursor.fixed(1), cursor.fixed(1)
@@ -131,6 +149,13 @@ def _rows(cursor: Cursor) -> Iterator[Row]:
     for name in iter(cursor.text, b""):
         folder, _time, _size = (cursor.leb128() for _ in range(3))
         files.append((folders[folder], name))
+    return _rows(cursor, end, files, operand_counts, (stride, line_base, line_range, first_special)), files
+
+
+def _rows(
+    cursor: Cursor, end: int, files: list[tuple[bytes, bytes]], operand_counts: bytes, encoding: tuple[int, ...]
+) -> Iterator[Row]:
+    stride, line_base, line_range, first_special = encoding
     address, file, line, column, ends_prologue = 0, 1, 1, 0, False
     while cursor.position < end:
         opcode = cursor.fixed(1)

@@ -1,19 +1,21 @@
 """A binary, made ready to run on one board."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from engine.machine.compiled import elf
+from engine.machine.compiled import elf, toolchain
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.card.call_graph import CallGraph
-from engine.machine.compiled.debug_info import DebugInfo, debug_info_of
+from engine.machine.compiled.debug_info import DebugInfo, debug_info_of, inlined_calls
 from engine.machine.compiled.hooks import COMMON_ARGUMENT, NO_HOOK, OWN_ARGUMENT, hook_of
 from engine.machine.compiled.records.thread import IMAGE, VARIABLES
 from engine.machine.compiled.riscv import decoding
 from engine.machine.compiled.riscv.translation import Translation
 from engine.machine.compiled.state import CODE_BASE, LOCAL_BASE
+from engine.placement.allocator import Line
 
 _ABSENT = -16
 
@@ -41,6 +43,20 @@ class Image:
     @cached_property
     def debug_info(self) -> DebugInfo:
         return debug_info_of(self._file, self.library_start)
+
+    @cached_property
+    def _inlined_calls(self) -> list[tuple[range, Line]]:
+        return inlined_calls(self._file)
+
+    def vector_line(self, places: list[int]) -> Line:
+        """Of an instruction and its callers, the innermost line that is not in our own SFPI."""
+        lines = (
+            line
+            for place in places
+            for line in (self.debug_info.line_at(place), *(at for within, at in self._inlined_calls if place in within))
+        )
+        own = os.path.realpath(toolchain.folder()), os.path.realpath(toolchain.OWN_SOURCES)
+        return next((line for line in lines if not line.file.startswith(own)), self.debug_info.line_at(places[-1]))
 
     @cached_property
     def call_graph(self) -> CallGraph:

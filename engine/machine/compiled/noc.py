@@ -202,12 +202,14 @@ def _register(core: Core, address: int) -> tuple[int, int, int]:
 
 
 @inlined
-def store_register(thread: Thread, address: int, value: int) -> int:
+def store_register(thread: Thread, address: int, tagged: int) -> int:
     core = core_at(thread.core)
     noc, buffer, word = _register(core, address)
     if word == NONE:
         return call(world_at(thread.world).noc, address_of(thread), SEND, address)
-    core.noc_commands[noc, buffer, word] = value
+    core.noc_commands[noc, buffer, word] = tagged & WORD
+    if word in (_TARGET, _RETURN):
+        thread.request_tags[word // _RETURN] = tagged
     return RUNNING
 
 

@@ -106,6 +106,7 @@ def entry(thread_address: int, packed: int, second: int) -> int:
             steps.end_step(thread)
         return 0
     elif task == op.VECTOR:
+        thread.vector_pc = pc
         if detail == STORE_VECTOR:
             steps.note_effect(thread, pc, True)
         answer = call(world_at(thread.world).vector_unit, thread_address, detail << 32 | first, second)

@@ -1,17 +1,27 @@
 """A processor's own loads and stores in L1. A value carries its marks and origin through registers and stack."""
 
-from engine.machine.compiled import journal, remarks, rows
+from engine.machine.compiled import indexing, journal, remarks, rows
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import core_at
-from engine.machine.compiled.records.thread import RECENT_LOADS, RECENT_POLLS, TRANSFER_BYTES, Thread, transfer_at
+from engine.machine.compiled.records.thread import (
+    LOAD_ADDRESS,
+    LOAD_BEFORE,
+    LOAD_MARKS,
+    LOAD_NUMBER,
+    LOAD_SIZE,
+    LOAD_VALUE,
+    RECENT_LOADS,
+    RECENT_POLLS,
+    TRANSFER_BYTES,
+    Thread,
+    transfer_at,
+)
 from engine.machine.compiled.records.world import LOAD_RUNS, World, world_at
 from engine.machine.compiled.state import MARKS, ORIGIN, ORIGIN_SHIFT, WORD
 from engine.machine.compiled.steps import note_effect
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read8, read16, read32, write8, write16, write32
 
-# The columns of a thread's recent loads.
-_NUMBER, _ADDRESS, _SIZE, _BEFORE, _VALUE, _BYTE_MARKS = range(6)
 _SEMAPHORE_BYTES = 256
 
 
@@ -111,11 +121,13 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     if thread.polls:
         thread.packed_end = 0  # It is waiting for another kernel, which may have seen the packer end.
     _gather_load(world, thread, address, size)
+    if world.detailed:
+        indexing.note_access(thread, thread.address_tag, rows.own_address(thread, address), size)
     marks = _read(place + world.marks_shift, size)
     number = thread.load_count = thread.load_count % (ORIGIN >> ORIGIN_SHIFT) + 1
     entry = thread.loads[number % RECENT_LOADS]
-    entry[_NUMBER], entry[_ADDRESS], entry[_SIZE] = number, address, size
-    entry[_BEFORE], entry[_VALUE], entry[_BYTE_MARKS] = rows.write_count(world), value, marks
+    entry[LOAD_NUMBER], entry[LOAD_ADDRESS], entry[LOAD_SIZE] = number, address, size
+    entry[LOAD_BEFORE], entry[LOAD_VALUE], entry[LOAD_MARKS] = rows.write_count(world), value, marks
     marks |= marks >> 16
     return value | (marks | marks >> 8) << 32 & MARKS | number << ORIGIN_SHIFT
 
@@ -130,22 +142,25 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None
     note_effect(thread, pc, True)
     number, marks = tagged >> ORIGIN_SHIFT, (tagged >> 32 & 0xFF) * 0x01010101
     entry, rule = thread.loads[number % RECENT_LOADS], rows.STORE_RULE
-    if number and entry[_NUMBER] == number:
-        rule = rows.COPY_RULE if entry[_SIZE] == size and entry[_VALUE] == value else rows.SCALAR_RULE
+    if number and entry[LOAD_NUMBER] == number:
+        rule = rows.COPY_RULE if entry[LOAD_SIZE] == size and entry[LOAD_VALUE] == value else rows.SCALAR_RULE
     continues = address == world.store_end and rule == world.store_rule
     if rule == rows.COPY_RULE:
-        marks = entry[_BYTE_MARKS]
+        marks = entry[LOAD_MARKS]
         next_source = world.store_source + world.store_source_size
-        continues = continues and entry[_ADDRESS] == next_source and entry[_BEFORE] == world.store_before
+        continues = continues and entry[LOAD_ADDRESS] == next_source and entry[LOAD_BEFORE] == world.store_before
     elif rule == rows.SCALAR_RULE:
         continues = continues and number == world.store_origin
     if not continues:
         journal.log_stores(world, thread)
         world.store_start, world.store_rule, world.store_origin, world.pending = address, rule, number, 1
-        world.store_source, world.store_source_size, world.store_before = entry[_ADDRESS], entry[_SIZE], entry[_BEFORE]
+        world.store_source, world.store_source_size = entry[LOAD_ADDRESS], entry[LOAD_SIZE]
+        world.store_before = entry[LOAD_BEFORE]
     elif rule == rows.COPY_RULE:
         world.store_source_size += size
     world.store_end = address + size
+    if world.detailed:
+        indexing.note_access(thread, thread.address_tag, rows.own_address(thread, address), size)
     # A store that only repeats the last one changes nothing, as in a loop without end.
     if address != thread.stored_at or value != thread.stored_value:
         note_progress(thread)

@@ -23,6 +23,7 @@ DETAIL: dict[str, tuple[int, np.dtype]] = {
     "results": (state.RESULTS, np.dtype("u1")),
     "links": (state.LINKS, tables.LINK),
     "locals": (state.LOCALS, tables.LOCAL),
+    "indices": (state.INDICES, tables.INDEX),
 }
 _ACCESS_NAMES = {rows.LOAD_SITE: "load", rows.STORE_SITE: "store", rows.LINE_SITE: ""}
 

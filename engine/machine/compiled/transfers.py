@@ -7,7 +7,7 @@ the chip allows, so that a missing barrier gives wrong data.
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, dram_node
 from engine.hardware.chips import L1_ALIGNMENT
-from engine.machine.compiled import rows
+from engine.machine.compiled import indexing, rows
 from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.records.thread import TRANSFER_BYTES, Thread, transfer_at
 from engine.machine.compiled.records.world import World, world_at
@@ -90,6 +90,8 @@ def start_transfer(
     word = value if not source else read32(_place(world, source)) if act == WRITE and size == 4 else 0
     action = rows.add_action(thread, act, source, target, size, word)
     action.noc, action.transaction = route, transaction
+    if world.detailed:
+        indexing.note_transfer(thread, source, target, size)
     alignment = world.dram_alignment if source >> NODE_SHIFT >= FIRST_DRAM_NODE else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.

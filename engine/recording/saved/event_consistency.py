@@ -34,6 +34,7 @@ def check_events(events: Events, launch: Launch, chip: Chip) -> None:
     _check_writes(events, chip)
     _check_stacks(events)
     _check_links(events)
+    _check_indices(events, chip)
 
 
 def _within(values: np.ndarray, lowest: int, end: int, what: str) -> None:
@@ -157,6 +158,14 @@ def _check_stacks(events: Events) -> None:
         ancestors = ancestors[ancestors]
     check((ancestors == NONE).all(), "a frame is its own caller")
     _within(events.locals["call"], 0, len(events.calls), "a local's call")
+
+
+def _check_indices(events: Events, chip: Chip) -> None:
+    indices = events.indices
+    _within(indices["call"], 0, len(events.calls), "an index's call")
+    _within(indices["before"], 0, len(events.writes) + 1, "an index's moment")
+    _within(indices["width"], 1, 5, "an index's width")
+    check_runs(indices["address"], indices["width"], chip)
 
 
 def _check_links(events: Events) -> None:

@@ -6,6 +6,8 @@ from engine.native.records import Address, Bytes, Integers, layout_of, viewer_of
 
 LOCAL_BYTES, LOCAL_PART_BYTES = 0x10000, 512
 MOST_FRAMES, VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS = 256, 256, 256, 4
+# The columns of a thread's recent loads.
+LOAD_NUMBER, LOAD_ADDRESS, LOAD_SIZE, LOAD_BEFORE, LOAD_VALUE, LOAD_MARKS = range(6)
 # The firmware's variables that booting sets.
 VARIABLES = (
     *("cb_interface", "rta_l1_base", "crta_l1_base", "sem_l1_base", "my_x", "my_y"),
@@ -21,7 +23,8 @@ class Thread:
     frame_fp: Annotated[Integers, MOST_FRAMES]
     frame_row: Annotated[Integers, MOST_FRAMES]
     recent_polls: Annotated[Integers, RECENT_POLLS, 2]  # An address, and what was last loaded from it.
-    loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from; see scalars.py.
+    loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from.
+    request_tags: Annotated[Integers, 2]  # The two addresses of its latest NoC request, each with its tag.
     written_parts: Annotated[Bytes, LOCAL_BYTES // LOCAL_PART_BYTES]  # Of `local`, which is cleared after a launch.
     recent_remarks: Annotated[Integers, 32]  # See remarks.py.
     open_links: Annotated[Integers, 2, 2]  # For each NoC, the route of a linked transaction or zero, and its pc.
@@ -83,6 +86,8 @@ class Thread:
     logged_low: int  # The lowest offset in `logged` that is in use.
     stored_at: int  # Its last store to L1. To repeat it is no progress.
     stored_value: int
+    address_tag: int  # The register that held the address of its latest access beyond its own memory.
+    vector_pc: int  # The instruction that last asked for a vector operation.
 
     # What it waits for, as the columns of an action. `wait_act` is NONE unless the wait is one of the API's.
     wait_act: int

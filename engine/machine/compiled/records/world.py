@@ -6,7 +6,7 @@ from engine.hardware.addresses import NODE_COUNT
 from engine.hardware.matrix_unit import WEIGHT_BYTES
 from engine.native.records import Address, Bytes, Integers, Words, layout_of, viewer_of
 
-TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 14, 4, 512
+TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 15, 4, 512
 
 
 class World:
@@ -63,6 +63,13 @@ class World:
     memory: Address  # The first byte of all the nodes' memory.
     known_blocks: Address  # For each block of memory, the last `launch_number` that had no need to keep it.
     launch_number: int  # From 1 to 255, and round again.
+
+    # The vector operations that are logged, and where; see tensix/vector/watch.py.
+    watched_thread: Address  # Zero for none.
+    watched_call: int
+    watched_lane: int
+    watch_rows: Address
+    watch_count: int
 
     fault: int  # What ended the launch, as state.py numbers it.
     fault_thread: int

@@ -85,6 +85,7 @@ def _access(operation: int, draft: Draft) -> None:
 
 def _outside(operation: int, draft: Draft) -> None:
     address = draft.register("rs1") + draft.hole("immediate")
+    draft["address_tag"] = draft.register("rs1")
     answer = draft.ask(operation, address, 0 if operation < op.SB else draft.register("rs2"))
     with draft.when(answer >= 0):
         if operation < op.SB:

@@ -8,12 +8,12 @@ from engine.machine.compiled import remarks
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
 from engine.machine.compiled.records.world import world_at
-from engine.machine.compiled.state import FAILED, LOCAL_BASE, SP, TOO_MANY_LIVE_VECTORS, WORD, fail
+from engine.machine.compiled.state import FAILED, LINKS, LOCAL_BASE, SP, TOO_MANY_LIVE_VECTORS, WORD, fail
 from engine.machine.compiled.tensix import opcodes as op
 from engine.machine.compiled.tensix import requests
 from engine.machine.compiled.tensix.marking import order
 from engine.machine.compiled.tensix.requests import refuse
-from engine.machine.compiled.tensix.vector import instructions, lanes, lanewise, pressure, transfers
+from engine.machine.compiled.tensix.vector import instructions, lanes, lanewise, pressure, transfers, watch
 from engine.machine.compiled.tensix.vector.fma import multiply_add
 from engine.machine.compiled.tensix.vector.lanes import SIGN, register, set_values, values_of
 from engine.native.compiling import compiled, inlined
@@ -143,7 +143,18 @@ def _operands_fit(thread: Thread, request: int, a: int, b: int, c: int) -> bool:
 
 def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
     """A handle, or the lanes of a comparison. If the thread must stop, its state, negated."""
-    thread, request, a = thread_at(thread_address), first_operands >> 32, first_operands & WORD
+    thread = thread_at(thread_address)
+    world = world_at(thread.world)
+    links_end = world.table_end[LINKS]
+    answer = _serve(thread, first_operands, last_operands)
+    if world.watched_thread == thread_address:
+        watch.log(thread, first_operands, last_operands, answer, _vector(thread, answer), links_end)
+    return answer
+
+
+@inlined
+def _serve(thread: Thread, first_operands: int, last_operands: int) -> int:
+    request, a = first_operands >> 32, first_operands & WORD
     core, b, c = core_at(thread.core), last_operands >> 32 & WORD, last_operands & WORD
     if request == requests.INSTRUCTION:
         return -instructions.execute(thread, a, address_of(world_at(thread.world).scratch))
