@@ -51,7 +51,7 @@ def finding_text(recording: Recording, finding: Finding) -> str:
         f"{short_path(finding.file)}:{finding.line}: {finding.severity}: {finding.kind}"
         + (f" ({', '.join(place)})" if place else "")
     ]
-    if source := recording.source_line(finding.file, finding.line):
+    if source := recording.source_line(finding.file, finding.line, finding.op):
         lines.append(f"  > {source}")
     lines += [wrapped(text, "  ") for text in [stack_text(recording, finding)] if text]
     lines += [wrapped(text) for text in (finding.what, finding.advice) if text]

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -107,6 +107,13 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
     if kind != "recording":
         _host_for(request, kind)
     return kind
+
+
+def is_script(request: Request) -> bool:
+    try:
+        return _kind(request) == "script"
+    except UsageError:
+        return False
 
 
 def scenario_host(scenario: Scenario, variant: str = "bug", asked: str | None = None) -> str:
@@ -221,19 +228,29 @@ def python_command(module: str, *flags: str) -> list[str]:
     return [sys.executable, *flags, "-c", boot]
 
 
+def command_words(request: Request) -> list[str]:
+    """The end of a command line that asks for the same run."""
+    grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
+    given = {_chip_option(request): request.chip, "grid": grid, "schedule": request.schedule, "ttnn": request.ttnn}
+    given |= {"variant": request.variant, "with-bug": request.with_bug}
+    given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
+    options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+    return [request.source, *options, "--", *request.arguments]
+
+
 def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:
     """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
-    grid = request.grid and f"{request.grid[0]}x{request.grid[1]}"
-    given = {_chip_option(request): request.chip, "grid": grid, "schedule": request.schedule, "ttnn": hosts.INSTALLED}
-    given["variant"] = request.variant
-    given["accept"] = f"{request.accept * 100:f}%" if request.accept else None
-    given["keep"] = request.keep and f"{request.keep[0]}-{request.keep[1]}"
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
         saved = Path(folder, f"run{RECORDING_SUFFIX}")
-        options = [f"--{name}={value}" for name, value in given.items() if value is not None]
+        options = [f"--save={saved}", *[f"--accept={(request.accept or 0) * 100:f}%"] * bool(request.accept)]
         verb = "compare" if request.compare else "run"
-        command = [*python_command("workbench.cli"), verb, request.source, *options, f"--save={saved}"]
-        ended = subprocess.run([*command, "--", *request.arguments], capture_output=True, text=True, errors="replace")
+        command = [
+            *python_command("workbench.cli"),
+            verb,
+            *options,
+            *command_words(replace(request, ttnn=hosts.INSTALLED)),
+        ]
+        ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if not saved.exists():
             raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())
         recording = load(Request(str(saved)))

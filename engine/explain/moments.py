@@ -10,8 +10,8 @@ from engine.events.log import COMPUTE_PARTS, Events, Thread
 from engine.events.states import DST, CBState, CircularBuffer, DstState
 from engine.events.tables import NONE, Act
 from engine.explain.core_log import core_log
+from engine.explain.places import kernel_slot
 from engine.explain.stalls import Block, block_at
-from engine.hardware.addresses import DST_SLOTS
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.launches import Launch
@@ -86,12 +86,11 @@ class CoreState:
         return state if isinstance(state, DstState) else DstState()
 
     def kernel_slot(self, slot: int) -> int:
-        """The number by which a kernel knows a slot of DST. It counts from the start of the section."""
-        return slot % (self.dst_capacity or DST_SLOTS)
+        return kernel_slot(self.launch, self.core, slot)
 
-    def physical_slot(self, slot: int) -> int:
-        """The slot that the kernel's math means by a number now."""
-        return (self.dst.sections[-1] if self.dst.sections and slot < self.dst_capacity else 0) + slot
+    def physical_slot(self, slot: int, packing: bool = False) -> int:
+        """The slot that the kernel means by a number now. The packer may be a section behind the math."""
+        return (self.dst.sections or (0,))[0 if packing else -1] + slot
 
     @property
     def settings(self) -> dict[str, str]:

@@ -8,7 +8,15 @@ import numpy as np
 from engine.effects.marks import UNSET
 from engine.events.states import CircularBuffer
 from engine.hardware import codec
-from engine.hardware.addresses import DST_BASE, DST_SLOT_BYTES, dst_offset, is_dram, noc_address, split_address
+from engine.hardware.addresses import (
+    DST_BASE,
+    DST_SLOT_BYTES,
+    DST_SLOTS,
+    dst_offset,
+    is_dram,
+    noc_address,
+    split_address,
+)
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.hardware.formats import EXPONENT_BYTES, DataType
@@ -111,13 +119,19 @@ class Place:
         return spec.index_of(*spec.cell_at(self.slot, number))
 
 
+def kernel_slot(launch: Launch, core: CoreCoord | None, slot: int) -> int:
+    """The number by which a kernel knows a slot of DST. It counts from the start of the section."""
+    cores = launch.events.cores
+    return slot % (cores[core].dst_capacity or DST_SLOTS) if core in cores else slot
+
+
 def locate(chip: Chip, launch: Launch, address: int, call: int | None = None) -> Place:
     """Of CBs that share their memory, it names the one that `call` was given."""
     node, offset = split_address(address)
     core = chip.core_at.get(node)
     if not is_dram(node) and offset >= DST_BASE:
         slot, byte = divmod(offset - DST_BASE, DST_SLOT_BYTES)
-        return Place(f"DST {slot}", core, dst=True, slot=slot, byte=byte)
+        return Place(f"DST {kernel_slot(launch, core, slot)}", core, dst=True, slot=slot, byte=byte)
     if cbs := [cb for cb in launch.cbs_on(core).values() if cb.address <= offset < cb.end and not cb.aliased]:
         given = launch.events.call(call).cbs if len(cbs) > 1 and call is not None and call >= 0 else []
         cb = next((cb for cb in cbs if cb.index in given), cbs[0])

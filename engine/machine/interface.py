@@ -1,6 +1,6 @@
 """What a host gives a machine, and what it gets back. A machine makes no finding, and knows no recording."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -72,6 +72,7 @@ class Outcome:
     halt: Fault | None = None  # The one that did.
     interruption: BaseException | None = None  # What stopped it from outside, such as Ctrl-C.
     files: Collection[str] = ()  # The kernels' own source files.
+    texts: Mapping[str, str] = field(default_factory=dict)  # Of the user's files, as the compiler read them.
     is_whole: bool = True  # If not, the events were too large to keep their values, and cannot be replayed.
     held_bytes: int = 0  # What `events` keeps in memory, if it is a function.
     deferred: DeferredWrites | None = None

@@ -19,7 +19,7 @@ _MOST_MANIFEST_BYTES = 1 << 20
 
 @collector_paused()
 def save(recording: Recording, path: str | os.PathLike[str]) -> None:
-    recording.gather_sources()
+    recording.gather_sources(recording.ops)
     with atomic_write(Path(path)) as stream:
         files.write(recording, stream)
 

@@ -1,7 +1,7 @@
 """The recording: the ops that a script called, each with its tensors and launches."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +14,7 @@ from engine.recording.findings import Finding
 from engine.recording.launches import Launch
 from engine.recording.script import ScriptFrame
 from engine.recording.snapshots import Snapshot
+from engine.recording.source_text import Edit
 from engine.recording.writes import WriteIndex
 
 AGREES, INEXACT, DIFFERS, UNJUDGED = VERDICTS = ("agrees", "inexact", "differs", "unjudged")
@@ -85,13 +86,14 @@ class Recording:
     buffers: list[Buffer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)  # the text of each file that a line refers to
+    edits: list[Edit] = field(default_factory=list)  # The later texts of those that changed between launches.
     output: str = ""  # what the script printed
     failure: str | None = None  # the traceback that ended the script
     status: int = 0  # the script's own exit status
     notes: list[str] = field(default_factory=list)  # what the user should know about the recording itself
     comparison: ModelComparison | None = None
-    # Adds the files that C++ kernels include to `sources`. It is slow, so it waits until the recording is saved.
-    gather_sources: Callable[[], None] = lambda: None
+    # Keeps the files that some ops' C++ kernels include, and names their CBs. It is slow, so it is done on demand.
+    gather_sources: Callable[[Iterable[Op]], None] = lambda ops: None
     # Those that are slow to make, and that the replays of all threads share.
     write_indexes: dict[Launch, WriteIndex] = field(default_factory=dict)
 
@@ -99,6 +101,11 @@ class Recording:
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.is_error]
 
-    def source_line(self, file: str, number: int) -> str:
-        lines = self.sources.get(file, "").split("\n")
+    def source(self, file: str, op: int | None = None) -> str:
+        """As it was at an op; by default, at first."""
+        edits = (edit.text for edit in reversed(self.edits) if edit.file == file and op is not None and edit.op <= op)
+        return next(edits, self.sources.get(file, ""))
+
+    def source_line(self, file: str, number: int, op: int | None = None) -> str:
+        lines = self.source(file, op).split("\n")
         return lines[number - 1].strip() if 0 < number <= len(lines) else ""

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ from engine.recording.launches import Launch, host_events
 from engine.recording.model import Op
 from engine.recording.replay import Replay
 from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.kernel_sources import keep_kernel_sources
 from engine.runtime.session import Session
 
 
@@ -101,15 +101,13 @@ def _add_launch(
     launch.outputs, launch.by_user, launch.checked = [one.snapshot for one in tensors.written], program.by_user, checked
     if isinstance(outcome.events, Events):
         launch.events = outcome.events
-        session.recording.gather_sources = partial(_gather_sources, session)
     else:
         launch.make_events, launch.held_bytes, launch.deferred = outcome.events, outcome.held_bytes, outcome.deferred
     op.launches.append(launch)
     op.last_step, session.running_steps = launch.last_step, 0
     session.launched.append((program, outcome))
     session.is_op_whole &= outcome.is_whole
-    for file in outcome.files:
-        session.keep_source(file)
+    keep_kernel_sources(session, op, program, outcome)
     return launch
 
 
@@ -143,10 +141,3 @@ def _follow_marks(
         # A page that was not written at all may be for a later launch to fill.
         elements[page_steps(Replay(session.recording), launch, output)[1] < 0] = 0
         session.report(causes.from_marks(session.recording, op, output, elements, not tensors.reads_unset))
-
-
-def _gather_sources(session: Session) -> None:
-    launches = (launch for op in session.recording.ops for launch in op.launches if launch.make_events is None)
-    for events in (launch.events for launch in launches):
-        for file in {place.line.file for places in (events.sites, events.scopes) for place in places}:
-            session.keep_source(file)

@@ -1,6 +1,5 @@
 """One run: its chip, its options and its recording."""
 
-import linecache
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from engine.recording.budget import Budget
 from engine.recording.findings import ERROR, Finding
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
+from engine.recording.source_text import read_source
 from engine.runtime.op_lock import op_lock
 from engine.runtime.script_stack import ScriptStacks
 from engine.sources import user_frame
@@ -99,8 +99,7 @@ class Session:
 
     def keep_source(self, file: str) -> str:
         if file not in self.recording.sources:
-            linecache.checkcache(file)
-            self.recording.sources[file] = "".join(linecache.getlines(file))
+            self.recording.sources[file] = read_source(file)
         return self.recording.sources[file]
 
     def now(self) -> Event:

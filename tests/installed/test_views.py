@@ -5,16 +5,17 @@ from pathlib import Path
 import pytest
 import torch
 
+from engine.explain.places import locate
 from engine.recording import archive
 from views import figures
 from views.terminal.colour_scheme import scheme_for
-from views.terminal.navigation.breakpoints import next_hit
-from views.terminal.navigation.goto import at_hit, line_from
+from views.terminal.navigation.breakpoints import next_hit, watch_on_cell
+from views.terminal.navigation.goto import at_hit, go_to, line_from
 from views.terminal.navigation.line_breaks import LineBreak
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.source_lines import Stride, step_line
 from views.terminal.navigation.stack import shown_level, stack_of
-from views.terminal.navigation.stepping import Scope, op_start
+from views.terminal.navigation.stepping import Scope, arrive, op_start
 from views.terminal.panes.kernels import KernelsView
 from views.terminal.panes.locals import locals_of
 from workbench import sources
@@ -85,3 +86,48 @@ def test_an_op_that_finds_no_room_for_its_cbs_names_what_fills_l1(ttnn, put, ses
     assert (
         finding.kind == "l1-overflow" and f"{len(kept)} × 450,560 B" in finding.what and "ops 0, 1, 2" in finding.what
     )
+
+
+def stops(recording, file, text, condition=""):
+    """The scenes at each hit of a breakpoint on a line of the example."""
+    number = next(n for n, line in enumerate((EXAMPLE / file).read_text().splitlines(), 1) if text in line)
+    scene = in_reader(recording)
+    breakpoints, found = [LineBreak(line_from(scene, file, number), condition)], []
+    while hit := next_hit(scene, breakpoints, Scope.CORE, 1):
+        assert not hit.problem
+        found.append(scene := at_hit(scene, hit, True))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("text", "condition", "threads"),
+    [
+        ("pack_tile", "", {"pack"}),
+        ("add_tiles", "", {"unpack", "math"}),
+        ("add_tiles", "thread == math", {"math"}),
+        ("add_tiles", "thread == pack", {"pack"}),
+        ("const uint32_t count", "", {"unpack", "math", "pack"}),
+    ],
+)
+def test_a_breakpoint_passes_over_the_threads_on_which_its_line_does_nothing(recording, text, condition, threads):
+    assert {scene.cursor.role for scene in stops(recording, "compute.cpp", text, condition)} == threads
+
+
+@pytest.mark.parametrize(("text", "thread"), [("add_tiles", "math"), ("pack_tile", "pack")])
+def test_dst_0_is_the_kernels_in_either_half(recording, text, thread):
+    scenes = [go_to(scene, "dst 0", True) for scene in stops(recording, "compute.cpp", text, f"thread == {thread}")]
+    assert [scene.target.slot for scene in scenes[:3]] == [0, 8, 0]
+    for scene in scenes:
+        assert scene.target_name == locate(scene.chip, scene.launch, scene.element.address).label == "DST 0"
+        assert scene.state.dst.formats[scene.target.slot]
+    assert arrive(scenes[0], scenes[1].op.index, scenes[1].step).target == scenes[1].target
+    watched = watch_on_cell(scenes[0]).steps(scenes[0], scenes[0].op, Scope.CORE)
+    assert thread == "pack" or {scene.step for scene in scenes} <= set(watched)
+
+
+def test_cbs_have_the_names_that_kernels_give_them(recording, ttnn, put, session):
+    names = {index: cb.name for index, cb in in_reader(recording).state.layout.items()}
+    assert names == {0: "CB_A", 1: "CB_B", 16: "CB_OUT"}
+    ttnn.add(put(torch.randn(40, 64)), put(torch.randn(40, 64)))
+    session.recording.gather_sources(session.recording.ops)
+    assert all(cb.name for cb in op_start(Scene.of(session.recording), 2).state.layout.values())

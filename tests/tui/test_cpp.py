@@ -1,8 +1,12 @@
 """Stepping through C++: lines, stacks, locals and breakpoints."""
 
+import numpy as np
 import pytest
-from cpp_run import cpp_recording
+from cpp_run import READER, cpp_recording
 
+from engine.events import tables
+from engine.events.states import DST, DstState
+from engine.explain.cb_names import name_cbs
 from engine.recording import archive
 from views.terminal.highlight import highlighted
 from views.terminal.navigation.conditions import BadCondition, holds
@@ -116,3 +120,41 @@ def test_a_line_within_a_long_comment_is_coloured_by_itself():
     comment, keyword = highlighted("a.cpp", "// a")[0][0][1], highlighted("a.cpp", "if")[0][0][1]
     assert lines[2:] == [[("while", comment)], [("if */", comment), (" ", None), ("return", keyword)]]
     assert lines[1][0] == ("int", keyword)
+
+
+async def test_a_condition_can_name_the_thread(cpp):
+    async with cpp((100, 30)) as user:
+        await user.press("E", "ctrl+u")
+        await user.enter("c", "ompute.cpp:3 if thread == compute && thread != 'math'")
+        await user.press("c")
+        assert "▸unpack" in user.pane("kernels") and "did cb_pop_front" in user.pane("kernels")
+        await user.enter("E", " && thread == 1")
+        await user.press("c")
+        assert "A thread is one of" in user.text
+
+
+async def test_cbs_go_by_the_kernels_names_and_float_bits_show_as_floats(launch):
+    recording = cpp_recording()
+    events, text = recording.ops[0].launches[0].events, READER.replace("(0, 1)", "(cb_in, 1)")
+    events.locals["value"][events.locals["value"] == 10] = 925353388
+    name_cbs(events, lambda file: text if file.endswith("reader.cpp") else "")
+    async with launch(Request("run.py"), {Request("run.py"): recording}, (100, 30)) as user:
+        await user.enter("g", "reader.cpp:2")
+        assert "tile=925353388 <1e-05f>" in user.pane("kernels") and "0 cb_in" in user.pane("cbs")
+        await user.enter("g", "cb_in")
+        assert "CB 0 slot 0 · cb_in" in user.text
+
+
+async def test_dst_goes_by_the_kernels_numbers(launch):
+    recording = cpp_recording()
+    events = recording.ops[0].launches[0].events
+    events.keys, events.values, events.changes = [DST], [DstState((0, 8), True, True)], np.zeros(1, tables.CHANGE)
+    async with launch(Request("run.py"), {Request("run.py"): recording}, (100, 30)) as user:
+        await user.press("n")
+        await user.enter("g", "dst 1")
+        assert "3 tiles DST 1" in user.text and "of DST 1 = face 0 = physical slot 9" in user.text
+        await user.press("l", "l", "l")
+        await user.enter("g", "dst 1")
+        assert "▸pack" in user.text and "physical slot 1" in user.text
+        await user.enter("g", "dst 8")
+        assert "There is no DST slot 8: they run from 0 to 7." in user.text

@@ -107,7 +107,7 @@ def _write_kernels(sheet: Sheet, scene: _Scene) -> None:
         sheet.box(Box(LEFT, y - 5, 10, 10), palette.ROLES[role].colour)
         sheet.text(LEFT + 15, y, role, bold=True)
         sheet.text(LEFT + 66, y, status, colour=severity_ink("warning") if thread.blocked_on else INK, room=220)
-        source = f"{thread.line}   {recording.source_line(*thread.line)}"
+        source = f"{thread.line}   {recording.source_line(*thread.line, scene.state.launch.op)}"
         sheet.text(LEFT + 296, y, source, colour=MUTED, room=RIGHT - LEFT - 296)
         sheet.y += 14
 

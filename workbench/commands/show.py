@@ -26,6 +26,7 @@ def execute(args: argparse.Namespace) -> int:
     recording = load_with_progress(request)
     op = choose_op(recording, args.op)
     require_detail(recording, op)
+    recording.gather_sources([op])
     finding = next((one for one in recording.findings if one.op == op.index and args.step is None), None)
     step = finding.step if finding else op.last_step if args.step is None else args.step
     if not 0 <= step <= op.last_step:

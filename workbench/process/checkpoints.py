@@ -44,7 +44,7 @@ class _Checkpoints:
     def save_list(self) -> None:
         """Steps and contents are left out, since saving them takes about as long as the run did."""
         recording = self._session.recording
-        self._save(replace(recording, gather_sources=lambda: None), recording.ops, _LISTED)
+        self._save(replace(recording, gather_sources=lambda ops: None), recording.ops, _LISTED)
 
     def save_whole(self) -> None:
         running = self._session.op

@@ -1,5 +1,7 @@
 """The lines above and below the panes."""
 
+from pathlib import Path
+
 from textual import events
 
 from views import palette
@@ -7,7 +9,7 @@ from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.locations import names_of_cell
 from views.terminal.navigation.scene import Scene
 from views.terminal.sheet import Row, wrap
-from views.text import count
+from views.text import count, plain
 from workbench.tui.keymap import hints_row
 from workbench.tui.panes.pane import Pane
 from workbench.tui.widgets import Bar
@@ -68,6 +70,18 @@ def note_rows(heading: str, text: str, keys: str, width: int, scheme: ColourSche
     return [row.fitted(width, scheme.selected if scheme.coloured else None) for row in rows]
 
 
+def status_rows(workspace: Workspace, scheme: ColourScheme) -> list[Row]:
+    """What goes on beside the debugger: edits to the run's files, and a shrink."""
+    rows, names = [], sorted(Path(file).name for file in workspace.debugger.edited)
+    if names:
+        named = plain(" and ".join(names)) if len(names) <= 2 else count(len(names), "file")
+        changed = f" ✎ {named} {'has' if len(names) == 1 else 'have'} changed. "
+        rows.append(Row(changed, scheme.of(palette.ORANGE, True)).add("r runs again, and comes back to this place."))
+    if status := workspace.controls.shrinking.status:
+        rows.append(Row(f" ◐ {plain(status)}", scheme.accent))
+    return rows
+
+
 def address_row(scene: Scene, width: int, scheme: ColourScheme) -> Row:
     first, *rest = names_of_cell(scene) or [""]
     if len(" = ".join((first, *rest))) >= width:
@@ -90,6 +104,7 @@ def bottom_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     hints += [("t", "tour" if not debugger.note.heading else "next stop")] if controls.tour.stops else []
     own = pane.hints()
     shared = ([("f", "finding")] if debugger.scene.recording.findings else []) + [("w", "why")]
+    own += [("Z", "shrink")] if pane.NAME == "findings" and debugger.scene.recording.findings else []
     if (launch := debugger.scene.launch) and len(launch.events.frames):
         shared += [("N P", "line"), ("K", "stack")]
     shared += [("/", "search")] if len(debugger.scene.ops) > _MANY_OPS and pane.NAME != "ops" else []

@@ -52,6 +52,7 @@ class Debugger:
         self.scene = scene
         self.explanation: Explanation | None = None
         self.finding = -1
+        self.edited: set[str] = set()  # The files that have been saved with another text since the run.
         self.listing = OpsListing()
         self._trail: deque[Cursor] = deque(maxlen=_TRAIL)
 

@@ -35,23 +35,34 @@ def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording
         )
         figures.save(figure, path)
 
-    name = f"{_stem(scene.recording)}-op{scene.op.index}-{view}.png"
+    name = f"{stem_of(scene.recording)}-op{scene.op.index}-{view}.png"
     _ask(screen, f"Export the {view} figure as", name, _FIGURE_SUFFIXES, write)
 
 
 def save_recording(screen: KeyedScreen, recording: Recording) -> None:
-    name = _stem(recording) + RECORDING_SUFFIX
+    name = stem_of(recording) + RECORDING_SUFFIX
     _ask(screen, "Save the recording as", name, (RECORDING_SUFFIX,), lambda path: archive.save(recording, path))
 
 
-def _stem(recording: Recording) -> str:
+def stem_of(recording: Recording) -> str:
     return re.sub(r"\W+", "-", recording.title.removesuffix(".py")).strip("-") or "run"
 
 
 def _ask(
     screen: KeyedScreen, question: str, name: str, suffixes: tuple[str, ...], write: Callable[[Path], None]
 ) -> None:
-    app, warned = screen.app, list[Path]()
+    def start(path: Path) -> None:
+        screen.app.notify(plain(f"Writing {path.name}…"), timeout=2, markup=False)
+        screen.app.run_worker(lambda: _write(screen.app, path, write), thread=True)
+
+    ask_for_file(screen, question, name, suffixes, start)
+
+
+def ask_for_file(
+    screen: KeyedScreen, question: str, name: str, suffixes: tuple[str, ...], then: Callable[[Path], str | None]
+) -> None:
+    """`then` may refuse the file, by returning why."""
+    warned = list[Path]()
 
     def accept(text: str) -> str | None:
         try:
@@ -63,9 +74,7 @@ def _ask(
         if path.exists() and warned[-1:] != [path]:
             warned.append(path)
             return f"{path.name} exists. Enter replaces it."
-        app.notify(plain(f"Writing {path.name}…"), timeout=2, markup=False)
-        app.run_worker(lambda: _write(app, path, write), thread=True)
-        return None
+        return then(path)
 
     screen.ask(Prompt(question, accept, text=name))
 

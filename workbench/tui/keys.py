@@ -61,6 +61,11 @@ _EXPLAINING: list[Key[Workspace]] = [
     Key("w", "Why has the cell this value, or why is it stuck", lambda w: w.controls.explanations.why()),
     Key("H", "History of the cell", lambda w: w.controls.explanations.history()),
     Key("X", "Go to the next wrong element", lambda w: w.controls.display.next_wrong()),
+    Key(
+        "Z",
+        "Shrink the op's finding to a small script, or stop doing so",
+        lambda w: w.controls.shrinking.start_or_stop(),
+    ),
     Key("t", "Next stop of the tour", lambda w: w.controls.tour.go_on(1)),
     Key("T", "Previous stop of the tour", lambda w: w.controls.tour.go_on(-1)),
     Key("v", "Switch between bug, fix and workaround, at the same place", lambda w: w.controls.runs.switch_variant()),

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from engine.machine.compiled.board import Board
-from engine.machine.compiled.building import Job
+from engine.machine.compiled.building import Built, Job
 from engine.machine.compiled.image import Image
 from engine.machine.compiled.toolchain import CompileError
 from engine.program import Build, CppSource
@@ -42,12 +42,12 @@ class Binaries:
         self._of_library |= {source: images for source, images in found.items() if not source.by_user}
         return found
 
-    def _image(self, file: Path, source: CppSource) -> Image:
-        if file not in self._images:
-            self._images[file] = Image(file, self._board, source.by_user)
-        return self._images[file]
+    def _image(self, built: Built, source: CppSource) -> Image:
+        if built.binary not in self._images:
+            self._images[built.binary] = Image(built.binary, self._board, source.by_user, built.texts)
+        return self._images[built.binary]
 
-    def _compile(self, missing: dict[Build, CppSource], progress: Progress) -> dict[Build, Path]:
+    def _compile(self, missing: dict[Build, CppSource], progress: Progress) -> dict[Build, Built]:
         if not missing:
             return {}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -5,19 +5,29 @@ import os
 import shlex
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
 from engine.machine.compiled import diagnostics, elf, library, mending, products, release, repairs, toolchain
 from engine.machine.compiled.card import options as card_options
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
+from engine.machine.compiled.inputs import Inputs, Watch
 from engine.program import Build, CppSource
+from engine.recording.source_text import read_source
 
 _CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
 _INCLUDED = "included.json"
 _MOST_ROUNDS = 8  # Of mending. One error can hide another.
+_MOST_TRIES = 5
 _WARNINGS = ".warnings"
+
+
+class Built(NamedTuple):
+    binary: Path
+    texts: dict[str, str]  # Of a user's kernel, the user's own files that it was made from.
 
 
 class Job:
@@ -27,6 +37,7 @@ class Job:
         """`variant` has the options of a build that is only looked at, and never run."""
         self._extra = variant or (card_options.for_users() if source.by_user else ())
         self._build, self._root, self._by_user = build, root, source.by_user
+        self._file, self._is_text = source.file, source.file.parent == build.folder.parent
         arguments = build.arguments
         self._defines = [word for word in arguments if word.startswith("-D") and "FULL_KERNEL_NAME" not in word]
         self._search_path = [word for word in arguments if word.startswith("-I") and "runtime/sfpi" not in word]
@@ -41,37 +52,52 @@ class Job:
         key = toolchain.digest(toolchain.folder(), repairs.ALL, options, contents, owner)
         self._folder = cache_folder("kernels") / key
 
-    def cached(self) -> Path | None:
+    def cached(self) -> Built | None:
         try:
-            binary = self._binary(self.included_files())
-            return binary if is_whole(binary) and (not self._extra or is_whole(binary.with_suffix(_WARNINGS))) else None
+            built = self._built(Inputs.read(self._included_before(), self._root))
         except (OSError, TypeError, ValueError):
             return None
-
-    def included_files(self) -> list[str]:
-        return json.loads((self._folder / _INCLUDED).read_bytes())
+        has_warnings = not self._extra or is_whole(built.binary.with_suffix(_WARNINGS))
+        return built if has_warnings and is_whole(built.binary) else None
 
     def warnings_of(self, binary: Path) -> str:
         return binary.with_suffix(_WARNINGS).read_text()
 
-    def compile(self) -> Path:
+    def compile(self) -> Built:
         """Raises CompileError."""
         self._folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             scratch = Path(name)
+            inputs = self._build_from_settled_files(scratch)
+            built = self._built(inputs)
+            built_once(built.binary, lambda output: shutil.move(scratch / "kernel.elf", output))
+            if self._extra:
+                warnings = built.binary.with_suffix(_WARNINGS)
+                built_once(warnings, lambda output: shutil.move(scratch / "warnings", output))
+        with atomic_write(self._folder / _INCLUDED) as stream:
+            stream.write(json.dumps(list(inputs.states)).encode())
+        return built
+
+    def _build_from_settled_files(self, scratch: Path) -> Inputs:
+        """If a file is saved while it compiles, nobody can say which text the binary has, so it is built again."""
+        included = [] if self._is_text else [str(self._file)]
+        for _ in range(_MOST_TRIES):
+            watch = Watch(included)
             self._build_mending(scratch)
             included = self._included(scratch / "kernel.d")
-            binary = built_once(self._binary(included), lambda output: shutil.move(scratch / "kernel.elf", output))
-            if self._extra:
-                built_once(binary.with_suffix(_WARNINGS), lambda output: shutil.move(scratch / "warnings", output))
-        with atomic_write(self._folder / _INCLUDED) as stream:
-            stream.write(json.dumps(included).encode())
-        return binary
+            with suppress(FileNotFoundError):
+                inputs = Inputs.read(included, self._root)
+                if not watch.changed(included):
+                    return inputs
+        raise toolchain.CompileError(f"error: its files were saved during each of {_MOST_TRIES} tries to compile it")
 
-    def _binary(self, included: list[str]) -> Path:
-        """Its name stands for the state of every file that went into it."""
-        states = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, included)]
-        return self._folder / f"{toolchain.digest(included, states)}.elf"
+    def _included_before(self) -> list[str]:
+        return json.loads((self._folder / _INCLUDED).read_bytes())
+
+    def _built(self, inputs: Inputs) -> Built:
+        """A binary's name stands for every file that went into it."""
+        texts = inputs.texts | ({str(self._file): read_source(str(self._file))} if self._is_text else {})
+        return Built(self._folder / f"{toolchain.digest(inputs.states)}.elf", texts if self._by_user else {})
 
     def _included(self, rule_file: Path) -> list[str]:
         """The generated headers and our own are already part of the cache key."""

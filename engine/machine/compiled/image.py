@@ -1,5 +1,6 @@
 """A binary, made ready to run on one board."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -19,8 +20,8 @@ _ABSENT = -16
 
 
 class Image:
-    def __init__(self, file: Path, board: Board, by_user: bool) -> None:
-        self._file = file
+    def __init__(self, file: Path, board: Board, by_user: bool, texts: Mapping[str, str] | None = None) -> None:
+        self._file, self.texts = file, texts or {}
         text, data, symbols, _ = elf.read(file)
         self.library_start = _number(symbols["__library_start"].address)
         self._code = self._translated(text, symbols, by_user)

@@ -19,6 +19,7 @@ from engine.machine.compiled.printing import Printer
 from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome, only_program
 from engine.program import CppSource, Program
+from engine.recording.source_text import read_source
 
 # A launch that goes astray after one of these findings has that for its cause.
 _LEAD_ASTRAY = ("uninitialized-read", "out-of-bounds", "stale-config")
@@ -45,7 +46,9 @@ class CompiledMachine:
         try:
             images = self._binaries.of(list(sources.values()), conditions.progress)
         except DoesNotCompile as failure:
-            return Outcome(0, Events(), False, halt=faults.of_compiler(failure, self._board.root), files=files)
+            refusal = faults.of_compiler(failure, self._board.root)
+            texts = {file: read_source(file) for file in (refusal.line.file, *files)}
+            return Outcome(0, Events(), False, halt=refusal, texts=texts)
         hardware, chip, events = self._hardware, given.chip, EventsWithDetail(word_bits=32)
         kernels = {kernel: images[source] for kernel, source in sources.items()}
         planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
@@ -75,6 +78,7 @@ class CompiledMachine:
             faults=found,
             halt=halt,
             files=files,
+            texts={file: text for own in images.values() for image in own for file, text in image.texts.items()},
             is_whole=is_whole,
             used_matrix_unit=bool(hardware.world["used_matrix_unit"]),
             packed_formats=_packed_formats(events),

@@ -23,6 +23,7 @@ from engine.recording.saved.arrays import Array
 from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, OnChip, Record, Row, Shared, TupleOf
 from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
+from engine.recording.source_text import Edit
 
 MOST_CORES = 256 * MOST_CHIPS
 SIZE, POSITIVE = Integer(0, limits.MAX_TENSOR_BYTES), Integer(1, limits.MAX_TENSOR_BYTES)
@@ -207,6 +208,7 @@ RECORDING = Record(
     buffers=ListOf(BUFFER),
     findings=ListOf(FINDING),
     sources=MapOf(PATH, TEXT),
+    edits=ListOf(Row(Edit, op=COUNT, file=PATH, text=TEXT)),
     output=TEXT,
     failure=Maybe(TEXT),
     status=WHOLE,

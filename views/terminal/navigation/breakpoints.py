@@ -9,10 +9,13 @@ import numpy as np
 
 from engine.events.tables import Act
 from engine.explain.history import writes_to
+from engine.hardware.addresses import DST_SLOT_BYTES, DST_SLOTS
 from engine.placement.allocator import Line
 from engine.recording.model import Op, Recording
 from views.terminal.navigation.conditions import BadCondition
+from views.terminal.navigation.cursor import DstSlot
 from views.terminal.navigation.line_breaks import LineBreak
+from views.terminal.navigation.locations import cell_name
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import Scope, threads_in_scope
 
@@ -54,12 +57,26 @@ class Watch:
     address: int
     size: int
     name: str = field(compare=False)
+    twin: int | None = None  # A kernel's slot of DST lies in either half.
 
     def __str__(self) -> str:
         return f"write to {self.name}"
 
     def steps(self, scene: Scene, op: Op, scope: Scope) -> list[int]:
-        return [write.step for write in writes_to(scene.replay, self.address, self.size, range(op.index, op.index + 1))]
+        addresses, ops = filter(None, (self.address, self.twin)), range(op.index, op.index + 1)
+        return [write.step for address in addresses for write in writes_to(scene.replay, address, self.size, ops)]
+
+
+def watch_on_cell(scene: Scene) -> Watch | None:
+    if (element := scene.element) is None:
+        return None
+    addresses: list[int] = [element.address]
+    if isinstance(scene.target, DstSlot) and scene.state:
+        other, number = scene.target.slot ^ DST_SLOTS // 2, scene.state.kernel_slot(scene.target.slot)
+        is_twin = scene.state.kernel_slot(other) == number
+        addresses += [element.address + (other - scene.target.slot) * DST_SLOT_BYTES] * is_twin
+    first, *twin = sorted(addresses)
+    return Watch(first, element.dtype.itemsize, cell_name(scene), *twin)
 
 
 Breakpoint = LineBreak | CbBreak | FindingBreak | Watch
@@ -70,7 +87,7 @@ def carried_over(breakpoint: Breakpoint, old: Recording, new: Recording) -> Brea
     if not isinstance(breakpoint, LineBreak):
         return breakpoint
     file, number = breakpoint.line
-    before, after = (recording.sources.get(file, "").split("\n") for recording in (old, new))
+    before, after = (recording.source(file).split("\n") for recording in (old, new))
     for _, start, end, new_start, _ in SequenceMatcher(None, before, after).get_opcodes() if before != after else ():
         if start < number <= end and file in new.sources:
             return replace(breakpoint, line=Line(file, new_start + number - start))

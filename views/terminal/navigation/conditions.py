@@ -1,11 +1,15 @@
-"""The condition of a breakpoint: an expression in C++ or Python spelling, on numbers only."""
+"""The condition of a breakpoint: an expression in C++ or Python spelling, on numbers and the names of threads."""
 
 import ast
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from engine.events.log import COMPUTE_PARTS
+from engine.explain.moments import THREAD_ORDER
 
 _LONGEST = 200
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -37,11 +41,25 @@ class BadCondition(Exception):
     pass
 
 
+@dataclass(eq=False)
+class ThreadName:
+    """`compute` equals each of its three threads."""
+
+    label: str
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ThreadName):
+            raise BadCondition(f"A thread is one of {', '.join(THREAD_ORDER)}.")
+        labels = {self.label, other.label}
+        return len(labels) == 1 or "compute" in labels and not labels.isdisjoint(COMPUTE_PARTS)
+
+
 @lru_cache(maxsize=64)
 def parse(text: str) -> ast.expr:
     if len(text) > _LONGEST:
         raise BadCondition(f"A condition has at most {_LONGEST} characters.")
     python = re.sub(r"&&|\|\||!(?!=)|\b(true|false)\b", lambda found: _SPELLINGS[found[0]], text).strip()
+    python = re.sub(rf"""(?i)(["'])({"|".join(THREAD_ORDER)})\1""", r"\2", python)
     try:
         tree = ast.parse(python, mode="eval").body
     except (SyntaxError, ValueError):

@@ -35,10 +35,7 @@ class CbSlot:
 
 @dataclass(frozen=True)
 class DstSlot:
-    slot: int
-
-    def __str__(self) -> str:
-        return f"DST {self.slot}"
+    slot: int  # Among all of DST. `Scene.target_name` has the kernel's number for it.
 
 
 Target = OpTensor | CbSlot | DstSlot

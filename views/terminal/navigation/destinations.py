@@ -74,6 +74,8 @@ def same_place(old: Scene, recording: Recording) -> Scene:
     new = new.but(step=step, target=target, cell=old.cell)
     if new.launch is not None and isinstance(target, CbSlot | DstSlot):
         new = new.but(core=core_in(new.launch, new.core), target=target, cell=old.cell)
+    if isinstance(new.target, DstSlot) and old.state and new.state and new.state.dst.sections:
+        new = new.but(target=new.dst_slot(old.state.kernel_slot(new.target.slot)))
     return new
 
 
@@ -108,7 +110,9 @@ def _calls(
             for number in np.unique(rows["site"]).tolist():
                 site, there = events.sites[number], rows["site"] == number
                 own[there, 0] = kinds.setdefault(("name", site.name), len(kinds))
-                own[there, 2] = kinds.setdefault(("text", recording.source_line(*site.line)), len(kinds))
+                own[there, 2] = kinds.setdefault(
+                    ("text", recording.source_line(site.line.file, site.line.number, op.index)), len(kinds)
+                )
                 forms = [parameter.form for parameter in site.parameters if parameter.form is not Form.TEXT]
                 if Form.CB in forms:
                     own[there, 1] = events.words[rows["words"][there] + forms.index(Form.CB) * min(site.rounds, 2)]

@@ -2,14 +2,14 @@
 
 import re
 
-from engine.hardware.addresses import DST_SLOTS, noc_address, split_address
+from engine.hardware.addresses import noc_address, split_address
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.sources import is_cpp_file
 from views.data.op_search import lines_of
 from views.terminal.navigation import locations
 from views.terminal.navigation.breakpoints import Hit, next_hit
-from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot, OpTensor
+from views.terminal.navigation.cursor import SCRIPT, CbSlot, OpTensor
 from views.terminal.navigation.line_breaks import LineBreak, line_named, nearest_stop, script_lines
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stack import shown_level, stack_of
@@ -22,7 +22,7 @@ PLACES = (
     ("[2,0,1]", "an element"),
     ("tile 5   page 5   shard 2", "a part of the tensor in view"),
     ("core 2,0   bank 3", "a core or a DRAM bank"),
-    ("cb 24   cb 24 1   dst 0", "a CB, one of its slots, or a DST slot"),
+    ("cb 24   cb_in 1   dst 0", "a CB by number or name, one of its slots, or a DST slot"),
     ("0x19d60   bank 2 0x100042", "an address, by default where the cursor is"),
 )
 _NODE = r"(?:core\W*(?P<x>\d+)\W+(?P<y>\d+)\)?|(?:dram )?bank\s*(?P<bank>\d+))"
@@ -86,6 +86,10 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
         return _part(scene.but(target=scene.tensor), re.split(r"[^a-z]", text)[0], numbers[0])
     if re.fullmatch(r"[\[(][-\d,\s]*[\])]|-?\d+(\s*,\s*-?\d+)+", text):
         return _element(scene, numbers)
+    if found := re.fullmatch(r"(?:cb\s+)?(\w+)(?:\s+(?:slot\s*)?(\d+))?", text):
+        for cb in scene.state.layout.values() if scene.state else ():
+            if cb.name.lower() == found[1]:
+                return _slot(scene, False, [cb.index, int(found[2] or 0)])
     raise NoSuchPlace("That is not a place. Type one like those below.")
 
 
@@ -125,7 +129,7 @@ def _slot(scene: Scene, in_dst: bool, numbers: list[int]) -> Scene:
     if scene.state is None:
         raise NoSuchPlace(f"No kernel runs on core {scene.core} here.")
     if in_dst:
-        return scene.but(target=DstSlot(_within(numbers[0], DST_SLOTS, "DST slot")))
+        return scene.but(target=scene.dst_slot(_within(numbers[0], scene.state.dst_capacity, "DST slot")))
     index, slot, cbs = numbers[0], [*numbers, 0][1], scene.state.layout
     if index not in cbs:
         raise NoSuchPlace(f"There is no CB {index}; this core has {', '.join(map(str, sorted(cbs))) or 'none'}.")

@@ -11,11 +11,12 @@ import numpy as np
 from engine.events.log import Events
 from engine.events.stacks import stack_at
 from engine.events.tables import NONE
+from engine.explain.moments import THREAD_ORDER
 from engine.placement.allocator import Line
 from engine.recording.model import Op
 from views.data.op_search import is_named, lines_of
 from views.terminal.navigation import conditions
-from views.terminal.navigation.conditions import BadCondition
+from views.terminal.navigation.conditions import BadCondition, ThreadName
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stack import frame_chains, repeats
 from views.terminal.navigation.stepping import Scope, threads_in_scope
@@ -76,9 +77,28 @@ class LineBreak:
         scope = Scope.ALL if scope is Scope.ALL or re.search(r"\bcore\b", self.condition) else Scope.CORE
         found = [np.zeros(0, np.int64)]
         for launch in op.launches:
-            for thread in threads_in_scope(scene, launch, scope):
-                found.append(launch.step_of_call(self._calls(launch.events, thread)))
+            events, threads = launch.events, threads_in_scope(scene, launch, scope)
+            if not re.search(r"\bthread\b", self.condition):
+                threads = self._without_idle(events, threads)
+            found += [launch.step_of_call(self._calls(events, thread)) for thread in threads]
         return np.concatenate(found)
+
+    def _without_idle(self, events: Events, threads: list[int]) -> list[int]:
+        """All three threads of a compute kernel pass each line, but a call does its work on only some of them."""
+        parts = [thread for thread in threads if events.threads[thread].part]
+        working = {thread for thread in parts if self._has_effect(events, thread)}
+        busy_cores = {events.threads[thread].core for thread in working}
+        idle = {thread for thread in parts if thread not in working and events.threads[thread].core in busy_cores}
+        return [thread for thread in threads if thread not in idle]
+
+    def _has_effect(self, events: Events, thread: int) -> bool:
+        calls = events.calls_by_thread[thread][self._is_there(events, thread).any(axis=0)]
+        return any(events.sites[site].name for site in np.unique(events.calls["site"][calls]).tolist())
+
+    def _is_there(self, events: Events, thread: int) -> np.ndarray:
+        """For each frame of each of a thread's calls."""
+        places, lines = _places(events, thread)
+        return np.isin(places, [place for place, line in lines.items() if line == self.line])
 
     def _begins(self, scene: Scene, op: Op) -> bool:
         """A line that calls a function is hit by the first op of each such call."""
@@ -90,8 +110,7 @@ class LineBreak:
 
     def _calls(self, events: Events, thread: int) -> np.ndarray:
         """The first of each visit to the line."""
-        calls, (places, lines) = events.calls_by_thread[thread], _places(events, thread)
-        is_there = np.isin(places, [place for place, line in lines.items() if line == self.line])
+        calls, is_there = events.calls_by_thread[thread], self._is_there(events, thread)
         hits = np.flatnonzero(is_there.any(axis=0))
         if not len(events.frames) or not len(hits):
             return calls[hits]
@@ -108,12 +127,15 @@ class LineBreak:
         known = cache(partial(self._names, op, step))
         launch = op.launch_at(step)
         if step and launch is not None:
-            core = launch.events.thread_of(launch.call_of(step)).core
-            names |= {"core": tuple(core), "core.x": core.x, "core.y": core.y}
+            thread = launch.events.thread_of(launch.call_of(step))
+            core = thread.core
+            names |= {"core": tuple(core), "core.x": core.x, "core.y": core.y, "thread": ThreadName(thread.label)}
 
         def value_of(name: str) -> Any:
             if name in names or name in known():
                 return names[name] if name in names else known()[name]
+            if name.lower() in THREAD_ORDER:
+                return ThreadName(name.lower())
             offered = ", ".join([*known(), *names][:_NAMES_OFFERED]) or "none"
             raise BadCondition(f"No number named {name} is known here; those known: {offered}.")
 

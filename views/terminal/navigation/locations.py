@@ -98,7 +98,7 @@ def cell_name(scene: Scene) -> str:
     if scene.surface is None:
         return ""
     index = scene.surface.spec.index_of(*scene.cell) if isinstance(scene.target, OpTensor) else scene.cell
-    return f"{index_text(index)} of {scene.target}"
+    return f"{index_text(index)} of {scene.target_name}"
 
 
 def names_of_cell(scene: Scene) -> list[str]:
@@ -119,6 +119,8 @@ def names_of_cell(scene: Scene) -> list[str]:
     if element is None:
         return [*names, "on the host"]
     node, in_dst = split_address(element.address)[0], isinstance(scene.target, DstSlot)
+    if isinstance(scene.target, DstSlot):
+        names.append(f"physical slot {scene.target.slot}")
     names.append(scene.chip.node_name(node) if in_dst else scene.chip.address_name(element.address))
     return names + _copied_from(scene, element.address)
 

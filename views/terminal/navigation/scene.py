@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from engine.events.log import PACK
 from engine.explain.moments import CoreState, ThreadState, core_state
 from engine.explain.places import Element
 from engine.hardware.addresses import DST_SLOTS
@@ -67,6 +68,9 @@ class Scene:
         self._memory[key] = found
         return found
 
+    def source(self, file: str) -> str:
+        return self.recording.source(file, self.op.index)
+
     def _exists(self, target: Target | None) -> bool:
         if isinstance(target, CbSlot):
             cb = self.state.layout.get(target.cb) if self.state else None
@@ -111,6 +115,17 @@ class Scene:
     def tensor(self) -> OpTensor | None:
         """The tensor at the cursor; while the cursor is in a slot, the op's own."""
         return self.target if isinstance(self.target, OpTensor) else self._usual_tensor()
+
+    @property
+    def target_name(self) -> str:
+        if isinstance(self.target, DstSlot) and self.state:
+            return f"DST {self.state.kernel_slot(self.target.slot)}"
+        return str(self.target)
+
+    def dst_slot(self, number: int) -> DstSlot:
+        """The slot that the thread in view means by a number."""
+        assert self.state is not None
+        return DstSlot(self.state.physical_slot(number, packing=self.cursor.role == PACK))
 
     @cached_property
     def surface(self) -> Surface | None:

@@ -68,7 +68,7 @@ def thread_line(scene: Scene, state: ThreadState) -> Line:
         return events.site_of(call).line
     # A C++ kernel that returns at once would otherwise show its licence.
     home = state.thread.home
-    source = scene.recording.sources.get(home.file, "") if len(events.frames) else ""
+    source = scene.source(home.file) if len(events.frames) else ""
     before, main, _ = source.partition("void kernel_main(")
     return Line(home.file, before.count("\n") + 1) if main else home
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from engine.effects.contractions import Reduce
 from engine.effects.moves import Expire
+from engine.events.log import MATH, PACK
 from engine.events.tables import Act
 from engine.explain.places import locate
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
-from views.terminal.navigation.cursor import SCRIPT, CbSlot
+from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot
 from views.terminal.navigation.locations import at_place
 from views.terminal.navigation.scene import Scene
 
@@ -71,7 +72,18 @@ def arrive(scene: Scene, op: int, step: int, scope: Scope = Scope.ALL, follow: b
         if core == caller.core and (scope is not Scope.KERNEL or role == SCRIPT):
             role = caller.label
     moved = moved.but(core=core, role=role)
+    moved = _at_same_dst_number(moved)
     return _at_data(moved) if follow else moved
+
+
+def _at_same_dst_number(scene: Scene) -> Scene:
+    """A kernel's DST 0 lies in one half and then in the other, and the cursor goes with it."""
+    if not isinstance(scene.target, DstSlot) or scene.state is None or not (sections := scene.state.dst.sections):
+        return scene
+    number = scene.state.kernel_slot(scene.target.slot)
+    is_left_behind = scene.target.slot - number not in sections
+    has_own_section = scene.cursor.role in (MATH, PACK, "compute")
+    return scene.but(target=scene.dst_slot(number)) if is_left_behind or has_own_section else scene
 
 
 def op_start(scene: Scene, op: int) -> Scene:

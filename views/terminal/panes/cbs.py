@@ -4,6 +4,7 @@ from typing import Any
 
 from engine.events.states import CircularBuffer
 from engine.explain.moments import CoreState, cb_users, slot_states
+from engine.hardware.formats import DataType
 from views import palette
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import CbSlot, DstSlot
@@ -41,7 +42,7 @@ def cbs_sheet(scene: Scene, watched: set[int], width: int, height: int, scheme: 
             anchor, chosen = range(len(rows), len(rows) + len(entry)), len(choices) - 1
         rows += entry
     if state.dst_capacity:
-        choices.append(DstSlot(state.dst.sections[0] if state.dst.sections else 0))
+        choices.append(scene.dst_slot(0))
         if isinstance(scene.target, DstSlot):
             anchor, chosen = range(len(rows), len(rows) + 1), len(choices) - 1
         rows.append(_dst(scene, state, scheme, choices[-1]))
@@ -93,13 +94,21 @@ def _details(scene: Scene, cb: CircularBuffer, width: int, scheme: ColourScheme,
 def _dst(scene: Scene, state: CoreState, scheme: ColourScheme, pick: DstSlot) -> Row:
     dst, opened = state.dst, scene.target.slot if isinstance(scene.target, DstSlot) else None
     row = Row(" " if opened is None else "▸", scheme.accent, pick).add("DST ", scheme.bold)
-    for slot, held in enumerate(dst.formats):
+    for slot, held in _usable_slots(state):
+        row.add(" " if slot and not state.kernel_slot(slot) else "")
         look = palette.SLOT_STATES["filled" if held else "free"]
         acquired = any(start <= slot < start + state.dst_capacity for start in dst.sections)
         style = scheme.of(look.colour) + scheme.cursor if slot == opened else scheme.of(look.colour)
         row.add(look.glyph if held or acquired else "·", style, DstSlot(slot))
     phases = (["math"] if dst.computing else []) + (["pack"] if dst.packing else [])
     return row.add(f" {'+'.join(phases) or ('committed' if dst.sections else 'free')}", scheme.dim)
+
+
+def _usable_slots(state: CoreState) -> list[tuple[int, DataType | None]]:
+    """Section by section. Values of 32 bits leave half of the numbers unused."""
+    dst, bits = state.dst, state.launch.events.cores[state.core].dst_bits
+    section = state.dst_capacity * (2 if bits == 32 else 1)
+    return [(slot, held) for slot, held in enumerate(dst.formats) if held or slot % section < state.dst_capacity]
 
 
 def _settings(state: CoreState, width: int, scheme: ColourScheme) -> list[Row]:

@@ -56,5 +56,7 @@ def _in_full(scene: Scene, finding: Finding, pick: int, width: int, scheme: Colo
     place += [f"and in {count(finding.repeats - 1, 'later op')}"] if finding.repeats > 1 else []
     rows += paragraph(", ".join(place), width, scheme.dim, 1, pick)
     if not sides:
-        rows += paragraph(scene.recording.source_line(finding.file, finding.line), width, scheme.dim, 3, pick)
+        rows += paragraph(
+            scene.recording.source_line(finding.file, finding.line, finding.op), width, scheme.dim, 3, pick
+        )
     return rows + paragraph(stack_text(scene.recording, finding), width, scheme.dim, 1, pick)

@@ -1,7 +1,11 @@
 """The kernels of the cursor's core: their source, their calls and what each waits for."""
 
+import re
+from collections.abc import Collection
+
 from engine.events.log import COMPUTE_PARTS
 from engine.events.tables import NONE
+from engine.explain.float_bits import with_float
 from engine.placement.allocator import Line
 from engine.sources import is_cpp_file
 from views import palette
@@ -18,6 +22,7 @@ from views.terminal.sheet import Row, Sheet, at_most, flowed, paragraph
 _LEAST_COLUMN = 46  # A kernel needs this width to stand beside others.
 _ROWS_A_STATUS = 4  # With this many rows for each thread, each has a line of status to itself.
 _LIKELY_ADDRESS = 1 << 16
+_WORD = re.compile(r"(?<![\w.-])\d{9,10}(?![\w.])")
 
 
 def can_stop_at(scene: Scene, line: Line) -> bool:
@@ -28,7 +33,7 @@ def can_stop_at(scene: Scene, line: Line) -> bool:
 
 
 class KernelsView:
-    """`browsed` is a line that the user has moved to."""
+    """`browsed` is a line that the user has moved to, and `edited` has the files that were saved since the run."""
 
     def __init__(
         self,
@@ -37,24 +42,28 @@ class KernelsView:
         browsed: Line | None,
         tops: dict[str, int],
         scheme: ColourScheme,
+        edited: Collection[str] = (),
     ) -> None:
-        self._scene, self._browsed, self._scheme = scene, browsed, scheme
+        self._scene, self._browsed, self._scheme, self._edited = scene, browsed, scheme, edited
         self._threads, self._role, self._level = scene.threads, shown_role(scene), shown_level(scene)
         marks = {one.line: "◆" if one.condition else "●" for one in breakpoints if isinstance(one, LineBreak)}
-        self._view = SourceView(scene.recording, marks, lambda line: can_stop_at(scene, line), tops, scheme)
+        self._view = SourceView(scene.source, marks, lambda line: can_stop_at(scene, line), tops, scheme)
 
     def sheet(self, width: int, height: int) -> Sheet:
         scene, role, where = self._scene, self._role, self._browsed or self._level.line
         if self._level.in_script:
             top = at_most(self._statuses(width, 0) + self._op_summary(width), max(height // 2, 1), width)
             source = self._view.rows(SCRIPT, self._level.line, self._browsed, True, width, height - len(top))
-            return Sheet(top + source, f"script · {where}".removesuffix(":0"), self._level.function)
+            return Sheet(top + source, f"script · {self._place(where)}".removesuffix(":0"), self._level.function)
         title = f"{scene.launch.name if scene.launch else ''} · core {scene.core}"
         if beside := self._side_by_side(width):
             others = flowed((self._status(one) for one in self._threads if one not in beside), width)
             return Sheet(others + self._columns(beside, width, height - len(others)), title)
         top = self._statuses(width, height)
-        return Sheet(top + self._thread_rows(role, width, height - len(top), height), title, str(where))
+        return Sheet(top + self._thread_rows(role, width, height - len(top), height), title, self._place(where))
+
+    def _place(self, line: Line) -> str:
+        return f"{line} (edited since)" if line.file in self._edited else str(line)
 
     def _side_by_side(self, width: int) -> list[str]:
         """Where five threads do not fit, either the compute kernel's three, or one of those between the other two."""
@@ -68,7 +77,7 @@ class KernelsView:
         each, rows = (width + 1) // len(roles) - 1, [Row() for _ in range(height)]
         for number, role in enumerate(roles):
             # A long file name loses its start, so that the line's number stays.
-            place = str(self._line(role))
+            place = self._place(self._line(role))
             place = place if len(place) < each else f"…{place[2 - each :]}"
             top = [self._status(role), Row(f" {place}", self._scheme.dim)]
             for row, part in zip(rows, top + self._thread_rows(role, each, height - 2, height), strict=False):
@@ -134,9 +143,10 @@ class KernelsView:
 
     def _arguments(self, role: str, width: int) -> list[Row]:
         thread = self._threads[role].thread
-        words = [f"{word:#x}" if word >= _LIKELY_ADDRESS else str(word) for word in thread.runtime_args]
+        words = [with_float(word, hex(word) if word >= _LIKELY_ADDRESS else "") for word in thread.runtime_args]
         text = "args " + (" ".join(words) or "none")
         constants = " ".join(f"{name}={value}" for name, value in thread.constants.items())
+        constants = _WORD.sub(lambda word: with_float(int(word[0])), constants)
         return paragraph(f"{text} · {constants}" if constants else text, width, self._scheme.dim)
 
     def _op_summary(self, width: int) -> list[Row]:

@@ -7,6 +7,7 @@ from engine.events.code import Call
 from engine.events.stacks import stack_at
 from engine.events.tables import NONE
 from engine.explain.call_text import call_text
+from engine.explain.float_bits import with_float
 from engine.explain.places import locate
 from engine.hardware.addresses import DST_BASE, is_dram, noc_address, split_address
 from views import palette
@@ -59,6 +60,8 @@ def locals_of(scene: Scene) -> list[Local]:
         return []
 
     def named(text: str, number: int | None) -> str:
+        if number is not None and text == str(number):
+            return with_float(number)
         holder = buffer_name(scene, number) if number and text == hex(number) else ""
         return f"{text} <{holder}>" if holder else text
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.placement.allocator import Line
-from engine.recording.model import Recording
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.highlight import highlighted
 from views.terminal.sheet import Row, window_start
@@ -23,7 +22,7 @@ class SourcePick(NamedTuple):
 class SourceView:
     """`tops` keeps each thread's scrolling from step to step, and `marks` has the glyph of each breakpoint."""
 
-    recording: Recording
+    source_of: Callable[[str], str]
     marks: dict[Line, str]
     can_stop_at: Callable[[Line], bool]
     tops: dict[str, int]
@@ -31,7 +30,7 @@ class SourceView:
 
     def rows(self, role: str, current: Line, browsed: Line | None, is_lit: bool, width: int, height: int) -> list[Row]:
         scheme, (file, wanted), height = self.scheme, browsed or current, max(height, 0)
-        if not (source := self.recording.sources.get(file)):
+        if not (source := self.source_of(file)):
             return ([Row(f" The recording has no source for {current}.", scheme.dim)] + [Row()] * height)[:height]
         lines, top = highlighted(file, source), self.tops.get(role, -height)
         if not top - 1 <= wanted - 1 <= top + height:

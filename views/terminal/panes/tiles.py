@@ -106,7 +106,7 @@ def _title(scene: Scene, spec: TensorSpec) -> str:
     if isinstance(scene.target, OpTensor):
         return f"{scene.target}{' at the end' if scene.target.final else ''} · {spec.describe()}"
     name = scene.state.layout[scene.target.cb].name if isinstance(scene.target, CbSlot) and scene.state else ""
-    return " · ".join(filter(None, (str(scene.target), name, _format_text(scene, spec))))
+    return " · ".join(filter(None, (scene.target_name, name, _format_text(scene, spec))))
 
 
 def _format_text(scene: Scene, spec: TensorSpec) -> str:

@@ -8,9 +8,8 @@ from functools import partial
 from engine.placement.allocator import Line
 from engine.sources import is_cpp_file
 from views.terminal.navigation import conditions, goto
-from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch
+from views.terminal.navigation.breakpoints import CB_EVENTS, Breakpoint, CbBreak, FindingBreak, Watch, watch_on_cell
 from views.terminal.navigation.line_breaks import LineBreak, nearest_stop
-from views.terminal.navigation.locations import cell_name
 from workbench.tui.controls.control import Control
 from workbench.tui.dialogs import Menu, Prompt
 
@@ -18,6 +17,7 @@ _LINE_EXAMPLES = (
     ("reader.cpp:31", "every visit to a line"),
     ("reader.cpp:31 if i == 3 && n > 0", "on locals, or the call's arguments"),
     ("reader.cpp:31 if core == (2,0)", "on the core; also core.x and core.y"),
+    ("compute.cpp:40 if thread == pack", "on the thread: unpack, math or pack"),
     ("model.py:22 if layer == 5", "on the counters of the script's loops"),
 )
 
@@ -69,10 +69,10 @@ class BreakpointControl(Control):
         return None
 
     def watch_cell(self) -> None:
-        if (element := self.scene.element) is None:
+        if (watch := watch_on_cell(self.scene)) is None:
             self.debugger.say("Only a cell on the device can be watched.")
         else:
-            self.toggle(Watch(element.address, element.dtype.itemsize, cell_name(self.scene)))
+            self.toggle(watch)
 
     def _entry(self, breakpoint: Breakpoint) -> tuple[str, Callable[[], object]]:
         verb = "Clear" if breakpoint in self.debugger.breakpoints else "Set"

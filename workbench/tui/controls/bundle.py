@@ -4,9 +4,11 @@ from workbench.sources import Request
 from workbench.tui.background import Background
 from workbench.tui.controls.breakpoints import BreakpointControl
 from workbench.tui.controls.display import DisplayControl
+from workbench.tui.controls.edits import EditControl
 from workbench.tui.controls.explanations import ExplanationControl
 from workbench.tui.controls.movement import MovementControl
 from workbench.tui.controls.runs import RunControl, SideBySide
+from workbench.tui.controls.shrinking import ShrinkControl
 from workbench.tui.controls.tour import TourControl
 from workbench.tui.debugger import Debugger
 from workbench.tui.keyed_screen import KeyedScreen
@@ -21,4 +23,6 @@ class Controls:
         self.explanations = ExplanationControl(*shared)
         self.movement = MovementControl(self.explanations)
         self.runs = RunControl(*shared, request, side_by_side)
+        self.edits = EditControl(*shared)
+        self.shrinking = ShrinkControl(self.runs)
         self.tour = TourControl(self.runs, self.explanations)

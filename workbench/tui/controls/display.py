@@ -79,7 +79,7 @@ class DisplayControl(Control):
         debugger.following = not debugger.following
         debugger.show(arrive(scene, scene.op.index, scene.step, Scope.CORE, True) if debugger.following else scene)
         self.debugger.say(
-            "The tiles pane follows each call." if debugger.following else f"Holding {scene.target} in view."
+            "The tiles pane follows each call." if debugger.following else f"Holding {scene.target_name} in view."
         )
 
     def next_wrong(self) -> None:

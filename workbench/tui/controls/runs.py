@@ -43,6 +43,10 @@ class RunControl(Control):
         self._place, self._landed, self._whole = self.scene, self.scene.cursor, self.scene.recording
 
     @property
+    def request(self) -> Request:
+        return self._request
+
+    @property
     def scenario(self) -> Scenario | None:
         named = self.scene.recording.scenario
         return all_scenarios().get(named[0]) if named else None

@@ -43,7 +43,8 @@ class KernelsPane(Pane):
         return self._browsed or shown_level(self.scene).line
 
     def sheet(self, width: int, height: int) -> Sheet:
-        view = KernelsView(self.scene, self.debugger.breakpoints, self._browsed, self._tops, self.scheme)
+        debugger = self.debugger
+        view = KernelsView(self.scene, debugger.breakpoints, self._browsed, self._tops, self.scheme, debugger.edited)
         return view.sheet(width, height)
 
     def picked(self, pick: SourcePick) -> None:
@@ -62,7 +63,7 @@ class KernelsPane(Pane):
 
     def scroll_rows(self, rows: int) -> None:
         file, number = self.line
-        last = len(highlighted(file, self.scene.recording.sources.get(file, "")))
+        last = len(highlighted(file, self.scene.source(file)))
         self._browsing = self.scene.cursor, Line(file, max(min(number + rows, last), 1))
         self.redraw()
 

@@ -43,7 +43,7 @@ class TilesPane(Pane):
         if isinstance(scene.target, OpTensor | None) and (scene.surface is None or scene.surface.finished):
             return draw(scene)
         drawn = self._thread.part(scene, (scene.cursor, lens.zoom, lens.mode, remark, width, height, scheme), draw)
-        return drawn or Sheet([Row("Replaying the calls that filled it…", scheme.dim)], str(scene.target))
+        return drawn or Sheet([Row("Replaying the calls that filled it…", scheme.dim)], scene.target_name)
 
     def picked(self, cell: tuple[int, int]) -> None:
         self.debugger.show(locations.at_cell(self.scene, cell))

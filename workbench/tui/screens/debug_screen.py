@@ -10,9 +10,10 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import op_start
 from views.terminal.panes.timeline import Tracks, core_tracks, timeline_rows
 from views.terminal.sheet import Row
-from workbench.sources import Request
+from workbench.sources import Request, is_script
 from workbench.tui import bars, keys
 from workbench.tui.controls.bundle import Controls
+from workbench.tui.controls.edits import LOOK_SECONDS
 from workbench.tui.debugger import Debugger
 from workbench.tui.keyed_screen import KeyedScreen
 from workbench.tui.keymap import Key
@@ -43,6 +44,7 @@ class DebugScreen(KeyedScreen):
             lambda width, _: [bars.heading_row(workspace, width, scheme_of(self.app))], debugger.panes.activate
         )
         self._note = Bar(lambda width, _: self._note_rows(width))
+        self._status = Bar(lambda width, _: bars.status_rows(workspace, scheme_of(self.app)))
         self._address = Bar(lambda width, _: [bars.address_row(debugger.scene, width, scheme_of(self.app))])
         self._timeline = bars.Scrubber(
             lambda width, height: timeline_rows(debugger.scene, width, height, scheme_of(self.app), self._tracks),
@@ -50,7 +52,10 @@ class DebugScreen(KeyedScreen):
         )
         self._tracks_thread = SceneThread[Tracks](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
         self._bottom = Bar(lambda width, _: [bars.bottom_row(workspace, width, scheme_of(self.app))])
-        self.views = [*self.panes.values(), self._heading, self._note, self._address, self._timeline, self._bottom]
+        lines = self._heading, self._status, self._note, self._address, self._timeline, self._bottom
+        self.views = [*self.panes.values(), *lines]
+        # A saved recording cannot run again, and its files may be those of another computer.
+        self._watches_files = is_script(request)
 
     @property
     def key_target(self) -> Workspace:
@@ -61,6 +66,11 @@ class DebugScreen(KeyedScreen):
         if not recording.findings and (recording.failure or not recording.ops):
             self.debugger.panes.activate("output")
         self.controls.runs.greet()
+        if self._watches_files:
+            self.set_interval(LOOK_SECONDS, self.controls.edits.look)
+
+    def on_unmount(self) -> None:
+        self.controls.shrinking.close()
 
     def on_screen_suspend(self) -> None:
         self.controls.movement.pause()
@@ -95,7 +105,9 @@ class DebugScreen(KeyedScreen):
         regions[self._heading], area = area.split_horizontal(1)
         note = min(len(self._note_rows(area.width)), area.height // 3)
         timeline = 4 if area.height >= _ROWS_FOR_TRACKS else 1
-        for view, height in ((self._bottom, 1), (self._timeline, timeline), (self._address, 1), (self._note, note)):
+        status = len(bars.status_rows(self.workspace, scheme_of(self.app)))
+        heights = {self._bottom: 1, self._timeline: timeline, self._address: 1, self._status: status, self._note: note}
+        for view, height in heights.items():
             if 0 < height < area.height:
                 area, regions[view] = area.split_horizontal(-height)
         order = self.debugger.panes

@@ -13,6 +13,7 @@ from engine.machine.compiled.image import Image
 from engine.machine.compiled.toolchain import CompileError
 from engine.placement.allocator import Line
 from engine.program import Build, CppSource
+from engine.recording.source_text import read_source
 
 _WARNING = re.compile(r"^(\S.*?):(\d+):\d+: warning: (.*) \[-W([\w+-]+)\]$", re.MULTILINE)
 # clang may warn at the branch that leaves a variable unset, and name the use only in the note that follows.
@@ -46,14 +47,9 @@ class Binary:
     @cached_property
     def texts(self) -> dict[Path, str]:
         """The user's own files, without their comments and strings."""
-        ttnns = f"{self.root}/", f"{self.root.resolve()}/"
-        # To resolve a path is slow, but some of ttnn's headers are reached through a link.
-        others = (Path(name).resolve() for name in self._job.included_files() if not name.startswith(ttnns))
-        files = (self.source.file, *(file for file in others if not str(file).startswith(ttnns)))
+        texts = {str(self.source.file): read_source(str(self.source.file)), **self.image.texts}
         return {
-            file.resolve(): _NOT_CODE.sub(lambda part: "\n" * part[0].count("\n"), file.read_text(errors="replace"))
-            for file in files
-            if file.is_file()
+            Path(file): _NOT_CODE.sub(lambda part: "\n" * part[0].count("\n"), text) for file, text in texts.items()
         }
 
     def text_at(self, line: Line) -> str:
@@ -84,7 +80,7 @@ class Binary:
         if how not in self._variants:
             job = Job(self.build, self.root, self.source, how)
             try:
-                graph = CallGraph(job.cached() or job.compile())
+                graph = CallGraph((job.cached() or job.compile()).binary)
                 self._variants[how] = Optimised(graph, debug_info_of(graph.binary, graph.place_of("__library_start")))
             except CompileError:
                 self._variants[how] = None

@@ -1,6 +1,5 @@
 """Puts into words the accesses and NoC requests that the machine carried out, and that a card would not."""
 
-import linecache
 import re
 import struct
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from engine.machine.compiled.noc import LARGEST_PACKETS
 from engine.machine.compiled.state import LOCAL_BASE
 from engine.machine.interface import Fault
 from engine.placement.allocator import Line
+from engine.recording.source_text import read_source
 
 _END_LINK = "Send the last of the linked transfers with linked = false, before any other request on that NoC."
 _INDEXED = re.compile(r"[\w.]+(?=\s*\[)")
@@ -57,7 +57,11 @@ def _of_array(data: bytes, description: int, index: int, line: Line) -> tuple[st
     """The compiler describes a place by its file, line and column, and then by the address of the array's type."""
     _, number, column, kind = struct.unpack_from("<4I", data, description - LOCAL_BASE)
     text = data[kind - LOCAL_BASE + 4 :].partition(b"\0")[0].decode(errors="replace")
-    found = _INDEXED.match(linecache.getline(line.file, number), column - 1) if number == line.number else None
+    found = (
+        _INDEXED.match("".join(read_source(line.file).split("\n")[number - 1 : number]), column - 1)
+        if number == line.number
+        else None
+    )
     size = re.search(r"\[(\d+)\]", text)
     what = f"Index {index} lies outside {f'the array {found[0]}' if found else 'its array'}"
     what += f", which has {size[1]} elements." if size else "."

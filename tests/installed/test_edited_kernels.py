@@ -1,0 +1,75 @@
+"""Kernels whose files are saved while a script runs. A launch has the text that its binary was made from."""
+
+import os
+
+import pytest
+import torch
+from programs import launch
+
+from engine.machine.compiled import toolchain
+from engine.recording import archive
+from views.report import findings_text
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import op_start
+
+KERNEL = """#include "api/dataflow/dataflow_api.h"
+#include "api/debug/dprint.h"
+#include "number.h"
+void give(uint32_t count, uint32_t cb) { cb_reserve_back(cb, count); }
+void kernel_main() {
+    DPRINT("{}\\n", NUMBER + 10);
+    give(1, /* the only one */ SPARE);
+}
+"""
+HEADER = "#define SPARE 0\n#define NUMBER 1\n"
+
+
+@pytest.fixture
+def files(tmp_path):
+    (tmp_path / "kernel.cpp").write_text(KERNEL)
+    (tmp_path / "number.h").write_text(HEADER)
+    return tmp_path / "kernel.cpp", tmp_path / "number.h"
+
+
+@pytest.fixture
+def printed(ttnn, put, files, capsys):
+    def run():
+        tensors = [put(torch.zeros(32, 32))], put(torch.zeros(32, 32))
+        launch(*tensors, {0: (ttnn.bfloat16, 1, 2048)}, str(files[0]), ttnn=ttnn)
+        return int(capsys.readouterr().out.split()[-1])
+
+    return run
+
+
+def test_each_launch_keeps_its_own_text(printed, files, session, tmp_path):
+    kernel, header = files
+    assert printed() == 11
+    # Neither its size nor its date shows this edit.
+    status = header.stat()
+    header.write_text(HEADER.replace("1", "2"))
+    os.utime(header, ns=(status.st_atime_ns, status.st_mtime_ns))
+    kernel.write_text(later := KERNEL.replace("    give(1", "    ASSERT(NUMBER == 1);\n    give(1"))
+    with pytest.raises(RuntimeError, match="NUMBER == 1"):
+        printed()
+    archive.save(session.recording, tmp_path / "run.tsrec")
+    saved = archive.load(tmp_path / "run.tsrec")
+    first, second = (op_start(Scene.of(saved), op.index) for op in saved.ops if op.name == "generic_op")
+    file = first.threads["reader"].thread.home.file
+    assert (first.source(file), second.source(file)) == (KERNEL, later)
+    assert "> ASSERT(NUMBER == 1);" in findings_text(saved)
+    assert first.state.layout[0].name == "SPARE"
+
+
+def test_a_file_that_is_saved_while_it_compiles_is_compiled_again(printed, files, monkeypatch):
+    kernel, header = files
+    edits, zig = [(kernel, KERNEL.replace("+ 10", "+ 20")), (header, HEADER.replace("1", "2"))], toolchain.zig
+
+    def edit_after_compiling(*arguments, **options):
+        said = zig(*arguments, **options)
+        if "-MMD" in arguments and edits:
+            file, text = edits.pop()
+            file.write_text(text)
+        return said
+
+    monkeypatch.setattr(toolchain, "zig", edit_after_compiling)
+    assert printed() == printed() == 22
