@@ -7,7 +7,7 @@ the chip allows, so that a missing barrier gives wrong data.
 from engine.events.tables import NONE, Act
 from engine.hardware.addresses import DRAM_ROW, NODE_SHIFT, OFFSET_MASK, ROUTER_ROW
 from engine.hardware.chips import L1_ALIGNMENT
-from engine.machine.compiled import rows
+from engine.machine.compiled import indexing, rows
 from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.records.thread import TRANSFER_BYTES, Thread, transfer_at
 from engine.machine.compiled.records.world import World, world_at
@@ -102,6 +102,8 @@ def start_transfer(
     word = value if not source else read32(place_of(world, source)) if act == WRITE and size == 4 else 0
     action = rows.add_action(thread, act, source, target, size, word)
     action.noc, action.transaction = route, transaction
+    if world.detailed:
+        indexing.note_transfer(thread, source, target, size)
     alignment = world.dram_alignment if row_of(source >> NODE_SHIFT) == DRAM_ROW else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
