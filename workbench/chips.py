@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from workbench.errors import UsageError
@@ -30,8 +31,10 @@ def chip_of(name: str | None, grid: tuple[int, int] | None) -> Chip:
     from engine.hardware.cards import chip_on
     from engine.hardware.chips import CHIPS
 
+    # A grid hides the card's name, and with that its count of chips.
+    may_grow = name in (None, *FAMILIES) or grid is not None
     name = _DEFAULT_CARD if name in (None, "wormhole") else name
-    chip = CHIPS[name] if name in CHIPS else chip_on(name)
+    chip = replace(CHIPS[name] if name in CHIPS else chip_on(name), may_grow=may_grow)
     try:
         return chip.with_grid(*grid) if grid else chip
     except ValueError as error:
@@ -40,6 +43,8 @@ def chip_of(name: str | None, grid: tuple[int, int] | None) -> Chip:
 
 def name_of(chip: Chip) -> str:
     """With its grid, `chip_of` makes the same chip of it."""
+    if chip.may_grow and chip.card:
+        return chip.name
     return chip.card or next(
         name
         for name in (*FAMILIES, *CARD_NAMES)

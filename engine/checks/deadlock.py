@@ -136,7 +136,7 @@ def _on_compute(evidence: Evidence, action: Action) -> _Stuck:
 
 def _on_word(evidence: Evidence, action: Action) -> _Stuck:
     events, actions, held = evidence.events, evidence.events.actions, evidence.word_at_the_end(action.source)
-    word = evidence.semaphore_at(action.source) or f"the word at {evidence.chip.address_name(action.source)}"
+    word = evidence.word_name(action.source)
     goals = {Act.AWAIT_EQUAL: f"equal {action.value}", Act.AWAIT_AT_LEAST: f"reach {action.value}"}
     signals = np.flatnonzero(actions["target"] == action.source)
     senders = [n for n in _threads_of(evidence, signals) if events.threads[n] is not action.thread]

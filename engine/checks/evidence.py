@@ -126,6 +126,9 @@ class Evidence:
         core = self.events.cores.get(self.chip.core_at.get(node))  # type: ignore[arg-type]
         return next((f"semaphore {n}" for n, at in (core.semaphores.items() if core else ()) if at == offset), None)
 
+    def word_name(self, address: int) -> str:
+        return self.semaphore_at(address) or f"the word at {self.chip.address_name(address)}"
+
     def occupant(self, address: int) -> str:
         node, offset = split_address(address)
         if buffer := self.buffer_at(address):

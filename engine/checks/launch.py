@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from engine.checks import barriers, bounds, deadlock, formats, inputs, protocol, races, sections
+from engine.checks import barriers, between_ops, bounds, deadlock, formats, inputs, protocol, races, sections
 from engine.checks.evidence import Evidence, cb_subject
 from engine.checks.loops.compiling import runner_for
 from engine.checks.loops.rows import Breach
 from engine.checks.scanning import scan
+from engine.checks.skew import Skew
 from engine.errors import refusal
 from engine.placement.allocator import Buffer
 from engine.recording.findings import Finding
@@ -23,6 +24,7 @@ def check_launch(
     writable: Collection[Buffer],
     known: Sequence[Finding] = (),
     halted: bool = False,
+    skew: Skew | None = None,
 ) -> list[Finding]:
     """Returns the findings in the order of their steps, one for each root cause, with those that were `known`.
 
@@ -34,14 +36,14 @@ def check_launch(
     for finding in known:
         evidence.is_news(finding.kernel_place, cb_subject(finding.cb))
     if len(launch.events.actions):
-        _check_actions(evidence, writable)
+        _check_actions(evidence, writable, skew)
     evidence.findings.sort(key=lambda finding: finding.step)
     if not halted and not all(thread.finished for thread in launch.events.threads):
         _check_hang(evidence)
     return evidence.findings
 
 
-def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
+def _check_actions(evidence: Evidence, writable: Collection[Buffer], skew: Skew | None) -> None:
     """Causes come before what follows from them, which is then left out."""
     events = evidence.events
     found = scan(events, evidence.chip, evidence.buffers, runner_for(len(events.actions)))
@@ -65,6 +67,8 @@ def _check_actions(evidence: Evidence, writable: Collection[Buffer]) -> None:
             protocol.check_protocol(evidence, found, Breach.UNSEEN)
     if found.endless_transfers:
         barriers.check_endings(evidence, found)
+    if skew is not None and evidence.chip.count > 1:
+        between_ops.check_between_ops(evidence, found, skew)
 
 
 def _check_hang(evidence: Evidence) -> None:

@@ -26,7 +26,7 @@ _PADDING_ADVICE = "Mask the padding, or first set it to a neutral value with ttn
 def at_op(
     op: Op, kind: str, what: str, advice: str, severity: str = ERROR, index: tuple[int, ...] | None = None
 ) -> Finding:
-    return Finding(kind, severity, what, advice, op.index, op.last_step, *op.line, index=index)
+    return Finding(kind, severity, what, advice, op.index, op.last_step, *op.line, index=index, chip=op.chip)
 
 
 def _at_hop(

@@ -65,14 +65,17 @@ class Queues:
             advice = "A trace holds only programs. Read the tensor after the trace has been executed."
             raise refusal("Reads are not supported during trace capture.", advice=advice)
 
-    def note(self, call: OpCall, op: Op, queue: int) -> None:
-        """The op has returned. It reports a tensor that another queue may still be at work on."""
+    def note(self, call: OpCall, op: Op, queue: int) -> bool:
+        """The op has returned. It reports a tensor that another queue may still be at work on.
+
+        Returns whether the script has waited for the op.
+        """
         reads_back = call.name in _READS
         read = [*(one for launch in op.launches for one in launch.inputs), *(op.inputs if reads_back else ())]
         written = [one for launch in op.launches for one in launch.outputs]
         accesses = {one.buffer: side is written for side in (read, written) for one in side if one.buffer}
         if not accesses:
-            return
+            return False
         clock = self._clocks[queue] = self._clocks[queue] | self._host
         clock[queue] += 1
         for buffer, writes in accesses.items():
@@ -83,8 +86,10 @@ class Queues:
                     current().report(_race(op, buffer, (queue, writes), use.op, (other, wrote)))
             uses[queue, writes] = _Use(clock[queue], op.describe(), writes and buffer.allocated.op == op.index)
         blocking = _argument(call, ("blocking",), _BLOCKING_POSITIONS)
-        if (reads_back or call.name == "execute_trace") and (blocking is None or blocking):
+        waits = (reads_back or call.name == "execute_trace") and (blocking is None or bool(blocking))
+        if waits:
             self.wait_on_host(clock)
+        return waits
 
     def _refuse_events(self, queue: int | None) -> None:
         if queue is not None and queue == self.capturing:

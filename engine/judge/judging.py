@@ -7,10 +7,9 @@ from engine.judge.reference import GIVES_NO_VALUES, NoAnswer, OutOfRange, Refere
 from engine.recording.findings import Finding
 from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED, Golden, Op
 from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.parts import WORST_FIRST
 from engine.runtime.running_op import drop_if_not_whole
 from engine.runtime.session import Session
-
-_WORST_FIRST = (DIFFERS, INEXACT, UNJUDGED, AGREES, None)
 
 
 def judge(session: Session, case: Case) -> None:
@@ -31,11 +30,12 @@ def judge(session: Session, case: Case) -> None:
     if finding is not None and not was_faulty:
         if finding.file == op.line.file and finding.line == op.line.number:
             finding.file, finding.line = case.line
+        finding.chip = op.chip
         session.report(finding)
     if not case.launches and verdict in (AGREES, UNJUDGED):
         return
     reason = reason if case.call.name == op.name else f"{case.call.name} at {case.line}: {reason}"
-    if _WORST_FIRST.index(verdict) < _WORST_FIRST.index(op.verdict):
+    if WORST_FIRST.index(verdict) < WORST_FIRST.index(op.verdict):
         op.verdict, op.reason = verdict, reason
 
 

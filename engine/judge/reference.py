@@ -51,6 +51,7 @@ class Reference:
     needs_gradients: bool = False
     unnamed: tuple[str, ...] = ()  # Keywords that may bear on the values, and that the function may be ignoring.
     keeps_values: bool = False  # The result is the first operand, in whatever format and place.
+    variant: object = None  # Tells it from that of another chip with the same operands.
 
     @property
     def is_ours(self) -> bool:
@@ -84,6 +85,13 @@ class Reference:
                 raise NoAnswer("its result is random")
         returned = [] if result is None else list(_leaves(result))
         return Answer(returned, {number: Partly(operands[number], None) for number in self.updates})
+
+
+@dataclass(frozen=True)
+class Collective:
+    """The reference of an op across chips. It is made for a place in the mesh, from each place's first operand number."""
+
+    on: Callable[[tuple[int, int], Mapping[tuple[int, int], int]], Reference]
 
 
 @contextmanager

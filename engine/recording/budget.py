@@ -4,7 +4,7 @@ from collections import OrderedDict
 from dataclasses import replace
 
 from engine import limits
-from engine.recording.model import Op, Recording
+from engine.recording.model import Op, Part, Recording
 
 _BYTES_AN_OP = 6000
 _PROTECTED_FINDINGS = 8  # The ops of the first findings keep their detail.
@@ -14,15 +14,19 @@ _NOTE = "To keep the recording under"
 def _weight(op: Op) -> int:
     """What dropping it would free."""
     snapshots = [*op.outputs, *(snapshot for launch in op.launches for snapshot in launch.outputs)]
-    arrays = [snapshot.pages for snapshot in snapshots] + ([op.golden.values, op.golden.wrong] if op.golden else [])
+    goldens = filter(None, (one.golden for one in op.parts or (op,)))
+    arrays = [snapshot.pages for snapshot in snapshots] + [array for one in goldens for array in (one.values, one.wrong)]
     weight = _BYTES_AN_OP + sum({id(array): array.nbytes for array in arrays if array is not None}.values())
     return weight + sum(launch.held_bytes if launch.make_events else launch.events.nbytes for launch in op.launches)
 
 
 def drop_detail(op: Op) -> None:
-    op.launches, op.dropped, op.golden = [], True, None
-    for snapshots in (op.inputs, op.outputs):
-        snapshots[:] = [replace(snapshot, pages=None, unset=False) for snapshot in snapshots]
+    op.launches, op.dropped = [], True
+    holders: list[Op | Part] = [op, *op.parts]
+    for holder in holders:
+        holder.golden = None
+        for snapshots in (holder.inputs, holder.outputs):
+            snapshots[:] = [replace(snapshot, pages=None, unset=False) for snapshot in snapshots]
 
 
 class Budget:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,7 +32,22 @@ class Golden:
 
 
 @dataclass(eq=False)
+class Part:
+    """One chip's share of an op on a mesh. The fields are as the op's."""
+
+    chip: int
+    place: tuple[int, int]  # Its row and column in the mesh.
+    inputs: list[Snapshot] = field(default_factory=list)
+    outputs: list[Snapshot] = field(default_factory=list)
+    golden: Golden | None = None
+    verdict: str | None = None
+    reason: str = ""
+
+
+@dataclass(eq=False)
 class Op:
+    """On a mesh, its tensors, golden and verdict are those of the chip that did worst, and `parts` has every chip's."""
+
     index: int
     name: str
     line: Line
@@ -53,6 +68,20 @@ class Op:
     # If it has a finding or has raised, each argument's keyword and source, with `input_0` for the first tensor.
     call: tuple[tuple[str, str], ...] = ()
     agreement: Agreement | None = None  # With the script's own reference, if the run was compared with one.
+    parts: tuple[Part, ...] = ()  # Row by row.
+    chip: int = 0
+
+    def show(self, part: Part) -> None:
+        self.chip, self.inputs, self.outputs = part.chip, part.inputs, part.outputs
+        self.golden, self.verdict, self.reason = part.golden, part.verdict, part.reason
+
+    def on_chip(self, chip: int | None) -> "Op":
+        """A copy with that chip's part in view. It is the op itself if the chip has no other."""
+        if chip == self.chip or (part := next((one for one in self.parts if one.chip == chip), None)) is None:
+            return self
+        copy = replace(self)
+        copy.show(part)
+        return copy
 
     @property
     def steps(self) -> int:

@@ -41,6 +41,8 @@ class RunningOp:
             facts = facts_of(error)
             if session.launched and op.verdict is None:
                 op.verdict, op.reason = UNJUDGED, "it did not end"
+                for part in op.parts:
+                    part.verdict, part.reason = op.verdict, op.reason
             op.refused_cbs, facts.op, facts.line = facts.cbs, op, op.line
         if self._call and (error or any(finding.op == op.index for finding in session.recording.findings)):
             op.call = arguments_source(*self._call)

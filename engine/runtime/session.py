@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from engine.checks.skew import Skew
 from engine.effects.memory import Memory
 from engine.errors import facts_of
 from engine.hardware.chips import WORMHOLE, Chip
@@ -59,6 +60,10 @@ class Session:
     @cached_property
     def budget(self) -> Budget:
         return Budget(self.recording, self.keep)
+
+    @cached_property
+    def skew(self) -> Skew:
+        return Skew()
 
     @cached_property
     def stacks(self) -> ScriptStacks:

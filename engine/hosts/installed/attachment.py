@@ -21,6 +21,7 @@ from engine.hosts.installed.boot import debug_variables, installation, shutdown
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.boot.installation import Installation, Unusable
 from engine.hosts.installed.children import Children
+from engine.hosts.installed.clusters import Cluster
 from engine.hosts.installed.hooks import wrap
 from engine.hosts.installed.host import Host
 from engine.runtime.op_lock import op_lock
@@ -42,7 +43,7 @@ class Attachment:
         debug_variables.hide()
         os.environ.update(installation.QUIET | dict(os.environ) | self._variables)
         self.library = ctypes.CDLL(self._variables["TT_METAL_SIMULATOR"])
-        self.host = Host(new_driver, self.library)
+        self.host = Host(new_driver, self.library, Cluster(chip, self._change_chips))
         self._set_hook()
         shutdown.prepare(self.library)
         self._is_asking, self._originals = False, list[tuple[Any, str, Any]]()
@@ -70,6 +71,15 @@ class Attachment:
     def _set_hook(self) -> None:
         self._hook = ctypes.CFUNCTYPE(None, ctypes.c_int)(self.host.driver.answer)
         self.library.tilescope_set_hook(self._hook, self.host.driver.path.encode())
+
+    def _change_chips(self, chip: Chip) -> None:
+        """Child processes still get the first card."""
+        space = installation.workspace(self.host.driver.installation, chip)
+        os.environ.update(variables := installation.environment(space))
+        self._variables |= variables
+        self.host.driver.change_chips(chip, space)
+        self.host.follow_chips()
+        self._set_hook()
 
     def _unwrap(self) -> None:
         while self._originals:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.errors import facts_of
+from engine.errors import facts_of, not_modelled, refusal
 from engine.hosts import trace_limits
 from engine.hosts.installed.boot.driver import ALLOCATED, BEGIN_CAPTURE, END_CAPTURE, FREED, REPLAY, Driver
 from engine.hosts.installed.recorder import record_unnamed
@@ -59,6 +59,10 @@ class ChildHost:
         record_unnamed(session, self._runner, self._ledger)
 
     def _keep(self, started: Started, writes: np.ndarray) -> bool:
+        if started.chips != {0}:
+            error = refusal(str(not_modelled("A launch on a mesh by a program that is not Python")))
+            facts_of(error).line = self._runner.line
+            raise error
         codes = {kernel.code for kernel in started.program.kernels if isinstance(kernel.code, CppSource)}
         if self._open is None:
             self._has_run |= codes

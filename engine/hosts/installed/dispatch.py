@@ -3,13 +3,14 @@
 import ctypes
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import Any
 
 from engine.errors import not_modelled
 from engine.hosts.queues import Clock, Queues
 from engine.runtime.op_lock import op_lock
+from engine.runtime.session import current
 
 Function = Callable[..., Any]
 _CONTEXT = "_ZN2tt8tt_metal12MetalContext8instanceEN4ttsl10StrongTypeIiNS0_12ContextIdTagEEE"
@@ -17,8 +18,9 @@ _SET_FAST_DISPATCH = "_ZN2tt8tt_metal12MetalContext22set_fast_dispatch_modeEb"
 
 
 class Dispatch:
-    def __init__(self, ttnn: ModuleType) -> None:
-        self._ttnn, self.queues = ttnn, Queues()
+    def __init__(self, ttnn: ModuleType, wait_for: Callable[[Collection[int]], None]) -> None:
+        self._ttnn, self.queues, self._wait_for = ttnn, Queues(), wait_for
+        self._launched_before: dict[int, tuple[list[int], int]] = {}  # Each event's chips, and the launches so far.
         self._events: dict[int, Clock] = {}  # By the id of ttnn's object.
 
     def queue(self, given: Any = None) -> int:
@@ -40,6 +42,7 @@ class Dispatch:
     def _record_event(self, original: Function, mesh_device: Any, cq_id: Any = None, *args: Any, **kwargs: Any) -> Any:
         event = original(mesh_device, cq_id, *args, **kwargs)
         self._events[id(event)] = self.queues.record_event(self.queue(cq_id))
+        self._launched_before[id(event)] = mesh_device.get_device_ids(), current().skew.launches
         return event
 
     def _wait_for_event(self, original: Function, cq_id: Any = None, mesh_event: Any = None) -> None:
@@ -48,6 +51,7 @@ class Dispatch:
 
     def _event_synchronize(self, original: Function, mesh_event: Any) -> None:
         original(mesh_event)
+        current().skew.host_waits_for(*self._launched_before.get(id(mesh_event), ([], 0)))
         self.queues.wait_on_host(self._events.get(id(mesh_event), Clock()))
 
     def _synchronize_device(
@@ -55,6 +59,7 @@ class Dispatch:
     ) -> None:
         original(device, cq_id, *args, **kwargs)
         self.queues.synchronize(None if cq_id is None else int(cq_id))
+        self._wait_for(device.get_device_ids())
 
 
 def _wrapped(ours: Function, original: Function) -> Function:

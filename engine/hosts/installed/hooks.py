@@ -12,6 +12,7 @@ from engine.hosts.installed.host import Host
 from engine.hosts.installed.releases import interface
 from engine.judge.cases import OpCall
 from engine.runtime.op_lock import op_lock
+from engine.runtime.session import current
 from engine.sources import NOT_THE_USERS
 
 # These use the device too, though ttnn does not register them as ops.
@@ -29,7 +30,7 @@ _METHODS = (
 _FUNCTIONS = (
     *("prepare_conv_weights", "prepare_conv_bias", "prepare_conv_transpose2d_weights", "prepare_conv_transpose2d_bias"),
     *("create_global_semaphore", "reset_global_semaphore_value", "distribute_tensor", "apply_device_delay"),
-    "execute_trace",
+    *("execute_trace", "create_socket_pair"),
 )
 _CLOSERS = ("close_device", "close_mesh_device", "CloseDevice", "CloseDevices")
 _OPENERS = ("open_mesh_device", "CreateDevices", "open_device", "CreateDevice")
@@ -54,7 +55,7 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
         replace(kind, "__call__", functools.partial(_registered, host))
     for name, function in host.traces.functions(ttnn, host.dispatch).items():
         replace(ttnn, name, lambda original, ours=function: ours)  # type: ignore[misc]
-    for owner, name, wrapper in host.dispatch.wrappers():
+    for owner, name, wrapper in host.dispatch.wrappers() + host.cluster.wrappers(ttnn):
         replace(owner, name, wrapper)
     for owner, names in ((ttnn.Tensor, _METHODS), (ttnn, _FUNCTIONS)):
         for name in names:
@@ -96,14 +97,15 @@ def _without_second_chip(host: Host, get_submeshes: Callable[..., Any]) -> Calla
 
 
 def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
-    checked = refusals.for_one_chip(open_chip)
-
     @functools.wraps(open_chip)
     def opening(*args: Any, **kwargs: Any) -> Any:
         host.refuse_if_forked()
-        with op_lock:
+        with op_lock, refusals.of_opening():
+            host.cluster.make_room(current().chip, args, kwargs)
             host.traces.note_opening(open_chip.__name__, args, kwargs)
-            return checked(*args, **kwargs)
+            opened = open_chip(*args, **kwargs)
+            host.cluster.note_opened(opened)
+            return opened
 
     return opening
 
@@ -112,7 +114,7 @@ def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(close)
     def closing(*args: Any, **kwargs: Any) -> Any:
         with op_lock:
-            host.close()
+            host.close(next(iter((*args, *kwargs.values()))))
             return close(*args, **kwargs)
 
     return closing

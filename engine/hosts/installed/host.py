@@ -2,8 +2,9 @@
 
 import ctypes
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from operator import gt
 from types import ModuleType
 from typing import Any
@@ -19,33 +20,36 @@ from engine.hosts.installed import refusals
 from engine.hosts.installed.bench import Bench, SecondChip
 from engine.hosts.installed.boot.driver import Driver
 from engine.hosts.installed.calls import Called
+from engine.hosts.installed.clusters import Cluster
 from engine.hosts.installed.decode import inner_ops
 from engine.hosts.installed.dispatch import Dispatch
 from engine.hosts.installed.lifetimes import Lifetimes
 from engine.hosts.installed.program_cache import ProgramCache
 from engine.hosts.installed.python_kernels import PythonKernels
 from engine.hosts.installed.recorder import Recorder, record_unnamed
-from engine.hosts.installed.releases.goldens import reference_for
+from engine.hosts.installed.releases.goldens import collective_for, reference_for
 from engine.hosts.installed.runner import Runner, Started
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.hosts.installed.tensors.objects import Seen, Tensors, is_faithful
 from engine.hosts.installed.traces import Traces
+from engine.hosts.installed.verdicts import Shards, by_chip, judge_on_each_chip, of_all, on_chip
 from engine.hosts.queues import READS_BACK, Queues, queue_of
 from engine.judge.block_floats import lost_digits
 from engine.judge.cases import OpCall, Operand
 from engine.judge.judging import judge
-from engine.recording.model import Op
-from engine.recording.snapshots import Snapshot
+from engine.recording.model import UNJUDGED, Op
+from engine.recording.snapshots import Snapshot, same_bits
 from engine.runtime import surprises
 from engine.runtime.op_lock import op_lock
+from engine.runtime.parts import divide
 from engine.runtime.running_op import RunningOp, arguments_text, drop_if_not_whole
 from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy
 
 
 class Host:
-    def __init__(self, new_driver: Callable[[], Driver], library: ctypes.CDLL) -> None:
-        self._new_driver, self._library = new_driver, library
+    def __init__(self, new_driver: Callable[[], Driver], library: ctypes.CDLL, cluster: Cluster) -> None:
+        self._new_driver, self._library, self.cluster = new_driver, library, cluster
         self.use_new_chip()
 
     def use_new_chip(self) -> None:
@@ -53,16 +57,22 @@ class Host:
         self.ledger = Ledger(driver.mapping)
         self.runner = driver.listener = Runner(driver, self.ledger)
         self.python_kernels = PythonKernels(driver, self.ledger)
-        self.lifetimes, self.second_chip = Lifetimes(self.ledger), SecondChip(driver, self._new_driver, self._library)
+        self.lifetimes, self.second_chip = Lifetimes(self.ledger), SecondChip(driver, self._library)
         self.traces = Traces(driver, self.runner, self.ledger, self.python_kernels, self.lifetimes)
         self.runner.postpones = lambda started, writes: self.traces.keep(started, writes) or started.is_python
         self._process, self._device_id, self._device = os.getpid(), -1, None
+        self._places: dict[int, tuple[int, int]] = {}  # Of the chips of the device that was used last.
         self._answer: Callable[[OpCall], Any] | None = None  # While it is set, it stands in for ttnn's ops.
+
+    def follow_chips(self) -> None:
+        """The driver has become another card."""
+        self.ledger.mapping, self._device_id = self.driver.mapping, -1
+        self.second_chip.forget()
 
     def take(self, ttnn: ModuleType) -> None:
         """ttnn has just been imported."""
         self.ttnn, self._tensors = ttnn, Tensors(ttnn, self.ledger)
-        self.dispatch = Dispatch(ttnn)
+        self.dispatch = Dispatch(ttnn, self.wait_for)
         self._program_cache = ProgramCache(self._tensors.text)
 
     def call(self, call: OpCall, operation: Any = None) -> Any:
@@ -79,6 +89,8 @@ class Host:
             if session.op is not None:
                 return call.run()
             self.flush(session)
+            if self.runner.waiting and call.name in READS_BACK:
+                self.wait_for([chip for seen in self._tensors.seen_in(call.args[:1]) if seen.place for chip in seen.chips])
             text = arguments_text(call.args, call.kwargs, self._tensors.text)
             with RunningOp(session, call.name, text, call=(call.args, call.kwargs)) as op:
                 try:
@@ -98,12 +110,24 @@ class Host:
         self.driver.finish()
         record_unnamed(session, self.runner, self.ledger)
 
-    def close(self) -> None:
-        """The device is closing, which frees all its buffers."""
-        if os.getpid() == self._process:
-            self.flush(current())
-            self.ledger.update([], current().now())
-            self.second_chip.close(self.ttnn)
+    def wait_for(self, chips: Collection[int]) -> None:
+        """The script waits until these chips have done all that they were given."""
+        session = current()
+        if self.runner.stop_waiting(chips):
+            record_unnamed(session, self.runner, self.ledger)
+        session.skew.host_waits_for(chips)
+
+    def close(self, device: Any) -> None:
+        """It frees all the buffers on its chips."""
+        if os.getpid() != self._process:
+            return
+        freed = self.cluster.note_closing(device)
+        chips = range(self.driver.chip.count) if freed is None else freed
+        self.flush(current())
+        self.wait_for(chips)
+        self.ledger.update([], current().now(), chips)
+        self.second_chip.close(self.ttnn)
+        if freed is None:
             self.traces.close()
             self.dispatch.queues = Queues()
             self._program_cache = ProgramCache(self._tensors.text)
@@ -120,28 +144,28 @@ class Host:
         abstract, inputs = self._tensors.abstracted(call)
         self._use_device(session, self._tensors.device_in((*call.args, *call.kwargs.values()), inputs))
         called, device = Called(abstract, op.index, op.line, inputs), self._device
+        called.places = self._places if device else {}
         uses_inputs = call.name != "deallocate"
         stale = self.lifetimes.stale_among(inputs) if uses_inputs else None
-        for seen in inputs if uses_inputs else ():
-            op.inputs.append(snapshot := self._tensors.snapshot(seen, op.index))
-            if allocation := self._tensors.allocation_of(seen):
-                self.ledger.mark(allocation, snapshot)
-                self.runner.inputs.append(allocation)
-                self.lifetimes.note_read(op, allocation, snapshot)
-        operands, queues, queue = list(op.inputs), self.dispatch.queues, queue_of(call, self.dispatch.queue())
+        operands = by_chip(inputs if uses_inputs else (), partial(self._take_input, op))
+        queues, queue = self.dispatch.queues, queue_of(call, self.dispatch.queue())
         queues.refuse_captured_read(call, op, queue)
+        sources = operands[0] if call.name in READS_BACK and operands else None
         if device is not None and uses_inputs and call.name not in READS_BACK:
             called.reference = "it reads freed memory" if stale else self._reference(call, operation, called)
-            operands = list(map(self._readable, inputs, operands))
+            operands = self._all_readable(inputs, operands)
         entries = device.num_program_cache_entries() if device else 0
-        result, launches = self._run(session, op, call, called, checked=not stale)
-        source = op.inputs[0] if call.name in READS_BACK and op.inputs else None
-        op.outputs += [self._tensors.snapshot(seen, op.index, like=source) for seen in called.outputs]
+        self.runner.may_wait = len(self.cluster.open_chips) > 1 and self._has_partners(call, called)
+        try:
+            result, launches = self._run(session, op, call, called, checked=not stale)
+            returned = by_chip(called.outputs, partial(self._take_output, op, sources))
+        finally:
+            divide(op, self._places_of(called))
         self.lifetimes.note_returned(called.outputs)
         if stale:
             session.report(self.lifetimes.use_after_free(op, op.name, *stale))
-        elif source is not None and source.unset is not False:
-            session.report(causes.read_unset(session.recording, op, source))
+        elif unset := next((one for one in (sources or {}).values() if one.unset is not False), None):
+            session.report(causes.read_unset(session.recording, op.on_chip(unset.chip), unset))
         if launches and device:
             programs, new_entries = [one.program for one in launches], device.num_program_cache_entries() - entries
             if self.traces.is_capturing and (new_entries or not entries):
@@ -152,11 +176,43 @@ class Host:
             self.ttnn, self.second_chip, self._tensors, operation, device, [one.kept() for one in inputs]
         )
         if self.traces.is_capturing and (queue == queues.capturing or launches):
-            self.traces.add(called, launches, [self._tensors.allocation_of(one) for one in (*inputs, *called.outputs)])
-        elif source is None and call.name != "execute_trace":
-            self._judge(session, op, called, operands, bool(launches))
-        queues.note(call, op, queue)
+            self.traces.add(called, launches, by_chip((*inputs, *called.outputs), self._tensors.allocation_of))
+        elif self.runner.waiting and self.runner.waiting.op is op:
+            op.verdict, op.reason = UNJUDGED, "it runs on into a later op"
+        elif sources is None and call.name != "execute_trace":
+            self._judge(session, op, called, operands, returned, bool(launches))
+        if queues.note(call, op, queue) and device:
+            session.skew.host_waits_for(called.chips)
         return result
+
+    def _take_input(self, op: Op, seen: Seen) -> Snapshot:
+        op.inputs.append(snapshot := self._tensors.snapshot(seen, op.index))
+        if allocation := self._tensors.allocation_of(seen):
+            self.ledger.mark(allocation, snapshot)
+            self.runner.inputs.append(allocation)
+            self.lifetimes.note_read(op, allocation, snapshot)
+        return snapshot
+
+    def _take_output(self, op: Op, sources: Shards[Snapshot] | None, seen: Seen) -> Snapshot:
+        """`sources` are what it has been read back from."""
+        like = on_chip([sources], next(iter(seen.chips), 0))[0] if sources else None
+        snapshot = self._tensors.snapshot(seen, op.index, like=like)
+        last = op.outputs[-1].pages if seen.shard and op.outputs else None
+        if last is not None and not snapshot.buffer and same_bits(last, snapshot.raw):
+            snapshot.pages = last
+        op.outputs.append(snapshot)
+        return snapshot
+
+    def _places_of(self, called: Called) -> dict[int, tuple[int, int]]:
+        if called.places:
+            return {chip: called.places[chip] for chip in called.chips}
+        chips = max((seen.chips for seen in (*called.inputs, *called.outputs)), key=len, default=())
+        return self._places if chips == tuple(self._places) else {chip: (0, n) for n, chip in enumerate(chips)}
+
+    def _has_partners(self, call: OpCall, called: Called) -> bool:
+        """Whether a later op may be what this one's kernels wait for."""
+        has_socket = any("Socket" in type(one).__name__ for one in (*call.args, *call.kwargs.values()))
+        return has_socket or called.places.keys() < self.cluster.open_chips
 
     def _run(self, session: Session, op: Op, call: OpCall, called: Called, checked: bool) -> tuple[Any, list[Started]]:
         recorder = Recorder(session, self.ledger, called, checked)
@@ -169,6 +225,7 @@ class Host:
             called.outputs = self._tensors.seen_in(result)
             if self.runner.ask_allocator is None:
                 self._use_device(session, self._tensors.device_in((), called.outputs))
+                called.places = self._places if self._device else {}
         finally:
             unrecorded, self.runner.unrecorded = self.runner.unrecorded, []
             recorder.record(unrecorded)
@@ -203,6 +260,8 @@ class Host:
             finally:
                 self._answer = None
 
+        if len(called.places) > 1 and (across := collective_for(operation, called.call)) is not None:
+            return across
         return reference_for(self.ttnn, operation, called.call, [one.told.dtype for one in called.inputs], preprocessed)
 
     def _readable(self, seen: Seen, snapshot: Snapshot) -> Snapshot:
@@ -212,12 +271,26 @@ class Host:
         with self.runner.aside():
             return self._tensors.values_of(seen, snapshot.data_op)
 
-    def _judge(self, session: Session, op: Op, called: Called, operands: list[Snapshot], has_kernels: bool) -> None:
+    def _all_readable(self, tensors: list[Seen], snapshots: list[Shards[Snapshot]]) -> list[Shards[Snapshot]]:
+        return [
+            {chip: self._readable(part, one) for part, (chip, one) in zip(seen.parts, shards.items(), strict=True)}
+            for seen, shards in zip(tensors, snapshots, strict=True)
+        ]
+
+    def _judge(
+        self,
+        session: Session,
+        op: Op,
+        called: Called,
+        operands: list[Shards[Snapshot]],
+        returned: list[Shards[Snapshot]],
+        has_kernels: bool,
+    ) -> None:
         _warn_of_surprises(called, op)
         if not has_kernels and called.call.name == "from_torch":
             _warn_of_lost_digits(session, op, called.call)
         elif has_kernels or (any(one.place for one in called.inputs) and any(one.place for one in called.outputs)):
-            returned = list(map(self._readable, called.outputs, op.outputs))
+            returned = self._all_readable(called.outputs, returned)
 
             def as_written(seen: Seen, snapshot: Snapshot) -> Snapshot:
                 return self._readable(
@@ -227,11 +300,11 @@ class Host:
                     else snapshot,
                 )
 
-            judge(session, called.case(session, operands, returned, op.launches, as_written))
+            judge_on_each_chip(session, called, operands, returned, op.launches, as_written)
         is_library = has_kernels and not any(launch.by_user for launch in op.launches)
         if is_library and all(one.unset is False for one in op.inputs):
             # What it leaves unwritten in a tensor of its own is either reported by now, or meant to be so.
-            made = filter(None, map(self._tensors.allocation_of, called.outputs))
+            made = filter(None, of_all(by_chip(called.outputs, self._tensors.allocation_of)))
             session.explained += [one for one in made if one.allocated.op == op.index]
 
     def _use_device(self, session: Session, device: Any) -> None:
@@ -239,7 +312,9 @@ class Host:
             return
         reports, self._device = self.ttnn._ttnn.reports, device
         if device.id() != self._device_id:
-            self._device_id = device.id()
+            self._device_id, columns = device.id(), list(device.shape)[-1]
+            self._places = {chip: divmod(n, columns) for n, chip in enumerate(device.get_device_ids())}
+            self.runner.chips = self._tensors.last_mesh = tuple(self._places)
             dram_room = self.ttnn.get_memory_view(device, self.ttnn.BufferType.DRAM).total_bytes_per_bank
             l1_base = reports.get_device_info(device).address_at_first_l1_cb_buffer
             # A trace region is taken from the top of DRAM, so the room may overstate where buffers start.
@@ -259,7 +334,7 @@ class Host:
         try:
             yield
         finally:
-            called.graph = inner_ops.read(graph.end_graph_capture())
+            called.graph = inner_ops.read(graph.end_graph_capture(), len(self._places) > 1)
 
 
 def _warn_of_surprises(called: Called, op: Op) -> None:

@@ -55,9 +55,10 @@ class PythonKernels:
 
     def run(self, started: Started, tensors: list[Allocation | None]) -> None:
         """`tensors` are generic_op's."""
-        ledger, chip, memory = self._ledger, self._driver.chip, self._driver.mapping.memories[0]
-        if chip.count > 1:
-            raise not_modelled("A Python kernel on a card of several chips (write it in C++)")
+        ledger, chip, memory = self._ledger, replace(self._driver.chip, count=1), self._driver.mapping.memories[0]
+        if started.chips != {0}:
+            raise not_modelled("A Python kernel on any chip but the first (write it in C++)")
+        started.allocations = [one for one in started.allocations if not one.chip]
         kernels = list(map(self._with_function, started.program.kernels))
         program = replace(started.program, name="generic_op", kernels=kernels)
         started.programs = [program]

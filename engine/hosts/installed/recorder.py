@@ -16,6 +16,7 @@ from engine.placement.pages import PageMap
 from engine.recording.model import UNJUDGED
 from engine.recording.snapshots import Snapshot
 from engine.runtime.launch import Tensors, Written, record_host_write, record_launch, written_snapshot
+from engine.runtime.parts import divide
 from engine.runtime.running_op import RunningOp
 from engine.runtime.session import Session
 
@@ -44,6 +45,9 @@ class Recorder:
             self._renew()
             if isinstance(one, HostWrite):
                 record_host_write(self.op, self._written(one.allocation, one.banks))
+                if not one.allocation.is_tensor:
+                    # ttnn waits for its write to a global semaphore, so that no early signal is lost.
+                    self.session.skew.host_waits_for([one.allocation.chip])
             else:
                 self._record_launch(one)
                 self._launches += 1
@@ -65,12 +69,12 @@ class Recorder:
         # A trace allocates nothing when it is replayed.
         if self._renewed < self._launches and self.called.op == self.op.index:
             self._renewed = self._launches
-            for chip, place in product(self.called.chips, self._inner.allocated):
+            for chip, place in product(self.called.places or [0], self._inner.allocated):
                 if allocation := self.ledger.live.get((chip, *place)):
                     self.ledger.renew(allocation, self.session.now())
 
     def _told(self, allocation: Allocation) -> Told | None:
-        if allocation.told is not None or allocation.chip not in self.called.chips:
+        if allocation.told is not None or allocation.chip not in (self.called.places or [0]):
             return allocation.told
         place = allocation.place
         told = (self._inner.inputs | self._inner.outputs).get(place)
@@ -112,6 +116,7 @@ class Recorder:
             has_true_marks=program.by_user,
             partly_unset={one.contents.buffer for one in unset},
         )
+        session.skew.is_the_scripts = self.called.has_semaphores
         self.halt = record_launch(session, program, outcome, tensors, self._checked or started.is_python) or self.halt
         if op.faulty:
             session.explained += started.written
@@ -130,7 +135,7 @@ class Recorder:
         assert described.buffer is not None
         pages = self.ledger.pages_in(banks.raw, described.buffer)
         allocation.contents = written_snapshot(described, pages, self.op, [*(sources or ()), *self._last_written])
-        self._last_written = [allocation.contents] if len(self.called.chips) > 1 else []
+        self._last_written = [allocation.contents] if len(self.called.places) > 1 else []
         return allocation.contents
 
     def _as_buffer(self, scratchpad: Scratchpad) -> Buffer:
@@ -141,7 +146,8 @@ class Recorder:
     def _writable(self, started: Started) -> list[Buffer]:
         """An op's own temporaries are its own, and global semaphores and CBs are there to be written."""
         older = [one for one in started.written if self._is_older(one) and one not in started.overwritten]
-        meant = self.called.may_change(set(self._inner.outputs)) if older and self.called.inputs else None
+        is_known = older and self.called.inputs and not started.earlier_op
+        meant = self.called.may_change(set(self._inner.outputs)) if is_known else None
         kept = [one for one in older if meant is not None and one.is_tensor and one.place not in meant]
         kept += started.overrun
         return [one.contents.buffer for one in started.written if one not in kept]
@@ -152,12 +158,14 @@ def record_unnamed(session: Session, runner: Runner, ledger: Ledger) -> None:
     unrecorded, runner.unrecorded = runner.unrecorded, []
     for one in unrecorded:
         name = one.program.name if isinstance(one, Started) else "host write"
-        with RunningOp(session, name, "", runner.line) as op:
+        earlier = one.earlier_op if isinstance(one, Started) else None
+        with RunningOp(session, earlier.name if earlier else name, "", earlier.line if earlier else runner.line) as op:
             recorder = Recorder(session, ledger)
             recorder.record([one])
             for launch in op.launches:
                 op.inputs = [tensor for tensor in launch.inputs if tensor.pages is not None]
                 op.outputs = list(launch.outputs)
+            divide(op, {chip: (0, n) for n, chip in enumerate(sorted(one.chips))} if isinstance(one, Started) else {})
             if isinstance(one, Started):
                 op.verdict, op.reason = UNJUDGED, "the call that launched it is out of sight"
             recorder.raise_halt()

@@ -1,4 +1,4 @@
-"""ttnn's own refusals, with what we know added to them; and ours, of more than one chip."""
+"""ttnn's own refusals, with what we know added to them."""
 
 import functools
 import math
@@ -44,6 +44,7 @@ def explained(ledger: Ledger) -> Iterator[None]:
 def _overflow(message: str, ledger: Ledger) -> tuple[str, str] | None:
     def held(in_dram: bool) -> list[Buffer]:
         alike = [one for one in ledger.live.values() if one.in_dram == in_dram and one.contents]
+        alike = [one for one in alike if one.chip == alike[0].chip]
         return sorted((one.contents.buffer for one in alike), key=lambda buffer: buffer.address)
 
     def occupants(buffers: list[Buffer]) -> str:
@@ -72,24 +73,12 @@ def _overflow(message: str, ledger: Ledger) -> tuple[str, str] | None:
     return None
 
 
-def for_one_chip(opener: Callable[..., Any]) -> Callable[..., Any]:
-    """Each of ttnn's functions that open devices takes first the id, the ids, or the shape of the mesh."""
-
-    @functools.wraps(opener)
-    def opened(*args: Any, **kwargs: Any) -> Any:
-        named = (kwargs[name] for name in ("mesh_shape", "device_ids", "device_id") if name in kwargs)
-        wanted = next(named, args[0] if args else None)
-        if isinstance(wanted, int | list | tuple):
-            if (ids := [wanted] if isinstance(wanted, int) else list(wanted)) != [0]:
-                raise not_modelled(f"Any chip but one, with id 0 (the script opens {ids}),")
-        elif wanted is not None and math.prod(wanted) > 1:
-            raise not_modelled(f"A mesh of several chips ({'×'.join(map(str, wanted))})")
-        try:
-            return opener(*args, **kwargs)
-        except RuntimeError as error:
-            if "Invalid number of memory banks" not in str(error):
-                raise
+@contextmanager
+def of_opening() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "Invalid number of memory banks" not in str(error):
+            raise
         advice = "Choose a card's grid, such as 8x8 or 8x7, or one whose number of cores is a power of two."
-        raise refusal("The installed ttnn does not take a --grid of this many cores.", advice=advice)
-
-    return opened
+        raise refusal("The installed ttnn does not take a --grid of this many cores.", advice=advice) from None

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from engine.effects.marks import UNWRITTEN
+from engine.errors import not_modelled
 from engine.events.log import Events
 from engine.hardware.addresses import chip_of, is_dram, noc_address
 from engine.hosts.installed.boot.driver import Driver
@@ -23,6 +24,7 @@ from engine.machine.compiled.machine import CompiledMachine
 from engine.machine.interface import Outcome
 from engine.placement.allocator import Event, Line
 from engine.program import CppSource, Program
+from engine.recording.model import Op
 from engine.runtime.launch import conditions_of
 from engine.runtime.session import current
 
@@ -53,6 +55,7 @@ class Started:
     written: dict[Allocation, Banks] = field(default_factory=dict)
     overwritten: list[Allocation] = field(default_factory=list)  # By a trace, which was captured before they were made.
     overrun: list[Allocation] = field(default_factory=list)  # In another process, by writes meant for the buffer below.
+    earlier_op: Op | None = None  # The one that began it, if that has returned.
 
     @property
     def program(self) -> Program:
@@ -87,6 +90,13 @@ class Started:
         return self.outcome is not None and (self.outcome.halt is not None or not self.outcome.has_finished)
 
 
+class Waiting(NamedTuple):
+    """A launch that cannot end until a later op has started on other chips. It has been undone, to run with that."""
+
+    started: Started
+    op: Op
+
+
 class Runner:
     def __init__(self, driver: Driver, ledger: Ledger) -> None:
         self._driver, self._ledger = driver, ledger
@@ -96,6 +106,8 @@ class Runner:
         self.chips: Collection[int] = ()  # Those of that device.
         self.line: Line | None = None  # If the host is another process, where the script waits for it.
         self.postpones: Callable[[Started, np.ndarray], bool] = lambda started, writes: False
+        self.may_wait = False  # The running op's kernels may be waiting for a later op's.
+        self.waiting: Waiting | None = None
         self.is_aside = self._is_last = self._was_cut_short = False
         self._machines: dict[Board, CompiledMachine] = {}
 
@@ -153,18 +165,43 @@ class Runner:
             self._machine.run(programs, self._driver.states(), conditions_of(current()))
             return
         started = Started(programs, scratchpads, list(self._ledger.live.values()))
-        if not self.postpones(started, writes):
-            self.run(started)
-        self.unrecorded.append(started)
+        if self.postpones(started, writes) or self.run(self._with_waiting(started), self.may_wait):
+            self.unrecorded.append(started)
 
-    def run(self, started: Started) -> None:
+    def _with_waiting(self, started: Started) -> Started:
+        if self.waiting is not None:
+            earlier, op = self.waiting
+            if earlier.chips & started.chips:
+                raise not_modelled(
+                    f"A launch that is queued behind {op.describe()}, which still waits for another chip (start that "
+                    "chip's op first, or call ttnn.synchronize_device to see the deadlock),"
+                )
+            started.programs, started.scratchpads = earlier.programs + started.programs, earlier.scratchpads + started.scratchpads
+            started.allocations = list(dict.fromkeys(earlier.allocations + started.allocations))
+            started.earlier_op, self.waiting = op, None
+        return started
+
+    def stop_waiting(self, chips: Collection[int]) -> bool:
+        """The script waits for these chips, so a launch that is waiting on one of them runs to its deadlock."""
+        if self.waiting is None or self.waiting.started.chips.isdisjoint(chips):
+            return False
+        (started, op), self.waiting = self.waiting, None
+        started.earlier_op = op
+        self.run(started)
+        self.unrecorded.append(started)
+        return True
+
+    def run(self, started: Started, may_wait: bool = False) -> bool:
+        """Returns False if the launch has been left waiting."""
         session = current()
         self._ledger.mark_new(started.is_given)
         for _, address, size, cores in started.scratchpads:
             rows = [self._driver.chip.l1_nodes.index(self._driver.chip.node_of[core.on_chip(0)]) for core in cores]
             self._driver.mapping.marks[cores[0].chip].rows(in_dram=False)[rows, address : address + size] = UNWRITTEN
         states = self._driver.states()
-        for number in started.chips:
+        may_wait = may_wait and len(started.chips) < len(states)
+        # Only what a launch has kept can be put back.
+        for number in () if may_wait else started.chips:
             states[number].known = self._ledger.known_bytes(one for one in self.inputs if one.chip == number)
         try:
             self._driver.follow_fabric(afresh=self._was_cut_short)
@@ -173,6 +210,9 @@ class Runner:
             self._was_cut_short = started.has_halted
         finally:
             session.activity = ""
+        if may_wait and session.op and self._driver.board.fabric and self._machine.undo(started.outcome):
+            self.waiting, started.outcome = Waiting(started, session.op), None
+            return False
         events = started.events
         ends = [cb.end for cb, _ in started.program.layout if not cb.aliased] + [self._driver.chip.l1_base]
         ends += [scratchpad.address + scratchpad.size for scratchpad in started.scratchpads]
@@ -186,6 +226,7 @@ class Runner:
             self._ledger.missed_writes |= started.chips
         started.read = accesses.touched(started.allocations, read)
         self.keep_written(started, started.allocations, written)
+        return True
 
     def keep_written(self, started: Started, allocations: list[Allocation], written: Accesses) -> None:
         for allocation in accesses.touched(allocations, written):

@@ -22,9 +22,10 @@ from engine.hosts.installed.runner import HostWrite, Runner, Started
 from engine.hosts.installed.tensors import accesses
 from engine.hosts.installed.tensors.allocations import Allocation, Ledger
 from engine.hosts.installed.tensors.objects import Seen, is_faithful
-from engine.judge.judging import judge
+from engine.hosts.installed.verdicts import Shards, judge_on_each_chip, of_all, on_chip
 from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.parts import divide
 from engine.runtime.session import Session, current
 
 
@@ -32,7 +33,7 @@ from engine.runtime.session import Session, current
 class _CapturedOp:
     called: Called
     launches: list[tuple[Started, dict[int, bytes]]]  # Each with what the host wrote below the buffers, by its place.
-    tensors: list[Allocation | None]  # Of its inputs, and then of its outputs.
+    tensors: list[Shards[Allocation | None]]  # Of its inputs, and then of its outputs.
 
 
 @dataclass
@@ -78,7 +79,7 @@ class Traces:
         has_writes = self._open is not None and any(isinstance(one, HostWrite) for one in unrecorded)
         require(not has_writes, "Writes are not supported during trace capture")
 
-    def add(self, called: Called, launches: list[Started], tensors: list[Allocation | None]) -> None:
+    def add(self, called: Called, launches: list[Started], tensors: list[Shards[Allocation | None]]) -> None:
         """An op has returned while a trace is open."""
         assert self._open is not None
         settings, self._settings = self._settings[len(self._settings) - len(launches) :], []
@@ -126,22 +127,26 @@ class Traces:
         op = session.op
         assert op is not None
         stand_ins = self._stand_ins(session, op, trace)
+        divide(op, {chip: place for captured in trace.ops for chip, place in captured.called.places.items()})
         try:
             for captured in trace.ops:
                 self._replay_op(session, op, trace, captured, stand_ins)
         finally:
             written = {snapshot.buffer: snapshot for launch in op.launches for snapshot in launch.outputs}
-            kept = (one for buffer, one in reversed(written.items()) if buffer and buffer.freed is None)
-            op.outputs += [one for one in kept if all(one.buffer is not shown.buffer for shown in op.outputs)]
+            kept = [one for buffer, one in reversed(written.items()) if buffer and buffer.freed is None]
+            for part in op.parts or (op,):
+                shown = {one.buffer for one in part.outputs}
+                part.outputs += [one for one in kept if one.chip == part.chip and one.buffer not in shown]
 
     def _stand_ins(self, session: Session, op: Op, trace: _Trace) -> dict[Allocation, Allocation]:
         """For each input of the trace that has been freed, the tensor that has taken its place, if that is alike."""
         found = {}
         for captured in trace.ops:
-            for seen, old in zip(captured.called.inputs, captured.tensors, strict=False):
+            inputs = zip(captured.called.inputs, captured.tensors, strict=False)
+            for seen, old in ((seen, old) for seen, shards in inputs for old in shards.values()):
                 if old is None or old.freed is None or old.allocated.op >= trace.first_op:
                     continue
-                new = self._ledger.live.get(old.place)
+                new = self._ledger.live.get(old.key)
                 if new is not None and new.reported_size == old.reported_size:
                     found[old] = new
                 if old not in found or not _is_meant_to_replace(session, trace, old, found[old]):
@@ -154,7 +159,7 @@ class Traces:
         self, session: Session, op: Op, trace: _Trace, captured: _CapturedOp, stand_ins: dict[Allocation, Allocation]
     ) -> None:
         called, first_launch = captured.called, len(op.launches)
-        tensors = [one and stand_ins.get(one, one) for one in captured.tensors]
+        tensors = [{chip: one and stand_ins.get(one, one) for chip, one in shards.items()} for shards in captured.tensors]
         operands = self._snapshots(called.inputs, tensors)
         recorder = Recorder(session, self._ledger, called)
         for started, settings in captured.launches:
@@ -162,7 +167,7 @@ class Traces:
             started = replace(started, read=[], written={})
             started.allocations = [stand_ins.get(one, one) for one in started.allocations]
             if started.is_python:
-                self._python_kernels.run(started, tensors[: len(called.inputs)])
+                self._python_kernels.run(started, on_chip(tensors[: len(called.inputs)], 0))
             else:
                 self._run(started)
             before = [one.contents for one in started.overwritten]
@@ -177,15 +182,19 @@ class Traces:
                 [],
                 [],
             )
-        case = called.case(session, operands, returned, op.launches[first_launch:], lambda _, written: written)
-        judge(session, case)
-        session.on_replayed(session.recording.ops[called.op], operands, returned or list(case.run.written.values()))
+        launches = op.launches[first_launch:]
+        cases = judge_on_each_chip(session, called, operands, returned, launches, lambda _, written: written)
+        written = [one for case in cases for one in case.run.written.values()]
+        session.on_replayed(session.recording.ops[called.op], of_all(operands), of_all(returned) or written)
 
-    def _snapshots(self, tensors: list[Seen], allocations: list[Allocation | None]) -> list[Snapshot] | None:
+    def _snapshots(
+        self, tensors: list[Seen], allocations: list[Shards[Allocation | None]]
+    ) -> list[Shards[Snapshot]] | None:
         """None if one of them can be seen only as its banks."""
-        pairs = list(zip(tensors, allocations, strict=False))
-        found = [self._ledger.describe(allocation, seen.told) for seen, allocation in pairs if allocation]
-        is_whole = len(found) == len(pairs) and all(map(is_faithful, found, (seen.told for seen in tensors)))
+        found, is_whole = [], True
+        for seen, shards in zip(tensors, allocations, strict=False):
+            found.append({chip: self._ledger.describe(one, seen.told) for chip, one in shards.items() if one})
+            is_whole &= len(found[-1]) == len(shards) and all(is_faithful(one, seen.told) for one in found[-1].values())
         return found if is_whole else None
 
     def _run(self, started: Started) -> None:
@@ -206,7 +215,7 @@ class Traces:
         """It is a warning until something reads it. The results of one trace often lie among another's temporaries."""
         if before is None or before.unset is True or same_bits(before.raw, victim.contents.raw):
             return
-        own = (one for one in started.written if one not in started.overwritten and one.in_dram == victim.in_dram)
+        own = (one for one in started.written if one not in started.overwritten and one.key[:2] == victim.key[:2])
         temporary = next((one for one in own if one.address < victim.end and victim.address < one.end), None)
         if temporary is None or any(one.first_op <= victim.allocated.op < one.end_op for one in self._traces.values()):
             return

@@ -101,6 +101,10 @@ class EventsWithDetail(Events):
         for name in tabulating.DETAIL:
             delattr(self, name)
 
+    def restore(self, hardware: Hardware) -> None:
+        plan, start, first_reads, _ = self._run
+        hardware.restore(plan.cores, start, first_reads)
+
     def inside(self, call: int, place: int) -> list[InnerValue] | None:
         thread, begun = int(self.calls["thread"][call]), int(self.calls["words"][call]) // WORDS_A_CALL
         log = self._rerunner.log_of_lane(self._run, thread, begun, lane_history.lane_of(place))

@@ -86,6 +86,14 @@ class CompiledMachine:
             packed_formats=_packed_formats(events),
         )
 
+    def undo(self, outcome: Outcome) -> bool:
+        """If the last launch only hangs, this puts back all that it has read, so that it can be run with others."""
+        events = outcome.events
+        if outcome.has_finished or outcome.halt or not outcome.is_whole or not isinstance(events, EventsWithDetail):
+            return False
+        events.restore(self._hardware)
+        return True
+
 
 def _packed_formats(events: Events) -> list[DataType]:
     numbers = events.actions["value"][events.actions["act"] == Act.PACK]

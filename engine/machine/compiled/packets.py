@@ -19,7 +19,7 @@ _MOST_ADDRESSES, _CHUNK_IS_DATA = 4, 1
 
 
 @compiled
-def _target(thread: Thread, chip_nodes: int, address: int, size: int) -> int:
+def _resolve(thread: Thread, chip_nodes: int, address: int, size: int) -> int:
     """A header's address in the recording's terms, or zero after a fault."""
     world, coordinate, offset = world_at(thread.world), address >> NODE_SHIFT & NODE_COUNT - 1, address & OFFSET_MASK
     node, limit = world.endpoints[coordinate], world.l1_size
@@ -33,14 +33,16 @@ def _target(thread: Thread, chip_nodes: int, address: int, size: int) -> int:
     return (chip_nodes | node) << NODE_SHIFT | offset
 
 
-@inlined
+@compiled
 def _add_action(thread: Thread, router: Router, act: int, target: int, size: int, value: int) -> None:
-    rows.add_action(thread, act, 0, target, size, value).noc = BY_FABRIC | (router.node & 63) << 1
+    action = rows.add_action(thread, act, 0, target, size, value)
+    action.noc = BY_FABRIC | (router.node & 63) << 1
 
 
 @compiled
 def _signal(thread: Thread, router: Router, chip_nodes: int, act: int, address: int, value: int) -> None:
-    if target := _target(thread, chip_nodes, address, 4):
+    target = _resolve(thread, chip_nodes, address, 4)
+    if target:
         _add_action(thread, router, act, target, 4, value)
         perform(thread, act, thread.open_call, 0, target, 4, value)
 
@@ -61,7 +63,7 @@ def _part_at(router: Router, start: int, end: int) -> tuple[int, int]:
 def _write(thread: Thread, router: Router, chip_nodes: int, address: int, start: int, size: int) -> None:
     """`start` is the offset of the bytes in the router."""
     world: World = world_at(thread.world)
-    target = _target(thread, chip_nodes, address, size) if size > 0 else 0
+    target = _resolve(thread, chip_nodes, address, size) if size > 0 else 0
     if not target:
         return
     place, origin, done = place_of(world, target), world.memory_of[router.node] + start, 0

@@ -82,7 +82,8 @@ def write(thread: Thread, route: int, transaction: int, source: int, target: int
             router.part_count += 1
     elif offset == router.handshake and read32(place) == _CLOSE:
         write32(place, 0)
-        if closed := _worker_word(world, router, _CLOSED):
+        closed = _worker_word(world, router, _CLOSED)
+        if closed:
             perform(thread, WRITE, thread.open_call, 0, closed, 4, 1)
 
 
@@ -103,7 +104,8 @@ def ring(thread: Thread, node: int) -> bool:
     has_signalled = _travel(thread, router, slot)
     router.part_count = 0
     write32(world.memory_of[node] + router.worker + TAKEN, taken + 1)
-    if credits := _worker_word(world, router, _CREDITS):
+    credits = _worker_word(world, router, _CREDITS)
+    if credits:
         write32(place_of(world, credits), taken + 1)
     world.progress += 1
     thread.polls = 0

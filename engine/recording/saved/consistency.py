@@ -17,7 +17,7 @@ from engine.recording.snapshots import Snapshot
 def check_recording(recording: Recording) -> None:
     chip, ops = recording.chip, recording.ops
     check_chip(chip)
-    holders = [holder for op in ops for holder in (op, *op.launches)]
+    holders = [holder for op in ops for holder in (op, *op.launches, *op.parts)]
     snapshots = {snapshot for holder in holders for snapshot in holder.inputs + holder.outputs}  # type: ignore[attr-defined]
     for spec in {snapshot.spec for snapshot in snapshots}:
         _check_spec(spec)
@@ -27,7 +27,11 @@ def check_recording(recording: Recording) -> None:
         _check_snapshot(snapshot, chip, len(ops))
     for number, op in enumerate(ops):
         check(op.index == number, f"op {number} has another number")
-        _check_op(op)
+        chips = [part.chip for part in op.parts] or [0]
+        check(op.chip in chips and max(chips) < chip.count, f"op {number} is on a chip that is not there")
+        check(len(set(chips)) == len(chips), f"op {number} is twice on one chip")
+        for number_of_chip in chips:
+            _check_op(op.on_chip(number_of_chip))
     if comparison := recording.comparison:
         named = [*comparison.agreed, *([] if comparison.first is None else [comparison.first])]
         check(all(number < len(ops) for number in named), "the comparison names an op that is not there")

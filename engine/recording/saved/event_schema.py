@@ -57,6 +57,7 @@ THREAD = Record(
     program=COUNT,
     held_to_harm=BOOLEAN,
     uses_firmware_memory=BOOLEAN,
+    is_mux=BOOLEAN,
 )
 CORE_SETUP = Record(
     log.Core,

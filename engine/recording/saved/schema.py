@@ -99,6 +99,7 @@ _SNAPSHOT = Record(
     data_op=OP_NUMBER,
     padding_op=OP_NUMBER,
     unset=Either(all=(bool, BOOLEAN), each=(np.ndarray, Shared("flags", FLAGS, id))),
+    shard=Maybe(CHIP_NUMBER),
 )
 SNAPSHOTS = ListOf(Shared("snapshots", _SNAPSHOT))
 _CB = Record(
@@ -156,6 +157,16 @@ COMPARISON = Record(
     what=TEXT,
     unmatched=TupleOf(COUNT),
 )
+PART = Record(
+    model.Part,
+    chip=CHIP_NUMBER,
+    place=TupleOf(CHIP_NUMBER, 2, 2),
+    inputs=SNAPSHOTS,
+    outputs=SNAPSHOTS,
+    golden=Maybe(GOLDEN),
+    verdict=Maybe(OneOf(model.VERDICTS)),
+    reason=TEXT,
+)
 OP = Record(
     model.Op,
     index=COUNT,
@@ -177,6 +188,8 @@ OP = Record(
     call=TupleOf(TupleOf(TEXT, 2, 2)),
     variable=TEXT,
     agreement=Maybe(AGREEMENT),
+    parts=TupleOf(PART, most=MOST_CHIPS),
+    chip=CHIP_NUMBER,
 )
 FINDING = Record(
     findings.Finding,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.effects.effect import Region
-from engine.errors import not_modelled, require
+from engine.errors import HOW_TO_INSTALL, not_modelled, require
 from engine.hardware import cards, fpu
 from engine.hardware.addresses import noc_address, noc_node, round_up, split_address
 from engine.hardware.chips import CHIPS
@@ -49,7 +49,8 @@ def open_device(
 
 def open_mesh_device(mesh_shape: Any = (1, 1), l1_small_size: int = 0, **dispatch_options: Any) -> Device:
     if any(size != 1 for size in mesh_shape):
-        raise not_modelled(f"a mesh of {'×'.join(map(str, mesh_shape))} devices")
+        error = not_modelled(f"a mesh of {'×'.join(map(str, mesh_shape))} devices")
+        raise NotImplementedError(f"{error}'s built-in ttnn. The real ttnn runs it. {HOW_TO_INSTALL}")
     return open_device(0, l1_small_size, **dispatch_options)
 
 

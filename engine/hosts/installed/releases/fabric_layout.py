@@ -34,8 +34,8 @@ def read(installation: Installation, chip: Chip, space: Path) -> FabricLayout:
     def probe(output: Path) -> None:
         try:
             listing = listing_of(installation.root, chip, Path(__file__).with_name("fabric_probe.cpp"))
-        except LookupError:
-            raise not_modelled(f"The fabric of ttnn {installation.version}, unlike that of 0.81.1,") from None
+        except LookupError as error:
+            raise not_modelled(f"The fabric of ttnn {installation.version}, unlike that of 0.81.1,") from error
         output.write_text(json.dumps([size_in(listing, name) for name in FabricLayout._fields]))
 
     header = installation.root / "tt_metal/hostdevcommon/api/hostdevcommon/fabric_common.h"

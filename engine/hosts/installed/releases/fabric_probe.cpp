@@ -2,6 +2,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#define ASSERT(...)
+#define tt_l1_ptr
+#include "core_config.h"
 #include "dev_mem_map.h"
 #include "hostdevcommon/fabric_common.h"
 

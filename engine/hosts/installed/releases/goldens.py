@@ -10,7 +10,7 @@ from typing import Any
 
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.judge.cases import OpCall, Operand
-from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, NoAnswer, Reference
+from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, Collective, NoAnswer, Reference
 from engine.nesting import each, mapped
 
 _BACKWARD = ("_bw", "_backward")
@@ -100,3 +100,22 @@ def signatures_of(operation: Any) -> str:
         if overloads := getattr(candidate, "__nb_signature__", None):
             return "\n".join(f"{text} {defaults!r}" for text, _, defaults in overloads)
     return " ".join(_parameters(function))
+
+
+def collective_for(operation: Any, call: OpCall) -> Collective | str | None:
+    """None for an op that each chip of a mesh does by itself. ttnn's goldens are for the whole mesh, so none serves."""
+    from engine.judge.references.mesh_table import collective_reference
+
+    try:
+        found = collective_reference(call, _parameter_lists(operation))
+    except NoAnswer as refusal:
+        return str(refusal)
+    depends_on_place = "cluster_axis" in signatures_of(operation)
+    return found or ("it has no reference across chips" if depends_on_place else None)
+
+
+@cache
+def _parameter_lists(operation: Any) -> list[list[str]]:
+    """For each overload, the names that may be given by position."""
+    found = re.findall(r"^def \w+\((.*)\) ->", signatures_of(operation), re.MULTILINE)
+    return [re.findall(r"(?:^|, )(\w+):", text.partition("*,")[0]) for text in found]

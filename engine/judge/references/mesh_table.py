@@ -1,0 +1,1 @@
+def collective_reference(call, lists): return None
