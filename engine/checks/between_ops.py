@@ -14,7 +14,8 @@ from engine.hardware.addresses import NODE_SHIFT, chip_of
 from engine.recording.findings import ERROR, WARNING
 
 _WRITES = (Act.WRITE, Act.READ, Act.INCREMENT, Act.STORE, Act.PACK)
-_READS = (Act.WRITE, Act.READ, Act.LOAD, Act.UNPACK, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST)
+_LOOKS = (Act.LOAD, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST)
+_READS = (Act.WRITE, Act.READ, Act.UNPACK, *_LOOKS)
 # Increments commute, and a count that is never reset may run ahead of a wait for at least some value.
 _SPOILED_BY_A_SIGNAL = (Act.WRITE, Act.STORE, Act.AWAIT_EQUAL)
 
@@ -35,6 +36,8 @@ def check_between_ops(evidence: Evidence, scan: Scan, skew: Skew) -> None:
         heard[np.arange(len(rows)), agents[rows] // each] = True
         return heard
 
+    for position, past in enumerate(skew.pasts):
+        _hear_signals(evidence, past, skew.pasts[:position])
     if len(packets) and skew.pasts:
         heard = heard_at(packets)
         is_early = ~heard[np.arange(len(packets)), chip_of(actions["target"][packets] >> NODE_SHIFT)]
@@ -77,13 +80,36 @@ def _overlaps(packets: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.
     return rows, positions
 
 
+def _unseen(past: Past, are_signals: bool) -> np.ndarray:
+    """The rows of its packets that nobody waited for."""
+    if not len(past.witnesses):
+        return past.witnesses
+    actions = past.launch.events.actions
+    is_unseen = (actions["noc"] & BY_FABRIC != 0) & (past.witnesses == NONE)
+    return np.flatnonzero(is_unseen & ((actions["size"] <= SIGNAL_BYTES) == are_signals))
+
+
+def _hear_signals(evidence: Evidence, past: Past, earlier: list[Past]) -> None:
+    """A launch may wait for a signal that was sent in an earlier one, as the two ends of a socket do."""
+    if not len(signals := _unseen(past, are_signals=True)[::-1]):
+        return
+    sent, own = past.launch.events.actions[signals], evidence.events.actions
+    rows, positions = _overlaps(sent, own)
+    for position in np.unique(positions[np.isin(own["act"][rows], _LOOKS)]).tolist():
+        row, chip = signals[position], chip_of(sent["target"][position] >> NODE_SHIFT)
+        sender = past.agents[row] // past.known.shape[2]
+        past.known[chip, sender] = np.maximum(past.known[chip, sender], row)
+        for one in earlier:
+            one.known[chip, sender] = ENDED
+
+
 def _report_early(evidence: Evidence, past: Past, packets: np.ndarray, heard: np.ndarray, is_users: bool) -> bool:
     """These packets were sent with no word that their chips had begun the launch."""
     if not len(packets):
         return False
     sent, theirs, each = evidence.events.actions[packets], past.launch.events.actions, past.known.shape[2]
     rows, positions = _overlaps(sent, theirs)
-    is_harmed = (sent["act"][positions] != Act.INCREMENT) | np.isin(theirs["act"][rows], _SPOILED_BY_A_SIGNAL)
+    is_harmed = (sent["size"][positions] > SIGNAL_BYTES) | np.isin(theirs["act"][rows], _SPOILED_BY_A_SIGNAL)
     # An earlier packet is left to the waits of the chip that it went to.
     is_harmed &= theirs["noc"][rows] & BY_FABRIC == 0
     rows, positions = rows[is_harmed], positions[is_harmed]
@@ -95,7 +121,7 @@ def _report_early(evidence: Evidence, past: Past, packets: np.ndarray, heard: np
     packet, then = evidence.action(packets[positions[last]]), _evidence_of(evidence, past)
     other, chip = then.action(rows[last]), chip_of(packet.target >> NODE_SHIFT)
     writes = other.act in _WRITES and other.target < packet.target + packet.size and packet.target < other.target + other.size
-    if packet.act is Act.INCREMENT or packet.size <= SIGNAL_BYTES:
+    if packet.size <= SIGNAL_BYTES:
         deed, use = f"signals {then.word_name(packet.target)}", "reset" if writes else "wait on"
         harm = "The signal is then lost, or is taken for that op's."
         advice = "Give ops that follow one another semaphores of their own, or begin each with a barrier across the chips."
@@ -114,11 +140,8 @@ def _report_early(evidence: Evidence, past: Past, packets: np.ndarray, heard: np
 
 def _meeting_late_packets(evidence: Evidence, past: Past) -> Iterator[tuple[int, int]]:
     """Each action that uses the bytes of an earlier packet which nobody waited for, and that packet."""
-    if not len(past.witnesses):
-        return
-    theirs, own = past.launch.events.actions, evidence.events.actions
-    loose = np.flatnonzero((theirs["noc"] & BY_FABRIC != 0) & (theirs["size"] > SIGNAL_BYTES) & (past.witnesses == NONE))
-    if len(loose):
+    if len(loose := _unseen(past, are_signals=False)):
+        theirs, own = past.launch.events.actions, evidence.events.actions
         rows, positions = _overlaps(theirs[loose], own)
         is_local = own["noc"][rows] & BY_FABRIC == 0
         rows, packets = rows[is_local], loose[positions[is_local]]

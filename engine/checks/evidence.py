@@ -13,7 +13,7 @@ from engine.events.tables import NONE, Act
 from engine.explain.core_log import core_log
 from engine.hardware.addresses import chip_of, is_dram, split_address
 from engine.hardware.cores import CoreCoord
-from engine.placement.allocator import Buffer, Line
+from engine.placement.allocator import GLOBAL_SEMAPHORE, Buffer, Line
 from engine.recording.findings import ERROR, WARNING, Finding
 from engine.recording.launches import Launch
 from engine.recording.model import Recording
@@ -127,11 +127,15 @@ class Evidence:
         return next((f"semaphore {n}" for n, at in (core.semaphores.items() if core else ()) if at == offset), None)
 
     def word_name(self, address: int) -> str:
+        if (buffer := self.buffer_at(address)) and buffer.label == GLOBAL_SEMAPHORE:
+            return buffer.describe()
         return self.semaphore_at(address) or f"the word at {self.chip.address_name(address)}"
 
     def occupant(self, address: int) -> str:
         node, offset = split_address(address)
         if buffer := self.buffer_at(address):
+            if buffer.label == GLOBAL_SEMAPHORE:
+                return buffer.describe()
             page = buffer.page_at(address)
             return f"page {page[0]} of {buffer.describe()}" if page else f"the spare room of {buffer.describe()}"
         if cb := self.cb_at(address):

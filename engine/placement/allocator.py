@@ -11,6 +11,8 @@ from engine.placement.pages import PageMap
 
 _CALLERS_NAMED, _OPS_NAMED = 2, 4
 
+GLOBAL_SEMAPHORE = "the global semaphore"  # As a buffer's label.
+
 
 class Line(NamedTuple):
     """A line of source."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.checks.loops.order import known
 from engine.checks.loops.rows import INCREMENT, LOAD, POLL_BYTES, READ, ROLE_COUNT, SIGNAL_BYTES, STORE, WRITE
-from engine.events.tables import NONE
+from engine.events.tables import BY_FABRIC, NONE
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
 
@@ -21,6 +21,11 @@ def was_seen_to_land(
     is_at_target = notes[second]["agent"] // ROLE_COUNT == written_node
     knows_it_was_sent = known(notes, views, clocks, second, first) > first
     return follows_the_wait or (is_at_target and witness < second and knows_it_was_sent)
+
+
+def was_seen_to_arrive(notes: np.ndarray, views: np.ndarray, clocks: np.ndarray, packet: int, second: int) -> bool:
+    """Several cores may each wait for a signal behind one packet, and only the first of them is its witness."""
+    return NONE != notes[packet]["witness"] < second and known(notes, views, clocks, second, packet) >= packet
 
 
 def is_sent(write: np.void) -> bool:
@@ -49,7 +54,7 @@ def is_look_at_a_flag(write: np.void, read: np.void, is_semaphore: bool) -> bool
 
 
 # The functions that the loop calls, which are compiled with it.
-RULES = (known, was_seen_to_land, is_sent, share_a_noc, commute, is_look_at_a_flag)
+RULES = (known, was_seen_to_land, was_seen_to_arrive, is_sent, share_a_noc, commute, is_look_at_a_flag)
 
 
 def note_rivals(
@@ -71,6 +76,8 @@ def note_rivals(
         node = int(node_numbers[address >> NODE_SHIFT & last_node])
         is_semaphore = node < cores and address & OFFSET_MASK < l1_base
         if was_seen_to_land(notes, views, clocks, first, second, node if first_writes else NONE):
+            return True
+        if one["noc"] & BY_FABRIC and was_seen_to_arrive(notes, views, clocks, first, second):
             return True
         if first_writes and second_writes:
             by_one_agent = notes[first]["agent"] == notes[second]["agent"]

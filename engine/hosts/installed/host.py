@@ -253,14 +253,16 @@ class Host:
             return inner.run()
 
         def preprocessed(preprocess: Any) -> Any:
-            self._answer = operand_for
+            # An Operand stands for the shard of whichever chip is judged.
+            self._answer, get_shards = operand_for, self.ttnn.get_device_tensors
+            self.ttnn.get_device_tensors = (lambda tensor: [tensor]) if len(called.places) > 1 else get_shards
             try:
                 with self.runner.aside():
                     return preprocess(call.args, dict(call.kwargs))
             finally:
-                self._answer = None
+                self._answer, self.ttnn.get_device_tensors = None, get_shards
 
-        if len(called.places) > 1 and (across := collective_for(operation, called.call)) is not None:
+        if len(called.places) > 1 and (across := collective_for(self.ttnn, operation, called.call)) is not None:
             return across
         return reference_for(self.ttnn, operation, called.call, [one.told.dtype for one in called.inputs], preprocessed)
 

@@ -10,7 +10,7 @@ from engine.hosts.installed.tensors.objects import Seen
 from engine.judge.arithmetic import Arithmetic
 from engine.judge.cases import Case
 from engine.judge.judging import judge
-from engine.judge.reference import Collective, NoAnswer, Reference
+from engine.judge.reference import GIVES_NO_VALUES, Collective, NoAnswer, Reference
 from engine.recording.launches import Launch
 from engine.recording.model import AGREES, DIFFERS, Op
 from engine.recording.snapshots import Snapshot
@@ -59,6 +59,8 @@ def judge_on_each_chip(
                 op.golden, op.verdict, op.reason = twin.golden, twin.verdict, twin.reason
                 continue
             judge(session, case)
+            if op.reason == GIVES_NO_VALUES and isinstance(called.reference, Collective):
+                op.verdict, op.reason = None, ""
             if key and op.verdict == AGREES:
                 right[key] = replace(op)
     wrong = [str(part.chip) for part in op.parts if part.verdict == DIFFERS]

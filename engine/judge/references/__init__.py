@@ -8,6 +8,7 @@ from engine.judge.references import (  # noqa: F401
     backward,
     caches,
     casts,
+    collectives,
     convolutions,
     creation,
     elementwise,

@@ -12,7 +12,7 @@ from engine.machine.compiled import repairs, toolchain
 
 # The API lies under these folders of ttnn. Every other header is kernel code.
 _FOLDERS = ("tt_metal/hw", "tt_metal/tt-llk", "tt_metal/third_party/tt_llk")
-_OPS = "ttnn/cpp"
+_OPS, _FABRIC = "ttnn/cpp", "tt_metal/fabric"
 _one_at_a_time = threading.Lock()  # Otherwise each compiling thread would do the same work.
 
 
@@ -37,8 +37,12 @@ def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     files = {Path("wrappers", name): b"" for name in ("debug/debug.h", "sys/_stdint.h")}
     files |= {copies[header]: text for header, text in texts.items()}
     files |= {"wrappers" / name: _wrapper(name).encode() for _, name in headers}
+    # The fabric's API is included by whole paths.
+    fabric = sorted([*(root / _FABRIC).glob("*.h*"), *(root / _FABRIC / "hw").rglob("*.h*")])
+    names = [header.relative_to(start) for header in fabric for start in (root, root / "tt_metal")]
+    files |= {"wrappers" / name: _wrapper(name).encode() for name in names}
     files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
-    name = toolchain.digest(root, places, repairs.ALL)
+    name = toolchain.digest(root, places, names, repairs.ALL)
     target = filled(toolchain.folder() / f"library-{name}", files)
     repaired = {header: target / copy for header, copy in copies.items()}
     own = (f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h"))

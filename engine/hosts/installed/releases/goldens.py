@@ -2,16 +2,19 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.judge.cases import OpCall, Operand
 from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, Collective, NoAnswer, Reference
 from engine.nesting import each, mapped
+
+if TYPE_CHECKING:
+    from engine.judge.references.mesh_table import Overload
 
 _BACKWARD = ("_bw", "_backward")
 _DTYPE_KEYWORDS = ("dtype", "output_dtype")
@@ -102,20 +105,44 @@ def signatures_of(operation: Any) -> str:
     return " ".join(_parameters(function))
 
 
-def collective_for(operation: Any, call: OpCall) -> Collective | str | None:
+def collective_for(ttnn: ModuleType, operation: Any, call: OpCall) -> Collective | str | None:
     """None for an op that each chip of a mesh does by itself. ttnn's goldens are for the whole mesh, so none serves."""
     from engine.judge.references.mesh_table import collective_reference
 
+    if call.name == "from_torch" and call.kwargs.get("mesh_mapper") is not None:
+        return _of_mapper(ttnn, call)
     try:
-        found = collective_reference(call, _parameter_lists(operation))
+        found = collective_reference(call, _overloads(operation))
     except NoAnswer as refusal:
         return str(refusal)
-    depends_on_place = "cluster_axis" in signatures_of(operation)
-    return found or ("it has no reference across chips" if depends_on_place else None)
+    return found or ("it has no reference across chips" if "cluster_axis" in signatures_of(operation) else None)
+
+
+def _of_mapper(ttnn: ModuleType, call: OpCall) -> Collective:
+    """ttnn's mapper says, on the host, which part of the torch tensor each chip is to have."""
+    from engine.judge.references.table import same_values
+
+    @cache
+    def shards() -> list[Any]:
+        given = next(iter((*call.args, call.kwargs.get("tensor"))))
+        return ttnn.get_device_tensors(ttnn.from_torch(given, mesh_mapper=call.kwargs["mesh_mapper"]))
+
+    def on(place: tuple[int, int], firsts: Mapping[tuple[int, int], int]) -> Reference:
+        if len(shards()) != len(firsts):
+            raise NoAnswer("its mapper leaves some chips out")
+        return Reference(same_values, (shards()[sorted(firsts).index(place)].to_torch(),), variant=place)
+
+    return Collective(on)
 
 
 @cache
-def _parameter_lists(operation: Any) -> list[list[str]]:
-    """For each overload, the names that may be given by position."""
-    found = re.findall(r"^def \w+\((.*)\) ->", signatures_of(operation), re.MULTILINE)
-    return [re.findall(r"(?:^|, )(\w+):", text.partition("*,")[0]) for text in found]
+def _overloads(operation: Any) -> list["Overload"]:
+    from engine.judge.references.mesh_table import Overload
+
+    found = []
+    for text in re.findall(r"^def \w+\((.*)\) ->", signatures_of(operation), re.MULTILINE):
+        parameters = [one for one in re.split(r", (?=\*|\w+:)", text) if one != "self"]
+        names = [one.partition(":")[0] for one in parameters]
+        required = {name for name, one in zip(names, parameters, strict=True) if " = " not in one} - {"*"}
+        found.append(Overload(names[: [*names, "*"].index("*")], set(names), required))
+    return found

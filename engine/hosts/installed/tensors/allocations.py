@@ -15,7 +15,7 @@ from engine.hosts.installed.decode.inner_ops import Place
 from engine.hosts.installed.tensors import specs
 from engine.hosts.installed.tensors.specs import Told
 from engine.machine.interface import KnownBytes
-from engine.placement.allocator import Buffer, Event
+from engine.placement.allocator import GLOBAL_SEMAPHORE, Buffer, Event
 from engine.placement.pages import PageMap
 from engine.placement.spec import TensorSpec
 from engine.recording.findings import Finding
@@ -216,7 +216,8 @@ class Ledger:
         if allocation.told:
             label = f"the {'DRAM' if allocation.in_dram else 'L1'} buffer at {allocation.address:#x}"
         elif 0 <= allocation.allocated.op < len(recording.ops):
-            label += f" of {recording.ops[allocation.allocated.op].name}"
+            maker = recording.ops[allocation.allocated.op].name
+            label = GLOBAL_SEMAPHORE if maker == "create_global_semaphore" else f"{label} of {maker}"
         allocation.size = pages.bank_bytes(spec.page_count)
         buffer = Buffer(label, pages, *_cut(spec), allocation.address, allocation.size, allocation.allocated)
         buffer.freed = allocation.freed
