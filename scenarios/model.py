@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from scenarios.lazy import ttnn
 from scenarios.observations import Observation, Run, agrees_with_torch
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ class Scenario:
     least_grid: tuple[int, int] = (1, 1)
     only_on: str | None = None  # the one chip that has the bug
     hosts: tuple[Host, ...] = ("builtin",)  # The ttnns that show the bug. The story is told on the first.
+    mesh: tuple[int, int] | None = None  # Its rows and columns, if the script takes several chips with a fabric.
 
     @property
     def is_live(self) -> bool:
@@ -94,14 +96,23 @@ class Scenario:
 
     @property
     def origin(self) -> str:
-        if self.is_live:
+        if self.is_live and not self.reconstruction:
             return "live"
         return "common fault" if self.link == TT_METAL else "reconstruction" if self.reconstruction else "documented"
+
+    def open(self) -> Any:
+        """The device that its scripts take."""
+        if self.mesh is None:
+            return ttnn.open_device(device_id=0)
+        ttnn.set_fabric_config(ttnn.FabricConfig.FABRIC_1D)
+        return ttnn.open_mesh_device(ttnn.MeshShape(*self.mesh))
 
     def obstacle(self, chip: Chip) -> str | None:
         """Why the story cannot be told on a chip."""
         if self.only_on not in (None, chip.name):
             return f"only {self.only_on} has this bug"
+        if self.mesh and not chip.may_grow and chip.card not in ("n300", "t3000", "p300"):
+            return "needs a card of several chips"
         if any(has < needs for has, needs in zip(chip.grid, self.least_grid, strict=True)):
             return "needs a grid of at least {}x{}".format(*self.least_grid)
         return None

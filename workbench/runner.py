@@ -18,7 +18,6 @@ from engine.runtime.op_lock import op_lock
 from engine.runtime.own_stack import OwnStack
 from engine.runtime.session import Session
 from engine.sources import is_engine_file
-from scenarios.lazy import ttnn
 from scenarios.model import Scenario
 from workbench import programs
 from workbench.helpers import standing_in
@@ -199,7 +198,7 @@ def run_scenario(
 
     def program() -> None:
         with chosen.swap():
-            on_result(chosen.script(ttnn.open_device(device_id=0)))
+            on_result(chosen.script(scenario.open()))
 
     _record(session, host or scenario.hosts[0], echo, program, clashes={})
     return recording

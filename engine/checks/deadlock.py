@@ -1,10 +1,12 @@
 """When nothing can run: who waits for whom, and which wait is the root of the others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
+from engine.checks import far_waits
 from engine.checks.evidence import Action, Evidence, pages_text
 from engine.checks.idle_calls import idle_calls
 from engine.checks.short_loops import short_loop
@@ -38,6 +40,7 @@ class _Stuck:
     rank: Rank
     number: int = NONE
     cb: int | None = None
+    afar: Sequence[int] = ()  # The threads of other chips that could have ended it, though they may have exited.
 
 
 def diagnose(evidence: Evidence) -> Finding | None:
@@ -52,7 +55,7 @@ def diagnose(evidence: Evidence) -> Finding | None:
         return None
     _promote_the_unbalanced(stuck)
     _demote_those_behind(stuck)
-    root = min(stuck, key=lambda wait: wait.rank)
+    root = min(stuck, key=lambda wait: (wait.rank, not wait.afar))
     _blame_short_loop(evidence, root)
     _blame_idle_call(evidence, root)
     launch.waits = [
@@ -74,6 +77,8 @@ def diagnose(evidence: Evidence) -> Finding | None:
         compute = "other compute threads" if root.action.thread.part else "compute kernel"
         nouns = " and the ".join(compute if role == "compute" else role for role in roles)
         what += f" The {nouns} {'are' if len(roles) > 1 or nouns.endswith('s') else 'is'} only stuck behind it."
+    edges = [(wait.action, events.threads[wait.afar[0]]) for wait in (root, *stuck) if wait.afar]
+    what += far_waits.chain_text(root.action.thread.core.chip, edges)
     return evidence.report(root.action, "deadlock", what, root.advice, root.cb)
 
 
@@ -140,10 +145,14 @@ def _on_word(evidence: Evidence, action: Action) -> _Stuck:
     goals = {Act.AWAIT_EQUAL: f"equal {action.value}", Act.AWAIT_AT_LEAST: f"reach {action.value}"}
     signals = np.flatnonzero(actions["target"] == action.source)
     senders = [n for n in _threads_of(evidence, signals) if events.threads[n] is not action.thread]
-    others = senders or [n for n, thread in enumerate(events.threads) if thread is not action.thread]
+    afar = far_waits.signallers(evidence, action, senders) if evidence.chip.count > 1 else []
+    senders = afar if senders and afar else senders
+    others = senders or afar or [n for n, thread in enumerate(events.threads) if thread is not action.thread]
     running = [n for n in others if not events.threads[n].finished]
     if senders:
         prospect = "those that signal it are stuck too" if running else "those that signalled it have exited"
+    elif afar:
+        prospect = "no kernel has signalled it"
     else:
         # Kernels that wait on a CB of their own core are unlikely to be the ones to signal.
         running = [n for n in running if not _waits_on_cb(evidence, n)]
@@ -154,7 +163,12 @@ def _on_word(evidence: Evidence, action: Action) -> _Stuck:
     )
     advice = "Check the count, the NoC coordinates that the sender uses, and that a reset cannot erase a signal."
     is_overshot = action.act is Act.AWAIT_EQUAL and held > action.value > 0
-    return _Stuck(action, ledger, advice, running, Rank.SIGNAL if running and not is_overshot else Rank.ABANDONED)
+    rank = Rank.SIGNAL if running and not is_overshot else Rank.ABANDONED
+    if afar:
+        ledger += far_waits.stray_signal_text(evidence, action)
+        advice = "Check that each chip sends what the other counts, by the right route, and that the count starts at 0."
+    # A mux runs until its workers have ended.
+    return _Stuck(action, ledger, advice, running, Rank.BEHIND if action.thread.is_mux else rank, afar=afar)
 
 
 def _waits_on_cb(evidence: Evidence, number: int) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from engine.checks import barriers, between_ops, bounds, deadlock, formats, inputs, protocol, races, sections
+from engine.checks import barriers, between_ops, bounds, deadlock, formats, inputs, muxes, protocol, races, sections
 from engine.checks.evidence import Evidence, cb_subject
 from engine.checks.loops.compiling import runner_for
 from engine.checks.loops.rows import Breach
@@ -47,6 +47,7 @@ def _check_actions(evidence: Evidence, writable: Collection[Buffer], skew: Skew 
     """Causes come before what follows from them, which is then left out."""
     events = evidence.events
     found = scan(events, evidence.chip, evidence.buffers, runner_for(len(events.actions)))
+    muxes.check_muxes(evidence, found)
     sections.check_sections(evidence)
     formats.check_tensor_formats(evidence)
     if found.strays or found.breaches:

@@ -9,7 +9,7 @@ from engine.checks.evidence import Action, Evidence, astray, cb_subject, index_o
 from engine.checks.loops.rows import SIGNAL_BYTES
 from engine.checks.scanning import Scan
 from engine.checks.unused_reads import are_unused
-from engine.events.tables import NONE, Act
+from engine.events.tables import BY_FABRIC, NONE, Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
 
 _TRANSFERS = (Act.READ, Act.WRITE, Act.INCREMENT)
@@ -37,6 +37,7 @@ def check_races(evidence: Evidence, scan: Scan) -> None:
     own_sites, rival_sites = evidence.sites_of(rows), evidence.sites_of(scan.notes["rival"][rows])
     for row in evidence.first_at_each_site(rows, rival_sites)[:_MOST_PAIRS]:
         rival = int(scan.notes["rival"][row])
+        is_packet = evidence.events.actions["noc"][rival] & BY_FABRIC
         is_in_flight = evidence.events.actions["act"][rival] in _TRANSFERS and scan.known(row, rival) > rival
         # ttnn's own kernels count on the NoC's speed in places. Their transfers land at once here, and do no harm.
         if is_in_flight and evidence.are_held_to_harm(np.array([rival]))[0]:
@@ -52,7 +53,7 @@ def check_races(evidence: Evidence, scan: Scan) -> None:
             continue
         if not first.writes and are_unused(evidence, scan.notes["rival"][alike]):
             continue
-        if is_in_flight:
+        if is_in_flight and not is_packet:
             _report_barrier(evidence, first, second, scan.known(row, rival))
         elif not _report_window(evidence, first, second):
             _report_race(evidence, first, second)
@@ -119,6 +120,11 @@ def _report_race(evidence: Evidence, first: Access, second: Access) -> None:
         advice = (
             f"A wait is missing on core {at.thread.core}: call noc_semaphore_wait on {word}, which {signal.who} "
             f"signals in {signal}, before {at.name}."
+        )
+    elif first.action.thread.core.chip != second.action.thread.core.chip:
+        advice = (
+            "Chips are not in step, and only packets order them. Send an increment after the first access, by the "
+            "same link as any data, and wait for it on the other chip before the second."
         )
     elif first.action.thread.core == second.action.thread.core:
         advice = "Pass the bytes through a CB, so that the second kernel waits for the first with cb_wait_front."

@@ -23,7 +23,7 @@ from engine.machine.compiled.steps import note_effect
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read8, read16, read32, write8, write16, write32
 
-_SEMAPHORE_BYTES = 256
+_SEMAPHORE_BYTES, _FLAG_BYTES = 256, 16
 
 
 @inlined
@@ -171,6 +171,10 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None
         continues = continues and number == world.store_origin
     if not continues:
         journal.log_stores(world, thread)
+        # A mux answers a flag that it has just seen with several stores, all within one call.
+        for run in range(LOAD_RUNS if world.routers else 0):
+            if world.load_runs[run, 1] - world.load_runs[run, 0] <= _FLAG_BYTES:
+                journal.log_loads(world, thread, run)
         world.store_start, world.store_rule, world.store_origin, world.pending = address, rule, number, 1
         world.store_source, world.store_source_size = entry[LOAD_ADDRESS], entry[LOAD_SIZE]
         world.store_before = entry[LOAD_BEFORE]
