@@ -101,7 +101,10 @@ def _promote_the_unbalanced(stuck: list[_Stuck]) -> None:
         for other in (one for one in stuck if one.rank is Rank.CYCLE and wait.number in one.on):
             if other.action.act is Act.WAIT and other.number in wait.on:
                 wait.rank = Rank.UNBALANCED
-                wait.advice = f"Let the {other.action.thread.role} kernel wait for CB {wait.cb} and pop it in each round, or stop pushing it."
+                wait.advice = (
+                    f"Let the {other.action.thread.role} kernel wait for CB {wait.cb} and pop it in each round, or "
+                    "stop pushing it."
+                )
 
 
 def _explain(evidence: Evidence, action: Action) -> _Stuck:

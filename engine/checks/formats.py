@@ -31,8 +31,8 @@ def check_page_sizes(evidence: Evidence, scan: Scan) -> None:
         if cb.page_size < needed == action.size and evidence.is_news(action.line, cb_subject(cb.index)):
             evidence.is_news(astray(action.thread))
             what = (
-                f"{cb} has pages of {cb.page_size:,} B, but a tile of its format, {cb.dtype.label}, takes {needed:,} B. "
-                f"So {action.name} runs out of its page, into "
+                f"{cb} has pages of {cb.page_size:,} B, but a tile of its format, {cb.dtype.label}, takes {needed:,} "
+                f"B. So {action.name} runs out of its page, into "
                 f"{evidence.occupant(action.address(action.act in (Act.PACK, Act.READ)) + cb.page_size)}."
             )
             advice = f"Give {cb} a page size of {needed} and a total size of {needed * cb.capacity}."
@@ -136,8 +136,8 @@ def _report_tensor_format(evidence: Evidence, action: Action, cb: CircularBuffer
     dtype, is_input = tensor.spec.dtype, action.act in (Act.READ, Act.UNPACK)
     if evidence.is_news(action.line, cb_subject(cb.index)):
         what = (
-            f"{cb} is declared as {cb.dtype.label}, but it {'takes its tiles from' if is_input else 'gives its tiles to'} "
-            f"{tensor.buffer.describe()}, which is {dtype.label}. Nothing converts them on the way, so they are read "
+            f"{cb} is declared as {cb.dtype.label}, but its tiles {'come from' if is_input else 'go to'} "
+            f"{tensor.buffer.describe()}. Nothing converts them on the way, so they are read "
             f"as {cb.dtype.label if is_input else dtype.label}."
         )
         advice = f"Give {cb} the format {dtype.label}, with pages of {dtype.tile_bytes} B."

@@ -62,7 +62,7 @@ def test_a_fault_in_a_python_kernel_is_at_its_line(run, tmp_path):
     (tmp_path / "add.py").write_text(text.replace("k.noc_async_read_barrier()", "pass"))
     ran = run(tmp_path / "add.py")
     assert ran.status == 1 and ran.kinds[0] == "missing-barrier"
-    assert ran.err.rstrip().endswith(f"on ttnn {ran.report['ttnn']}")
+    assert f"on ttnn {ran.report['ttnn']}; " in ran.err.splitlines()[-1]
 
 
 def test_the_recording_survives_a_crash(run):

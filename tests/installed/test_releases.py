@@ -32,6 +32,16 @@ def test_a_program_passes(run, version, program):
     assert (ran.status, ran.report["ttnn"], ran.kinds) == (0, version, []) and "untested" not in ran.err
 
 
+def test_prints_in_the_older_form_are_shown(run):
+    script = f"""
+        import sys; sys.path.append({str(PROJECT / "tests/support")!r})
+        from programs import launch
+        x = ttnn.from_torch(torch.zeros(32, 32), layout=ttnn.TILE_LAYOUT, device=device)
+        launch([x], x, {{}}, {str(HERE / "kernels/printing_stream.cpp")!r}, ttnn=ttnn)
+    """
+    assert run(script, env=using("0.68.0")).out.splitlines() == ["0:0-0:NC: n= 255 ff 1.5", "0:0-0:NC: 0.50"]
+
+
 def test_values_are_those_of_real_cards(run):
     ran = run(HERE / "silicon.py", "--", HERE / "silicon.csv", env=using("0.78.0"))
     assert ran.out.splitlines() == [f"{op} agrees" for op in ("exp", "log", "erfinv", "gelu", "silu")]

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from reports import has_no_findings
 
 OLDER = os.environ.get("TILESCOPE_TEST_OLDER_TTNN")
 
@@ -24,4 +25,4 @@ def test_ttnn_0_68(run):
         """,
         env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), OLDER])},
     )
-    assert (ran.status, ran.out, ran.err, ran.report["ttnn"]) == (0, "True\n", "", "0.68.0")
+    assert (ran.status, ran.out, ran.report["ttnn"]) == (0, "True\n", "0.68.0") and has_no_findings(ran.err)

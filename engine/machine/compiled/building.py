@@ -148,6 +148,7 @@ class Job:
             *(word for symbol in KEPT_AS_CALLS for word in ("-mllvm", f"-force-attribute={symbol}:noinline")),
             *(f"-I{own}", *api, *self._search_path, *self._defines),
             *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
+            *(["-DTILESCOPE_PRINTS_BY_STREAM"] if release.prints_by_stream(self._root) else []),
             *(word for name in self._forced for word in ("-include", name)),
             *("-MMD", "-MT", "kernel", "-MF", str(scratch / "kernel.d")),
         ]

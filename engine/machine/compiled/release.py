@@ -19,3 +19,10 @@ def sfpi_version(root: Path) -> int:
     files = (root / "tt_metal").glob("sfpi-version*")
     found = re.search(r"^sfpi_version=\D*(\d+)\.(\d+)", "".join(file.read_text() for file in files), re.MULTILINE)
     return 1000 * int(found[1]) + int(found[2]) if found else _NEWEST_SFPI
+
+
+@cache
+def prints_by_stream(root: Path) -> bool:
+    """Whether a kernel writes `DPRINT << value`, where later releases take a format."""
+    header = root / "tt_metal/hw/inc/api/debug/dprint.h"
+    return header.exists() and "#define DPRINT DebugPrinter()" in header.read_text()
