@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
+from engine.compare.assembling import assemble
 from engine.compare.measure import typical_size
 from engine.compare.model import Result
 from engine.compare.parts import Parts, near
 from engine.compare.reference import NOT_FROM_TTNN, Reference
 from engine.compare.search import CLOSE, RELATED, Match, Search
+from engine.compare.sketches import Sketch
 
 # An error is explained if it is this small, or within so many times what the op makes of its inputs' errors.
 _SMALL, _GROWTH = 0.03, 5
@@ -32,6 +35,8 @@ class Standings(dict[Result, Standing]):
         self._paired: set[Reference] = set()
         self._parts = Parts(search.spool)
         for result in results:
+            if result.spread:
+                assemble(result, search, partial(self._in_parts, result) if result.parents else None)
             standing = self[result] = self._computed(result) if result.parents else self._uploaded(result)
             if standing.match:
                 self._paired.update(standing.match.references)
@@ -79,6 +84,9 @@ class Standings(dict[Result, Standing]):
         least = result.sketch.size if whole and whole.error < RELATED else least
         part = self._parts.best(result.sketch, near(self._anchors(result), before), least)
         return min(filter(None, (whole, part)), key=lambda match: match.error, default=None)
+
+    def _in_parts(self, result: Result, sketch: Sketch) -> Match | None:
+        return self._parts.best(sketch, near(self._anchors(result), result.number), 0)
 
     def _anchors(self, result: Result, depth: int = _MOST_UNMATCHED) -> Iterator[Reference]:
         for parent in result.parents:

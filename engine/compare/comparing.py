@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
+from engine.checks.evidence import sentence
+from engine.compare import mesh_faults
 from engine.compare.agreement import Standings
 from engine.compare.blame import Blame
 from engine.compare.model import Model
@@ -73,8 +75,20 @@ def _conclude(
         comparison.first, comparison.agreed = op.index, tuple(dict.fromkeys(one.op.index for one in agreed))
         comparison.what, advice = describe(recording, standings, departure, agreed)
         affected = set(departure.affected)
+        if fault := mesh_faults.behind(departure, standings):
+            op, advice = fault.result.op, fault.advice
+            comparison.first, comparison.what = op.index, f"{sentence(fault.what)} {comparison.what}"
+        elif lying := mesh_faults.how_they_lie(departure.result.parents, standings):
+            comparison.what += f" {lying}"
         if not any(finding.op == op.index for finding in recording.errors):
             report_divergence(session, op, comparison.what, advice)
+    elif fault := mesh_faults.though_it_agrees(standings, references, has_failed=limit == _LIMIT_AFTER_AN_ASSERT):
+        comparison.first, comparison.what, affected = fault.result.op.index, sentence(fault.what), {fault.result}
+        report_divergence(session, fault.result.op, comparison.what, fault.advice)
+    if model.refused and (op := recording.ops[-1]).parts:
+        remark = mesh_faults.crossed_text(op.name, model.refused) or mesh_faults.how_they_lie(model.refused, standings)
+        for finding in (one for one in recording.errors if one.op == op.index and remark):
+            finding.what = f"{finding.what.rstrip('.')}. {remark}"
     for result, standing in standings.items():
         # A result that is right but has no tensor in torch is often near one, and that says nothing of its error.
         match = standing.match if standing.agrees or result in affected else None

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.compare.measure import error_between, fingerprint, typical_size
 from engine.compare.model import READS_BACK, own_error
+from engine.compare.readings import readings_of, stacked
 from engine.explain import causes
 from engine.judge.reference import TORCH
 from engine.placement.allocator import Line
@@ -45,22 +46,48 @@ def expect(tensor: Any, value: Any, *, tolerance: float = _USUAL_TOLERANCE) -> b
         raise ValueError(f"expect's tolerance must be 0 or more, not {tolerance}")
     session, shape = current(), tuple(tensor.shape)
     wanted = np.array(value if isinstance(value, np.ndarray) else as_numpy(value), np.float64)
+    if session.chip.count > 1 and hasattr(tensor, "device_coords") and len(tensor.device_coords()) > 1:
+        return _expect_across_chips(session, tensor, wanted, tolerance)
     if wanted.squeeze().shape != tuple(size for size in shape if size != 1):
         raise ValueError(f"expect was given a tensor of shape {list(shape)} and a value of shape {list(wanted.shape)}")
     wanted, ops = wanted.reshape(shape), session.recording.ops
     first_new, got = len(ops), as_numpy(tensor.to_torch())
     if len(ops) == first_new:
         raise RuntimeError("expect works only in a script that tilescope runs.")
-    error = error_between(got, wanted)
-    slack = tolerance * np.maximum(np.abs(wanted), typical_size(wanted))
-    with np.errstate(invalid="ignore"):
-        agrees = error <= tolerance and not (np.abs(got - wanted) > _ONE_ELEMENT * slack).any()
+    error, slack, agrees = _measured(got, wanted, tolerance)
     snapshot = ops[-1].inputs[0]
     op = _maker(session.recording, ops[-1], snapshot)
     named = Named(op, TorchCall("expect", session.line()), error, _own(op, snapshot), agrees)
     _judge_by(session, op, snapshot, wanted, slack * _ONE_ELEMENT if agrees else slack, "expect")
     session.named.append(named)
     return agrees
+
+
+def _measured(got: np.ndarray, wanted: np.ndarray, tolerance: float) -> tuple[float, np.ndarray, bool]:
+    """The error, what each element may be off by, and whether the two agree."""
+    error, slack = error_between(got, wanted), tolerance * np.maximum(np.abs(wanted), typical_size(wanted))
+    with np.errstate(invalid="ignore"):
+        return error, slack, error <= tolerance and not (np.abs(got - wanted) > _ONE_ELEMENT * slack).any()
+
+
+def _expect_across_chips(session: Session, tensor: Any, wanted: np.ndarray, tolerance: float) -> bool:
+    """The value is the whole, which the chips hold in shards, as a partial sum, or each for itself."""
+    tensor.cpu()
+    reader = session.recording.ops[-1]
+    snapshots = [part.inputs[0] for part in reader.parts]
+    shards = stacked(reader, snapshots)
+    # Every replica must agree, and any one of the other readings.
+    groups = [[one for row in shards for one in row], *([one.of(shards)] for one in readings_of(shards, any_way=True))]
+    fitting = [group for group in groups if group[0].squeeze().shape == wanted.squeeze().shape]
+    if not fitting:
+        raise ValueError(
+            f"expect was given shards of shape {list(tensor.shape)}, which make no value of shape {list(wanted.shape)}"
+        )
+    outcomes = ([_measured(one.squeeze(), wanted.squeeze(), tolerance) for one in group] for group in fitting)
+    has_failed, error = min((not all(one[2] for one in own), max(one[0] for one in own)) for own in outcomes)
+    op = _maker(session.recording, reader, snapshots[0])
+    session.named.append(Named(op, TorchCall("expect", session.line()), error, _own(op, snapshots[0]), not has_failed))
+    return not has_failed
 
 
 def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, slack: np.ndarray, giver: str) -> None:
