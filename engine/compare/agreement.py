@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from engine.compare.measure import typical_size
 from engine.compare.model import Result
@@ -15,6 +16,7 @@ _SMALL, _GROWTH = 0.03, 5
 _SMALL_AGAIN, _GROWTH_AGAIN = 0.01, 3
 _MOST_MAGNIFIED = 0.08
 _UNKNOWN_OWN = 0.015
+_LONGEST_DETOUR = 8  # Torch calls.
 _MOST_UNMATCHED = 4  # Ops in a row, after which an input's match no longer says where to look.
 
 
@@ -30,6 +32,7 @@ class Standings(dict[Result, Standing]):
     def __init__(self, results: list[Result], search: Search) -> None:
         self.search, self._results = search, results
         self._paired: set[Reference] = set()
+        self._twins: dict[Reference, list[Reference]] = {}
         self._parts = Parts(search.spool)
         for result in results:
             standing = self[result] = self._computed(result) if result.parents else self._uploaded(result)
@@ -41,14 +44,25 @@ class Standings(dict[Result, Standing]):
         rounding = 0.0 if result.dtype.is_integer else 2.0**-result.dtype.precision
         match = self.search.best(result.sketch, result.number, with_read_back=True)
         if match is None or match.error > (RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
-            return Standing(None, True, rounding, None)
-        if match.reference.after == NOT_FROM_TTNN:
+            if match is None or match.error > RELATED or not (source := self._read_for(match.reference)):
+                return Standing(None, True, rounding, None)
+        elif match.reference.after == NOT_FROM_TTNN:
             return Standing(match, True, match.error, match.error)
+        else:
+            source = self._results[match.reference.after]
         # The model has taken a detour through the host.
-        source = self._results[match.reference.after]
         result.parents.append(source)
         source.children.append(result)
         return self._computed(result, source.number)
+
+    def _read_for(self, reference: Reference) -> Result | None:
+        """Host code that is out of sight, such as numpy, has made this from a result that it read back just before."""
+        sources, front = {reference}, {reference}
+        for _ in range(_LONGEST_DETOUR):
+            front = {parent for one in front for parent in one.parents}
+            sources |= front
+        latest = islice((one for one in reversed(self) if one.is_read), _LONGEST_DETOUR)
+        return next((one for one in latest if (match := self[one].match) and match.reference in sources), None)
 
     def _computed(self, result: Result, before: int | None = None) -> Standing:
         parents = [self[parent] for parent in result.parents]
@@ -84,8 +98,20 @@ class Standings(dict[Result, Standing]):
         for parent in result.parents:
             if match := self[parent].match:
                 yield from match.references
+                yield from () if parent.parents else self._origins(match.reference, parent.number)
             if depth and not (match and self[parent].agrees):
                 yield from self._anchors(parent, depth - 1)
+
+    def _origins(self, uploaded: Reference, before: int) -> list[Reference]:
+        """The reference's own tensors with the values that the port has padded or joined for the device."""
+        if uploaded not in self._twins:
+            sources = [
+                uploaded,
+                *uploaded.parents[:2],
+                *(one for near in uploaded.parents[:1] for one in near.parents[:1]),
+            ]
+            self._twins[uploaded] = [twin for one in sources for twin in self.search.twins(one, before)]
+        return self._twins[uploaded]
 
     def _gain(self, reference: Reference, depth: int = 6) -> float:
         """One ttnn op may do the work of several torch calls."""

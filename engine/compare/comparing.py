@@ -38,7 +38,7 @@ def _watching(session: Session) -> Iterator[None]:
 
     with closing(Spool()) as spool:
         model = Model(spool)
-        watcher, session.on_op = Watcher(session, spool, model.source_of), model.add
+        watcher, session.on_op = Watcher(session, spool, model), model.add
         session.on_replayed = model.add_replayed
         has_ended, limit = False, _LIMIT
         try:

@@ -47,6 +47,7 @@ class Result:
 class Model:
     def __init__(self, spool: Spool) -> None:
         self.results: list[Result] = []
+        self.last_read = NOT_FROM_TTNN
         self._spool = spool
         self._latest: dict[object, Result] = {}
         self._read: dict[Fingerprint, int] = {}
@@ -61,7 +62,7 @@ class Model:
         if READS_BACK.fullmatch(op.name):
             for parent in self._results_in(op.inputs):
                 parent.is_read = True
-                self._read[parent.fingerprint] = parent.original.number
+                self.last_read = self._read[parent.fingerprint] = parent.original.number
                 self._read_sizes.add(parent.sketch.size)
             return
         # An op that returns nothing may have written to a tensor that it was given.

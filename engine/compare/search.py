@@ -70,6 +70,12 @@ class Search:
         # Of equals, one that the script asked for wins, and then the earliest.
         return min(matches, key=lambda one: one.error * (1.01 if one.reference.is_aside else 1), default=None)
 
+    def twins(self, reference: Reference, before: int) -> list[Reference]:
+        """Others with its values, as when a port embeds its tokens again."""
+        sketch = reference.sketches[0]
+        matches = self._candidates(sketch, self.spool.values(sketch), before, False)
+        return [one.reference for one in matches if not one.error and one.reference is not reference]
+
     def against(self, ours: Sketch, reference: Reference) -> Match:
         """The best that a reference of the same size can do."""
         shelf = _Shelf([(reference, sketch) for sketch in reference.sketches])

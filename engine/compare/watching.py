@@ -1,7 +1,7 @@
 """Sees every tensor that the script computes with torch. Importing this imports torch."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from engine import limits
 from engine.compare.fused import STAGES
 from engine.compare.measure import error_between
+from engine.compare.model import Model
 from engine.compare.reference import NOT_FROM_TTNN, Reference
 from engine.compare.sketches import Spool, squeezed
 from engine.placement.allocator import Line
@@ -44,11 +45,10 @@ class _Known(NamedTuple):
 
 
 class Watcher(TorchDispatchMode):
-    def __init__(self, session: Session, spool: Spool, source_of: Callable[[np.ndarray], int]) -> None:
-        """`source_of` tells which ttnn result some values were read back from, if any."""
+    def __init__(self, session: Session, spool: Spool, model: Model) -> None:
         super().__init__()
         self.references: list[Reference] = []
-        self._session, self._spool, self._source_of = session, spool, source_of
+        self._session, self._spool, self._model = session, spool, model
         self._known, self._writes = WeakIdKeyDictionary(), WeakIdKeyDictionary()
         self._noise = torch.randn(1 << 16 | 1, generator=torch.Generator().manual_seed(0)) * _NUDGE + 1
 
@@ -84,7 +84,7 @@ class Watcher(TorchDispatchMode):
         inputs = [] if name.startswith(_MAKERS) or is_random else _plain_tensors(given)
         call = TorchCall(_USUAL_NAMES.get(name, name.strip("_").removeprefix("native_")), _users_line())
         parents = [self._reference_of(tensor, call.line) for tensor in inputs]
-        result = function(*args, **kwargs)
+        first, result = len(self.references), function(*args, **kwargs)
         for position, tensor in enumerate(_plain_tensors(result)):
             if not parents:
                 # It is looked at when it is first used, since most such tensors are overwritten before that.
@@ -103,6 +103,10 @@ class Watcher(TorchDispatchMode):
             if function._schema.is_mutable:
                 self._writes[tensor.untyped_storage()] = reference
             self._known[tensor] = _Known(reference, self._writes.get(tensor.untyped_storage()))
+        if any(isinstance(one, torch.Tensor) and _is_wrapper(one) for one in tree_leaves(given)):
+            # A wrapper hides its values, and a port keeps ttnn's results in such tensors.
+            for reference in self.references[first:]:
+                reference.after = max(reference.after, self._model.last_read)
         return result
 
     def _reference_of(self, tensor: Any, line: Line) -> Reference:
@@ -111,7 +115,7 @@ class Watcher(TorchDispatchMode):
             return known.reference
         if write is None:
             reference = self._add(TorchCall("input", line), tensor, [])
-            reference.after = self._source_of(_values(tensor))
+            reference.after = self._model.source_of(_values(tensor))
         else:
             # It has been written through another view.
             reference = self._add(write.call, tensor, [write, *([known.reference] if known else [])])
@@ -173,12 +177,16 @@ class Watcher(TorchDispatchMode):
         return error_between(_values(again), _values(result)) / _NUDGE or 1 if again.shape == result.shape else 1
 
 
+def _is_wrapper(tensor: Any) -> bool:
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
 def _plain_tensors(value: Any) -> list[Any]:
     return [
         one
         for one in tree_leaves(value)
         if isinstance(one, torch.Tensor)
-        and type(one).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and not _is_wrapper(one)
         and (one.is_cpu and one.layout is torch.strided and not one.is_nested)
         and (one.dtype in _DTYPES and one.numel())
     ]

@@ -15,11 +15,12 @@ from engine.effects.marks import CRUSHED, LEAK, PAD
 from engine.explain.arguments import scalars_text
 from engine.explain.departures import departure, may_depart
 from engine.explain.derivations import Derivation
-from engine.explain.hops import FAN_IN, MATH, ORIGIN, Cursor, Hop, Operand
+from engine.explain.hops import FAN_IN, MATH, MOVE, ORIGIN, Cursor, Hop, Operand
 from engine.explain.indices import indices_of, loaded_word
 from engine.explain.places import Element, locate, number_text, op_text
 from engine.explain.suspects import Suspicion, WrongElement
 from engine.explain.terms import OF_DATA, Terms, fan_in, read_terms
+from engine.hardware.formats import DataType
 from engine.recording.replay import Moment, Replay
 from engine.recording.writes import Write
 
@@ -74,8 +75,10 @@ class Fork:
         is_intact = self._wrong and not any(
             one.calculates for one in (*self._wrong.hops, *(self._branch(data) if data else ()))
         )
-        if is_intact and data and not hop.mark & marking.UNSET:
+        if is_intact and not hop.mark & marking.UNSET:
             operands = [replace(one, followed=one is operands[-1]) for one in operands]
+            if not data:
+                hop.kind, hop.text = MOVE, f"{self._call}: a register → {hop.place.label}"
             hop.text += f", a {operands[-1].chooses} chosen by the index {number_text(operands[-1].value)}"
         hop.operands = [one if one.origin else self._placed(one) for one in operands]
         return next((one.cursor for one in operands if one.followed), None)
@@ -93,6 +96,12 @@ class Fork:
             return None
         elif derivation.moves and len(operands) == 1:
             cursor, before = self.move_from(operands[0].element(0)), _listed(operands)
+            if hop.packs and hop.value == 0 and self._is_masked(operands[0], derivation.output):
+                hop.kind, hop.is_blank = ORIGIN, True
+                hop.text = (
+                    f"a zero that {self._call} put in {hop.place.label}, which lies outside a reduction's results"
+                )
+                return None
             if operands[0].origins.dtype is not derivation.output and before != number_text(hop.value):
                 hop.kind, hop.text = MATH, f"{hop.text}, {before} rounded"
                 hop.text += " to zero by the exponent that it shares with padding" if hop.mark & CRUSHED else ""
@@ -106,6 +115,15 @@ class Fork:
             hop.text += f"; written as {derivation.output.label} but read as {element.dtype.label}"
         return cursor
 
+    def _is_masked(self, packed: Terms, dtype: DataType) -> bool:
+        """The packer gave zero for a value that does not round to it. That is a reduction's mask, unless it is ReLU."""
+        value, events = packed.values.item(), self._write.launch.events
+        if not abs(value) > np.finfo(np.float32).tiny or dtype not in (DataType.BFLOAT16, DataType.FLOAT32):
+            return False
+        return not any("relu" in site.name and "pack" in site.name for site in events.sites) and (
+            value > 0 or self._write.launch.by_user
+        )
+
     def _scalars(self) -> str:
         return scalars_text(self._write.launch.events, int(self._write.row["issued"])) if self._branch else ""
 
@@ -116,6 +134,9 @@ class Fork:
             return operands[0].element(0)
         is_selection = self._is_selection(operands)
         blames = [int(terms.blame(hop.mark, is_selection)[0]) for terms in operands]
+        if self._wrong and self._wrong.is_users:
+            # A value that the kernel made itself is as likely to be at fault as its data.
+            blames = [max(blame, OF_DATA) for blame in blames]
         suspects = [number for number, blame in enumerate(blames) if blame == max(blames)]
 
         def interest(number: int) -> tuple[float, int, bool, float]:

@@ -20,6 +20,7 @@ from engine.explain.moments import writer_of
 from engine.explain.places import Element, Place, index_text, locate, op_text, tensor_element, value_of
 from engine.explain.suspects import WrongElement, wrong_element
 from engine.explain.terms import derivation_of
+from engine.hardware.formats import DataType
 from engine.recording.launches import Launch
 from engine.recording.model import Op
 from engine.recording.pieces import Page, Piece
@@ -158,8 +159,17 @@ class _Walk:
             held, read_as = snapshot.spec.dtype, element.dtype
             if read_as.bits < held.bits and read_as.is_integer and held.is_integer:
                 self.hops[-1].text += f", a {held.label} that is read as {read_as.label}"
+            elif held is DataType.UINT8 and read_as.bits > held.bits and cursor is None:
+                self._end_in_plain_bytes(moment, element, snapshot)
             return cursor
         return self._through(piece.source, element, *value_of(self._replay, moment, element))
+
+    def _end_in_plain_bytes(self, moment: Moment, element: Element, snapshot: Snapshot) -> None:
+        """Bytes whose tensor the host never showed are what the kernel takes them for."""
+        hop, maker = self.hops[-1], op_text(self._recording, snapshot.data_op)
+        hop.value = value_of(self._replay, moment, element)[0]
+        if hop.text.startswith("host value"):
+            hop.text = f"a {element.dtype.label} that the host wrote in {maker}"
 
     def _through(self, write: Write, element: Element, value: float, mark: int) -> Cursor | None:
         launch, chip = write.launch, self._recording.chip

@@ -38,6 +38,9 @@ def golden_of(comparison: Comparison, source: str, keeps_values: bool = False) -
 def _paged(comparison: Comparison) -> np.ndarray:
     spec = comparison.output.spec
     wanted = comparison.wanted.long() if spec.dtype.is_integer else comparison.wanted.float()
+    if comparison.is_free is not None and comparison.is_free.any():
+        # Any value is right where the op leaves its result undefined, so no reader should see an error there.
+        wanted = values_of(comparison.output).to(wanted.dtype).where(comparison.is_free, wanted)
     return spec.paged(codec.host_values(as_numpy(wanted), spec.dtype if spec.dtype.is_integer else FLOAT32))
 
 

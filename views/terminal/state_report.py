@@ -44,7 +44,7 @@ def _thread(scene: Scene, state: ThreadState) -> Data:
         else "done"
         if state.done
         else "ran"
-        if state is scene.running
+        if scene.running and state.thread is scene.running.thread
         else "ready",
         "waits_on": str(state.blocked_on) if state.blocked_on else None,
         "call": None if call == NONE else named_call_text(scene, scene.launch.events.call(call)),

@@ -7,9 +7,10 @@ from contextlib import closing
 from engine.files import atomic_write
 from engine.recording.model import Recording
 from views.data.choices import choose_op, op_title
-from views.report import host_text, wrapped
+from views.report import host_text
 from views.text import count, plain
 from workbench import hosts, options
+from workbench.chips import FAMILIES, name_of
 from workbench.errors import UsageError
 from workbench.progress import load_with_progress
 from workbench.shrinking.repro import Repro, repro_of
@@ -53,23 +54,24 @@ def execute(args: argparse.Namespace) -> int:
     if search.outcome is None:
         reason = "gave no answer in the time; raise --seconds" if is_cut_short else f"does not show its {finding.kind}"
         raise UsageError(f"Alone, on the same inputs, op {op.index}, {op.describe()}, {reason}.")
-    about = f"ttnn.{op.name} has a {finding.kind} on {recording.chip.name}, with {host_text(recording)}."
-    about += f" It needs that {'; and that '.join(search.conditions)}." if search.conditions else ""
+    about = [f"ttnn.{op.name} has the finding {finding.kind} on {recording.chip.name}, with {host_text(recording)}."]
+    about += [f"- only when {condition}" for condition in search.conditions]
     if search.best.needs_a_file:
         save_values(search.best, args.output)
-        about += " Its values are in the .pt file beside the script."
+        about.append("Its values are in the .pt file beside the script.")
     with atomic_write(args.output) as stream:
         stream.write(script_of(search.best, search.outcome, finding.kind, about).encode())
     ending = " The search was cut short, and this is the best so far." * is_cut_short
     print(plain(f"{args.output}: {op.name} of {_shapes(search.best)}, after {count(trials.count, 'trial')}.{ending}"))
-    print(plain(wrapped(about, "")))
+    print(plain("\n".join(about)))
     return 0
 
 
 def _run_options(request: Request, recording: Recording) -> list[str]:
     chip, host = recording.chip, hosts.choose(hosts.BUILTIN if recording.ttnn == hosts.BUILTIN else hosts.INSTALLED)
     last = chip.cores[-1]
-    given = {"ttnn": host, "chip": chip.name, "grid": f"{last.x + 1}x{last.y + 1}"}
+    name = name_of(chip)
+    given = {"ttnn": host, "chip" if name in FAMILIES else "card": name, "grid": f"{last.x + 1}x{last.y + 1}"}
     asked = {"with-bug": request.with_bug, "schedule": request.schedule}
     return [f"--{name}={value}" for name, value in (given | asked).items() if value is not None]
 

@@ -92,6 +92,8 @@ def execute(args: argparse.Namespace) -> int:
         is_wrong = op.golden.wrong is not None and op.golden.wrong[at]
         golden = op.golden.values[at].item()
         verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
+    elif op.golden is not None and op.golden.exact and output.spec.is_logical(*cell):
+        golden = hops[0].value
     if args.json:
         answer |= {"index": list(map(int, index)), "value": number(hops[0].value), "golden": golden and number(golden)}
         options.write_json(

@@ -1,7 +1,6 @@
 """The script that shrink hands over. It needs only torch and ttnn."""
 
 import math
-import textwrap
 from typing import Any
 
 from engine.runtime.call_source import source_of
@@ -9,7 +8,7 @@ from workbench.shrinking.repro import Repro
 from workbench.shrinking.trials import Outcome
 
 
-def script_of(repro: Repro, outcome: Outcome, kind: str, about: str) -> str:
+def script_of(repro: Repro, outcome: Outcome, kind: str, about: list[str]) -> str:
     """An op that raises or hangs needs no assert."""
     before, after = [], []
     if kind == "input-overwritten":
@@ -21,7 +20,7 @@ def script_of(repro: Repro, outcome: Outcome, kind: str, about: str) -> str:
         ]
     elif outcome.element:
         after = _check_of(outcome.element)
-    lines = [f"# {line}" for line in textwrap.wrap(about, 116)]
+    lines = [f"# {line}" for line in about]
     lines += ["import torch", "import ttnn", "", f"device = ttnn.open_device(device_id=0{repro.device_options})"]
     return "\n".join([*lines, *repro.uploads(), *before, repro.call(), *after, "ttnn.close_device(device)", ""])
 

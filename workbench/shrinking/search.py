@@ -130,7 +130,7 @@ def _alike(repro: Repro) -> dict[int, list[Place]]:
     for number, one in _used(repro):
         for dim, size in enumerate(one.shape):
             places.setdefault(size, []).append((number, dim))
-    return {size: places[size] for size in sorted(places, reverse=True) if size > 1}
+    return {size: places[size] for size in sorted(places, reverse=True) if size}
 
 
 def _resized(repro: Repro, places: list[Place], size: int) -> Repro:
@@ -163,12 +163,19 @@ def _smaller_shapes(repro: Repro) -> Iterator[Change]:
 
 def _other_shapes(repro: Repro) -> Iterator[Change]:
     for size, places in _alike(repro).items():
-        number, dim = places[0]
-        from_the_end = len(repro.inputs[number].shape) - dim
-        name = f"{_name(repro, number)}'s {({1: 'width', 2: 'height'}).get(from_the_end, f'dimension {dim}')}"
-        if size % TILE and from_the_end <= 2:
-            yield Change(_resized(repro, places, size + -size % TILE), f"{name} is not a multiple of {TILE}")
-        if size > TILE:
-            yield Change(
-                _resized(repro, places, _half(size)), f"{name} is as large as {size:,}, and not {_half(size):,}"
-            )
+        # Many dimensions are of size 1 by chance, so each is tried alone.
+        yield from (
+            one
+            for chosen in ([places] if size > 1 else [[at] for at in places])
+            for one in _other_sizes(repro, chosen, size)
+        )
+
+
+def _other_sizes(repro: Repro, places: list[Place], size: int) -> Iterator[Change]:
+    number, dim = places[0]
+    from_the_end = len(repro.inputs[number].shape) - dim
+    name = f"{_name(repro, number)}'s {({1: 'width', 2: 'height'}).get(from_the_end, f'dimension {dim}')}"
+    if size % TILE and from_the_end <= 2:
+        yield Change(_resized(repro, places, size + -size % TILE), f"{name} is not a multiple of {TILE}")
+    if size > TILE:
+        yield Change(_resized(repro, places, _half(size)), f"{name} is as large as {size:,}, and not {_half(size):,}")

@@ -99,7 +99,7 @@ class Driver:
             shared["writes"][:_KEPT_WRITES], shared["write_count"] = writes[-_KEPT_WRITES:], _KEPT_WRITES
         try:
             # After an error, the rest of the op would only run on damaged data.
-            self.listener.serve(writes, [] if self._error else nodes)
+            self.listener.serve(self.decoder.without_firmware(writes), [] if self._error else nodes)
         finally:
             for node in nodes:
                 self.mapping.raw[self.mapping.offsets[node] + self._mailbox.go_address + _SIGNAL_BYTE] = _DONE

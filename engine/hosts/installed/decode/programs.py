@@ -33,6 +33,7 @@ from engine.program import (
 )
 
 _TAG = b"TSK1"  # The stand-in compiler starts each binary with it.
+_FIRMWARE_ADDRESS = 0x20000  # As in standins/compiler.c.
 _CB = struct.Struct("<4I")  # Its address, size, page count and page size.
 # In the launch message's order: BRISC, NCRISC and the three compute processors.
 _PROCESSORS = {WRITER: (0,), READER: (1,), COMPUTE: (2, 3, 4)}
@@ -154,6 +155,14 @@ class Decoder:
         for number, address in enumerate(message.semaphores):
             if sizes.get(first << 32 | address) == 4:
                 found.semaphores[number, words(first, address)[0]] += cores
+
+    def without_firmware(self, writes: np.ndarray) -> np.ndarray:
+        """At boot the host loads the stand-in's firmware where buffers will lie, and that is no data."""
+        is_kept, raw, offsets = np.ones(len(writes), bool), self._mapping.raw, self._mapping.offsets
+        for row in np.flatnonzero(writes["address"] == _FIRMWARE_ADDRESS).tolist():
+            start = offsets[int(writes["node"][row])] + _FIRMWARE_ADDRESS
+            is_kept[row] = raw[start : start + len(_TAG)] != _TAG
+        return writes[is_kept]
 
     def _kernel(self, binaries: tuple[bytes, ...], has_remote_cbs: bool) -> BuiltKernel:
         if (key := (binaries, has_remote_cbs)) not in self._built:
