@@ -31,6 +31,7 @@ class Spot:
     slot: int = 0
     tensor: tuple[Literal["input", "output"], int] = ("output", 0)
     cell: tuple[int, int] = (0, 0)  # row and column: in the slot, or in the tensor's padded matrix
+    chip: int = 0
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from workbench.errors import UsageError
 
 def add_element_options(parser: argparse.ArgumentParser) -> None:
     options.add_op_option(parser)
+    options.add_on_chip_option(parser)
     parser.add_argument("--at", type=options.integers, metavar="I,J,…", help="default: the first wrong element")
 
 

@@ -40,7 +40,7 @@ def _watching(session: Session) -> Iterator[None]:
 
     with closing(Spool()) as spool:
         model = Model(spool)
-        watcher, session.on_op = Watcher(session, spool, model.source_of), model.add
+        watcher, session.on_op = Watcher(session, spool, model), model.add
         session.on_replayed = model.add_replayed
         has_ended, limit = False, _LIMIT
         try:
@@ -79,7 +79,7 @@ def _conclude(
             op, advice = fault.result.op, fault.advice
             comparison.first, comparison.what = op.index, f"{sentence(fault.what)} {comparison.what}"
         elif lying := mesh_faults.how_they_lie(departure.result.parents, standings):
-            comparison.what += f" {lying}"
+            advice = f"{lying} {advice}"
         if not any(finding.op == op.index for finding in recording.errors):
             report_divergence(session, op, comparison.what, advice)
     elif fault := mesh_faults.though_it_agrees(standings, references, has_failed=limit == _LIMIT_AFTER_AN_ASSERT):

@@ -1,5 +1,6 @@
 """Names what a model on a mesh does wrong: a missing reduction, a wrong dimension or order of shards, or drift."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from engine.compare.sketches import Sketch, sketch_of
 from engine.recording.agreement import error_text
 
 _REDUCE = "Reduce it first, with ttnn.all_reduce or ttnn.reduce_scatter, and add any bias or residual afterwards."
-_MULTIPLIES = ("matmul", "linear")
+_MULTIPLIES, _REDUCES = ("matmul", "linear"), re.compile("all_reduce|reduce_scatter")
 _MOST_FOLLOWED = 6  # Ops back from a departure.
 
 
@@ -37,8 +38,21 @@ def behind(departure: Departure, standings: Standings) -> MeshFault | None:
         *(_drifted(one, standings, result) for one in reversed(earlier)),
         *(_misordered(one, departure, standings) for one in earlier[1:]),
         _crossed(result),
+        _reduced_twice(result, standings),
     )
     return next(filter(None, faults), None)
+
+
+def _uploads_behind(result: Result) -> str:
+    """Names the nearest tensors that the script has dealt out to the chips, and that went into a result."""
+    waiting, found = list(result.parents), list[Result]()
+    for one in waiting:
+        if one.spread and not one.original.parents:
+            found.append(one.original)
+        elif one.spread and not found:
+            waiting += [parent for parent in one.parents if parent not in waiting]
+    names = " and ".join(_named(one) for one in dict.fromkeys(found))
+    return f" What differs between the chips comes from {names.removesuffix(',')}." if names and result.original.parents else ""
 
 
 def though_it_agrees(standings: Standings, references: list[Reference], has_failed: bool) -> MeshFault | None:
@@ -62,9 +76,10 @@ def though_it_agrees(standings: Standings, references: list[Reference], has_fail
 
 
 def how_they_lie(results: list[Result], standings: Standings) -> str:
-    known = [one for one in results if one.op.parts and standings[one].agrees and standings[one].match]
-    places = "; ".join(f"{_named(one.original)} is {one.reading}" for one in known)
-    return f"On the mesh, {places}." if any(one.spread for one in known) else ""
+    known = [one for one in results if standings[one].agrees and (match := standings[one].match) and not match.part]
+    places = "; ".join(dict.fromkeys(f"{_named(one)} is {one.reading}" for one in known))
+    origins = next(filter(None, (_uploads_behind(one) for one in results if one.spread)), "")
+    return (f"On the mesh, {places}." * any(one.spread for one in known) + origins).strip()
 
 
 def _named(result: Result) -> str:
@@ -88,7 +103,7 @@ def _unreduced(result: Result, standings: Standings) -> MeshFault | None:
     partial = (one for one in result.parents if PARTIAL in one.reading.ways and standings[one].agrees)
     if (source := next(partial, None)) is None or (match := standings[source].match) is None:
         return None
-    if "reduce" in result.op.name:
+    if _REDUCES.search(result.op.name):
         what = f"{_named(source.original)} is a partial sum, and {result.op.name} does not add up all its terms."
         return MeshFault(result, what, "Check its cluster_axis.")
     what = (
@@ -96,6 +111,14 @@ def _unreduced(result: Result, standings: Standings) -> MeshFault | None:
         f"torch's {match.reference.call}, and {result.op.name} uses each chip's as if it were the whole."
     )
     return MeshFault(result, what, _REDUCE)
+
+
+def _reduced_twice(result: Result, standings: Standings) -> MeshFault | None:
+    source = next(iter(result.parents), None)
+    if source is None or source.spread or not standings[source].agrees or not _REDUCES.search(result.op.name):
+        return None
+    what = f"{_named(source)} is already whole on every chip, and {result.op.name} adds the copies up."
+    return MeshFault(result, what, "Reduce only partial sums.")
 
 
 def _misjoined(result: Result, standings: Standings) -> MeshFault | None:
@@ -138,7 +161,7 @@ def _drifted(result: Result, standings: Standings, user: Result | None = None) -
     what = (
         f"Replicas have drifted apart: {_named(result)} should be the same on every chip, but that of chip "
         f"{spread.chips[result.reading.replica]} is {error_text(error)} off that of chip "
-        f"{spread.chips[result.best_replica]}, which is torch's."
+        f"{spread.chips[result.best_replica]}, which is torch's.{_uploads_behind(result)}"
     )
     advice = "Give every chip the same values, and update them all alike."
     return MeshFault(result if result.parents or user is None else user, what, advice)
@@ -156,7 +179,7 @@ def _misordered(source: Result, departure: Departure, standings: Standings) -> M
         if order is not None and order != sorted(order):
             what = (
                 f"The order of the shards is wrong: {_named(source.original)} is sharded along dim {dim}, and its "
-                f"chips hold the pieces {order} of torch's tensor."
+                f"chips hold the pieces {order} of torch's tensor.{_uploads_behind(source)}"
             )
             return MeshFault(departure.result, what, "Deal the pieces out in the same order for every tensor.")
         if order is not None:
@@ -194,6 +217,6 @@ def crossed_text(name: str, operands: list[Result]) -> str:
     if is_cut[0] == is_cut[1]:
         return ""
     return (
-        f"A shard dimension is wrong: {_named(first.original)} is {first.reading}, and {_named(second.original)} is "
+        f"A shard dimension is wrong: {_named(first)} is {first.reading}, and {_named(second)} is "
         f"{second.reading}, so only one is cut along the dimension that {name} sums over."
     )

@@ -53,6 +53,7 @@ class Result:
 class Model:
     def __init__(self, spool: Spool) -> None:
         self.results: list[Result] = []
+        self.last_read = NOT_FROM_TTNN
         self._spool = spool
         self._latest: dict[object, Result] = {}
         self._read: dict[Fingerprint, int] = {}
@@ -72,6 +73,7 @@ class Model:
         if READS_BACK.fullmatch(op.name):
             for parent in self._results_in(inputs):
                 parent.is_read = True
+                self.last_read = parent.original.number
                 for marks in (parent.fingerprint, *self._of_shards.get(parent, ())):
                     self._read[marks] = parent.original.number
                     self._read_sizes.add(marks[0])

@@ -15,7 +15,7 @@ def departure(recording: Recording, hop: Hop) -> float:
     snapshot, index = hop.place.tensor, hop.place.index
     if snapshot is None or index is None or snapshot.data_op < 0:
         return 0
-    maker, spec = recording.ops[snapshot.data_op], snapshot.spec
+    maker, spec = recording.ops[snapshot.data_op].on_chip(snapshot.chip), snapshot.spec
     wrong = maker.golden.wrong if maker.golden and maker.outputs[0].spec == spec else None
     if wrong is not None and wrong[spec.page_of(*spec.cell_of(index))]:
         return _WRONG_ELEMENT

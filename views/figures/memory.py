@@ -103,6 +103,7 @@ def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Bo
     chip, ops, looks = recording.chip, recording.ops, palette.L1_USES
     programs = _cbs_over_time(recording, core)
     tensors = [buffer for buffer in recording.buffers if not buffer.pages.in_dram and buffer.size]
+    tensors = [buffer for buffer in tensors if buffer.chip == core.chip]
     cb_top = max((cb.end for _, _, cbs in programs for cb in cbs), default=chip.l1_base)
     lowest = min((buffer.address for buffer in tensors), default=chip.l1_size)
     scale, pitch = _Scale(chip, chart, cb_top, lowest), chart.width / len(ops)

@@ -36,7 +36,8 @@ def severity_ink(severity: str) -> Colour:
 def write_origin(sheet: Sheet, recording: Recording, op: Op) -> None:
     """The run, the op and its line of source, and what went wrong there."""
     source = recording.source_line(*op.line)
-    place = filter(None, (recording.title, recording.chip.name, f"op {op.index}, {op.describe()}", source))
+    chip = f"{recording.chip.name}{f', chip {op.chip}' * bool(op.parts)}"
+    place = filter(None, (recording.title, chip, f"op {op.index}, {op.describe()}", source))
     sheet.paragraph("  ·  ".join(place), MUTED, most_lines=1)
     findings = findings_of(recording, op)
     for finding in findings[:_FINDINGS_SHOWN]:

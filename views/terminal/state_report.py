@@ -5,6 +5,7 @@ from typing import Any
 from engine.events.states import CircularBuffer
 from engine.events.tables import NONE
 from engine.explain.moments import CoreState, ThreadState, cb_users, slot_states
+from engine.hardware.cores import CoreCoord
 from views.data.answers import core_of, number, where
 from views.terminal.navigation.cursor import CbSlot, DstSlot, Target
 from views.terminal.navigation.scene import Scene
@@ -26,6 +27,7 @@ def state_at(scene: Scene) -> Data:
         "steps": op.last_step,
         "program": scene.launch.name if scene.launch else None,
         "core": core_of(scene.core),
+        "chip": scene.core.chip,
         "threads": [_thread(scene.but(role=label), thread) for label, thread in scene.threads.items()],
         "cbs": [_cb(scene, state, cb) for _, cb in sorted(state.layout.items())] if state else [],
         "dst": _dst(scene, state) if state else [],
@@ -44,7 +46,7 @@ def _thread(scene: Scene, state: ThreadState) -> Data:
         else "done"
         if state.done
         else "ran"
-        if state is scene.running
+        if scene.running and state.thread is scene.running.thread
         else "ready",
         "waits_on": str(state.blocked_on) if state.blocked_on else None,
         "call": None if call == NONE else named_call_text(scene, scene.launch.events.call(call)),
@@ -101,8 +103,8 @@ def _dst(scene: Scene, state: CoreState) -> list[Data]:
 
 
 def state_text(state: Data) -> str:
-    x, y = state["core"]
-    program = f"{state['program']} on core ({x},{y})" if state["threads"] else f"no kernel runs on core ({x},{y})"
+    core = CoreCoord(*state["core"]).on_chip(state["chip"])
+    program = f"{state['program']} on core {core}" if state["threads"] else f"no kernel runs on core {core}"
     lines = [f"op {state['op']} {state['name']}, step {state['step']:,} of {state['steps']:,}: {program}"]
     for thread in state["threads"]:
         waits = f" on {thread['waits_on']}" if thread["waits_on"] else ""

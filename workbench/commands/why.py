@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json)
     recording = load_with_progress(request)
-    op = choose_op(recording, args.op)
+    op = choose_op(recording, args.op, args.on_chip)
     findings = [finding for finding in recording.findings if finding.op == op.index]
     answer = {"op": op.index, "name": op.name, "findings": [finding.as_json() for finding in findings]}
     if op.error and findings and args.at is None:
@@ -92,6 +92,8 @@ def execute(args: argparse.Namespace) -> int:
         is_wrong = op.golden.wrong is not None and op.golden.wrong[at]
         golden = op.golden.values[at].item()
         verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
+    elif op.golden is not None and op.golden.exact and output.spec.is_logical(*cell):
+        golden = hops[0].value
     if args.json:
         answer |= {"index": list(map(int, index)), "value": number(hops[0].value), "golden": golden and number(golden)}
         options.write_json(

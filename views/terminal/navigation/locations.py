@@ -43,10 +43,19 @@ def at_core(scene: Scene, core: CoreCoord) -> Scene:
     return at_node(scene, scene.chip.node_of[core])
 
 
+def at_chip(scene: Scene, chip: int) -> Scene:
+    """The same place on another chip of the mesh."""
+    core, launch = scene.core.on_chip(chip), scene.launch
+    if launch is not None and core not in launch.events.cores:
+        core = next((one for one in launch.events.cores if one.chip == chip), core)
+    return scene.but(core=core)
+
+
 def at_place(scene: Scene, place: Place, keep_cell: bool = False, written: bool = True) -> Scene:
     """`keep_cell` stays on the same cell of a tile, so that one element can be watched from buffer to buffer."""
     target: Target
     if place.tensor is not None:
+        scene = scene if place.tensor.chip in (None, scene.core.chip) else at_chip(scene, place.tensor.chip or 0)
         target = tensor_for(scene.op, place.tensor, written)
     elif place.dst or place.cb is not None:
         target = DstSlot(place.slot) if place.cb is None else CbSlot(place.cb, place.slot)
@@ -66,9 +75,9 @@ def at_place(scene: Scene, place: Place, keep_cell: bool = False, written: bool 
 def at_buffer(scene: Scene, buffer: Buffer) -> Scene | None:
     """A tensor in memory, as this op or the last one to touch it saw it."""
     for op in scene.ops[max(buffer.allocated.op, 0) : scene.op.index + 1][::-1]:
-        for tensor in reversed(tensors_of(op)):
+        for tensor in reversed(tensors_of(op.on_chip(buffer.chip))):
             if tensor.snapshot.buffer is buffer:
-                own = tensor if op is scene.op else OpTensor(tensor.snapshot, "other")
+                own = tensor if op.index == scene.op.index else OpTensor(tensor.snapshot, "other")
                 return at_core(scene.but(target=own, cell=(0, 0)), scene.core)
     return None
 
@@ -89,9 +98,8 @@ def at_address(scene: Scene, address: int) -> Scene | None:
 
 def live_buffers(scene: Scene) -> list[Buffer]:
     op, number = scene.op.index, scene.op.launches.index(scene.launch) if scene.launch else 0
-    return scene.remembered(
-        ("buffers", op, number), lambda: [b for b in scene.recording.buffers if b.size and b.alive_at(op, number)]
-    )
+    own = (one for one in scene.recording.buffers if one.size and one.chip == scene.core.chip)
+    return scene.remembered(("buffers", op, number, scene.core.chip), lambda: [b for b in own if b.alive_at(op, number)])
 
 
 def cell_name(scene: Scene) -> str:
@@ -144,7 +152,7 @@ def next_wrong(scene: Scene) -> Scene | None:
     if golden is None or golden.wrong is None or not outputs:
         return None
     output, spec = tensor_for(scene.op, outputs[0], True), outputs[0].spec
-    wrong = scene.remembered(("wrong", scene.op.index), lambda: spec.arrange(golden.wrong).ravel())  # type: ignore[arg-type]
+    wrong = scene.remembered(("wrong", scene.op.index, scene.op.chip), lambda: spec.arrange(golden.wrong).ravel())  # type: ignore[arg-type]
     start = scene.cell[0] * spec.matrix_shape[1] + scene.cell[1] + 1 if scene.target == output else 0
     found = start + int(wrong[start:].argmax()) if wrong[start:].any() else int(wrong.argmax())
     return at_cell(scene.but(step=scene.op.last_step, target=output), divmod(found, spec.matrix_shape[1]))

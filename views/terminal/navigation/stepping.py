@@ -12,6 +12,7 @@ from engine.events.tables import Act
 from engine.explain.places import locate
 from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
+from views.data.choices import first_core
 from views.terminal.navigation.cursor import SCRIPT, CbSlot, DstSlot
 from views.terminal.navigation.locations import at_place
 from views.terminal.navigation.scene import Scene
@@ -26,8 +27,8 @@ class Scope(Enum):
 
 
 def core_in(launch: Launch, core: CoreCoord) -> CoreCoord:
-    """The core itself if it takes part, and otherwise the first that does."""
-    return core if core in launch.events.cores else next(iter(launch.events.cores), core)
+    """The core itself if it takes part, and otherwise the first of its chip that does."""
+    return core if core in launch.events.cores or not launch.events.cores else first_core(launch, core.chip)
 
 
 def threads_in_scope(scene: Scene, launch: Launch, scope: Scope) -> list[int]:
@@ -98,7 +99,8 @@ def _on_a_working_core(scene: Scene) -> Scene:
         return scene
     if any(len(events.calls_by_thread[thread]) for thread in events.threads_on.get(scene.core, ())):
         return scene
-    return scene.but(core=events.thread_of(0).core)
+    working = ((int(calls[0]), thread.core) for calls, thread in zip(events.calls_by_thread, events.threads, strict=True) if len(calls))
+    return scene.but(core=min(working, key=lambda one: (one[1].chip != scene.core.chip, one[0]), default=(0, scene.core))[1])
 
 
 def op_end(scene: Scene) -> Scene:
@@ -112,7 +114,8 @@ def _at_data(scene: Scene) -> Scene:
         return scene
     for address in _touched(scene, scene.launch):
         place = locate(scene.chip, scene.launch, address, scene.call)
-        if place.tensor is not None or (place.core == scene.core and (place.dst or place.cb is not None)):
+        is_own_tensor = place.tensor is not None and place.tensor.chip == scene.core.chip
+        if is_own_tensor or (place.core == scene.core and (place.dst or place.cb is not None)):
             return at_place(scene, place, keep_cell=True)
     actions = scene.launch.events.actions[scene.launch.events.actions_of(scene.call)]
     waited = actions["cb"][actions["act"] == Act.WAIT]

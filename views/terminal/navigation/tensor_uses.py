@@ -10,7 +10,7 @@ _MOST_CONSUMERS = 200
 
 
 def _entry(scene: Scene, tensor: OpTensor, number: int, is_producer: bool) -> Entry:
-    op, side = scene.ops[number], "output" if is_producer else "input"
+    op, side = scene.ops[number].on_chip(tensor.snapshot.chip), "output" if is_producer else "input"
     same = (own for own in tensors_of(op) if own.side == side and identity(own.snapshot) == identity(tensor.snapshot))
     head = f"{'made' if is_producer else 'used'} by op {number}"
     text = f"{op.variable} = {op.describe()}".removeprefix(" = ")

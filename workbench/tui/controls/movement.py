@@ -142,7 +142,7 @@ class MovementControl(Control):
             there = goto.go_to(self.scene, text, self.debugger.following)
         except goto.NoSuchPlace as problem:
             return str(problem)
-        is_now = (there.op, there.step) == (self.scene.op, self.scene.step)
+        is_now = (there.op.index, there.step) == (self.scene.op.index, self.scene.step)
         chose = is_now and (there.target, there.cell) != (self.scene.target, self.scene.cell)
         (self.debugger.hold if chose else self.debugger.jump)(there)
         return None
