@@ -12,7 +12,11 @@ import ttnn
 torch.manual_seed(0)
 CHIPS = int(sys.argv[1]) if len(sys.argv) > 1 else 2
 SEQUENCE, WIDTH, HEADS, HEAD, HIDDEN = 32, 256, 8, 32, 512
-shapes = dict.fromkeys("qkvo", (WIDTH, WIDTH)) | {"gate": (WIDTH, HIDDEN), "up": (WIDTH, HIDDEN), "down": (HIDDEN, WIDTH)}
+shapes = dict.fromkeys("qkvo", (WIDTH, WIDTH)) | {
+    "gate": (WIDTH, HIDDEN),
+    "up": (WIDTH, HIDDEN),
+    "down": (HIDDEN, WIDTH),
+}
 weights = {name: torch.randn(1, 1, *shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
 gain, tokens = 1 + torch.randn(WIDTH) / 10, torch.randn(1, 1, SEQUENCE, WIDTH)
 

@@ -43,7 +43,9 @@ class Dealing:
     def summary(self) -> str:
         copies = math.prod(self.mesh) // math.prod(pieces for pieces, _ in self._cuts.values())
         kept = "" if copies == 1 else f", and each value is on {count(copies, 'chip')}"
-        return "On a mesh of {}×{}, each chip has {} of {}{}.".format(*self.mesh, list(self.shard_shape), list(self.shape), kept)
+        return "On a mesh of {}×{}, each chip has {} of {}{}.".format(
+            *self.mesh, list(self.shard_shape), list(self.shape), kept
+        )
 
     def text(self) -> str:
         columns, lines = self.mesh[1], [self.summary(), f"  mesh_mapper={self._mapper()}", ""]

@@ -120,16 +120,24 @@ def _report_early(evidence: Evidence, past: Past, packets: np.ndarray, heard: np
     last = open_ones[rows[open_ones].argmax()]
     packet, then = evidence.action(packets[positions[last]]), _evidence_of(evidence, past)
     other, chip = then.action(rows[last]), chip_of(packet.target >> NODE_SHIFT)
-    writes = other.act in _WRITES and other.target < packet.target + packet.size and packet.target < other.target + other.size
+    writes = (
+        other.act in _WRITES
+        and other.target < packet.target + packet.size
+        and packet.target < other.target + other.size
+    )
     if packet.size <= SIGNAL_BYTES:
         deed, use = f"signals {then.word_name(packet.target)}", "reset" if writes else "wait on"
         harm = "The signal is then lost, or is taken for that op's."
-        advice = "Give ops that follow one another semaphores of their own, or begin each with a barrier across the chips."
+        advice = (
+            "Give ops that follow one another semaphores of their own, or begin each with a barrier across the chips."
+        )
     else:
         deed, use = f"writes to {evidence.occupant(packet.target)}", "write" if writes else "read"
         was = then.occupant(packet.target)
         harm = "" if was == evidence.occupant(packet.target) else f"To that op they are {was}."
-        advice = "Begin with a barrier across the chips, as a collective's barrier_semaphore does, or write to other memory."
+        advice = (
+            "Begin with a barrier across the chips, as a collective's barrier_semaphore does, or write to other memory."
+        )
     what = (
         f"Chip {packet.thread.core.chip} {deed} on chip {chip}, with no word that chip {chip} has begun this op. It may "
         f"still be in {_op_text(then)}, and have yet to {use} the same bytes in {other}. {harm}"
@@ -156,7 +164,9 @@ def _report_late(evidence: Evidence, use: Action, past: Past, row: int) -> None:
         f"Chip {chip} uses {evidence.occupant(packet.target)}, which chip {packet.thread.core.chip} sends it in "
         f"{_op_text(then)}, in {packet}. Nothing on chip {chip} waits for that packet, so it may not have arrived."
     )
-    advice = "Send an increment behind the data, and let a kernel on the receiving chip wait for it before that op ends."
+    advice = (
+        "Send an increment behind the data, and let a kernel on the receiving chip wait for it before that op ends."
+    )
     _report(evidence, use, what, advice, past.launch.by_user)
 
 

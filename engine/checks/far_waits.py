@@ -53,7 +53,9 @@ def _packets_to(evidence: Evidence, chip: int) -> np.ndarray:
 def _workers_of(evidence: Evidence, mux: int) -> list[int]:
     events = evidence.events
     node = evidence.chip.node_of[events.threads[mux].core]
-    return [n for n in _threads_at(evidence, np.flatnonzero(events.actions["target"] >> NODE_SHIFT == node)) if n != mux]
+    return [
+        n for n in _threads_at(evidence, np.flatnonzero(events.actions["target"] >> NODE_SHIFT == node)) if n != mux
+    ]
 
 
 def stray_signal_text(evidence: Evidence, wait: Action) -> str:
@@ -78,7 +80,9 @@ def chain_text(root_chip: int, edges: Sequence[Edge]) -> str:
             break
         chips.add(chip)
     chip = root_chip
-    while edge := next((one for one in edges if one[1].core.chip == chip and one[0].thread.core.chip not in chips), None):
+    while edge := next(
+        (one for one in edges if one[1].core.chip == chip and one[0].thread.core.chip not in chips), None
+    ):
         chain.insert(0, edge)
         chips.add(chip := edge[0].thread.core.chip)
     links = [

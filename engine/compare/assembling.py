@@ -55,5 +55,7 @@ def _of_replicas(result: Result, best: Callable[[Sketch], Match | None], close: 
 
 def _inherited(result: Result) -> Reading:
     assert result.spread is not None
-    alike = (one.reading for one in result.parents if one.shape == result.shape and one.reading in result.spread.samples)
+    alike = (
+        one.reading for one in result.parents if one.shape == result.shape and one.reading in result.spread.samples
+    )
     return next(alike, None) or next(iter(result.spread.samples))

@@ -52,7 +52,11 @@ def _uploads_behind(result: Result) -> str:
         elif one.spread and not found:
             waiting += [parent for parent in one.parents if parent not in waiting]
     names = " and ".join(_named(one) for one in dict.fromkeys(found))
-    return f" What differs between the chips comes from {names.removesuffix(',')}." if names and result.original.parents else ""
+    return (
+        f" What differs between the chips comes from {names.removesuffix(',')}."
+        if names and result.original.parents
+        else ""
+    )
 
 
 def though_it_agrees(standings: Standings, references: list[Reference], has_failed: bool) -> MeshFault | None:
@@ -154,7 +158,9 @@ def _drifted(result: Result, standings: Standings, user: Result | None = None) -
     if (shards := spread.shards(standings.search.spool)) is None:
         error = error_between(bad.samples[0], good.samples[0])
     else:
-        error = error_between(result.reading.of(shards), result.reading._replace(replica=result.best_replica).of(shards))
+        error = error_between(
+            result.reading.of(shards), result.reading._replace(replica=result.best_replica).of(shards)
+        )
     # Chips may add the same terms in different orders.
     if error <= 2.0 ** (1 - result.dtype.precision) * bool(result.parents):
         return None

@@ -51,7 +51,9 @@ def readings_of(shards: np.ndarray, any_way: bool = False) -> Iterator[Reading]:
     dims = [dim for dim in reversed(range(len(shape))) if shape[dim : dim + 2] != (1, 1)]
 
     def ways(axis: int) -> list[Way]:
-        is_alike = all(np.array_equal(one, shards.take(0, axis), equal_nan=True) for one in shards.swapaxes(0, axis)[1:])
+        is_alike = all(
+            np.array_equal(one, shards.take(0, axis), equal_nan=True) for one in shards.swapaxes(0, axis)[1:]
+        )
         others: list[Way] = [*dims, PARTIAL] if not is_alike or (any_way and shards.shape[axis] > 1) else []
         return [*[REPLICATED] * is_alike, *others]
 

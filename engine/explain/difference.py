@@ -94,7 +94,9 @@ def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int,
     return None
 
 
-def _outputs(recording: Recording, first: list[Snapshot], second: list[Snapshot]) -> tuple[str, tuple[int, ...] | None] | None:
+def _outputs(
+    recording: Recording, first: list[Snapshot], second: list[Snapshot]
+) -> tuple[str, tuple[int, ...] | None] | None:
     for mine, theirs in zip(first, second, strict=False):
         if mine.describe() != theirs.describe():
             return f"the output is {mine.describe()} in the first and {theirs.describe()} in the second", None

@@ -15,7 +15,9 @@ def _weight(op: Op) -> int:
     """What dropping it would free."""
     snapshots = [*op.outputs, *(snapshot for launch in op.launches for snapshot in launch.outputs)]
     goldens = filter(None, (one.golden for one in op.parts or (op,)))
-    arrays = [snapshot.pages for snapshot in snapshots] + [array for one in goldens for array in (one.values, one.wrong)]
+    arrays = [snapshot.pages for snapshot in snapshots] + [
+        array for one in goldens for array in (one.values, one.wrong)
+    ]
     weight = _BYTES_AN_OP + sum({id(array): array.nbytes for array in arrays if array is not None}.values())
     return weight + sum(launch.held_bytes if launch.make_events else launch.events.nbytes for launch in op.launches)
 

@@ -78,7 +78,9 @@ def record_launch(
     findings = known = [_finding(session, op, launch, fault) for fault in faults]
     if checked or not outcome.has_finished:
         is_halted = outcome.halt is not None
-        findings = check_launch(session.recording, launch, tensors.buffers, tensors.writable, known, is_halted, session.skew)
+        findings = check_launch(
+            session.recording, launch, tensors.buffers, tensors.writable, known, is_halted, session.skew
+        )
     for finding in findings:
         session.report(finding)
     for output, marks in tensors.written:

@@ -31,7 +31,9 @@ def right_by_luck(run: Run) -> Observation:
     sent_to, read = gathered.outputs[0].buffer, freed.outputs[0].buffer
     assert sent_to is not None and read is not None
     is_reused = sent_to.address == read.address and gathered.arguments.endswith("barrier_semaphore=None")
-    return Observation(f"{text}{', by luck: the output lies over the input of neg' * is_reused}", is_right and is_reused)
+    return Observation(
+        f"{text}{', by luck: the output lies over the input of neg' * is_reused}", is_right and is_reused
+    )
 
 
 SCENARIO = Scenario(

@@ -48,7 +48,9 @@ def output_of(op: Op) -> Snapshot | None:
 
 def written_by(op: Op) -> list[Snapshot]:
     """An op that was stopped has no outputs of its own; the tensors that it was writing stand in."""
-    return op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs if snapshot.chip == op.chip]
+    return op.outputs or [
+        snapshot for launch in op.launches[-1:] for snapshot in launch.outputs if snapshot.chip == op.chip
+    ]
 
 
 def outputs_and_inputs(op: Op) -> dict[tuple[str, int], Snapshot]:

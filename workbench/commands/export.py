@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--step", type=int, metavar="N", help="within the op; default: its finding's, or when its CBs are fullest"
     )
     parser.add_argument("--core", type=options.pair, metavar="X,Y", help="default: the finding's, or the op's first")
-    parser.add_argument("--tensor", type=_tensor, metavar="SIDE:N", help="for tiles, shards and mesh: input:1, output, …")
+    parser.add_argument(
+        "--tensor", type=_tensor, metavar="SIDE:N", help="for tiles, shards and mesh: input:1, output, …"
+    )
     parser.add_argument("-o", "--output", required=True, type=figure_path, metavar="FILE", help=".png, .svg or .pdf")
 
 
@@ -47,7 +49,9 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"--tensor goes with the views tiles, shards and mesh, not with {args.view}.")
     recording = load_with_progress(request)
     try:
-        figure = notebook.figure(recording, args.view, op=args.op, step=args.step, core=args.core, tensor=args.tensor, on_chip=args.on_chip)
+        figure = notebook.figure(
+            recording, args.view, op=args.op, step=args.step, core=args.core, tensor=args.tensor, on_chip=args.on_chip
+        )
     except figures.NotApplicable as reason:
         raise UsageError(f"The {args.view} view does not apply. {reason}") from None
     figures.save(figure, args.output)

@@ -11,9 +11,9 @@ from engine.placement.config import BufferType, Layout, MemoryConfig, ShardOrien
 from engine.placement.spec import TensorSpec
 from views import figures
 from views.errors import NotApplicable
-from views.mesh_layout import Dealing, Dims
 from views.layout_advice import STRATEGIES, Sharding, nearest_valid, whole_grid
 from views.layout_report import Footprint, layout_text
+from views.mesh_layout import Dealing, Dims
 from views.text import count, plain
 from workbench import chips, options
 from workbench.commands.export import figure_path
@@ -82,7 +82,9 @@ def _on_mesh(args: argparse.Namespace, chip: Chip) -> tuple[Dealing, Chip]:
         which = f"The {name} has" if name else f"No {chip.name} card that tilescope models has"
         raise UsageError(f"{which}{' fewer than' * bool(name)} {count_of_chips:,} chips.")
     try:
-        return Dealing(args.shape, args.mesh, args.mesh_dim or (-1,)), cards.chip_on(name) if count_of_chips > 1 else chip
+        return Dealing(args.shape, args.mesh, args.mesh_dim or (-1,)), cards.chip_on(
+            name
+        ) if count_of_chips > 1 else chip
     except NotApplicable as reason:
         raise UsageError(str(reason)) from None
 
@@ -98,7 +100,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shard-shape", type=_sizes, metavar="H,W", help="in elements (default: the smallest that the grid allows)")
     add("--orientation", type=_orientation, choices=tuple(_ORIENTATIONS), help="of the shards (default: row)")
     add("--mesh", type=_sizes, metavar="RxC", help="deal it out to so many rows and columns of chips first")
-    add("--mesh-dim", type=_dims, metavar="D[,D]", help="the dim to cut, or one for each axis; none makes copies (default: -1)")
+    add(
+        "--mesh-dim",
+        type=_dims,
+        metavar="D[,D]",
+        help="the dim to cut, or one for each axis; none makes copies (default: -1)",
+    )
     options.add_chip_option(parser)
     add("-o", "--output", type=figure_path, metavar="FILE", help="also draw it, as .png, .svg or .pdf")
     parser.epilog = "Exit status: 0 it fits; 1 it does not fit; 2 ttnn would refuse it, or bad usage."
@@ -114,7 +121,9 @@ def execute(args: argparse.Namespace) -> int:
         if getattr(args, option) and not args.shard:
             raise UsageError(f"--{option.replace('_', '-')} describes shards: add --shard height, width or block.")
     try:
-        tensor = TensorSpec(dealing.shard_shape if dealing else args.shape, args.dtype, args.layout, MemoryConfig(buffer_type=memory))
+        tensor = TensorSpec(
+            dealing.shard_shape if dealing else args.shape, args.dtype, args.layout, MemoryConfig(buffer_type=memory)
+        )
     except RuntimeError as refusal:
         raise UsageError(str(refusal)) from None
     footprint = Footprint(tensor, chip)

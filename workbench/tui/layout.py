@@ -47,7 +47,9 @@ def _rows(region: Region, share: float) -> tuple[Region, Region]:
     return region.split_horizontal(round(region.height * share))
 
 
-def arrange(area: Region, order: PaneOrder, rows_for_finding: Callable[[int], int], has_mesh: bool = False) -> dict[str, Region]:
+def arrange(
+    area: Region, order: PaneOrder, rows_for_finding: Callable[[int], int], has_mesh: bool = False
+) -> dict[str, Region]:
     """`rows_for_finding` gives the height that the chosen finding needs at a width. While active, it gets that."""
     rows_for_cores = _CORES_ROWS + _MESH_ROWS * has_mesh
 

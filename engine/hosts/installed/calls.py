@@ -15,7 +15,6 @@ from engine.nesting import each
 from engine.placement.allocator import Line
 from engine.recording.launches import Launch
 from engine.recording.snapshots import Snapshot
-from engine.runtime.session import Session
 
 _SCRATCH_KEYWORD = re.compile("persistent|intermediate|buffer")
 

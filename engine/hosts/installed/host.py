@@ -36,7 +36,6 @@ from engine.hosts.installed.verdicts import Shards, by_chip, judge_on_each_chip,
 from engine.hosts.queues import READS_BACK, Queues, queue_of
 from engine.judge.block_floats import lost_digits
 from engine.judge.cases import OpCall, Operand
-from engine.judge.judging import judge
 from engine.recording.model import UNJUDGED, Op
 from engine.recording.snapshots import Snapshot, same_bits
 from engine.runtime import surprises
@@ -90,7 +89,9 @@ class Host:
                 return call.run()
             self.flush(session)
             if self.runner.waiting and call.name in READS_BACK:
-                self.wait_for([chip for seen in self._tensors.seen_in(call.args[:1]) if seen.place for chip in seen.chips])
+                self.wait_for(
+                    [chip for seen in self._tensors.seen_in(call.args[:1]) if seen.place for chip in seen.chips]
+                )
             text = arguments_text(call.args, call.kwargs, self._tensors.text)
             with RunningOp(session, call.name, text, call=(call.args, call.kwargs)) as op:
                 try:

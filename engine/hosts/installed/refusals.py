@@ -1,13 +1,10 @@
 """ttnn's own refusals, with what we know added to them."""
 
-import functools
-import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from engine.errors import facts_of, not_modelled, refusal
+from engine.errors import facts_of, refusal
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.placement.allocator import Allocator, Buffer
 

@@ -176,7 +176,10 @@ class Runner:
                     f"A launch that is queued behind {op.describe()}, which still waits for another chip (start that "
                     "chip's op first, or call ttnn.synchronize_device to see the deadlock),"
                 )
-            started.programs, started.scratchpads = earlier.programs + started.programs, earlier.scratchpads + started.scratchpads
+            started.programs, started.scratchpads = (
+                earlier.programs + started.programs,
+                earlier.scratchpads + started.scratchpads,
+            )
             started.allocations = list(dict.fromkeys(earlier.allocations + started.allocations))
             started.earlier_op, self.waiting = op, None
         return started

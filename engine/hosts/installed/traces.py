@@ -159,7 +159,9 @@ class Traces:
         self, session: Session, op: Op, trace: _Trace, captured: _CapturedOp, stand_ins: dict[Allocation, Allocation]
     ) -> None:
         called, first_launch = captured.called, len(op.launches)
-        tensors = [{chip: one and stand_ins.get(one, one) for chip, one in shards.items()} for shards in captured.tensors]
+        tensors = [
+            {chip: one and stand_ins.get(one, one) for chip, one in shards.items()} for shards in captured.tensors
+        ]
         operands = self._snapshots(called.inputs, tensors)
         recorder = Recorder(session, self._ledger, called)
         for started, settings in captured.launches:

@@ -80,7 +80,9 @@ def _broadcast(input_tensor: Line, sender_coord: Any, line: Sequence[Place]) -> 
 
 
 @collective("point_to_point")
-def _point_to_point(input_tensor: Line, sender_coord: Any, receiver_coord: Any, line: Sequence[Place], place: int) -> Any:
+def _point_to_point(
+    input_tensor: Line, sender_coord: Any, receiver_coord: Any, line: Sequence[Place], place: int
+) -> Any:
     if _position(receiver_coord, line) != place:
         raise NoAnswer(GIVES_NO_VALUES)
     return _broadcast(input_tensor, sender_coord, line)
@@ -161,7 +163,9 @@ def _gather_and_multiply_minimally(
     *("experimental.matmul_reduce_scatter_async", "experimental.minimal_matmul_strided_reduce_scatter_async"),
     across=("input_tensor", "weight_tensor"),
 )
-def _multiply_and_scatter(input_tensor: Line, weight_tensor: Line, dim: int, place: int, program_config: Any = None) -> Any:
+def _multiply_and_scatter(
+    input_tensor: Line, weight_tensor: Line, dim: int, place: int, program_config: Any = None
+) -> Any:
     if getattr(program_config, "fused_activation", None) is not None:
         raise NoAnswer("the reference takes no activation")
     products = [rows @ weight for rows, weight in zip(input_tensor, weight_tensor, strict=True)]
@@ -191,4 +195,6 @@ def _layer_norm(
 def _from_the_chip_before(
     local_kv_state: Line, local_score_state: Line, initial_kv_state: Any, initial_score_state: Any, place: int
 ) -> Any:
-    return (local_kv_state[place - 1], local_score_state[place - 1]) if place else (initial_kv_state, initial_score_state)
+    return (
+        (local_kv_state[place - 1], local_score_state[place - 1]) if place else (initial_kv_state, initial_score_state)
+    )

@@ -99,7 +99,9 @@ def at_address(scene: Scene, address: int) -> Scene | None:
 def live_buffers(scene: Scene) -> list[Buffer]:
     op, number = scene.op.index, scene.op.launches.index(scene.launch) if scene.launch else 0
     own = (one for one in scene.recording.buffers if one.size and one.chip == scene.core.chip)
-    return scene.remembered(("buffers", op, number, scene.core.chip), lambda: [b for b in own if b.alive_at(op, number)])
+    return scene.remembered(
+        ("buffers", op, number, scene.core.chip), lambda: [b for b in own if b.alive_at(op, number)]
+    )
 
 
 def cell_name(scene: Scene) -> str:

@@ -50,7 +50,11 @@ class Scene:
         if all(part.chip != self.core.chip for part in whole.parts):
             self.core = self.core.on_chip(whole.chip)
         self.op = self.remembered(("part", whole.index, self.core.chip), lambda: whole.on_chip(self.core.chip))
-        if isinstance(target, OpTensor) and target.side != "other" and target.snapshot.chip not in (None, self.core.chip):
+        if (
+            isinstance(target, OpTensor)
+            and target.side != "other"
+            and target.snapshot.chip not in (None, self.core.chip)
+        ):
             twin = tensor_named(self.op, target.side, target.number)
             self.target = twin and replace(twin, final=target.final)
 

@@ -99,8 +99,14 @@ def _on_a_working_core(scene: Scene) -> Scene:
         return scene
     if any(len(events.calls_by_thread[thread]) for thread in events.threads_on.get(scene.core, ())):
         return scene
-    working = ((int(calls[0]), thread.core) for calls, thread in zip(events.calls_by_thread, events.threads, strict=True) if len(calls))
-    return scene.but(core=min(working, key=lambda one: (one[1].chip != scene.core.chip, one[0]), default=(0, scene.core))[1])
+    working = (
+        (int(calls[0]), thread.core)
+        for calls, thread in zip(events.calls_by_thread, events.threads, strict=True)
+        if len(calls)
+    )
+    return scene.but(
+        core=min(working, key=lambda one: (one[1].chip != scene.core.chip, one[0]), default=(0, scene.core))[1]
+    )
 
 
 def op_end(scene: Scene) -> Scene:
