@@ -26,7 +26,8 @@ class Dealing:
             if self.shape[dim] % pieces:
                 padded = -(-self.shape[dim] // pieces) * pieces
                 raise NotApplicable(
-                    f"{count(pieces, 'chip')} do not divide dim {dim}, which has {self.shape[dim]:,}. Pad it to {padded:,}."
+                    f"{count(pieces, 'chip')} do not divide dim {dim}, which has {self.shape[dim]:,}. "
+                    f"Pad it to {padded:,}."
                 )
 
     @property

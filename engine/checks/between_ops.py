@@ -139,8 +139,8 @@ def _report_early(evidence: Evidence, past: Past, packets: np.ndarray, heard: np
             "Begin with a barrier across the chips, as a collective's barrier_semaphore does, or write to other memory."
         )
     what = (
-        f"Chip {packet.thread.core.chip} {deed} on chip {chip}, with no word that chip {chip} has begun this op. It may "
-        f"still be in {_op_text(then)}, and have yet to {use} the same bytes in {other}. {harm}"
+        f"Chip {packet.thread.core.chip} {deed} on chip {chip}, with no word that chip {chip} has begun this op. It "
+        f"may still be in {_op_text(then)}, and have yet to {use} the same bytes in {other}. {harm}"
     )
     _report(evidence, packet, what.strip(), advice, is_users or evidence.launch.by_user)
     return True

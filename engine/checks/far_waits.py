@@ -86,7 +86,8 @@ def chain_text(root_chip: int, edges: Sequence[Edge]) -> str:
         chain.insert(0, edge)
         chips.add(chip := edge[0].thread.core.chip)
     links = [
-        f"chip {wait.thread.core.chip}'s {wait.thread.noun} waits at {wait.line} for chip {other.core.chip}'s {other.noun}"
+        f"chip {wait.thread.core.chip}'s {wait.thread.noun} waits at {wait.line} "
+        + f"for chip {other.core.chip}'s {other.noun}"
         + ", which has exited" * other.finished
         for wait, other in chain
     ]

@@ -1,4 +1,4 @@
-"""How far the chips of a mesh may be apart. Each takes its launches in turn, and only packets and the host join them."""
+"""How far the chips of a mesh may be apart. Each takes its launches in turn. Only packets and the host join them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field

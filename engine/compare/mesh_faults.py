@@ -70,8 +70,8 @@ def though_it_agrees(standings: Standings, references: list[Reference], has_fail
         # The script may do the reduction on the host.
         is_summed = any(one.call.name.startswith(("sum", "add")) and one.size == result.sketch.size for one in read)
         if PARTIAL in result.reading.ways and not (is_summed and not has_failed):
-            what = f"{_named(result)} is a partial sum of torch's {match.reference.call}, and is read back with no reduction."
-            return MeshFault(result, what, _REDUCE)
+            what = f"{_named(result)} is a partial sum of torch's {match.reference.call}"
+            return MeshFault(result, f"{what}, and is read back with no reduction.", _REDUCE)
         shapes = (one.sketches[0].shape for one in read if one.is_read_back and one.size == result.sketch.size)
         if has_failed and (shape := next(shapes, result.sketch.shape)) != result.sketch.shape:
             what = f"{_named(result)} is {result.reading}, but it is read back with its shards joined as {list(shape)}."
@@ -143,7 +143,8 @@ def _misjoined(result: Result, standings: Standings) -> MeshFault | None:
         return None
     name, between = result.op.name, source.shape[min(dims[0], wanted) : max(dims[0], wanted)]
     if np.prod(between) > 1:
-        what = f"The shard dimension is wrong: {name} joins the shards along dim {dims[0]}, but {_named(source.original)} is {source.reading}."
+        what = f"The shard dimension is wrong: {name} joins the shards along dim {dims[0]}"
+        what += f", but {_named(source.original)} is {source.reading}."
         return MeshFault(result, what, f"Gather along dim {wanted}.")
     if order != sorted(order):
         what = f"The order of the shards is wrong: {name} joins them as {order}."
@@ -175,7 +176,7 @@ def _drifted(result: Result, standings: Standings, user: Result | None = None) -
 
 def _misordered(source: Result, departure: Departure, standings: Standings) -> MeshFault | None:
     """An input holds the pieces of the tensor that torch uses here, but on other chips."""
-    shards = source.spread and source.spread.shards(standings.search.spool)
+    shards = source.spread.shards(standings.search.spool) if source.spread else None
     if shards is None:
         return None
     flat = shards.reshape(-1, *shards.shape[2:])

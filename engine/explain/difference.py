@@ -88,10 +88,10 @@ def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int,
         return f"the first {outcomes[0]}; the second {outcomes[1]}", None
     if len(one.parts) != len(other.parts):
         return f"the first has {len(one.parts) or 1} chips, and the second {len(other.parts) or 1}", None
-    for ours, others in zip(one.parts or (one,), other.parts or (other,), strict=True):
+    for ours, others in zip(one.parts, other.parts, strict=True):
         if found := _outputs(recording, ours.outputs, others.outputs):
-            return (f"on chip {ours.chip}, {found[0]}", found[1]) if one.parts else found
-    return None
+            return f"on chip {ours.chip}, {found[0]}", found[1]
+    return None if one.parts else _outputs(recording, one.outputs, other.outputs)
 
 
 def _outputs(

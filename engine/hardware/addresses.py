@@ -1,7 +1,7 @@
 """One address space for all chips: an address is `node << 36 | offset`, and a node is `chip << 12 | y << 6 | x`.
 
-A node is a core, a DRAM bank or a router. On chip 0, an address is the NoC's own. A core's DST register file is given offsets
-above its L1, so that history and provenance treat it like any other memory.
+A node is a core, a DRAM bank or a router. On chip 0, an address is the NoC's own. A core's DST register file is given
+offsets above its L1, so that history and provenance treat it like any other memory.
 """
 
 from typing import Any

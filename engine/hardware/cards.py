@@ -46,7 +46,8 @@ def card_with(chip: Chip) -> Card:
 
 def links_of(card: Card) -> dict[LinkEnd, LinkEnd]:
     """Each link is there from both ends. Chips are numbered row by row."""
-    links, used, columns = {}, [0] * card.chips, card.mesh[1]
+    links: dict[LinkEnd, LinkEnd] = {}
+    used, columns = [0] * card.chips, card.mesh[1]
     for one in range(card.chips):
         neighbours = [one + 1] * (one % columns + 1 < columns) + [one + columns] * (one + columns < card.chips)
         for other in sorted(neighbours * _LINKS_BETWEEN_NEIGHBOURS):

@@ -89,7 +89,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class Collective:
-    """The reference of an op across chips. It is made for a place in the mesh, from each place's first operand number."""
+    """The reference of an op across chips. It is made for a place in the mesh, from each place's first operand."""
 
     on: Callable[[tuple[int, int], Mapping[tuple[int, int], int]], Reference]
 

@@ -10,7 +10,7 @@ __all__ = ["CORE_BYTES", "Memory", "SharedMemory"]
 
 
 class SharedMemory(Memory):
-    """One chip's, in a mapping that a host also holds: each core in `chip.l1_nodes` order, then each whole DRAM bank."""
+    """One chip's, in a mapping that a host holds: each core in `chip.l1_nodes` order, then each whole DRAM bank."""
 
     def __init__(self, chip: Chip, mapped: np.ndarray, number: int = 0) -> None:
         self._chip, self.mapped = chip, mapped

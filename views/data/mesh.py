@@ -40,7 +40,7 @@ def shard_numbers(snapshots: Sequence[Snapshot | None]) -> list[int | None]:
     """Chips that hold the same bytes have the same number. None is for a chip that holds none."""
     distinct: list[np.ndarray] = []
     numbers: list[int | None] = []
-    for pages in (one and one.pages for one in snapshots):
+    for pages in (one.pages if one else None for one in snapshots):
         if pages is None:
             numbers.append(None)
             continue

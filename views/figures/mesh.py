@@ -83,4 +83,5 @@ def _traffic(packets: Packets, chip: int) -> str:
     if not len(packets.sizes):
         return ""
     receivers = ", ".join(map(str, np.unique(packets.receivers[packets.senders == chip]))) or "nobody"
-    return f"takes {int((packets.receivers == chip).sum()):,}; sends {int((packets.senders == chip).sum()):,} to {receivers}"
+    taken, sent = int((packets.receivers == chip).sum()), int((packets.senders == chip).sum())
+    return f"takes {taken:,}; sends {sent:,} to {receivers}"

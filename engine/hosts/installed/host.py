@@ -255,13 +255,14 @@ class Host:
 
         def preprocessed(preprocess: Any) -> Any:
             # An Operand stands for the shard of whichever chip is judged.
-            self._answer, get_shards = operand_for, self.ttnn.get_device_tensors
-            self.ttnn.get_device_tensors = (lambda tensor: [tensor]) if len(called.places) > 1 else get_shards
+            ttnn: Any = self.ttnn
+            self._answer, get_shards = operand_for, ttnn.get_device_tensors
+            ttnn.get_device_tensors = (lambda tensor: [tensor]) if len(called.places) > 1 else get_shards
             try:
                 with self.runner.aside():
                     return preprocess(call.args, dict(call.kwargs))
             finally:
-                self._answer, self.ttnn.get_device_tensors = None, get_shards
+                self._answer, ttnn.get_device_tensors = None, get_shards
 
         if len(called.places) > 1 and (across := collective_for(self.ttnn, operation, called.call)) is not None:
             return across

@@ -157,7 +157,8 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
             return _INVALID, what, "Use a unicast write, an inline write, a scatter write or an increment."
         case state.STRAY_PACKET:
             node, offset = split_address(address)
-            what = f"{doer} sends a packet to {offset:#x} at ({node & 63},{node >> 6}) of chip {value}, where there is no memory."
+            place = f"{offset:#x} at ({node & 63},{node >> 6}) of chip {value}"
+            what = f"{doer} sends a packet to {place}, where there is no memory."
             return _OUTSIDE, what, "Check the NoC address in its header."
         case state.UNMODELLED_INSTRUCTION:
             instruction = (

@@ -93,12 +93,12 @@ def deliver(thread: Thread, router: Router, slot: int, chip_nodes: int, earlier_
     world = world_at(thread.world)
     header, payload = world.memory_of[router.node] + slot, slot + world.header_bytes
     kind, size = read8(header + KIND), read16(header + SIZE)
-    if kind == _WRITE or kind == _FUSED:
+    if kind in (_WRITE, _FUSED):
         _write(thread, router, chip_nodes, read64(header), payload, size)
         if kind == _FUSED:
             _signal(thread, router, chip_nodes, INCREMENT, read64(header + 8), read32(header + 16))
         return kind == _FUSED
-    if kind == _INLINE or kind == _INCREMENT:
+    if kind in (_INLINE, _INCREMENT):
         _signal(thread, router, chip_nodes, WRITE if kind == _INLINE else INCREMENT, read64(header), read32(header + 8))
         return True
     if kind == _SPARSE and earlier_deliveries < _MOST_ADDRESSES:

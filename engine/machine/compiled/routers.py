@@ -15,7 +15,7 @@ from engine.machine.compiled.transfers import WRITE, is_unrecorded, perform, pla
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import copy, read8, read16, read32, write32
 
-# The record of a router's worker: where it takes credits, where it is told of a close, its place, and the packets taken.
+# The record of a router's worker: where it takes credits, where it is told of a close, its place, and packets taken.
 _CREDITS, _CLOSED, _COORDINATES, TAKEN = 0, 16, 32, 48
 _CLOSE = 2
 _DELIVERS, _FORWARDS = 1, 2  # A route along a line has two bits for each hop.

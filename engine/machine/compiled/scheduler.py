@@ -71,9 +71,9 @@ def _advance(world: World, thread: Thread) -> None:
             return
     node, before = core_at(thread.core).node, world.progress
     # A mux would poll for most of the launch. It sleeps until its core has changed, or until all else is still.
-    if world.routers and thread.state == SPINNING and not world.idle_instructions:
-        if thread.changes_seen == world.changes_at[node]:
-            return
+    may_sleep = world.routers != 0 and thread.state == SPINNING and not world.idle_instructions
+    if may_sleep and thread.changes_seen == world.changes_at[node]:
+        return
     fuel = _SLICE >> 2 * _draw(world, 6) if world.random else _SLICE
     thread.state = call(world.processor, address_of(thread), decoding.RUN, fuel)
     if world.routers:

@@ -34,7 +34,7 @@ def _shards(scene: Scene) -> list[int | None]:
 
     def find() -> list[int | None]:
         twins = (tensor_named(scene.op.on_chip(part.chip), tensor.side, tensor.number) for part in scene.op.parts)
-        return shard_numbers([twin and twin.snapshot for twin in twins])
+        return shard_numbers([twin.snapshot if twin else None for twin in twins])
 
     return scene.remembered(("shards", scene.op.index, tensor.side, tensor.number), find)
 

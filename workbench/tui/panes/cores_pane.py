@@ -13,8 +13,8 @@ class CoresPane(Pane):
     ABOUT = (
         "The worker cores and the DRAM banks, coloured by what they hold of the tensor at the cursor. A number is a "
         "shard, and * marks an uneven one. Otherwise a core is ○ not begun, ● working, ✓ done, ✗ at fault or · idle. "
-        "Click a core or a bank to go to its first page. On a mesh, a map of the chips follows: chips with the same shard "
-        "number hold the same values."
+        "Click a core or a bank to go to its first page. On a mesh, a map of the chips follows: chips with the same "
+        "shard number hold the same values."
     )
     OWN_KEYS = (("←↑↓→", "core", "Go to another core"),)
     IS_GRID = True

@@ -113,8 +113,8 @@ class DebugScreen(KeyedScreen):
         order = self.debugger.panes
         findings = self.panes["findings"]
         assert isinstance(findings, FindingsPane)
-        regions = arrange(area, order, findings.rows_needed, self.debugger.scene.chip.count > 1)
-        placed = {name: region for name, region in regions.items() if region.area}
+        arranged = arrange(area, order, findings.rows_needed, self.debugger.scene.chip.count > 1)
+        placed = {name: region for name, region in arranged.items() if region.area}
         order.in_sight = set(placed)
         for name, pane in self.panes.items():
             pane.is_lit = name == order.active

@@ -1,4 +1,4 @@
-"""Stands in for the start of the fabric's routers. What they are is read from the tables that the host gives workers."""
+"""Stands in for the start of the fabric's routers. They are read from the tables that the host gives workers."""
 
 from itertools import product
 

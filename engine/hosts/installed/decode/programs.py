@@ -91,7 +91,7 @@ class Decoder:
         self._built: dict[tuple[tuple[bytes, ...], bool], BuiltKernel] = {}
 
     def decode(self, nodes: list[int], writes: np.ndarray, is_tensor: Callable[[int, int], bool]) -> Decoded:
-        """`writes` tell how long each list of arguments is. `is_tensor` says whether a chip has one at an L1 address."""
+        """`writes` tell how long each list of arguments is. `is_tensor` says if a chip has one at an L1 address."""
         settings, decoded = writes[writes["address"] < self._mapping.chip.l1_base], Decoded([], [])
         for number, own in groupby(sorted(nodes), chip_of):
             self._add_program(
