@@ -1,7 +1,7 @@
-"""How quickly the TUI answers, in a real pseudo-terminal: python benchmarks/tui.py [add|model|attention]
+"""How quickly the TUI answers, in a real pseudo-terminal: python benchmarks/tui.py [add|model|attention|mesh]
 
 A time runs from writing a key to the last byte of the frame that answers it. The exit status is 1 past a budget.
-`attention` needs the installed ttnn.
+`attention` and `mesh` need the installed ttnn.
 """
 
 import argparse
@@ -43,6 +43,14 @@ for layer in range(100):
 ATTENTION = """
 q, k, v = (put(1, 8, 512, 64) for _ in range(3))
 ttnn.transformer.scaled_dot_product_attention(q, k, v, is_causal=True)
+"""
+MESH = """
+ttnn.close_device(device)
+ttnn.set_fabric_config(ttnn.FabricConfig.FABRIC_1D)
+mesh = ttnn.open_mesh_device(ttnn.MeshShape(1, 8))
+dealt = ttnn.ShardTensorToMesh(mesh, dim=3)
+x = ttnn.from_torch(torch.randn(1, 1, 512, 1024).bfloat16(), layout=ttnn.TILE_LAYOUT, mesh_mapper=dealt)
+ttnn.all_gather(ttnn.to_device(x, mesh), dim=3)
 """
 TILESCOPE = [sys.executable, "-m", "workbench"]
 RIGHT, LEFT, DOWN, PAGE_UP, PAGE_DOWN = "\x1b[C", "\x1b[D", "\x1b[B", "\x1b[5~", "\x1b[6~"
@@ -179,9 +187,18 @@ def measure_attention(recording, size):
         yield from terminal.timed({"step by line": ")" * 30 + "(" * 30 + "NNNNNPPPPP" * 2, "other core": ">" * 30})
 
 
+def measure_mesh(recording, size):
+    with Terminal(["debug", recording], size) as terminal:
+        steps = int(terminal.until(r"step +0/(\d+)")[1])
+        terminal.drain()
+        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
+        yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+        yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30, "other chip": "M" * 24 + "L" * 16})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", choices=("add", "model", "attention"), default="add")
+    parser.add_argument("run", nargs="?", choices=("add", "model", "attention", "mesh"), default="add")
     parser.add_argument("--size", default="200x50", help="of the terminal")
     parser.add_argument("--side", type=int, default=4096, help="of the add's tensors")
     parser.add_argument("--cpu", action="store_true", help="on a busy Linux machine, count the TUI's CPU time for keys")
@@ -191,6 +208,7 @@ def main():
         "add": (f"ttnn.add(put({args.side}, {args.side}), put({args.side}, {args.side}))", "builtin", measure_add),
         "model": (MODEL, "builtin", measure_model),
         "attention": (ATTENTION, "installed", measure_attention),
+        "mesh": (MESH, "installed", measure_mesh),
     }[args.run]
     with tempfile.TemporaryDirectory() as folder:
         script, recording = Path(folder, f"{args.run}.py"), str(Path(folder, "run.tsrec"))

@@ -1,4 +1,4 @@
-"""Calls every single-chip op of the installed ttnn with small tensors, and says which run and which agree with torch.
+"""Calls every op of the installed ttnn with small tensors, and says which run and which agree with torch.
 
 Then it calls some again, with arguments that pick their other kernels.
 
@@ -24,11 +24,12 @@ def size_of(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def call_ops(options: argparse.Namespace, chip: str) -> bool:
+def call_ops(options: argparse.Namespace, setup: str) -> bool:
     """One process calls ops until it ends or hangs. False if it had none to call."""
+    chip = table.SETUPS[setup].chip
     command = (sys.executable, "-m", "workbench", "run", "--ttnn", "installed", "--chip", chip, CALLING)
     first = last = size_of(options.results)
-    with subprocess.Popen((*command, "--", options.results, options.only), start_new_session=True) as process:
+    with subprocess.Popen((*command, "--", options.results, options.only, setup), start_new_session=True) as process:
         try:
             while True:
                 try:
@@ -50,8 +51,8 @@ def main() -> None:
     parser.add_argument("--patience", type=float, default=240, help="seconds after which an op counts as hung")
     parser.add_argument("--report", action="store_true", help="call nothing, and report the results so far")
     options = parser.parse_args()
-    for chip in () if options.report else ("wormhole", "blackhole"):
-        while call_ops(options, chip):
+    for setup in () if options.report else table.SETUPS:
+        while call_ops(options, setup):
             pass
     if not (results := table.read(options.results)):
         sys.exit(f"{options.results} holds no results.")

@@ -18,12 +18,11 @@ from table import Result
 from engine.errors import facts_of
 from engine.runtime.session import Session, current
 
-_BLACKHOLE = "blackhole; "  # It starts the recipe of an op that Wormhole lacks.
 
 
 def outcome(name: str, recipe: str, operation: Any) -> Result:
     """A recipe is the op's arguments, after any statements that end in semicolons."""
-    *statements, arguments = recipe.removeprefix(_BLACKHOLE).split("; ")
+    *statements, arguments = recipe.split("; ")[bool(table.setup_of(recipe)) :]
     words = inputs.words() | {"op": operation}
     result = Result(name, recipe, table.RAN)
     torch.manual_seed(0)
@@ -54,16 +53,12 @@ def turn_of(name: str) -> tuple[bool, bool, str]:
     return name.endswith("_bw"), name.startswith("experimental."), name
 
 
-def _is_for_this_chip(recipe: str) -> bool:
-    return recipe.startswith(_BLACKHOLE) == (current().chip.name == "blackhole")
-
-
-def _waiting(derived: dict[str, str], done: dict[str, str]) -> Iterator[tuple[str, str]]:
+def _waiting(derived: dict[str, str], done: dict[str, str], setup: str) -> Iterator[tuple[str, str]]:
     """The table may be edited during a sweep."""
     while True:
         edited = table.RECIPES.stat().st_mtime_ns
         for name, recipe in (derived | table.recipes(derived)).items():
-            if done.get(name) != recipe and _is_for_this_chip(recipe):
+            if done.get(name) != recipe and table.setup_of(recipe) == setup:
                 yield name, recipe
             if table.RECIPES.stat().st_mtime_ns != edited:
                 break
@@ -86,14 +81,15 @@ def _call(path: Path, name: str, recipe: str, operation: Any, is_variant: bool =
     return result.status != table.STOPPED
 
 
-def sweep(path: Path, pattern: str) -> None:
+def sweep(path: Path, pattern: str, setup: str) -> None:
     named = registered()
     operations = {name: named[name] for name in sorted(named, key=turn_of) if re.search(pattern, name)}
     derived = {name: inputs.from_signature(operation) or "? no recipe" for name, operation in operations.items()}
+    inputs.opening.update(table.SETUPS[setup]._asdict())
     inputs.device()
     gc.freeze()
     done = {name: result.recipe for name, result in table.read(path).items()}
-    for name, recipe in _waiting(derived, done):
+    for name, recipe in _waiting(derived, done, setup):
         done[name] = recipe
         if recipe.startswith("-"):
             table.append(path, Result(name, recipe, table.EXCLUDED, recipe.lstrip("- ")))
@@ -103,10 +99,10 @@ def sweep(path: Path, pattern: str) -> None:
             return
     called = table.read_variants(path)
     for name, recipe in table.variants():
-        is_waiting = name in operations and (name, recipe) not in called and _is_for_this_chip(recipe)
+        is_waiting = name in operations and (name, recipe) not in called and table.setup_of(recipe) == setup
         if is_waiting and not _call(path, name, recipe, operations[name], is_variant=True):
             return
 
 
 if __name__ == "__main__":
-    sweep(Path(sys.argv[1]), sys.argv[2])
+    sweep(Path(sys.argv[1]), *sys.argv[2:])

@@ -14,9 +14,10 @@ def report(results: list[Result], variants: list[Result]) -> str:
     judged = [result for result in ran if result.is_judged]
     counts = {
         "in the results": results,
-        "single-chip": swept,
+        "not left out": swept,
         "given valid inputs": called,
         "run": ran,
+        "run on a mesh": [result for result in ran if table.SETUPS[table.setup_of(result.recipe)].mesh],
         "run with at least one kernel": [result for result in ran if result.programs],
         "judged": judged,
         "judged, with no error": [result for result in judged if not result.errors],

@@ -124,7 +124,7 @@ def main(results: Path, path: Path, pattern: str = ".") -> None:
     trials = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
     done = {trial["name"] for trial in trials}
     for name, swept in table.read(results).items():
-        if swept.is_judged and name not in done and re.search(pattern, name) and "blackhole" not in swept.recipe:
+        if swept.is_judged and name not in done and re.search(pattern, name) and not table.setup_of(swept.recipe):
             new = list(trials_of(swept, operations[name]))
             with path.open("a") as file:
                 file.writelines(f"{json.dumps(trial)}\n" for trial in new)

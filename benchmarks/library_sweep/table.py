@@ -5,9 +5,33 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 RECIPES, VARIANTS = Path(__file__).with_name("recipes.txt"), Path(__file__).with_name("variants.txt")
 EXCLUDED, NO_INPUTS, RAN, STOPPED, CRASHED = "excluded", "no valid inputs", "ran", "stopped", "crashed or hung"
+
+
+class Setup(NamedTuple):
+    chip: str = "wormhole"
+    mesh: tuple[int, int] | None = None
+    fabric: str = "FABRIC_1D"
+
+
+# By the word that a recipe may start with.
+SETUPS = {
+    "": Setup(),
+    "blackhole": Setup("blackhole"),
+    "1x2": Setup(mesh=(1, 2)),
+    "2x1": Setup(mesh=(2, 1)),
+    "4x2": Setup(mesh=(4, 2)),
+    "ring": Setup(mesh=(1, 8), fabric="FABRIC_1D_RING"),
+    "blackhole 2x1": Setup("blackhole", (2, 1)),
+}
+
+
+def setup_of(recipe: str) -> str:
+    first = recipe.partition("; ")[0]
+    return first if first in SETUPS else ""
 
 
 @dataclass

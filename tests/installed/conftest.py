@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ def needs_the_installed_ttnn():
 
 @pytest.fixture(scope="session")
 def attachment():
-    with hosts.hosting(Session(), hosts.INSTALLED) as attached:
+    with hosts.hosting(Session(replace(Session().chip, may_grow=True)), hosts.INSTALLED) as attached:
         yield attached
 
 

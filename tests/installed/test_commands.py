@@ -81,7 +81,7 @@ def test_the_recording_survives_a_crash(run):
         assert ran.recording.ops[0].outputs[0].values().sum() == 1024
 
 
-def test_one_chip_is_a_mesh_and_several_are_refused(run):
+def test_one_chip_is_a_mesh_and_a_card_has_no_more_than_its_own(run):
     ran = run(
         """
         ttnn.close_device(device)
@@ -90,10 +90,11 @@ def test_one_chip_is_a_mesh_and_several_are_refused(run):
         print(ttnn.to_torch(x, mesh_composer=ttnn.ConcatMeshToTensor(mesh, dim=0)).tolist())
         ttnn.close_mesh_device(mesh)
         ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
-        """
+        """,
+        *("--card", "n150"),
     )
     assert (ran.status, ran.out) == (1, "[1.0, 1.0]\n")
-    assert "A mesh of several chips (1×2) is not modelled" in ran.err
+    assert "a mesh of 1×2, and the n150 has too few chips" in ran.err
 
 
 def test_pytest(tmp_path):

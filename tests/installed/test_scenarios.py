@@ -19,7 +19,7 @@ from views.terminal.navigation.stack import shown_level
 from views.terminal.navigation.stepping import op_start
 
 NAN = pytest.approx(math.nan, nan_ok=True)
-LIVE = {id: scenario for id, scenario in all_scenarios().items() if scenario.is_live}
+LIVE = {id: scenario for id, scenario in all_scenarios().items() if scenario.is_live and not scenario.mesh}
 # For each stop, the value in its cell and that cell's state.
 CELLS = {
     "fill-padding": [(7, PADDING), (1, CONSTANT), (0, WRONG), (0, WRONG), (7, PADDING), (0, PADDING)],

@@ -1,6 +1,5 @@
 """A call of one of ttnn's ops, as the judge needs to know it. It holds none of the script's device tensors."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,8 +15,6 @@ from engine.placement.allocator import Line
 from engine.recording.launches import Launch
 from engine.recording.snapshots import Snapshot
 
-_SCRATCH_KEYWORD = re.compile("persistent|intermediate|buffer")
-
 
 @dataclass
 class Called:
@@ -28,6 +25,7 @@ class Called:
     reference: Reference | Collective | str = "it has no reference"
     bench: Bench | None = None
     places: dict[int, tuple[int, int]] = field(default_factory=dict)  # The row and column of each chip of its device.
+    scratch: list[int] = field(default_factory=list)  # The operands that a collective may use as it likes.
     # These are known once it has returned.
     outputs: list[Seen] = field(default_factory=list)
     graph: Graph = field(default_factory=Graph)
@@ -72,10 +70,7 @@ class Called:
         elif not self.outputs or updates_in_place(self.call.name):
             meant |= set(places)
         elif not isinstance(reference, Reference):
-            # A collective may be given room for its own use.
-            scratch = [value for keyword, value in self.call.kwargs.items() if _SCRATCH_KEYWORD.search(keyword)]
-            meant |= {places[one.number] for one in each(scratch, Operand)}
-            meant |= returned_within
+            meant |= returned_within | {places[number] for number in self.scratch}
         return meant | {seen.place for seen in self.outputs}
 
     def case(

@@ -15,7 +15,7 @@ from engine.hardware.chips import CHIPS, Chip
 
 Function = Callable[..., Any]
 _CLUSTER_TYPES = {("wormhole", 2): "N300", ("wormhole", 8): "T3K", ("blackhole", 2): "P300"}
-_RELEASE = "_ZN2tt8tt_metal6detail16ReleaseOwnershipEv"
+_RELEASE, _FORGET_BUILDS = "_ZN2tt8tt_metal6detail16ReleaseOwnershipEv", "_ZN2tt8tt_metal21jit_build_cache_clearEv"
 
 
 class Cluster:
@@ -123,12 +123,14 @@ def _wanted(args: tuple[Any, ...], kwargs: dict[str, Any], card_chips: int) -> t
 
 
 def _release_chips() -> None:
-    """ttnn then looks for its chips again when it next needs them."""
+    """ttnn then looks for its chips again when it next needs them, and builds in the new card's folder."""
     try:
-        release = ctypes.CDLL("libtt_metal.so", os.RTLD_NOLOAD)[_RELEASE]
+        library = ctypes.CDLL("libtt_metal.so", os.RTLD_NOLOAD)
+        release, forget_builds = library[_RELEASE], library[_FORGET_BUILDS]
     except (OSError, AttributeError):
         raise not_modelled("With this release of ttnn, a mesh of several chips") from None
     release()
+    forget_builds()
 
 
 def _refuse_unmodelled_fabric(settings: tuple[Any, ...]) -> None:

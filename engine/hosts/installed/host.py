@@ -27,7 +27,7 @@ from engine.hosts.installed.lifetimes import Lifetimes
 from engine.hosts.installed.program_cache import ProgramCache
 from engine.hosts.installed.python_kernels import PythonKernels
 from engine.hosts.installed.recorder import Recorder, record_unnamed
-from engine.hosts.installed.releases.goldens import collective_for, reference_for
+from engine.hosts.installed.releases.goldens import collective_for, reference_for, scratch_of
 from engine.hosts.installed.runner import Runner, Started
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.hosts.installed.tensors.objects import Seen, Tensors, is_faithful
@@ -65,7 +65,8 @@ class Host:
 
     def follow_chips(self) -> None:
         """The driver has become another card."""
-        self.ledger.mapping, self._device_id = self.driver.mapping, -1
+        self.ledger.start_on(self.driver.mapping)
+        self._device_id = -1
         self.second_chip.forget()
 
     def take(self, ttnn: ModuleType) -> None:
@@ -265,6 +266,7 @@ class Host:
                 self._answer, ttnn.get_device_tensors = None, get_shards
 
         if len(called.places) > 1 and (across := collective_for(self.ttnn, operation, called.call)) is not None:
+            called.scratch = scratch_of(operation, called.call)
             return across
         return reference_for(self.ttnn, operation, called.call, [one.told.dtype for one in called.inputs], preprocessed)
 

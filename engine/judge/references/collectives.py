@@ -113,6 +113,39 @@ def _dispatch(
     return Partly(tokens, is_chosen), choices
 
 
+@collective("all_to_all_combine")
+def _combine(
+    input_tensor: Line, expert_metadata_tensor: Any, expert_mapping_tensor: Any, place: int, output_shard_dim: int = 1
+) -> Any:
+    """Each token gets back what each of its experts has made of it."""
+    if expert_mapping_tensor.shape[-1] != len(input_tensor):
+        raise NoAnswer("the reference takes only a line that is the whole mesh")
+    made = input_tensor[0].new_zeros(expert_mapping_tensor.shape[-2], *input_tensor[0].shape[1:])
+    for chip, own in enumerate(input_tensor):
+        made[expert_mapping_tensor[0, 0, :, chip] != 0] = own
+    choices = expert_metadata_tensor[0].movedim(-1, 0).long()[..., None]
+    chosen = made.gather(0, choices.expand(*choices.shape[:-1], made.shape[-1]))
+    return _share(chosen, output_shard_dim, len(input_tensor), place)
+
+
+@collective("transformer.ring_joint_scaled_dot_product_attention", across=("input_tensor_k", "input_tensor_v"))
+def _ring_attention(
+    input_tensor_q: Any,
+    input_tensor_k: Line,
+    input_tensor_v: Line,
+    joint_strategy: str,
+    logical_n: int,
+    dim: int,
+    scale: float | None = None,
+) -> Any:
+    """Of the three results, only the first has values when there are no joint tokens."""
+    keys, values = (torch.cat(list(side), dim) for side in (input_tensor_k, input_tensor_v))
+    if logical_n != keys.shape[dim] or input_tensor_q.shape[1:3] != input_tensor_k[0].shape[1:3]:
+        raise NoAnswer("the reference takes only whole sequences, with as many heads of keys as of queries")
+    scores = input_tensor_q @ keys.mT * (keys.shape[-1] ** -0.5 if scale is None else scale)
+    return scores.softmax(-1) @ values, None, None
+
+
 @collective("experimental.neighbor_pad_async")
 def _neighbor_pad(
     input_tensor: Line,

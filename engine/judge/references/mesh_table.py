@@ -22,7 +22,8 @@ _ONLY_HOW = re.compile(
     r".*(semaphores?|links|topology|grid_offset|memory_config.*|mem_config)|persistent_.*|intermediate_.*|buffer_tensor"
     r"|cluster_axis|(sub_?device)_id|num_(devices|workers_per_link|buffers_per_channel)|chunks_per_sync|sub_core_grid"
     r"|use_(l1_small_for_semaphores|optimal_ccl_for_llama|broadcast|noc1_only)|fp32_dest_acc|mm_.*|chunk_width_.*|config"
-    r"|force_transpose|read_local_slice_from_input|using_persistent_buffers|output_tensor_\w|input_mux_cores"
+    r"|force_transpose|read_local_slice_from_input|using_persistent_buffers|output_tensor_\w|input_mux_cores|stats"
+    r"|num_preferred_links|mesh_device|ccl_core_grid_offset|use_column_major_ccl"
 )
 
 
@@ -52,14 +53,14 @@ def collective_reference(call: OpCall, overloads: Sequence[Overload]) -> Collect
     """Raises NoAnswer if there is one, and it does not take this call."""
     if (entry := _ENTRIES.get(call.name)) is None:
         return None
-    given, taken = _by_name(call, overloads), inspect.signature(entry.function).parameters
+    given, taken = by_name(call, overloads), inspect.signature(entry.function).parameters
     unknown = (key for key, value in given.items() if key not in taken and value is not False)
     if names := [key for key in unknown if not (says_only_how(key, given[key]) or _ONLY_HOW.fullmatch(key))]:
         raise NoAnswer(f"the reference does not take `{'` `'.join(names)}`")
     return Collective(partial(_for_one_chip, entry, given))
 
 
-def _by_name(call: OpCall, overloads: Sequence[Overload]) -> dict[str, Any]:
+def by_name(call: OpCall, overloads: Sequence[Overload]) -> dict[str, Any]:
     keywords = {key: value for key, value in call.kwargs.items() if key not in ("queue_id", "cq_id")}
     for by_position, names, required in overloads:
         given = dict(zip(by_position, call.args, strict=False)) | keywords

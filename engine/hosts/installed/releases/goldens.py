@@ -16,6 +16,8 @@ from engine.nesting import each, mapped
 if TYPE_CHECKING:
     from engine.judge.references.mesh_table import Overload
 
+_SCRATCH = re.compile("persistent|intermediate|buffer|stats")
+_ACROSS = re.compile("cluster_axis|Topology|global_semaphore")
 _BACKWARD = ("_bw", "_backward")
 _DTYPE_KEYWORDS = ("dtype", "output_dtype")
 
@@ -115,7 +117,18 @@ def collective_for(ttnn: ModuleType, operation: Any, call: OpCall) -> Collective
         found = collective_reference(call, _overloads(operation))
     except NoAnswer as refusal:
         return str(refusal)
-    return found or ("it has no reference across chips" if "cluster_axis" in signatures_of(operation) else None)
+    return found or ("it has no reference across chips" if _ACROSS.search(signatures_of(operation)) else None)
+
+
+def scratch_of(operation: Any, call: OpCall) -> list[int]:
+    """The operands that a collective is given as room for its own use, as far as their parameters' names tell."""
+    from engine.judge.references.mesh_table import by_name
+
+    try:
+        named = by_name(call, _overloads(operation))
+    except NoAnswer:
+        named = dict(call.kwargs)
+    return [one.number for one in each([value for name, value in named.items() if _SCRATCH.search(name)], Operand)]
 
 
 def _of_mapper(ttnn: ModuleType, call: OpCall) -> Collective:

@@ -96,6 +96,10 @@ class Ledger:
         self._just_freed: list[Allocation] = []  # Since the last launch.
         self._session: Session | None = None
 
+    def start_on(self, mapping: ChipMapping) -> None:
+        """Another card has none of this one's buffers."""
+        self.mapping, self.live, self._just_freed = mapping, {}, []
+
     def enter(self, session: Session) -> None:
         """Buffers that outlive a recording are part of the next."""
         if session is self._session:
