@@ -109,12 +109,12 @@ def sockets() -> tuple[Any, Any, Any, Any]:
 
 
 def _mesh_words() -> dict[str, Any]:
-    ones = dict.fromkeys(("M_block_size", "K_block_size", "N_block_size", "subblock_h", "subblock_w"), 1)
+    ones = dict.fromkeys(("M_block_size", "N_block_size", "subblock_h", "subblock_w"), 1)
     return {
         **{"signal": signal, "sockets": sockets, "at": ttnn.MeshCoordinate, "LINE": ttnn.Topology.Linear},
         "signals": lambda count: [signal() for _ in range(count)],
         "each": partial(dealt, layout=ROWS),
-        "minimal": lambda: ttnn.MinimalMatmulConfig(**ones, compute_with_storage_grid_size=ttnn.CoreCoord(2, 2)),
+        "minimal": lambda side=2, depth=1: ttnn.MinimalMatmulConfig(**ones, K_block_size=depth, compute_with_storage_grid_size=ttnn.CoreCoord(side, side)),
     }
 
 

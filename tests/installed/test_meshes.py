@@ -245,6 +245,6 @@ def test_the_commands_answer_for_a_chip(ttnn, pair, command, tmp_path):
     chips = [hop["chip"] for hop in json.loads(Path(tmp_path, "why.json").read_text())["hops"] if hop["core"]]
     assert ran.status == 0 and chips[-1] == 0
     assert command("export", "run.tsrec", "--op", op, "--view", "mesh", "-o", "mesh.svg").status == 0
-    assert "sends" in (tmp_path / "mesh.svg").read_text()
+    assert "packets: " in (tmp_path / "mesh.svg").read_text()
     ran = command("show", "run.tsrec", "--op", op, "--on-chip", 2)
     assert ran.status == 2 and "chip 2" in ran.err

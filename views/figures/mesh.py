@@ -82,6 +82,6 @@ def _draw_heading(sheet: Sheet, band: Box, part: Part, label: str, number: int |
 def _traffic(packets: Packets, chip: int) -> str:
     if not len(packets.sizes):
         return ""
-    receivers = ", ".join(map(str, np.unique(packets.receivers[packets.senders == chip]))) or "nobody"
+    receivers = ", ".join(map(str, np.unique(packets.receivers[packets.senders == chip])))
     taken, sent = int((packets.receivers == chip).sum()), int((packets.senders == chip).sum())
-    return f"takes {taken:,}; sends {sent:,} to {receivers}"
+    return f"packets: {taken:,} in; {sent:,} out, to {receivers}" if sent else f"packets: {taken:,} in"
