@@ -23,9 +23,11 @@ SETUPS = {
     "blackhole": Setup("blackhole"),
     "1x2": Setup(mesh=(1, 2)),
     "2x1": Setup(mesh=(2, 1)),
+    "4x1": Setup(mesh=(4, 1)),
     "4x2": Setup(mesh=(4, 2)),
     "ring": Setup(mesh=(1, 8), fabric="FABRIC_1D_RING"),
     "blackhole 2x1": Setup("blackhole", (2, 1)),
+    "blackhole 2d": Setup("blackhole", (2, 1), "FABRIC_2D"),
 }
 
 

@@ -13,6 +13,7 @@ from engine.runtime.op_lock import op_lock
 from engine.runtime.session import current
 
 Function = Callable[..., Any]
+_SLOW = "TT_METAL_SLOW_DISPATCH_MODE"
 _CONTEXT = "_ZN2tt8tt_metal12MetalContext8instanceEN4ttsl10StrongTypeIiNS0_12ContextIdTagEEE"
 _SET_FAST_DISPATCH = "_ZN2tt8tt_metal12MetalContext22set_fast_dispatch_modeEb"
 
@@ -69,6 +70,20 @@ def _wrapped(ours: Function, original: Function) -> Function:
             return ours(original, *args, **kwargs)
 
     return wrapper
+
+
+def run_unrefused(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """An op may refuse slow dispatch, which it knows by the variable alone, before it has done anything."""
+    try:
+        return original(*args, **kwargs)
+    except RuntimeError as error:
+        if f'getenv("{_SLOW}") == nullptr' not in str(error):
+            raise
+    os.unsetenv(_SLOW)
+    try:
+        return original(*args, **kwargs)
+    finally:
+        os.putenv(_SLOW, "1")
 
 
 def _as_under_fast_dispatch(original: Function, *args: Any, **kwargs: Any) -> Any:

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from engine.hosts.installed import refusals
+from engine.hosts.installed.dispatch import run_unrefused
 from engine.hosts.installed.host import Host
 from engine.hosts.installed.releases import interface
 from engine.judge.cases import OpCall
@@ -74,7 +75,7 @@ def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def recorded(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = operation.python_fully_qualified_name.removeprefix("ttnn.").replace("Tensor.__getitem__", "slice")
-        return host.call(OpCall(name, functools.partial(call, operation), args, kwargs), operation)
+        return host.call(OpCall(name, functools.partial(run_unrefused, call, operation), args, kwargs), operation)
 
     return recorded
 

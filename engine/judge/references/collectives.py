@@ -138,12 +138,13 @@ def _ring_attention(
     dim: int,
     scale: float | None = None,
 ) -> Any:
-    """Of the three results, only the first has values when there are no joint tokens."""
+    """With no joint tokens, the second result is empty. The third is the op's scratch."""
     keys, values = (torch.cat(list(side), dim) for side in (input_tensor_k, input_tensor_v))
     if logical_n != keys.shape[dim] or input_tensor_q.shape[1:3] != input_tensor_k[0].shape[1:3]:
         raise NoAnswer("the reference takes only whole sequences, with as many heads of keys as of queries")
     scores = input_tensor_q @ keys.mT * (keys.shape[-1] ** -0.5 if scale is None else scale)
-    return scores.softmax(-1) @ values, None, None
+    scratch = Partly(scores[..., :1].repeat(1, 1, 2, 1), torch.tensor(False))
+    return scores.softmax(-1) @ values, None, scratch
 
 
 @collective("experimental.neighbor_pad_async")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _SCRATCH = re.compile("persistent|intermediate|buffer|stats")
 _ACROSS = re.compile("cluster_axis|Topology|global_semaphore")
+_TOLD_SCRATCH = re.compile(r"^\s*(\w+)[^:\n]*:.*\b(?:persistent|scratch)\b", re.IGNORECASE | re.MULTILINE)
 _BACKWARD = ("_bw", "_backward")
 _DTYPE_KEYWORDS = ("dtype", "output_dtype")
 
@@ -121,14 +122,16 @@ def collective_for(ttnn: ModuleType, operation: Any, call: OpCall) -> Collective
 
 
 def scratch_of(operation: Any, call: OpCall) -> list[int]:
-    """The operands that a collective is given as room for its own use, as far as their parameters' names tell."""
+    """The operands that a collective is given as room for its own use, as their parameters' names or manual tell."""
     from engine.judge.references.mesh_table import by_name
 
     try:
         named = by_name(call, _overloads(operation))
     except NoAnswer:
         named = dict(call.kwargs)
-    return [one.number for one in each([value for name, value in named.items() if _SCRATCH.search(name)], Operand)]
+    told = _TOLD_SCRATCH.findall(operation.__doc__ or "")
+    room = [value for name, value in named.items() if _SCRATCH.search(name) or name in told]
+    return [one.number for one in each(room, Operand)]
 
 
 def _of_mapper(ttnn: ModuleType, call: OpCall) -> Collective:
