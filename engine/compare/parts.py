@@ -80,8 +80,9 @@ class Parts:
 
     def _fits(self, values: np.ndarray, wanted: np.ndarray, reference: Reference, sketch: Sketch) -> Iterator[_Fit]:
         sides = [(values, wanted)]
-        if min(values.ndim, wanted.ndim) > 1 and values.shape[-2] == wanted.shape[-2]:
-            # Keys are often transposed, so that their channels are rows.
+        # Keys are often transposed, so that their channels are rows. But a wider matrix is fused, and no longer keys.
+        is_fused = values.ndim == 2 and values.shape[-1] > wanted.shape[-1] and not wanted.shape[-1] % TILE
+        if min(values.ndim, wanted.ndim) > 1 and values.shape[-2] == wanted.shape[-2] and not is_fused:
             sides.append((values.swapaxes(-1, -2), wanted.swapaxes(-1, -2)))
         for ours, theirs in (pair for side in sides for pair in self._with_the_same_rows(*side)):
             if found := _columns(_some_rows(ours), _some_rows(theirs)):
