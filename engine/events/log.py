@@ -93,6 +93,7 @@ class Events:
     scopes: Sequence[Scope] = ()
     frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
     locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+    work: np.ndarray = field(default_factory=partial(tables.empty, tables.WORK))
 
     @property
     def nbytes(self) -> int:

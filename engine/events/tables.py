@@ -120,6 +120,9 @@ LINK = np.dtype(
     ]
 )
 
+# What a C++ thread did, in the order in which it happened; see work.py. `before` is the number of the next action.
+WORK = np.dtype([("call", "i4"), ("before", "i4"), ("amount", "u4"), ("kind", "u1")])
+
 
 def empty(row: np.dtype) -> np.ndarray:
     return np.zeros(0, row)

@@ -45,6 +45,7 @@ class Conditions(NamedTuple):
     schedule: int | None = None  # A seed that chooses another order for the threads to run in.
     op: int = 0  # With the seed, it gives each op an order of its own.
     checked: bool = True  # If not, the machine may leave out what only the checks read.
+    timed: bool = False  # The WORK table will be read, so it is better filled now than by a second run.
 
 
 @dataclass

@@ -45,7 +45,7 @@ class Tensors:
 
 
 def conditions_of(session: Session, checked: bool = True) -> Conditions:
-    return Conditions(session.progress, session.schedule, session.now().op, checked)
+    return Conditions(session.progress, session.schedule, session.now().op, checked, session.timed)
 
 
 def written_snapshot(like: Snapshot, pages: np.ndarray, op: Op, sources: Sequence[Snapshot] = ()) -> Snapshot:

@@ -28,6 +28,7 @@ class Session:
     chip: Chip = WORMHOLE
     schedule: int | None = None  # a seed that varies the interleaving
     checked: bool = False  # check built-in kernels as closely as a user's
+    timed: bool = False  # Its ops will be profiled.
     keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
     compares: bool = False  # Whether the script's torch reference is watched.

@@ -1,6 +1,7 @@
 """Loads and stores beyond a processor's own memory: to L1, and to the registers of the NoC and the coprocessor."""
 
-from engine.machine.compiled import rows, scalars
+from engine.events import work
+from engine.machine.compiled import remarks, rows, scalars
 from engine.machine.compiled.noc import NOC_BASE, is_counter, load_register, store_register
 from engine.machine.compiled.records.core import CONFIG_WORDS, Core, core_at, pipe_at
 from engine.machine.compiled.records.thread import Thread
@@ -25,7 +26,7 @@ _MISCELLANY, _DISABLED_FEATURES, _WALL_CLOCK = 0xFFB10000, 0xFFB12068, 0xFFB121F
 _MOP, _GENERAL_REGISTERS, INSTRUCTIONS = 0xFFB80000, 0xFFE00000, 0xFFE40000
 _SYNC, _SEMAPHORES, _MAILBOXES, _CONFIG = 0xFFE80000, 0xFFE80020, 0xFFEC0000, 0xFFEF0000
 _NULL_BYTES, _MAILBOX_DEPTH = 4, 16
-_CYCLES_A_LOOK = 64  # Time is not modelled, but a delay loop must end.
+_CYCLES_A_LOOK = 64  # The clock only lets a delay loop end. The time model then gives the loop its cycles.
 _POLLS_BEFORE_YIELDING = 32
 
 
@@ -64,7 +65,9 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
         value = scalars.load(thread, pc, address, size)
         if thread.by_user:
             scalars.remark_on(thread, pc, asked, size, False)
+        thread.tallies[work.L1_LOADS] += 1
         return value
+    thread.tallies[work.REGISTER_LOADS] += 1
     # To read the coprocessor's state is how a processor waits for it.
     thread.packed_end = 0
     if _within(address, NOC_BASE, STREAM_BASE - NOC_BASE):
@@ -85,13 +88,22 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
             if sent == taken:
                 return -BLOCKED
             core.mail_counts[sender, thread.mailbox, 1] += 1
+            if not thread.booting:
+                note_effect(thread, pc, False)
+            rows.add_work(thread, work.TAKE_MAIL, 4 * sender + thread.mailbox)
             scalars.note_progress(thread)
             return core.mailboxes[sender, thread.mailbox, taken % _MAILBOX_DEPTH]
         value = int(sent != taken)
     elif _within(address, _SYNC, 32) or _within(address, _MISCELLANY, NOC_BASE - _MISCELLANY):
         # The coprocessor never lags behind, so there is nothing to wait for.
+        if address != _WALL_CLOCK:
+            return 0
+        if thread.by_user:
+            note_effect(thread, pc, False)
+            remarks.add_once(thread, remarks.READS_CLOCK, pc, size, address)
         world.clock += _CYCLES_A_LOOK
-        return world.clock & WORD if address == _WALL_CLOCK else 0
+        thread.tallies[work.DELAY] += _CYCLES_A_LOOK
+        return world.clock & WORD
     elif _within(address, _CONFIG, 8 * _bank_words(core)):
         return core.config[_config_index(core, address)]
     elif _within(address, _GENERAL_REGISTERS, 256) and thread.part != NOT_COMPUTE:
@@ -111,8 +123,10 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> int:
         scalars.store(thread, pc, address, size, tagged)
         if thread.by_user:
             scalars.remark_on(thread, pc, asked, size, True)
+        thread.tallies[work.L1_STORES] += 1
         return RUNNING
     is_instruction = address == INSTRUCTIONS and thread.part != NOT_COMPUTE
+    thread.tallies[work.ISSUES if is_instruction else work.REGISTER_STORES] += 1
     if not (is_instruction or _within(address, NOC_BASE, STREAM_BASE - NOC_BASE)):
         return _store_setting(thread, pc, address, size, tagged & WORD)
     if not thread.booting:
@@ -145,12 +159,14 @@ def _store_setting(thread: Thread, pc: int, address: int, size: int, value: int)
         core.semaphores[number] = (
             max(core.semaphores[number] - 1, 0) if value & 1 else min(core.semaphores[number] + 1, 15)
         )
+        rows.add_work(thread, work.GET if value & 1 else work.POST, number)
     elif _within(address, _MAILBOXES, 0x4000):
         receiver = address - _MAILBOXES >> 12
         sent = core.mail_counts[thread.mailbox, receiver, 0]
         rows.flush(thread)
         core.mailboxes[thread.mailbox, receiver, sent % _MAILBOX_DEPTH] = value
         core.mail_counts[thread.mailbox, receiver, 0] += 1
+        rows.add_work(thread, work.SEND_MAIL, 4 * thread.mailbox + receiver)
     elif _within(address, _CONFIG, 8 * _bank_words(core)):
         write_config(thread, _config_index(core, address), value)
     elif _within(address, _MOP, 36) and thread.part != NOT_COMPUTE:

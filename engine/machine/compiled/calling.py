@@ -1,7 +1,7 @@
 """The calls that the machine answers itself: the API's waits, and the services of our own start-up code."""
 
 from engine.events.tables import NONE, Act
-from engine.machine.compiled import hooks, remarks, rows, scalars, steps
+from engine.machine.compiled import hooks, remarks, rows, scalars, steps, tallying
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import core_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, Thread
@@ -33,6 +33,7 @@ READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
 PRINT_HEADER_WORDS = 4
 _WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
 _PAST_ARRAY = 64  # That of cpp/array_bounds.h.
+_ZONE, _LONGEST_ZONE_NAME = 65, 120  # The service of cpp/zones.h.
 _CAPACITY_OFFSET = 12
 
 
@@ -75,10 +76,17 @@ def serve(thread: Thread, pc: int) -> int:
     service, place, size = thread.x[A0] & WORD, thread.x[A2] & WORD, thread.x[A3] & WORD
     if service == READY:
         thread.booting = 0
+        for kind in range(len(thread.tallies)):
+            thread.tallies[kind] = 0
         return BOOTED
     if service == _PAST_ARRAY:
         steps.note_effect(thread, pc, False)
         remarks.add_once(thread, remarks.PAST_ARRAY, pc, signed(thread.x[A1], 32), place)
+        return RUNNING
+    if service == _ZONE:
+        steps.note_effect(thread, pc, False)
+        size = min(size, _LONGEST_ZONE_NAME) if LOCAL_BASE <= place <= LOCAL_BASE + LOCAL_BYTES - size else 0
+        tallying.note_zone(thread, thread.x[A1] & WORD, place - LOCAL_BASE, size)
         return RUNNING
     if service == EXIT:
         for noc in range(2):

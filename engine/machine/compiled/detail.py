@@ -36,7 +36,7 @@ class Rerunner:
         chip, size = self._board.chip, SharedMemory.size(self._board.chip)
         memory, marks = (SharedMemory(chip, np.frombuffer(self._memory, np.uint8, size, at)) for at in (0, size))
         hardware = Hardware(replace(self._board, memory=memory, marks=marks))
-        hardware.world["detailed"] = True
+        hardware.world["detailed"] = hardware.world["timed"] = True
         return hardware
 
     def detail_of(self, key: object, plan: Plan, start: LastingState, first_reads: np.ndarray, steps: int) -> Detail:

@@ -16,7 +16,6 @@ from engine.machine.compiled.card.inspector import Inspector
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
-from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome, only_program
 from engine.program import CppSource, Program
 
@@ -49,7 +48,7 @@ class CompiledMachine:
         hardware, chip, events = self._hardware, given.chip, EventsWithDetail(word_bits=32)
         kernels = {kernel: images[source] for kernel, source in sources.items()}
         planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
-        planned.known = given.known
+        planned.known, hardware.world["timed"] = given.known, conditions.timed
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
             for _ in hardware.run(planned):
@@ -59,9 +58,11 @@ class CompiledMachine:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
         events.leave_changes_for_later()
-        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
+        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, state.WORK))) < 2 * limits.LAUNCH_BYTES
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
+        if conditions.timed:
+            events.work = tabulating.work_of(hardware)
         halt = faults.of_launch(events, hardware, chip, planned.images)
         found = self._inspector.faults(events, hardware, planned.images, images, is_whole)
         causes = [fault for fault in found if fault.is_error and fault.kind in _LEAD_ASTRAY]

@@ -1,7 +1,8 @@
 """Runs a thread's translated code, and does the tasks that it hands over. To suspend a thread is to return."""
 
+from engine.events import work
 from engine.events.tables import NONE
-from engine.machine.compiled import bus, calling, rows, steps
+from engine.machine.compiled import bus, calling, rows, steps, tallying
 from engine.machine.compiled.records.thread import Thread, thread_at
 from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.riscv import decoding as op
@@ -58,6 +59,7 @@ def _run(thread: Thread, fuel: int) -> int:
     world_at(thread.world).instructions += fuel - left
     if thread.state == SPINNING:
         _forget_polls(thread)
+        tallying.forget_polling(thread)
     rows.flush(thread)
     return thread.state
 
@@ -67,6 +69,7 @@ def _do_rare_task(thread: Thread, task: int, pc: int, first: int, second: int) -
     if task == op.RUN:
         return _run(thread, second)
     if op.DIV <= task <= op.REMU:
+        thread.tallies[work.DIVISIONS] += 1
         return _divide(task, first, second & WORD)
     if task == op.BEGIN_LINE or task == op.END_LINE:
         if not thread.in_call:

@@ -21,6 +21,7 @@ REMARK = np.dtype([(name, "i4") for name in ("kind", "thread", "call", "pc")] + 
     WORD_REUSED,
     OVERTAKES_PACKER,
     OTHER_WIDTH,  # A load of bytes that were just stored as a wider or narrower type.
+    READS_CLOCK,
     PAST_ARRAY,  # The index, and the address of the compiler's description of the place.
     # These two have the pc of the request that left the link open.
     LINK_BROKEN,
@@ -31,7 +32,7 @@ REMARK = np.dtype([(name, "i4") for name in ("kind", "thread", "call", "pc")] + 
     COMMITS,  # These two have the number of the section of DST.
     PACKS_MASKED,
     TILIZES,
-) = range(15)
+) = range(16)
 
 # The registers in which an init leaves something for its op: a table's entries, and the programmable constants.
 TABLE_REGISTERS, CONSTANT_REGISTERS = 0b111, 0b111 << 12

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from engine.effects.moves import COPY, INCREMENT, SCALAR_STORE, STORE
-from engine.events import tables
+from engine.events import tables, work
 from engine.events.links import Linked
 from engine.events.tables import NONE
 from engine.hardware.addresses import NODE_SHIFT
@@ -13,7 +13,7 @@ from engine.hardware.formats import FORMATS
 from engine.machine.compiled.records.core import core_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import World, world_at
-from engine.machine.compiled.state import ACTIONS, LINKS, RESULTS, SOURCES, WRITES
+from engine.machine.compiled.state import ACTIONS, LINKS, RESULTS, SOURCES, WORK, WRITES
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, call, copy, differ, read8, viewer
 
@@ -34,6 +34,7 @@ action_at, write_at, source_at, link_at = map(viewer, (tables.ACTION, tables.WRI
 _ACTION_BYTES, _WRITE_BYTES, _SOURCE_BYTES, _LINK_BYTES = (
     row.itemsize for row in (tables.ACTION, tables.WRITE, tables.SOURCE, tables.LINK)
 )
+_work_at, _WORK_BYTES = viewer(tables.WORK), tables.WORK.itemsize
 
 
 @inlined
@@ -68,7 +69,33 @@ def flush(thread: Thread) -> None:
 
 
 @inlined
+def _add_work_row(world: World, thread: Thread, kind: int, amount: int) -> None:
+    if thread.open_call != NONE and row_count(world, WORK, 1) < world.most_bytes:
+        row = _work_at(take(world, WORK, _WORK_BYTES))
+        row.call, row.before = thread.open_call, row_count(world, ACTIONS, _ACTION_BYTES)
+        row.kind, row.amount = kind, amount
+
+
+@compiled
+def log_tallies(thread: Thread) -> None:
+    for kind in range(work.TALLY_COUNT):
+        if thread.tallies[kind]:
+            _add_work_row(world_at(thread.world), thread, kind, thread.tallies[kind])
+            thread.tallies[kind] = 0
+
+
+@compiled
+def add_work(thread: Thread, kind: int, amount: int) -> None:
+    """A single event, after all that has been counted so far."""
+    if world_at(thread.world).timed:
+        log_tallies(thread)
+        _add_work_row(world_at(thread.world), thread, kind, amount)
+
+
+@inlined
 def add_action(thread: Thread, act: int, source: int, target: int, size: int, value: int) -> Any:
+    if world_at(thread.world).timed:
+        log_tallies(thread)
     row = action_at(take(world_at(thread.world), ACTIONS, _ACTION_BYTES))
     row.act, row.noc, row.transaction, row.cb, row.call = act, 0, NONE, NONE, thread.open_call
     row.size, row.source, row.target, row.value = size, source, target, value

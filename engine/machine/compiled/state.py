@@ -22,7 +22,7 @@ CB_INTERFACE_BYTES = 32
 # The tables that a launch fills.
 CALLS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, REMARKS, FIRST_READS = range(10)
 # These are its detail. They are filled only when it is run again, and until then they only grow in size.
-WORDS, RESULTS, LINKS, LOCALS = range(10, TABLE_COUNT)
+WORDS, RESULTS, LINKS, LOCALS, WORK = range(10, TABLE_COUNT)
 
 # What can end a launch. faults.py puts each into words.
 (

@@ -73,6 +73,8 @@ def end_step(thread: Thread) -> None:
     if thread.open_call != NONE:
         world = world_at(thread.world)
         rows.flush(thread)
+        if world.timed:
+            rows.log_tallies(thread)
         if thread.by_user and thread.vectors_read | thread.vectors_written:
             remarks.add_vectors(thread)
         call_at(world.table_start[CALLS] + thread.open_call * rows.CALL_BYTES).step = world.steps

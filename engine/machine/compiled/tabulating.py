@@ -23,6 +23,7 @@ DETAIL: dict[str, tuple[int, np.dtype]] = {
     "results": (state.RESULTS, np.dtype("u1")),
     "links": (state.LINKS, tables.LINK),
     "locals": (state.LOCALS, tables.LOCAL),
+    "work": (state.WORK, tables.WORK),
 }
 _ACCESS_NAMES = {rows.LOAD_SITE: "load", rows.STORE_SITE: "store", rows.LINE_SITE: ""}
 
@@ -45,7 +46,15 @@ def _kept(hardware: Hardware, numbers: np.ndarray, table: int, row: np.dtype) ->
 
 def detail(hardware: Hardware) -> dict[str, np.ndarray]:
     numbers = _call_numbers(hardware)
-    return {name: _kept(hardware, numbers, table, row) for name, (table, row) in DETAIL.items()}
+    found = {name: _kept(hardware, numbers, table, row) for name, (table, row) in DETAIL.items() if name != "work"}
+    return found | {"work": work_of(hardware)}
+
+
+def work_of(hardware: Hardware) -> np.ndarray:
+    """None of it, if there was too much to keep."""
+    if hardware.table_size(state.WORK) >= hardware.world["most_bytes"]:
+        return tables.empty(tables.WORK)
+    return _kept(hardware, _call_numbers(hardware), state.WORK, tables.WORK)
 
 
 def remarks_of(hardware: Hardware) -> np.ndarray:

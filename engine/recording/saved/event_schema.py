@@ -98,5 +98,6 @@ EVENTS = Record(
     scopes=ListOf(SCOPE),
     frames=Table("frames", tables.FRAME),
     locals=Table("locals", tables.LOCAL),
+    work=Table("work", tables.WORK),
 )
 COLUMNS = {table.name: table.columns for table in EVENTS.fields.values() if isinstance(table, Table)}

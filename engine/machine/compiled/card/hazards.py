@@ -15,6 +15,7 @@ from engine.machine.interface import Fault
 from engine.placement.allocator import Line
 
 _END_LINK = "Send the last of the linked transfers with linked = false, before any other request on that NoC."
+_DELAYS = ("riscv_wait", "wait")  # These calls of the API watch the clock, and give the kernel nothing that they saw.
 _INDEXED = re.compile(r"[\w.]+(?=\s*\[)")
 
 
@@ -91,6 +92,9 @@ def _of_access(run: Run, kind: int, name: str, size: int, address: int) -> tuple
                 "On Blackhole the new value may be the one that is sent."
             )
             return "missing-barrier", what, f"Call noc_async_writes_flushed() before {name or 'it'}."
+        case remarks.READS_CLOCK if name not in _DELAYS:
+            what = f"{doer} reads the wall clock, which is not modelled: the number that it gets is no time."
+            return "unsupported", what, "Time the code with DeviceZoneScopedN and `tilescope profile`. Wait with riscv_wait."
         case remarks.OVERTAKES_PACKER:
             what = (
                 f"{doer} uses {size} B at {address:#x}, which the packer was only just told to write. "

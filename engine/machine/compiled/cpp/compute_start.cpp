@@ -16,6 +16,7 @@
 #include "llk_param_structs.h"
 using namespace ckernel;
 #include "chlkc_descriptors.h"
+#include "zones.h"
 
 #include "enter_kernel.h"
 #if defined(UCK_CHLKC_UNPACK)

@@ -12,6 +12,7 @@
 #include "internal/firmware_common.h"
 #include "api/dataflow/dataflow_api.h"
 #include "profiler_macros.h"
+#include "zones.h"
 
 #include "enter_kernel.h"
 #include <kernel_includes.hpp>

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from engine.events.work import TALLY_COUNT
 from engine.native.records import Address, Bytes, Integers, layout_of, viewer_of
 
 LOCAL_BYTES, LOCAL_PART_BYTES = 0x10000, 512
@@ -27,6 +28,7 @@ class Thread:
     open_links: Annotated[Integers, 2, 2]  # For each NoC, the route of a linked transaction or zero, and its pc.
     free_vectors: Annotated[Integers, VECTOR_COUNT]  # A stack of numbers among `vectors`.
     live_vectors: Annotated[Bytes, VECTOR_COUNT]  # When each recent vector was made, the others that were used later.
+    tallies: Annotated[Integers, TALLY_COUNT]  # What it has done that the WORK table does not have yet.
 
     # These never change.
     world: Address
@@ -95,6 +97,7 @@ class Thread:
     released: int  # The scheduler lets its barrier end.
     free_count: int  # The entries of `free_vectors`.
     vectors_made: int
+    slow_vector: int  # The result of the last instruction, if that takes two cycles; see tallying.py.
 
     # These serve the remarks on a user's kernel.
     vectors_read: int  # One bit for each register of the vector unit that the step has used.

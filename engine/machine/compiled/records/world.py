@@ -6,7 +6,7 @@ from engine.hardware.addresses import NODE_COUNT
 from engine.hardware.matrix_unit import WEIGHT_BYTES
 from engine.native.records import Address, Bytes, Integers, Words, layout_of, viewer_of
 
-TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 14, 4, 512
+TABLE_COUNT, LOAD_RUNS, MOST_RUNS = 15, 4, 512
 
 
 class World:
@@ -60,6 +60,7 @@ class World:
     most_calls: int
     most_bytes: int
     detailed: int  # The launch is being run again, to fill the tables of its detail.
+    timed: int  # It fills the WORK table.
     memory: Address  # The first byte of all the nodes' memory.
     known_blocks: Address  # For each block of memory, the last `launch_number` that had no need to keep it.
     launch_number: int  # From 1 to 255, and round again.

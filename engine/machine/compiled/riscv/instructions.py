@@ -114,6 +114,8 @@ def _begin_line(draft: Draft) -> None:
 
 
 def _count(draft: Draft) -> None:
+    tally = draft.place_of("tallies") + draft.hole("tally")
+    draft.write(tally, draft.read(tally) + draft.hole("needed"))
     draft.go_to("next", draft.thread, draft.local, draft.fuel - draft.hole("length"))
 
 

@@ -8,6 +8,7 @@ import llvmlite
 import numpy as np
 
 from engine.cache import cache_folder, computed_once
+from engine.events import work
 from engine.machine.compiled import hooks, state
 from engine.machine.compiled.riscv import calls, instructions
 from engine.machine.compiled.riscv import decoding as op
@@ -44,10 +45,12 @@ class Translation:
         self._joined = stencils.Joined(_stencils(), np.concatenate([rows.ravel(), *rare]))
         addresses, pcs = self._joined.addresses, np.arange(len(code))
         self.entrances, self.starts = addresses[: rows.size].reshape(rows.shape).T[[_ENTERING, _COUNTING]]
-        holes = {name: np.zeros(len(code), np.int64) for name in ("outside", "pause", "length")}
+        holes = {name: np.zeros(len(code), np.int64) for name in ("outside", "pause", "length", "needed")}
         holes["outside"][accesses], holes["pause"][pauses] = np.split(addresses[rows.size : -1], [len(accesses)])
         counted = np.flatnonzero(rows[:, _COUNTING] != op.NOP)
         holes["length"][counted] = np.diff(counted, append=len(code))
+        holes["needed"][counted] = np.add.reduceat(_is_needed(code).astype(np.int64), counted)
+        holes["tally"] = 8 * np.where(pcs < library_start, work.KERNEL_INSTRUCTIONS, work.API_INSTRUCTIONS)
         immediates = code["immediate"].astype(np.int64)
         holes |= {name: 8 * code[name].astype(np.int64) for name in ("rd", "rs1", "rs2", "rs3")}
         holes |= {
@@ -62,6 +65,15 @@ class Translation:
             "overflow": np.full(len(code), addresses[-1]),
         }
         self._joined.fill(holes, np.concatenate([pcs.repeat(rows.shape[1]), accesses, pauses, [0]]))
+
+
+def _is_needed(code: np.ndarray) -> np.ndarray:
+    """Whether an optimised build would have each instruction too. Calls, the stack, copies and constants go."""
+    operations = code["operation"]
+    ends_constant = (operations == op.ADDI) & np.roll(operations == op.CONSTANT, 1) & (code["rs1"] == np.roll(code["rd"], 1))
+    uses_stack = np.isin(code["rs1"], (state.SP, state.FP)) & np.isin(operations, (op.ADDI, *op.ACCESSES))
+    is_store = np.isin(operations, (op.SB, op.SH, op.SW))  # Those that leave the processor are counted as they happen.
+    return (operations >= op.BEQ) & (operations < op.MOVE) & ~(ends_constant | uses_stack | is_store)
 
 
 def _rows(code: np.ndarray, library_start: int, functions: Mapping[int, int], line_starts: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Expands a thread's macro-ops and replays, and hands each instruction to its unit until one has to wait."""
 
 from engine.events.tables import NONE
-from engine.machine.compiled import remarks
+from engine.machine.compiled import remarks, tallying
 from engine.machine.compiled.records.core import MOST_EXPANDED, Pipe, core_at, pipe_at
 from engine.machine.compiled.records.thread import Thread, thread_at
 from engine.machine.compiled.records.world import World, world_at
@@ -143,9 +143,13 @@ def entry(thread_address: int, word: int, request: int) -> int:
     choose_bank(core_at(thread.core), pipe)
     position, end, state = pipe.next_expanded, pipe.expanded_count, RUNNING
     while position < end:
-        state = _execute(world, thread, read32(address_of(pipe.expanded) + 4 * position))
+        word = read32(address_of(pipe.expanded) + 4 * position)
+        before = tallying.state_before(thread) if world.timed else 0
+        state = _execute(world, thread, word)
         if state != RUNNING:
             break
+        if world.timed:
+            tallying.count_instruction(thread, word, before)
         position += 1
     world.progress += position - pipe.next_expanded
     pipe.next_expanded = position

@@ -1,6 +1,6 @@
 """The packers, which convert rows of DST into L1. Wormhole has four; Blackhole has one that reads four rows at once."""
 
-from engine.events import links
+from engine.events import links, work
 from engine.hardware.matrix_unit import exponent_of
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read, note_written
@@ -135,6 +135,8 @@ def _pack(thread: Thread, core: Core, word: int, packer: int, first_row: int, ro
             copy(place, scratch, min(count, 16) * width // 8)
             copy(place + marks_shift, scratch + 64, min(count, 16) * width // 8)
     state[_ELEMENTS_PACKED] += count
+    # A narrow format is read from DST at 16 bits, and a sum goes over L1 twice.
+    thread.tallies[work.PACKED_BYTES] += max(size, 2 * count) * (2 if adds else 1)
     if is_block:
         _gather_written(thread, state[_EXPONENT_ADDRESS], state[_EXPONENT_ADDRESS] + count // 16, POSITIONS[code])
         state[_EXPONENT_ADDRESS] += count // 16

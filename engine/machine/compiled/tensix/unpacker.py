@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine.effects.marks import UNSET
-from engine.events import links
+from engine.events import links, work
 from engine.machine.compiled import journal
 from engine.machine.compiled.first_reads import note_read
 from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
@@ -141,6 +141,7 @@ def _unpack(thread: Thread, core: Core, pipe: Pipe, word: int, unpacker: int, co
         end = (last_row + 1) * max(stride, row_bytes)
     if count <= 0 or end > world.l1_size:
         return refuse(thread, word, MODE) if count <= 0 else fail(thread, WILD_ADDRESS, end - start, start)
+    thread.tallies[work.BYTES_TO_A + unpacker] += count * width // 8
     first_row, wide = _first_row(core, pipe, unpacker, context, to_dst), element_bits(output_code) == 32
     unsigned = config(core, settings.UNSIGNED_SOURCES) >> unpacker & 1
     exponent = config(core, settings.FORCED_EXPONENT, unpacker * (12 if core.blackhole else 8))

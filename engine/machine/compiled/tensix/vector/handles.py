@@ -4,7 +4,7 @@ The vendor's compiler fuses a product into the sum that uses it, which rounds on
 """
 
 from engine.events.tables import NONE
-from engine.machine.compiled import remarks
+from engine.machine.compiled import remarks, tallying
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
 from engine.machine.compiled.records.world import world_at
@@ -147,6 +147,8 @@ def entry(thread_address: int, first_operands: int, last_operands: int) -> int:
     core, b, c = core_at(thread.core), last_operands >> 32 & WORD, last_operands & WORD
     if request == requests.INSTRUCTION:
         return -instructions.execute(thread, a, address_of(world_at(thread.world).scratch))
+    if world_at(thread.world).timed:
+        tallying.count_request(thread, request, a, _vector(thread, a), _vector(thread, b), _vector(thread, c))
     if request == requests.ASSIGN and not core.flag_depth:
         return a
     if request == requests.ROUND:
