@@ -120,6 +120,19 @@ LINK = np.dtype(
     ]
 )
 
+# An access to `size` bytes at `place`, whose address was worked out from the `width` bytes at `address`.
+INDEX = np.dtype(
+    [
+        ("call", "i4"),
+        ("size", "i4"),
+        ("place", "i8"),
+        ("at", "i4"),  # The number of the next write, at the access.
+        ("before", "i4"),  # The same, when the index was loaded.
+        ("address", "i8"),
+        ("width", "i8"),
+    ]
+)
+
 # What a C++ thread did, in the order in which it happened; see work.py. `before` is the number of the next action.
 WORK = np.dtype([("call", "i4"), ("before", "i4"), ("amount", "u4"), ("kind", "u1")])
 
