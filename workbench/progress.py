@@ -10,7 +10,10 @@ from workbench import sources
 from workbench.sources import Request
 
 if TYPE_CHECKING:
-    from engine.recording.model import Recording
+    from collections.abc import Callable
+
+    from engine.hardware.chips import Chip
+    from engine.recording.model import Op, Recording
     from engine.runtime.session import Session
 
 _QUIET_SECONDS, _REDRAW_SECONDS = 2.0, 0.2
@@ -46,9 +49,9 @@ class ProgressLine:
         return True
 
 
-def load_with_progress(request: Request, show_output: bool = False) -> "Recording":
+def load_with_progress(request: Request, show_output: bool = False, timer: "Callable[[Chip, Op], object] | None" = None) -> "Recording":
     line = ProgressLine()
     try:
-        return sources.load(request, line.update, line.clear if show_output else lambda: False)
+        return sources.load(request, line.update, line.clear if show_output else lambda: False, timer)
     finally:
         line.clear()

@@ -19,7 +19,8 @@ from workbench.chips import CARD_NAMES, chip_of
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from engine.recording.model import Recording
+    from engine.hardware.chips import Chip
+    from engine.recording.model import Op, Recording
     from engine.runtime.session import Session
 
 RECORDING_SUFFIX = ".tsrec"
@@ -190,8 +191,12 @@ def load(
     request: Request,
     progress: Callable[[Session], None] = lambda session: None,
     echo: Callable[[], bool] = lambda: True,
+    timer: Callable[[Chip, Op], object] | None = None,
 ) -> Recording:
-    """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams."""
+    """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams.
+
+    `timer` is given each op as it ends, before a long run drops its steps.
+    """
     kind = kind_of(request)
     if kind == "recording":
         from engine.recording import archive
@@ -208,6 +213,8 @@ def load(
         return _load_from_fresh_process(request, echo)
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
+    if timer:
+        session.timed, session.on_op = True, lambda op: timer(session.chip, op)
     if request.keep:
         session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":

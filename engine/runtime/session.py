@@ -32,7 +32,7 @@ class Session:
     keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
     compares: bool = False  # Whether the script's torch reference is watched.
-    on_op: Callable[[Op], None] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
+    on_op: Callable[[Op], object] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
     # It is given each op that a trace has captured as that is replayed, with the tensors that it read and wrote.
     on_replayed: Callable[[Op, Sequence[Snapshot], Sequence[Snapshot]], None] = lambda *replayed: None
     accepted_error: float = 0.0  # An output may be this far from the reference, if rounding explains it.
