@@ -21,6 +21,7 @@ COMMANDS = {
     "history": "print every write to one output element",
     "show": "print the threads, locals, CBs and DST of a core at one step",
     "diff": "find the first place where two runs differ",
+    "profile": "estimate each op's time on a card, and say what bounds it",
     "shrink": "write the smallest script that still shows a finding",
     "list": "list the scenarios",
     "replay": "run every variant of the scenarios, and report symptom and cure",

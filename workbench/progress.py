@@ -12,7 +12,6 @@ from workbench.sources import Request
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from engine.hardware.chips import Chip
     from engine.recording.model import Op, Recording
     from engine.runtime.session import Session
 
@@ -49,7 +48,7 @@ class ProgressLine:
         return True
 
 
-def load_with_progress(request: Request, show_output: bool = False, timer: "Callable[[Chip, Op], object] | None" = None) -> "Recording":
+def load_with_progress(request: Request, show_output: bool = False, timer: "Callable[[Recording, Op], object] | None" = None) -> "Recording":
     line = ProgressLine()
     try:
         return sources.load(request, line.update, line.clear if show_output else lambda: False, timer)

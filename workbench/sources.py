@@ -19,7 +19,6 @@ from workbench.chips import CARD_NAMES, chip_of
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from engine.hardware.chips import Chip
     from engine.recording.model import Op, Recording
     from engine.runtime.session import Session
 
@@ -191,7 +190,7 @@ def load(
     request: Request,
     progress: Callable[[Session], None] = lambda session: None,
     echo: Callable[[], bool] = lambda: True,
-    timer: Callable[[Chip, Op], object] | None = None,
+    timer: Callable[[Recording, Op], object] | None = None,
 ) -> Recording:
     """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams.
 
@@ -214,7 +213,7 @@ def load(
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
     if timer:
-        session.timed, session.on_op = True, lambda op: timer(session.chip, op)
+        session.timed, session.on_op = True, lambda op: timer(session.recording, op)
     if request.keep:
         session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":

@@ -36,10 +36,10 @@ def record(folder, card):
     rows = [row for row in ROWS if card_of(row) == card and not file_of(folder, row).exists()]
     waiting, last = iter(rows), []
 
-    def note(chip, op):
+    def note(recording, op):
         if op.name == "to_torch":
             file_of(folder, next(waiting)).write_text(json.dumps(last))
-        last[:] = [keep(folder, chip, launch.events) for launch in op.launches if launch.events.threads]
+        last[:] = [keep(folder, recording.chip, launch.events) for launch in op.launches if launch.events.threads]
 
     name, _, grid = card.partition(":")
     request = sources.Request(
