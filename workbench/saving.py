@@ -12,7 +12,7 @@ from workbench.progress import load_with_progress
 from workbench.sources import Request, kind_of
 
 if TYPE_CHECKING:
-    from engine.recording.model import Recording
+    from engine.recording.model import Op, Recording
 
 
 def run_and_save(
@@ -21,6 +21,7 @@ def run_and_save(
     summary: Callable[[Recording], object],
     report: Callable[[Recording], None],
     check: Callable[[Recording], None] = lambda recording: None,
+    timer: Callable[[Recording, Op], object] | None = None,
 ) -> Recording:
     """The files come before the report, so that a closed pipe cannot cost them. None is lost if another fails."""
     from workbench.process import supervisor
@@ -32,7 +33,7 @@ def run_and_save(
 
     with until_saved(), ExitStack() as in_reverse:
         in_reverse.callback(lambda: supervisor.sign_off(has_failed=bool(recording and recording.errors)))
-        recording = recording or load_with_progress(request, show_output=True)
+        recording = recording or load_with_progress(request, show_output=True, timer=timer)
         check(recording)
         in_reverse.callback(report, recording)
         if args.json:

@@ -32,7 +32,7 @@ class ZoneTime(NamedTuple):
 
     name: str
     thread: str
-    count: int
+    entries: int
     mean_ns: float
     longest_ns: float
 
@@ -46,6 +46,10 @@ class LaunchTime(NamedTuple):
     chips: int
     fabric_bytes: int
     zones: list[ZoneTime]
+
+    @property
+    def bound_by(self) -> str:
+        return max(self.bounds, key=self.bounds.__getitem__)
 
 
 @dataclass
@@ -141,6 +145,16 @@ def time_of(recording: Recording, op: Op) -> OpTime:
     return time
 
 
+class Profile(NamedTuple):
+    recording: Recording
+    times: list[OpTime]
+    accounts: dict[int, tuple[int, Account]]  # For each op to explain, the position and account of its longest launch.
+
+    @property
+    def ns(self) -> float:
+        return sum(time.ns or 0 for time in self.times)
+
+
 class Profiler:
     """It may be given each op as it ends. It then holds on to the launches to explain, which a long run would drop."""
 
@@ -153,23 +167,22 @@ class Profiler:
         self._times[op.index] = time_of(recording, op)
         if self._chosen in (None, op.index) and (launches := kernel_launches(recording, op)):
             self._kept[op.index] = launches
+        if self._chosen is not None:
+            return
         # The slowest ops, each from a line of its own, and the slowest that has the user's kernels.
         slowest = sorted(self._kept, key=lambda index: -(self._times[index].ns or 0))
         by_line = {(recording.ops[index].line, recording.ops[index].name): index for index in reversed(slowest)}
         timed = [index for index in slowest if index in by_line.values() and self._times[index].ns]
         own = [index for index in slowest if any(launch.by_user for launch in self._kept[index])]
-        self._kept = {index: self._kept[index] for index in slowest if index in (*timed[:_EXPLAINED_OPS], *own[:1], self._chosen)}
+        self._kept = {index: self._kept[index] for index in slowest if index in (*timed[:_EXPLAINED_OPS], *own[:1])}
 
-    def times(self, recording: Recording) -> list[OpTime]:
+    def profile(self, recording: Recording) -> Profile:
         for op in recording.ops:
             if op.index not in self._times:
                 self.add(recording, op)
-        return [self._times[op.index] for op in recording.ops]
-
-    def accounts(self, recording: Recording) -> dict[int, Account]:
-        """For each op to explain, that of its longest launch."""
-        times, found = self.times(recording), {}
+        accounts = {}
         for index, launches in self._kept.items():
-            lengths = [launch.ns for launch in times[index].launches] or [launch.steps for launch in launches]
-            found[index] = Account(recording.chip, launches[int(np.argmax(lengths))])
-        return found
+            lengths = [launch.ns for launch in self._times[index].launches] or [launch.steps for launch in launches]
+            longest = int(np.argmax(lengths))
+            accounts[index] = longest, Account(recording.chip, launches[longest])
+        return Profile(recording, [self._times[op.index] for op in recording.ops], accounts)

@@ -1,0 +1,1 @@
+"""Estimated device time, as a report, as JSON and as a trace."""
