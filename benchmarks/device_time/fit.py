@@ -15,7 +15,6 @@ SHARED = {
     "vector_constant": 0.7,
     "vector_condition": 0.7,
     "vector_scalar": 0.05,
-    "blocking": 0.2,
 }
 BY_CHIP = {
     "cold_instruction": 2.0,
@@ -24,6 +23,9 @@ BY_CHIP = {
     "vector_wait": 1.0,
     "bank_request": 4.0,
     "bank_turn": 10.0,
+    "blocking": 0.2,
+    "unpacked_byte": 1 / 64,
+    "packed_byte": 1 / 64,
 }
 NAMES = [(name, None) for name in SHARED] + [(name, chip) for name in BY_CHIP for chip in COSTS]
 GUESSES = np.log([(SHARED | BY_CHIP)[name] for name, _ in NAMES])

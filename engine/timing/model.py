@@ -54,6 +54,13 @@ class Schedule:
         return self.cycles / self.costs.cycles_a_ns
 
     @cached_property
+    def call_ends(self) -> np.ndarray:
+        """When each call has done its work, in nanoseconds."""
+        ends, rows = np.zeros(len(self.events.calls) + 1), self.tasks["kind"] < kinds.LEFT
+        np.maximum.at(ends, self.tasks["call"][rows], self.times["end"][rows] / self.costs.cycles_a_ns)
+        return ends[:-1]
+
+    @cached_property
     def path(self) -> np.ndarray:
         """The tasks of the critical path, in order."""
         return simulation.path_to(self.times, self.last_task)

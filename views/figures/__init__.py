@@ -20,7 +20,7 @@ __all__ = ["FORMATS", "OP_VIEWS", "VIEWS", "NotApplicable", "draw", "draw_layout
 
 # Each is a module of this package, with draw(subject).
 OP_VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
-VIEWS = (*OP_VIEWS, "drift")
+VIEWS = (*OP_VIEWS, "drift", "traffic", "roofline")
 FORMATS = ("png", "svg", "pdf")
 
 

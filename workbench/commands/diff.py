@@ -4,6 +4,7 @@ import argparse
 from dataclasses import replace
 
 from engine.explain.difference import doubt, first_difference
+from engine.recording.model import Recording
 from views.data.answers import difference_answer
 from views.report import wrapped
 from views.text import plain
@@ -21,7 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="a second SOURCE; by default a scenario's cure, or the script without --with-bug and --schedule",
     )
+    parser.add_argument("--time", action="store_true", help="also compare the estimated device times")
     options.add_json_option(parser, "the first difference")
+
+
+def _load(requests: list[sources.Request], timed: bool) -> tuple[list[Recording], str, dict[str, object]]:
+    """With what there is to say of their times, as text and for the JSON."""
+    if not timed:
+        return [load_with_progress(request) for request in requests], "", {}
+    from engine.timing.estimates import Profiler
+    from views.timing import difference
+
+    profiles = []
+    for request in requests:
+        profiler = Profiler()
+        profiles.append(profiler.profile(load_with_progress(request, timer=profiler.add)))
+    answer = difference.difference_answer(*profiles)
+    return [profile.recording for profile in profiles], difference.difference_text(*profiles), {"time": answer}
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -44,17 +61,19 @@ def execute(args: argparse.Namespace) -> int:
     ]
     for request in requests:
         options.refuse_overwriting(request, args.json)
-    recordings = [load_with_progress(request) for request in requests]
+    recordings, time_text, time_answer = _load(requests, args.time)
     print(plain(f"first: {recordings[0].title}\nsecond: {recordings[1].title}"))
     difference = first_difference(*recordings)
     reason = "" if difference else doubt(*recordings)
     if args.json:
-        answer = {"runs": [recording.title for recording in recordings], "doubt": reason or None}
+        answer = {"runs": [recording.title for recording in recordings], "doubt": reason or None, **time_answer}
         options.write_json(args.json, answer | {"difference": difference and difference_answer(difference)})
+    if time_text:
+        print(time_text)
     if difference is None:
         if reason:
             raise UsageError(reason)
-        print("They do not differ.")
+        print("Their values do not differ." if args.time else "They do not differ.")
         return 0
     print(plain(wrapped(difference.text, "")))
     if difference.calls:

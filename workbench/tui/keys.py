@@ -71,6 +71,11 @@ _EXPLAINING: list[Key[Workspace]] = [
     Key("v", "Switch between bug, fix and workaround, at the same place", lambda w: w.controls.runs.switch_variant()),
     Key("V", "Compare bug and fix, or the last two runs, side by side", lambda w: w.controls.runs.show_difference()),
 ]
+_TIMING: list[Key[Workspace]] = [
+    Key("L", "Show the core's threads in estimated time, or hide them", lambda w: w.controls.timing.switch()),
+    Key("J", "Go to the step of the core's next stall", lambda w: w.controls.timing.other_stall(1)),
+    Key("K", "Go to the step of the core's previous stall", lambda w: w.controls.timing.other_stall(-1)),
+]
 _LOOKING: list[Key[Workspace]] = [
     Key("+ =", "Zoom in", lambda w: w.controls.display.zoom(1)),
     Key("-", "Zoom out", lambda w: w.controls.display.zoom(-1)),
@@ -126,6 +131,7 @@ KEYS: KeyTable = {
     "Lines of source": _LINES,
     "Ops and tensors": _TENSORS,
     "Explanations": _EXPLAINING,
+    "Device time": _TIMING,
     "Breakpoints": _BREAKS,
     "Looking": _LOOKING,
     "In a pane": _IN_A_PANE,

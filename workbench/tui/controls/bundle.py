@@ -9,6 +9,7 @@ from workbench.tui.controls.explanations import ExplanationControl
 from workbench.tui.controls.movement import MovementControl
 from workbench.tui.controls.runs import RunControl, SideBySide
 from workbench.tui.controls.shrinking import ShrinkControl
+from workbench.tui.controls.timing import TimingControl
 from workbench.tui.controls.tour import TourControl
 from workbench.tui.debugger import Debugger
 from workbench.tui.keyed_screen import KeyedScreen
@@ -25,4 +26,5 @@ class Controls:
         self.runs = RunControl(*shared, request, side_by_side)
         self.edits = EditControl(*shared)
         self.shrinking = ShrinkControl(self.runs)
+        self.timing = TimingControl(*shared)
         self.tour = TourControl(self.runs, self.explanations)

@@ -8,6 +8,7 @@ from engine.recording.model import Recording
 from views.data.choices import choose_op
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.stepping import op_start
+from views.terminal.panes import time_tracks
 from views.terminal.panes.timeline import Tracks, core_tracks, timeline_rows
 from views.terminal.sheet import Row
 from workbench.sources import Request, is_script
@@ -46,10 +47,8 @@ class DebugScreen(KeyedScreen):
         self._note = Bar(lambda width, _: self._note_rows(width))
         self._status = Bar(lambda width, _: bars.status_rows(workspace, scheme_of(self.app)))
         self._address = Bar(lambda width, _: [bars.address_row(debugger.scene, width, scheme_of(self.app))])
-        self._timeline = bars.Scrubber(
-            lambda width, height: timeline_rows(debugger.scene, width, height, scheme_of(self.app), self._tracks),
-            self.controls.movement.seek_clicked,
-        )
+        self._timeline = bars.Scrubber(self._timeline_rows, self.controls.movement.seek_clicked)
+        self._time_thread = SceneThread[time_tracks.TimeTracks | str](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
         self._tracks_thread = SceneThread[Tracks](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
         self._bottom = Bar(lambda width, _: [bars.bottom_row(workspace, width, scheme_of(self.app))])
         lines = self._heading, self._status, self._note, self._address, self._timeline, self._bottom
@@ -92,6 +91,14 @@ class DebugScreen(KeyedScreen):
         await super().perform(key)
         await self.controls.background.wait_briefly()
 
+    def _timeline_rows(self, width: int, height: int) -> list[Row]:
+        scene, scheme = self.debugger.scene, scheme_of(self.app)
+        if not self.controls.timing.is_shown:
+            return timeline_rows(scene, width, height, scheme, self._tracks)
+        subject = (scene.op.index, scene.launch, scene.core, width)
+        tracks = self._time_thread.part(scene, subject, lambda own: time_tracks.time_tracks(own, width))
+        return timeline_rows(scene, width, 1, scheme, self._tracks) + time_tracks.time_rows(scene, tracks, width, scheme)
+
     def _tracks(self, scene: Scene, width: int) -> Tracks | None:
         return self._tracks_thread.part(scene, (scene.op.index, scene.core, width), lambda own: core_tracks(own, width))
 
@@ -104,7 +111,7 @@ class DebugScreen(KeyedScreen):
         regions: dict[RowsView, Region] = {}
         regions[self._heading], area = area.split_horizontal(1)
         note = min(len(self._note_rows(area.width)), area.height // 3)
-        timeline = 4 if area.height >= _ROWS_FOR_TRACKS else 1
+        timeline = 1 + time_tracks.ROWS if self.controls.timing.is_shown else 4 if area.height >= _ROWS_FOR_TRACKS else 1
         status = len(bars.status_rows(self.workspace, scheme_of(self.app)))
         heights = {self._bottom: 1, self._timeline: timeline, self._address: 1, self._status: status, self._note: note}
         for view, height in heights.items():
