@@ -16,6 +16,7 @@ from engine.native.compiling import inlined, with_arrays
 # A router has four links on each NoC: from its tile, along its row, along its column, and to its tile.
 ENTRY, ALONG_ROW, ALONG_COLUMN, EXIT = range(4)
 NOCS, LINKS_A_ROUTER = 2, 4
+ELSEWHERE = 0  # No core or bank has this router. It stands for the Ethernet cores, whose places are not modelled.
 
 
 class _Die(NamedTuple):
@@ -45,7 +46,7 @@ class FloorPlan(NamedTuple):
 
     width: int
     height: int
-    routers: np.ndarray  # Of each node of one chip, on either NoC. Router 0 stands for an Ethernet core.
+    routers: np.ndarray  # Of each node of one chip, on either NoC.
 
     @property
     def link_count(self) -> int:
@@ -86,7 +87,7 @@ def link_name(chip: Chip, number: int) -> str:
     plan = floor_plan(chip)
     link = link_at(plan, number)
     router = link.y * plan.width + link.x
-    nodes = np.flatnonzero(plan.routers[link.noc] == router).tolist() if router else []
+    nodes = np.flatnonzero(plan.routers[link.noc] == router).tolist() if router != ELSEWHERE else []
     place = chip.node_name(nodes[0]) if nodes else f"router ({link.x},{link.y})"
     ways = ("from", "along the row at", "along the column at", "into")
     return f"NoC {link.noc} {ways[link.way]} {place}{f' of chip {link.chip}' if link.chip else ''}"
@@ -126,11 +127,12 @@ def tally_links(
         packet += not repeats[row]
         noc, chip, way = nocs[row], sources[row] // NODE_COUNT, ENTRY
         router = following = plan.routers[noc, sources[row] % NODE_COUNT]
-        while True:
+        goal = plan.routers[noc, targets[row] % NODE_COUNT]
+        while targets[row] // NODE_COUNT == chip:
             total = totals[link_number(plan, chip, noc, router, way)]
             if total[2] != packet:
                 total[0], total[1], total[2] = total[0] + sizes[row], total[1] + 1, packet
-            if way == EXIT or targets[row] // NODE_COUNT != chip:
+            if way == EXIT or goal == ELSEWHERE:
                 break
             router = following
-            way, following = next_hop(plan, noc, router, plan.routers[noc, targets[row] % NODE_COUNT])
+            way, following = next_hop(plan, noc, router, goal)

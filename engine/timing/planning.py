@@ -304,10 +304,12 @@ def _transfer(given: Given, plan: Plan, number: int, thread: int) -> None:
         packet.source, packet.target, packet.is_multicast = given.ends.sources[number], given.ends.targets[number], False
         for kind in range(kinds.LEFT, kinds.ANSWERED + 1):
             _new_task(plan, 2 * thread, kind, action.call, 0.0, own.send, action.transaction)
-        if action.act == _WRITE:
-            _leave_open(plan, thread, noc, _FLUSH, own.send + kinds.LEFT - kinds.SEND)
         barrier = _READ_BARRIER if action.act == _READ else _WRITE_BARRIER if action.act == _WRITE else _ATOMIC_BARRIER
-        _leave_open(plan, thread, noc, barrier, own.send + kinds.ANSWERED - kinds.SEND)
+        # No barrier waits for what a packet does on another chip.
+        if packet.source // NODE_COUNT == packet.target // NODE_COUNT:
+            _leave_open(plan, thread, noc, barrier, own.send + kinds.ANSWERED - kinds.SEND)
+            if action.act == _WRITE:
+                _leave_open(plan, thread, noc, _FLUSH, own.send + kinds.LEFT - kinds.SEND)
     _write_word(given, plan, number, own.send + kinds.LANDED - kinds.SEND)
 
 

@@ -9,7 +9,7 @@ from engine.hardware.addresses import NODE_COUNT, chip_of, is_dram
 from engine.native.compiling import compiled, inlined, with_arrays
 from engine.timing import tasks as kinds
 from engine.timing.costs import Costs
-from engine.timing.floor_plan import ENTRY, EXIT, FloorPlan, hops, link_number, next_hop
+from engine.timing.floor_plan import ELSEWHERE, ENTRY, EXIT, FloorPlan, hops, link_number, next_hop
 
 _chip_of, _is_dram = inlined(chip_of), inlined(is_dram)
 _AT_SOURCE, _ENTERING, _ON_THE_WAY, _AT_TARGET = range(4)
@@ -149,7 +149,9 @@ def _hold_last_link(state: State, flight: Any, wait: float) -> None:
 def _move(state: State, number: int, now: float) -> float:
     """Takes a packet one stage on, and says when it is due again, if it is."""
     packet, flight, costs = state.packets[number], state.flights[number], state.costs
-    length = max(packet.size / costs.link_bytes, 1.0)
+    # The way between two chips is not modelled. Such a packet arrives once the core's earlier ones have left it.
+    goal, is_abroad = _router(state, packet, packet.target), _chip_of(packet.source) != _chip_of(packet.target)
+    length = 1.0 if is_abroad else max(packet.size / costs.link_bytes, 1.0)
     if flight.stage == _AT_SOURCE:
         flight.stage, flight.router = _ENTERING, _router(state, packet, packet.source)
         if _is_dram(packet.source):
@@ -163,7 +165,7 @@ def _move(state: State, number: int, now: float) -> float:
         return UNKNOWN
     way, following = ENTRY, np.int64(flight.router)
     if flight.stage == _ON_THE_WAY:
-        way, following = next_hop(state.floor, packet.noc, following, _router(state, packet, packet.target))
+        way, following = next_hop(state.floor, packet.noc, following, goal)
     link = link_number(state.floor, _chip_of(packet.source), packet.noc, flight.router, way)
     start = max(now, state.links[link])
     if way == ENTRY:
@@ -174,8 +176,7 @@ def _move(state: State, number: int, now: float) -> float:
     if start - now > flight.longest or way == ENTRY:
         flight.longest, flight.worst_link = start - now, link
     state.links[link] = flight.tail = start + length
-    # The way between two chips is not modelled, so such a packet arrives as soon as it has left.
-    has_arrived = way == EXIT or _chip_of(packet.source) != _chip_of(packet.target)
+    has_arrived = way == EXIT or is_abroad or goal == ELSEWHERE
     flight.link, flight.router, flight.stage = link, following, _AT_TARGET if has_arrived else _ON_THE_WAY
     return start + (0.0 if way in (ENTRY, EXIT) else costs.hop)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.events.log import Events
 from engine.events.tables import Act
-from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK
+from engine.hardware.addresses import MOST_CHIPS, NODE_COUNT, NODE_SHIFT, OFFSET_MASK
 from engine.hardware.chips import Chip
 
 
@@ -31,4 +31,7 @@ def ends_of(chip: Chip, events: Events, work: np.ndarray) -> Ends:
         repeats[1:] &= column[1:] == column[:-1]
     # A processor that did anything between two rows has made two requests.
     repeats[work["before"][work["before"] < len(act)]] = False
-    return Ends(threads, moves, np.where(act == Act.READ, source >> NODE_SHIFT, own), target >> NODE_SHIFT, repeats)
+    # Compiled loops index by these, and a saved file may hold any address.
+    nodes = np.stack([np.where(act == Act.READ, source >> NODE_SHIFT, own), target >> NODE_SHIFT])
+    sources, targets = nodes % (MOST_CHIPS * NODE_COUNT)
+    return Ends(threads, moves, sources, targets, repeats)

@@ -92,6 +92,7 @@ def _facts(account: Account) -> Iterator[str]:
         named = [f"{number:,} of {size:,} B" for size, number in sizes[:_MOST_SIZES]]
         rows.append(("transfers", _traffic_text(list(facts.cores.values()))))
         rows.append(("sizes", ", ".join(named) + ", …" * (len(sizes) > _MOST_SIZES)))
+    if facts.links:
         link = max(facts.links, key=facts.links.__getitem__)
         rows.append(("busiest link", f"{size_text(facts.links[link][0])} on {link_name(chip, link)}"))
     if facts.banks:

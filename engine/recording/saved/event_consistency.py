@@ -12,6 +12,7 @@ from engine.events.links import Linked
 from engine.events.log import Events
 from engine.events.states import DST, CircularBuffer, DstState
 from engine.events.tables import HOST, NONE, Act
+from engine.events.work import KIND_COUNT
 from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, dst_offset, split_address
 from engine.hardware.chips import Chip
 from engine.hardware.tiles import TILE
@@ -35,6 +36,7 @@ def check_events(events: Events, launch: Launch, chip: Chip) -> None:
     _check_stacks(events)
     _check_links(events)
     _check_indices(events, chip)
+    _check_work(events)
 
 
 def _within(values: np.ndarray, lowest: int, end: int, what: str) -> None:
@@ -166,6 +168,12 @@ def _check_indices(events: Events, chip: Chip) -> None:
     _within(indices["before"], 0, len(events.writes) + 1, "an index's moment")
     _within(indices["width"], 1, 5, "an index's width")
     check_runs(indices["address"], indices["width"], chip)
+
+
+def _check_work(events: Events) -> None:
+    _within(events.work["call"], 0, len(events.calls), "the call of some work")
+    _within(events.work["before"], 0, len(events.actions) + 1, "the moment of some work")
+    _within(events.work["kind"], 0, KIND_COUNT, "a kind of work")
 
 
 def _check_links(events: Events) -> None:
