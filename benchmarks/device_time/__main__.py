@@ -22,11 +22,11 @@ from engine.timing.model import Model
 
 
 def is_held_out(row):
-    """A third of the elementwise functions, each with its backward op; every norm and move; one model's matmuls."""
+    """A third of the elementwise functions, each with its backward op; every exp and norm; one model's ops."""
     kind, name, *_ = row["id"].split("/")
     if kind == "elementwise":
         return zlib.crc32(name.removesuffix("_bw").encode()) % 3 == 0
-    return kind != "matmul" or "dlv3" in name
+    return kind in ("exp", "norm") or "dlv3" in name
 
 
 @cache
@@ -34,13 +34,14 @@ def model_of(file):
     return Model(*pickle.loads(file.read_bytes()))
 
 
-def estimates(folder, rows, costs):
-    @cache
-    def ns_of(name):
-        model = model_of(folder / name)
-        return model.schedule(costs=costs[model.chip.name]).ns
+@cache
+def ns_of(file, costs):
+    return model_of(file).schedule(costs=costs).ns
 
-    return [sum(map(ns_of, json.loads(file_of(folder, row).read_text()))) for row in rows]
+
+def estimates(folder, rows, costs):
+    launches = ([folder / name for name in json.loads(file_of(folder, row).read_text())] for row in rows)
+    return [sum(ns_of(file, costs[model_of(file).chip.name]) for file in files) for files in launches]
 
 
 def groups_of(row):

@@ -6,11 +6,9 @@ from engine.timing.costs import COSTS
 
 SHARED = {
     "kernel_instruction": 0.6,
-    "api_instruction": 0.6,
     "division": 8.0,
     "cb_wait": 20.0,
     "cold_instructions": 200.0,
-    "stall": 6.0,
     "vector_operation": 1.0,
     "vector_constant": 0.7,
     "vector_condition": 0.7,
@@ -21,16 +19,14 @@ BY_CHIP = {
     "data_movement_start": 150.0,
     "compute_start": 150.0,
     "vector_wait": 1.0,
-    "bank_request": 4.0,
-    "bank_turn": 10.0,
-    "blocking": 0.2,
-    "unpacked_byte": 1 / 64,
-    "packed_byte": 1 / 64,
+    "bank_turn": 30.0,
 }
-NAMES = [(name, None) for name in SHARED] + [(name, chip) for name in BY_CHIP for chip in COSTS]
-GUESSES = np.log([(SHARED | BY_CHIP)[name] for name, _ in NAMES])
-_ROUNDS, _STEP, _DOUBT, _NOISE = 5, 0.15, 0.06, 0.06
-_MATMUL_WEIGHT = 6  # They are few, and would otherwise not count.
+BLACKHOLE_ONLY = {"l1_store": 5.0, "short_write": 30.0}
+NAMES = [*((name, None) for name in SHARED), *((name, chip) for name in BY_CHIP for chip in COSTS)]
+NAMES += [(name, "blackhole") for name in BLACKHOLE_ONLY]
+GUESSES = np.log([(SHARED | BY_CHIP | BLACKHOLE_ONLY)[name] for name, _ in NAMES])
+_ROUNDS, _STEP, _DOUBT, _NOISE = 4, 0.15, 0.06, 0.06
+_MODEL_WEIGHT = 6  # The ops of models are few, and would otherwise not count.
 
 
 def costs_of(logs):
@@ -44,7 +40,7 @@ def costs_of(logs):
 def fitted(rows, estimate):
     """Gauss-Newton on the logarithms of times and costs, with Cauchy's loss. It starts from today's costs."""
     measured = np.log([row["ns"] for row in rows])
-    counts = np.array([_MATMUL_WEIGHT if row["id"].startswith("matmul") else 1 for row in rows])
+    counts = np.array([1 if row["id"].startswith("elementwise") else _MODEL_WEIGHT for row in rows])
     logs = np.log([getattr(COSTS[chip or "wormhole"], name) for name, chip in NAMES])
 
     def errors_at(tried):

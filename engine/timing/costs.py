@@ -15,54 +15,72 @@ from engine.events import work
 
 
 class Costs(NamedTuple):
+    """The defaults are Wormhole's."""
+
     cycles_a_ns: float = 1.0
 
-    # A processor. Our code is not gcc's, so an instruction of it counts for a share of one. All are fitted.
-    kernel_instruction: float = 0.6
-    api_instruction: float = 0.6
-    division: float = 8.0
-    cb_wait: float = 20.0  # Also a reserve, or a semaphore's wait, beyond the time for which it blocks.
-    cold_instruction: float = 2.0  # More for each, when a call is first made and its code is not in the cache.
-    cold_instructions: float = 200.0  # After so many, a call is taken to be in a loop.
-    data_movement_start: float = 150.0
-    compute_start: float = 150.0
-    # ISA: the latencies of loads, and the rates of stores.
-    l1_load: float = 8.0
-    register_load: float = 7.0
-    l1_store: float = 5.0
-    register_store: float = 1.0
+    # A processor. Our code is not gcc's, so only what an optimiser would keep is counted, and then as a share.
+    api_instruction: float = 0.35  # NoC: a read or a write is issued in 22 to 35 cycles.
+    kernel_instruction: float = 0.5  # Fitted
+    division: float = 4.0  # Fitted
+    cb_wait: float = 14.0  # Fitted: for any wait or reserve, beyond the time for which it blocks.
+    cold_instruction: float = 1.8  # Fitted: more for each, when a call is first made and its code is not in the cache.
+    cold_instructions: float = 140.0  # Fitted: after so many, a call is taken to be in a loop.
+    data_movement_start: float = 100.0  # Fitted
+    compute_start: float = 200.0  # Fitted
+    l1_load: float = 8.0  # ISA
+    register_load: float = 7.0  # ISA
+    l1_store: float = 5.0  # ISA: the least from one to the next. Fitted for Blackhole.
 
-    # The coprocessor. ISA: its queue holds about so many instructions, and most take a cycle.
-    queue_depth: float = 32.0
-    instruction: float = 1.0
-    unpack: float = 2.0  # ISA
-    unpacked_byte: float = 1 / 64  # ISA, and LLK: 61 cycles for the two tiles of a sum.
-    packed_byte: float = 1 / 64  # ISA: each of four packers writes 16 bytes a cycle.
-    stall: float = 6.0  # Fitted: for a unit to drain.
-    # How many instructions the vendor's compiler makes of SFPI code. All are fitted.
-    vector_operation: float = 1.0
-    vector_constant: float = 0.7
-    vector_condition: float = 0.7
-    vector_wait: float = 1.0
-    vector_scalar: float = 0.05  # For each of the processor's instructions around it.
+    # The coprocessor.
+    instruction: float = 1.0  # ISA: for any that is not named here, and for a processor's store.
+    queue_depth: float = 32.0  # A guess at the instructions by which a processor can be ahead.
+    stall: float = 9.0  # LLK: for a unit to drain, from the 32 cycles in which a tile is packed.
+    unpack: float = 6.0  # LLK: 61 cycles for the eight faces of a sum, in any format.
+    unpacked_byte: float = 1 / 64  # ISA. LLK gives Blackhole's, from the same sum in float32.
+    packed_byte: float = 1 / 64  # ISA. LLK gives Blackhole's, from the 43 cycles for a tile of float32.
+    # The cycles that the vendor's compiler makes of SFPI code. All are fitted.
+    vector_operation: float = 0.9
+    vector_constant: float = 0.95
+    vector_condition: float = 0.76
+    vector_wait: float = 1.5
+    vector_scalar: float = 0.09  # For each of the processor's instructions around it.
 
     # The NoC.
     link_bytes: float = 30.5  # NoC: a cycle, with the headers of packets.
     hop: float = 9.0  # ISA
     transfer: float = 70.0  # NoC: what a lone transfer takes beyond its hops and its instructions.
     multicast: float = 250.0  # NoC: more, to reserve the path.
-    blocking: float = 0.2  # Fitted: the share of a packet's wait for which it also holds the link behind it.
+    merging_write: float = 2.0  # ISA and NoC: times its length, from the rates at which all cores write to DRAM.
 
     # A bank of DRAM.
     bank_bytes: float = 22.2  # ISA and NoC: a cycle.
     bank_latency: float = 110.0  # NoC
-    bank_request: float = 4.0  # Fitted: for each transfer.
-    bank_turn: float = 10.0  # Fitted: between a read and a write.
+    bank_request: float = 2.0  # NoC: for each transfer.
+    burst_bytes: float = 128.0  # NoC: a shorter write is slow.
+    short_write: float = 55.0  # NoC: by so much. Fitted for Blackhole.
+    bank_turn: float = 60.0  # Fitted: between a read and a write.
 
 
 COSTS = {
     "wormhole": Costs(),
-    "blackhole": Costs(cycles_a_ns=1.35, link_bytes=61.0, multicast=330.0, bank_bytes=47.0, bank_latency=120.0),
+    "blackhole": Costs(
+        cycles_a_ns=1.35,
+        cold_instruction=1.0,
+        data_movement_start=50.0,
+        compute_start=150.0,
+        l1_store=3.0,
+        unpacked_byte=1 / 128,
+        packed_byte=1 / 96,
+        vector_wait=0.8,
+        link_bytes=61.0,
+        multicast=330.0,
+        bank_bytes=47.0,
+        bank_latency=120.0,
+        burst_bytes=64.0,
+        short_write=20.0,
+        bank_turn=10.0,
+    ),
 }
 
 PHASES = [work.FIRST_PHASES, work.SECOND_PHASES, work.THIRD_PHASES, work.FOURTH_PHASES]
@@ -78,27 +96,24 @@ PARTS = {
 
 
 def weights_of(costs: Costs) -> np.ndarray:
-    """The cycles for one of each kind of work."""
+    """The cycles for one of each kind of work. Bytes set only a least time, which planning.py sees to."""
     weights = np.full(work.TALLY_COUNT, costs.instruction)
     special = {
         work.KERNEL_INSTRUCTIONS: costs.kernel_instruction,
         work.API_INSTRUCTIONS: costs.api_instruction,
         work.DIVISIONS: costs.division,
         work.L1_LOADS: costs.l1_load,
-        work.L1_STORES: costs.l1_store,
         work.REGISTER_LOADS: costs.register_load,
-        work.REGISTER_STORES: costs.register_store,
-        work.ISSUES: costs.register_store,
         work.DELAY: 1.0,
         work.STALLS: costs.stall,
         work.UNPACKS: costs.unpack,
-        work.BYTES_TO_A: costs.unpacked_byte,
-        work.BYTES_TO_B: costs.unpacked_byte,
+        work.BYTES_TO_A: 0.0,
+        work.BYTES_TO_B: 0.0,
         work.VECTOR_OPERATIONS: costs.vector_operation,
         work.VECTOR_CONSTANTS: costs.vector_constant,
         work.VECTOR_CONDITIONS: costs.vector_condition,
         work.VECTOR_WAITS: costs.vector_wait,
-        work.PACKED_BYTES: costs.packed_byte,
+        work.PACKED_BYTES: 0.0,
     }
     weights[list(special)] = list(special.values())
     return weights

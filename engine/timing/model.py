@@ -98,6 +98,7 @@ class Model:
             flights=_filled(len(packets), simulation.FLIGHT),
             lanes=_filled(lane_count, simulation.LANE, task=np.arange(lane_count), last=NONE, next=np.arange(lane_count) - 1),
             links=np.zeros(chips * floor.link_count),
+            feeders=np.zeros(chips * floor.link_count, np.int64),
             banks=_filled(chips * NODE_COUNT, simulation.BANK, is_reading=True),
             heap=np.empty(len(packets) + 1, simulation.EVENT),
             counts=np.array([0, lane_count - 1]),

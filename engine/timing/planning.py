@@ -134,6 +134,11 @@ def _add_work(given: Given, plan: Plan, call: int, amounts: np.ndarray, parts: n
     if own.call != call:
         own.call, own.cold = call, 0.0 if plan.seen_sites[thread, given.call_sites[call]] else costs.cold_instructions
         plan.seen_sites[thread, given.call_sites[call]] = True
+    # Bytes move while the next instructions are issued, so the slower of the two counts.
+    parts[kinds.PROCESSOR] = max(parts[kinds.PROCESSOR], amounts[work.L1_STORES] * costs.l1_store)
+    unpacking = (amounts[work.BYTES_TO_A] + amounts[work.BYTES_TO_B]) * costs.unpacked_byte
+    parts[kinds.UNPACKER] = max(parts[kinds.UNPACKER], unpacking - parts[kinds.SETTINGS])
+    parts[kinds.PACKER] = max(parts[kinds.PACKER], amounts[work.PACKED_BYTES] * costs.packed_byte - parts[kinds.SETTINGS])
     if amounts[work.VECTOR_OPERATIONS]:
         # Here the processor mostly passes handles about. On a chip it issues the vector instructions, in their shadow.
         parts[kinds.PROCESSOR] = 0.0

@@ -27,7 +27,6 @@ TIME = np.dtype(
 LANE = np.dtype([("task", "i4"), ("last", "i4"), ("next", "i4")])  # `next` waits for the same task, or is ready too.
 FLIGHT = np.dtype(
     [
-        ("tail", "f8"),  # When it would have cleared its last link.
         ("in_bank", "f4"),  # The cycles that it spent queueing for a bank, and being served.
         ("in_queues", "f4"),  # Those that it spent queueing for links, and the most for any one.
         ("longest", "f4"),
@@ -51,6 +50,7 @@ class State(NamedTuple):
     flights: np.ndarray  # For each packet.
     lanes: np.ndarray
     links: np.ndarray  # When each is next free.
+    feeders: np.ndarray  # The link from which each had its last packet.
     banks: np.ndarray  # For each node.
     heap: np.ndarray
     counts: np.ndarray  # The size of the heap, and the first lane that is ready.
@@ -131,18 +131,12 @@ def _use_bank(state: State, packet: Any, flight: Any, node: int, now: float) -> 
     """When the bank has served it."""
     bank, costs = state.banks[node], state.costs
     start = max(now, bank.free)
-    if not packet.is_read:
-        _hold_last_link(state, flight, start - now)
     turn = costs.bank_turn if bank.is_reading != packet.is_read else 0.0
+    if not packet.is_read and packet.size < costs.burst_bytes:
+        start += costs.short_write
     bank.free = start + turn + costs.bank_request + packet.size / costs.bank_bytes
     bank.is_reading, flight.in_bank = packet.is_read, bank.free - now
     return bank.free + costs.bank_latency
-
-
-@inlined
-def _hold_last_link(state: State, flight: Any, wait: float) -> None:
-    """A router holds less than a page, so a packet that waits is in the way of those behind it."""
-    state.links[flight.link] = max(state.links[flight.link], flight.tail + state.costs.blocking * wait)
 
 
 @inlined
@@ -170,12 +164,12 @@ def _move(state: State, number: int, now: float) -> float:
     start = max(now, state.links[link])
     if way == ENTRY:
         _finish(state, packet.send + kinds.LEFT - kinds.SEND, start + length, packet.send)
-    else:
-        _hold_last_link(state, flight, start - now)
     flight.in_queues += start - now
     if start - now > flight.longest or way == ENTRY:
         flight.longest, flight.worst_link = start - now, link
-    state.links[link] = flight.tail = start + length
+    # Writes all take one virtual channel, so one that waits to turn into a link holds up those behind it.
+    is_held = not packet.is_read and start > now and state.feeders[link] != flight.link
+    state.links[link], state.feeders[link] = start + length * (costs.merging_write if is_held else 1.0), flight.link
     has_arrived = way == EXIT or is_abroad or goal == ELSEWHERE
     flight.link, flight.router, flight.stage = link, following, _AT_TARGET if has_arrived else _ON_THE_WAY
     return start + (0.0 if way in (ENTRY, EXIT) else costs.hop)

@@ -12,13 +12,13 @@ from engine.timing.floor_plan import link_name
 # From tt-metal's noc_latencies.yaml: the cycles for so many transfers of a size, and then a barrier.
 PUBLISHED = [
     (WORMHOLE, "write", 1, 64, 293),
-    (WORMHOLE, "write along a row", 1, 64, 205),
-    (WORMHOLE, "write", 1, 8192, 581),
-    (WORMHOLE, "write", 64, 2048, 4939),
+    (WORMHOLE, "write along a row", 1, 64, 210),
+    (WORMHOLE, "write", 1, 8192, 613),
+    (WORMHOLE, "write", 64, 2048, 4611),
     (WORMHOLE, "read", 1, 2048, 485),
     (WORMHOLE, "read", 64, 8192, 23785),
-    (BLACKHOLE, "write", 1, 64, 373),
-    (BLACKHOLE, "write", 64, 8192, 8894),
+    (BLACKHOLE, "write", 1, 64, 358),
+    (BLACKHOLE, "write", 4, 16384, 1438),
     (BLACKHOLE, "read", 1, 2048, 538),
     (BLACKHOLE, "read", 64, 16384, 22818),
 ]
