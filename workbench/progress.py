@@ -48,7 +48,9 @@ class ProgressLine:
         return True
 
 
-def load_with_progress(request: Request, show_output: bool = False, timer: "Callable[[Recording, Op], object] | None" = None) -> "Recording":
+def load_with_progress(
+    request: Request, show_output: bool = False, timer: "Callable[[Recording, Op], object] | None" = None
+) -> "Recording":
     line = ProgressLine()
     try:
         return sources.load(request, line.update, line.clear if show_output else lambda: False, timer)

@@ -21,13 +21,13 @@ class Costs(NamedTuple):
 
     # A processor. Our code is not gcc's, so only what an optimiser would keep is counted, and then as a share.
     api_instruction: float = 0.35  # NoC: a read or a write is issued in 22 to 35 cycles.
-    kernel_instruction: float = 0.5  # Fitted
-    division: float = 4.0  # Fitted
-    cb_wait: float = 14.0  # Fitted: for any wait or reserve, beyond the time for which it blocks.
-    cold_instruction: float = 1.8  # Fitted: more for each, when a call is first made and its code is not in the cache.
-    cold_instructions: float = 140.0  # Fitted: after so many, a call is taken to be in a loop.
-    data_movement_start: float = 100.0  # Fitted
-    compute_start: float = 200.0  # Fitted
+    kernel_instruction: float = 0.79  # Fitted
+    division: float = 4.9  # Fitted
+    cb_wait: float = 17.0  # Fitted: for any wait or reserve, beyond the time for which it blocks.
+    cold_instruction: float = 1.2  # Fitted: more for each, when a call is first made and its code is not in the cache.
+    cold_instructions: float = 170.0  # Fitted: after so many, a call is taken to be in a loop.
+    data_movement_start: float = 130.0  # Fitted
+    compute_start: float = 230.0  # Fitted
     l1_load: float = 8.0  # ISA
     register_load: float = 7.0  # ISA
     l1_store: float = 5.0  # ISA: the least from one to the next. Fitted for Blackhole.
@@ -40,11 +40,11 @@ class Costs(NamedTuple):
     unpacked_byte: float = 1 / 64  # ISA. LLK gives Blackhole's, from the same sum in float32.
     packed_byte: float = 1 / 64  # ISA. LLK gives Blackhole's, from the 43 cycles for a tile of float32.
     # The cycles that the vendor's compiler makes of SFPI code. All are fitted.
-    vector_operation: float = 0.9
-    vector_constant: float = 0.95
-    vector_condition: float = 0.76
+    vector_operation: float = 0.94
+    vector_constant: float = 0.93
+    vector_condition: float = 0.73
     vector_wait: float = 1.5
-    vector_scalar: float = 0.09  # For each of the processor's instructions around it.
+    vector_scalar: float = 0.1  # For each of the processor's instructions around it.
 
     # The NoC.
     link_bytes: float = 30.5  # NoC: a cycle, with the headers of packets.
@@ -59,27 +59,27 @@ class Costs(NamedTuple):
     bank_request: float = 2.0  # NoC: for each transfer.
     burst_bytes: float = 128.0  # NoC: a shorter write is slow.
     short_write: float = 55.0  # NoC: by so much. Fitted for Blackhole.
-    bank_turn: float = 60.0  # Fitted: between a read and a write.
+    bank_turn: float = 71.0  # Fitted: between a read and a write.
 
 
 COSTS = {
     "wormhole": Costs(),
     "blackhole": Costs(
         cycles_a_ns=1.35,
-        cold_instruction=1.0,
-        data_movement_start=50.0,
+        cold_instruction=0.41,
+        data_movement_start=27.0,
         compute_start=150.0,
-        l1_store=3.0,
+        l1_store=3.5,
         unpacked_byte=1 / 128,
         packed_byte=1 / 96,
-        vector_wait=0.8,
+        vector_wait=0.76,
         link_bytes=61.0,
         multicast=330.0,
         bank_bytes=47.0,
         bank_latency=120.0,
         burst_bytes=64.0,
-        short_write=20.0,
-        bank_turn=10.0,
+        short_write=16.0,
+        bank_turn=11.0,
     ),
 }
 

@@ -48,7 +48,9 @@ Candidate = tuple[str, str, Change]
 
 def _both(one: Change, other: Change) -> Change:
     merged_bytes = max(one.merged_bytes, other.merged_bytes)
-    return replace(one, depths={**one.depths, **other.depths}, overlaps=one.overlaps or other.overlaps, merged_bytes=merged_bytes)
+    return replace(
+        one, depths={**one.depths, **other.depths}, overlaps=one.overlaps or other.overlaps, merged_bytes=merged_bytes
+    )
 
 
 def _deeper(model: Model, stalls: list[Stall]) -> Iterator[Candidate]:
@@ -70,7 +72,11 @@ def _fewer_waits(schedule: Schedule, facts: Facts) -> Iterator[Candidate]:
     small = {size: count for size, count in facts.sizes.items() if WORD_BYTES < size <= _USUAL_PAGE_BYTES // 2}
     if small:
         usual = max(small, key=small.__getitem__)
-        yield "pages", f"transfers of {_USUAL_PAGE_BYTES:,} B in place of {usual:,} B", Change(merged_bytes=_USUAL_PAGE_BYTES)
+        yield (
+            "pages",
+            f"transfers of {_USUAL_PAGE_BYTES:,} B in place of {usual:,} B",
+            Change(merged_bytes=_USUAL_PAGE_BYTES),
+        )
 
 
 def _elsewhere(model: Model, facts: Facts) -> Iterator[Candidate]:
@@ -97,6 +103,8 @@ def _more_cores(schedule: Schedule, facts: Facts) -> Iterator[Cure]:
     if factor >= 1.5:
         chips = len({node // NODE_COUNT for node in facts.banks}) or 1
         in_banks = sum(traffic.total for traffic in facts.banks.values()) / (chips * schedule.chip.dram_banks)
-        cycles = costs.compute_start + max((schedule.cycles - costs.compute_start) / factor, in_banks / costs.bank_bytes)
+        cycles = costs.compute_start + max(
+            (schedule.cycles - costs.compute_start) / factor, in_banks / costs.bank_bytes
+        )
         what = f"sharing out the work, all of which is done by {facts.busy_cores} of {every} cores"
         yield Cure("cores", what, cycles / costs.cycles_a_ns, True)

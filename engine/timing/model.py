@@ -96,7 +96,9 @@ class Model:
             costs,
             times=_filled(len(tasks), simulation.TIME, end=simulation.UNKNOWN, waiting=NONE),
             flights=_filled(len(packets), simulation.FLIGHT),
-            lanes=_filled(lane_count, simulation.LANE, task=np.arange(lane_count), last=NONE, next=np.arange(lane_count) - 1),
+            lanes=_filled(
+                lane_count, simulation.LANE, task=np.arange(lane_count), last=NONE, next=np.arange(lane_count) - 1
+            ),
             links=np.zeros(chips * floor.link_count),
             feeders=np.zeros(chips * floor.link_count, np.int64),
             banks=_filled(chips * NODE_COUNT, simulation.BANK, is_reading=True),

@@ -97,7 +97,11 @@ def _signal(signal: Any, task: int) -> None:
 @inlined
 def _signalled(signal: Any, number: int) -> int:
     """The task that gave it for that time, counting from 1."""
-    return signal.tasks[(number - 1) % SIGNALS_KEPT] if max(signal.count - SIGNALS_KEPT, 0) < number <= signal.count else NONE
+    return (
+        signal.tasks[(number - 1) % SIGNALS_KEPT]
+        if max(signal.count - SIGNALS_KEPT, 0) < number <= signal.count
+        else NONE
+    )
 
 
 @compiled
@@ -138,7 +142,9 @@ def _add_work(given: Given, plan: Plan, call: int, amounts: np.ndarray, parts: n
     parts[kinds.PROCESSOR] = max(parts[kinds.PROCESSOR], amounts[work.L1_STORES] * costs.l1_store)
     unpacking = (amounts[work.BYTES_TO_A] + amounts[work.BYTES_TO_B]) * costs.unpacked_byte
     parts[kinds.UNPACKER] = max(parts[kinds.UNPACKER], unpacking - parts[kinds.SETTINGS])
-    parts[kinds.PACKER] = max(parts[kinds.PACKER], amounts[work.PACKED_BYTES] * costs.packed_byte - parts[kinds.SETTINGS])
+    parts[kinds.PACKER] = max(
+        parts[kinds.PACKER], amounts[work.PACKED_BYTES] * costs.packed_byte - parts[kinds.SETTINGS]
+    )
     if amounts[work.VECTOR_OPERATIONS]:
         # Here the processor mostly passes handles about. On a chip it issues the vector instructions, in their shadow.
         parts[kinds.PROCESSOR] = 0.0
@@ -306,7 +312,11 @@ def _transfer(given: Given, plan: Plan, number: int, thread: int) -> None:
         packet, noc = plan.packets[plan.counts[1]], action.noc & 1
         plan.counts[1] += 1
         packet.send, packet.size, packet.noc, packet.is_read = own.send, action.size, noc, action.act == _READ
-        packet.source, packet.target, packet.is_multicast = given.ends.sources[number], given.ends.targets[number], False
+        packet.source, packet.target, packet.is_multicast = (
+            given.ends.sources[number],
+            given.ends.targets[number],
+            False,
+        )
         for kind in range(kinds.LEFT, kinds.ANSWERED + 1):
             _new_task(plan, 2 * thread, kind, action.call, 0.0, own.send, action.transaction)
         barrier = _READ_BARRIER if action.act == _READ else _WRITE_BARRIER if action.act == _WRITE else _ATOMIC_BARRIER
@@ -382,7 +392,11 @@ def add_tasks(given: Given, plan: Plan, amounts: np.ndarray, parts: np.ndarray) 
             continue
         amounts[row.kind] = row.amount
         parts[_PART_OF[row.kind]] += row.amount * given.weights[row.kind]
-        if not (row.kind < following.kind < work.TALLY_COUNT and following.call == row.call and following.before == row.before):
+        if not (
+            row.kind < following.kind < work.TALLY_COUNT
+            and following.call == row.call
+            and following.before == row.before
+        ):
             _add_work(given, plan, row.call, amounts, parts)
             for kind in range(len(amounts)):
                 amounts[kind] = 0

@@ -40,7 +40,9 @@ def cure(account, kind):
 
 def test_a_single_page_makes_the_reader_and_the_compute_kernel_take_turns(timed):
     one, two = (timed(batch=1, depth=depth, products=9) for depth in (1, 2))
-    assert (one.time.bound_by, two.time.bound_by) == ("latency", "fpu") or two.time.bounds["latency"] < 0.1 * two.time.ns
+    assert (one.time.bound_by, two.time.bound_by) == ("latency", "fpu") or two.time.bounds[
+        "latency"
+    ] < 0.1 * two.time.ns
     assert cure(one, "cb").what == "a second page in CB 0"
     assert cure(one, "cb").ns == pytest.approx(two.time.ns, rel=0.02) and two.time.ns < 0.7 * one.time.ns
     assert cure(two, "cb") is None
@@ -77,7 +79,10 @@ def test_a_higher_fidelity_makes_the_fpu_the_bound(timed):
     assert min(one.ns for one in high.cures if one.kind == "fidelity") == pytest.approx(low.time.ns, rel=0.05)
     assert cure(low, "fidelity") is None
     each = 16 * 16 * PAGES
-    assert [account.facts.computed[CoreCoord(0, 0)].fpu_phases for account in (high, low)] == [[each] * 4, [each, 0, 0, 0]]
+    assert [account.facts.computed[CoreCoord(0, 0)].fpu_phases for account in (high, low)] == [
+        [each] * 4,
+        [each, 0, 0, 0],
+    ]
 
 
 def test_the_path_leads_to_the_line_of_an_sfpu_function(timed):

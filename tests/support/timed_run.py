@@ -33,7 +33,9 @@ class Written:
         core, role = CoreCoord(x, y).on_chip(chip), _ROLES.get(label, "compute")
         self.events.cores.setdefault(core, Core({0: self._cb}, 8))
         part = label if role == "compute" else ""
-        self.events.threads.append(Thread(core, role, role, Line("/k/k.cpp", 1), part=part, by_user=True, finished=True))
+        self.events.threads.append(
+            Thread(core, role, role, Line("/k/k.cpp", 1), part=part, by_user=True, finished=True)
+        )
         return len(self.events.threads) - 1
 
     def l1(self, x, y=0, offset=0x20000, chip=0):
@@ -54,7 +56,10 @@ class Written:
     def recording(self):
         events, names = self.events, [*(act.name.lower() for act in Act), "work"]
         events.sites = [Site(name, Line("/k/k.cpp", number)) for number, name in enumerate(names, 1)]
-        events.scopes, events.frames = [Scope("kernel_main", Line("/k/k.cpp", 1))], np.array([(NONE, 0, 0)], tables.FRAME)
+        events.scopes, events.frames = (
+            [Scope("kernel_main", Line("/k/k.cpp", 1))],
+            np.array([(NONE, 0, 0)], tables.FRAME),
+        )
         events.calls, events.steps = np.array(self._calls, tables.CALL), len(self._calls)
         events.actions, events.work = np.array(self._actions, tables.ACTION), np.array(self._work, tables.WORK)
         launch = Launch("generic_op", 0, 0, steps=events.steps, by_user=True)

@@ -62,7 +62,9 @@ def test_two_flows_that_share_a_link_take_turns_on_it():
     assert shared.facts.links[busiest] == (128 * 8192, 128)
 
 
-@pytest.mark.parametrize(("wait", "value", "is_late"), [(Act.AWAIT_AT_LEAST, 1, False), (Act.AWAIT_EQUAL, 2, True), (Act.LOAD, 0, True)])
+@pytest.mark.parametrize(
+    ("wait", "value", "is_late"), [(Act.AWAIT_AT_LEAST, 1, False), (Act.AWAIT_EQUAL, 2, True), (Act.LOAD, 0, True)]
+)
 def test_a_semaphore_waits_only_for_the_signals_that_it_needs(wait, value, is_late):
     run = Written()
     waiter, early, late = (run.thread("reader", x) for x in range(3))

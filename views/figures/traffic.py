@@ -40,7 +40,8 @@ def draw(subject: Subject) -> Figure:
         f"{count(sum(facts.sizes.values()), 'transfer')}. The busiest link is {link_name(account.chip, busiest)}, with "
         f"{wording.size_text(most)}. A tile shows the KiB that enter and leave it, which are exact. "
         "The routes are estimates, since cards differ in which cores they have lost."
-        + f" This is chip {shown}." * (account.chip.count > 1)
+        + f" This is chip {shown}."
+        * (account.chip.count > 1)
     )
     if not account.reason:
         sheet.paragraph(f"An estimated {wording.duration(account.time.ns)}, {wording.bound_text(account)}.")

@@ -30,7 +30,12 @@ def _rounded(values: dict[str, Any]) -> dict[str, Any]:
 
 def _op_answer(time: OpTime, total: float) -> dict[str, Any]:
     launches = [
-        {"name": launch.name, "ns": round(launch.ns), "dram_bytes": launch.dram_bytes, "fabric_bytes": launch.fabric_bytes}
+        {
+            "name": launch.name,
+            "ns": round(launch.ns),
+            "dram_bytes": launch.dram_bytes,
+            "fabric_bytes": launch.fabric_bytes,
+        }
         for launch in time.launches
     ]
     return {
@@ -77,7 +82,9 @@ def _facts(account: Account) -> dict[str, Any]:
         "idle_cores": facts.idle_cores,
         "cores": cores,
         "banks": [{"name": chip.node_name(node), **traffic._asdict()} for node, traffic in facts.banks.items()],
-        "links": [{"name": link_name(chip, link), "bytes": own[0], "packets": own[1]} for link, own in facts.links.items()],
+        "links": [
+            {"name": link_name(chip, link), "bytes": own[0], "packets": own[1]} for link, own in facts.links.items()
+        ],
         "sizes": [{"bytes": size, "transfers": number} for size, number in facts.sizes.items()],
         "bytes_read_again": facts.bytes_read_again,
         "fabric_bytes": facts.fabric_bytes,

@@ -52,7 +52,10 @@ def difference_answer(first: Profile, second: Profile) -> dict[str, Any]:
     if reason := _reason(first, second):
         return {"ns": None, "ops": [], "reason": reason}
     ops = [
-        [time and {"index": time.op.index, "name": time.op.name, "ns": _ns(time), "bound_by": time.bound_by} for time in pair]
+        [
+            time and {"index": time.op.index, "name": time.op.name, "ns": _ns(time), "bound_by": time.bound_by}
+            for time in pair
+        ]
         for pair in _changed(first, second)
     ]
     return {"ns": [round(first.ns), round(second.ns)], "ops": ops, "reason": None}

@@ -45,7 +45,11 @@ def _explanation(profile: Profile, time: OpTime, position: int, account: Account
             title += f", in the longest of its {len(time.launches)} launches ({account.launch.name})"
         yield wrapped(f"{title}: about {duration(account.time.ns)}, {wording.bound_text(account)}.", "")
         yield from _section("Critical path", _path(profile, time, account))
-        stalls = [(f"{stall.ns / account.time.ns:.0%}", wording.stall_text(stall)) for stall in account.stalls if stall.ns > _LEAST_SHARE * account.time.ns]
+        stalls = [
+            (f"{stall.ns / account.time.ns:.0%}", wording.stall_text(stall))
+            for stall in account.stalls
+            if stall.ns > _LEAST_SHARE * account.time.ns
+        ]
         yield from _section("Stalls, on the average core", iter(aligned(stalls[:_MOST_STALLS], "><")))
         yield from _section("Cures, tried on the model", _cures(account))
     yield from _section("Exact counts", _facts(account))
@@ -119,7 +123,14 @@ def _facts(account: Account) -> Iterator[str]:
 
 def _zones(profile: Profile, every_op: bool) -> Iterator[str]:
     rows = [
-        (str(time.op.index), zone.name, zone.thread, f"{zone.entries:,}", duration(zone.mean_ns), duration(zone.longest_ns))
+        (
+            str(time.op.index),
+            zone.name,
+            zone.thread,
+            f"{zone.entries:,}",
+            duration(zone.mean_ns),
+            duration(zone.longest_ns),
+        )
         for time in profile.times
         for launch in time.launches
         for zone in launch.zones
@@ -145,6 +156,9 @@ def _ending(profile: Profile) -> Iterator[str]:
         yield wrapped(f"Op {busiest.op.index} spans chips{others}. {wording.left_out(busiest)}", "")
     if timed := sum(bool(time.ns) for time in profile.times):
         total = f"About {duration(profile.ns)} of kernel time in {count(timed, 'op')}"
-        yield wrapped(f"{total}, on {wording.card_text(profile.recording)}. {wording.ESTIMATE} They leave out the host and dispatch.", "")
+        yield wrapped(
+            f"{total}, on {wording.card_text(profile.recording)}. {wording.ESTIMATE} They leave out the host and dispatch.",
+            "",
+        )
     elif not untimed:
         yield "No op ran a kernel."

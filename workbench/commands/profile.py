@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--op", type=int, metavar="N", help="the op to explain; default: the slowest, and your own")
     parser.add_argument("--all", action="store_true", help="list every op, and not only the slowest")
     options.add_json_option(parser, "each op's time, and the explanations,")
-    parser.add_argument("--trace", type=options.output_path, metavar="FILE", help="write a trace that opens in Perfetto")
+    parser.add_argument(
+        "--trace", type=options.output_path, metavar="FILE", help="write a trace that opens in Perfetto"
+    )
     parser.add_argument("--save", type=options.output_path, metavar="FILE", help="write the recording")
 
 

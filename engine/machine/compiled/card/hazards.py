@@ -98,7 +98,11 @@ def _of_access(run: Run, kind: int, name: str, size: int, address: int) -> tuple
             return "missing-barrier", what, f"Call noc_async_writes_flushed() before {name or 'it'}."
         case remarks.READS_CLOCK if name not in _DELAYS:
             what = f"{doer} reads the wall clock, which is not modelled: the number that it gets is no time."
-            return "unsupported", what, "Time the code with DeviceZoneScopedN and `tilescope profile`. Wait with riscv_wait."
+            return (
+                "unsupported",
+                what,
+                "Time the code with DeviceZoneScopedN and `tilescope profile`. Wait with riscv_wait.",
+            )
         case remarks.OVERTAKES_PACKER:
             what = (
                 f"{doer} uses {size} B at {address:#x}, which the packer was only just told to write. "

@@ -70,7 +70,9 @@ class Translation:
 def _is_needed(code: np.ndarray) -> np.ndarray:
     """Whether an optimised build would have each instruction too. Calls, the stack, copies and constants go."""
     operations = code["operation"]
-    ends_constant = (operations == op.ADDI) & np.roll(operations == op.CONSTANT, 1) & (code["rs1"] == np.roll(code["rd"], 1))
+    ends_constant = (
+        (operations == op.ADDI) & np.roll(operations == op.CONSTANT, 1) & (code["rs1"] == np.roll(code["rd"], 1))
+    )
     uses_stack = np.isin(code["rs1"], (state.SP, state.FP)) & np.isin(operations, (op.ADDI, *op.ACCESSES))
     is_store = np.isin(operations, (op.SB, op.SH, op.SW))  # Those that leave the processor are counted as they happen.
     return (operations >= op.BEQ) & (operations < op.MOVE) & ~(ends_constant | uses_stack | is_store)
