@@ -65,9 +65,8 @@ def report(rows, times):
             groups.setdefault(group, []).append(abs(ns / row["ns"] - 1))
     print("| Rows | Count | Median error | 90th percentile |\n|---|--:|--:|--:|")
     for group, errors in sorted(groups.items()):
-        print(
-            f"| {group} | {len(errors)} | {statistics.median(errors):.1%} | {sorted(errors)[len(errors) * 9 // 10]:.1%} |"
-        )
+        median, high = statistics.median(errors), sorted(errors)[len(errors) * 9 // 10]
+        print(f"| {group} | {len(errors)} | {median:.1%} | {high:.1%} |")
 
 
 def main():

@@ -49,7 +49,7 @@ class Costs(NamedTuple):
     # The NoC.
     link_bytes: float = 30.5  # NoC: a cycle, with the headers of packets.
     hop: float = 9.0  # ISA
-    transfer: float = 70.0  # NoC: what a lone transfer takes beyond its hops and its instructions.
+    transfer: float = 78.0  # NoC: what a lone transfer takes beyond its hops and its instructions.
     multicast: float = 250.0  # NoC: more, to reserve the path.
     merging_write: float = 2.0  # ISA and NoC: times its length, from the rates at which all cores write to DRAM.
 
@@ -96,7 +96,7 @@ PARTS = {
 
 
 def weights_of(costs: Costs) -> np.ndarray:
-    """The cycles for one of each kind of work. Bytes set only a least time, which planning.py sees to."""
+    """The cycles for one of each kind of work. Bytes and delays set only a least time, which planning.py sees to."""
     weights = np.full(work.TALLY_COUNT, costs.instruction)
     special = {
         work.KERNEL_INSTRUCTIONS: costs.kernel_instruction,
@@ -104,7 +104,7 @@ def weights_of(costs: Costs) -> np.ndarray:
         work.DIVISIONS: costs.division,
         work.L1_LOADS: costs.l1_load,
         work.REGISTER_LOADS: costs.register_load,
-        work.DELAY: 1.0,
+        work.DELAY: 0.0,
         work.STALLS: costs.stall,
         work.UNPACKS: costs.unpack,
         work.BYTES_TO_A: 0.0,

@@ -43,19 +43,42 @@ class CriticalPath:
         cycles[rows, DRAM] = np.where(has_only_left, 0, np.minimum(flights["in_bank"], whole))
         cycles[rows, NOC] = np.where(has_only_left, whole, np.minimum(on_links, whole - cycles[rows, DRAM]))
         cycles[rows, LATENCY] = whole - cycles[rows, DRAM] - cycles[rows, NOC]
+        self._turn_shares, self._turn_cbs = self._turns()
+
+    def _turns(self) -> tuple[np.ndarray, np.ndarray]:
+        """The share of each task in which the two ends of a CB only take turns, and that CB.
+
+        In a CB that is too small, the path goes round and round from producer to consumer. As much of each lap as
+        the two could have done at once is latency, whatever it is spent on.
+        """
+        tasks, path, cycles = self._tasks, self._schedule.path, self._cycles.sum(axis=1)
+        is_turn = (tasks["kind"] == kinds.FOR_ROOM) & (tasks["needs"] == np.roll(path, 1))
+        laps, turns = is_turn.cumsum(), tasks[np.append(0, np.flatnonzero(is_turn))]
+        is_round = np.append((turns["lane"][1:] == turns["lane"][:-1]) & (turns["detail"][1:] == turns["detail"][:-1]), False)
+        is_round[0] = False
+        sides = 2 * laps + (tasks["lane"] // kinds.LANES_A_THREAD == turns["lane"][laps] // kinds.LANES_A_THREAD)
+        sums = np.bincount(sides, cycles, 2 * len(turns))
+        shorter = sums.reshape(-1, 2).min(axis=1) * is_round
+        return shorter[laps] / np.maximum(sums[sides], 1), turns["detail"][laps]
 
     def bounds(self) -> dict[str, float]:
         """The nanoseconds of each, which come to the launch's."""
-        return dict(zip(BOUNDS, (self._cycles.sum(axis=0) / self._schedule.costs.cycles_a_ns).tolist(), strict=True))
+        in_turns = self._turn_shares @ self._cycles
+        cycles = self._cycles.sum(axis=0) - in_turns
+        cycles[LATENCY] += in_turns.sum()
+        return dict(zip(BOUNDS, (cycles / self._schedule.costs.cycles_a_ns).tolist(), strict=True))
 
     def place_of(self, bound: str) -> str:
-        """The bank, the link or the kernel that has the most of it."""
+        """The bank, the link, the CB or the kernel that has the most of it."""
         schedule, cycles, packets = self._schedule, self._cycles[:, BOUNDS.index(bound)], self._packets
         if bound == "dram":
             banks = np.where(is_dram(packets["source"]), packets["source"], packets["target"])
             return schedule.chip.node_name(_heaviest(banks, cycles[self._transfers]))
         if bound == "noc":
             return link_name(schedule.chip, _heaviest(self._flights["worst_link"], cycles[self._transfers]))
+        in_turns = self._turn_shares * self._cycles.sum(axis=1)
+        if bound == "latency" and in_turns.sum() > cycles @ (1 - self._turn_shares):
+            return f"the two ends of CB {_heaviest(self._turn_cbs, in_turns)} take turns"
         thread = schedule.events.threads[_heaviest(self._tasks["lane"] // kinds.LANES_A_THREAD, cycles)]
         return f"the {thread.noun} of core {thread.core}"
 

@@ -60,7 +60,7 @@ class OpTime:
 
     @property
     def ns(self) -> float | None:
-        """As a card's profiler gives it: the sum over its launches of the first kernel's start to the last one's end."""
+        """As a card's profiler gives it: for each launch, from the first kernel's start to the last one's end."""
         return None if self.reason else sum(launch.ns for launch in self.launches)
 
     @property

@@ -32,6 +32,7 @@ THREAD = np.dtype(
         ("open", "i8", (2, 4)),  # On each NoC, the latest milestone that each kind of barrier has yet to wait for.
         ("call", "i8"),
         ("cold", "f8"),  # How many more instructions of this call are not in the cache.
+        ("slack", "f8"),  # Cycles in which its unit is still moving bytes, and settings cost nothing.
         ("issued", "i8"),  # Instructions given to the coprocessor.
         ("queued", "i8"),  # The latest task of its queue that the processor has had to wait for.
         ("send", "i8"),  # Its last action, if that was a transfer.
@@ -119,7 +120,7 @@ def _await_bank(plan: Plan, thread: int, call: int, source: int, fills: bool) ->
 
 @inlined
 def _oldest_in_the_way(plan: Plan, own: Any, depth: float) -> int:
-    """The task that must leave the coprocessor's queue before the processor can go on. Its detail is a count of issues."""
+    """The task that must leave the queue before the processor can go on. A unit's task has `issued` as detail."""
     needs, following = NONE, plan.tasks[own.queued].next
     while following != NONE:
         task = plan.tasks[following]
@@ -131,6 +132,21 @@ def _oldest_in_the_way(plan: Plan, own: Any, depth: float) -> int:
     return needs
 
 
+@inlined
+def _overlap(own: Any, costs: Costs, amounts: np.ndarray, parts: np.ndarray) -> None:
+    """Stores, delays and the units' bytes go on while other instructions are issued, so the slower side counts."""
+    least = amounts[work.L1_STORES] * costs.l1_store + amounts[work.DELAY]
+    parts[kinds.PROCESSOR] = max(parts[kinds.PROCESSOR], least)
+    hidden = min(own.slack, parts[kinds.SETTINGS])
+    own.slack, parts[kinds.SETTINGS] = own.slack - hidden, parts[kinds.SETTINGS] - hidden
+    unpacking = (amounts[work.BYTES_TO_A] + amounts[work.BYTES_TO_B]) * costs.unpacked_byte
+    unit = kinds.UNPACKER if unpacking else kinds.PACKER
+    moving = unpacking + amounts[work.PACKED_BYTES] * costs.packed_byte
+    if moving:
+        own.slack = max(moving - parts[unit] - parts[kinds.SETTINGS], 0.0)
+        parts[unit] += own.slack
+
+
 @compiled
 def _add_work(given: Given, plan: Plan, call: int, amounts: np.ndarray, parts: np.ndarray) -> None:
     thread, costs = given.call_threads[call], given.costs
@@ -138,13 +154,7 @@ def _add_work(given: Given, plan: Plan, call: int, amounts: np.ndarray, parts: n
     if own.call != call:
         own.call, own.cold = call, 0.0 if plan.seen_sites[thread, given.call_sites[call]] else costs.cold_instructions
         plan.seen_sites[thread, given.call_sites[call]] = True
-    # Bytes move while the next instructions are issued, so the slower of the two counts.
-    parts[kinds.PROCESSOR] = max(parts[kinds.PROCESSOR], amounts[work.L1_STORES] * costs.l1_store)
-    unpacking = (amounts[work.BYTES_TO_A] + amounts[work.BYTES_TO_B]) * costs.unpacked_byte
-    parts[kinds.UNPACKER] = max(parts[kinds.UNPACKER], unpacking - parts[kinds.SETTINGS])
-    parts[kinds.PACKER] = max(
-        parts[kinds.PACKER], amounts[work.PACKED_BYTES] * costs.packed_byte - parts[kinds.SETTINGS]
-    )
+    _overlap(own, costs, amounts, parts)
     if amounts[work.VECTOR_OPERATIONS]:
         # Here the processor mostly passes handles about. On a chip it issues the vector instructions, in their shadow.
         parts[kinds.PROCESSOR] = 0.0
@@ -176,7 +186,7 @@ def _add_work(given: Given, plan: Plan, call: int, amounts: np.ndarray, parts: n
 def _add_event(given: Given, plan: Plan, number: int) -> None:
     """One row of the WORK table that is no tally."""
     row = given.work[number]
-    thread, kind, amount = given.call_threads[row.call], row.kind, np.int64(row.amount)
+    thread, kind, amount = given.call_threads[row.call], row.kind, int(row.amount)
     own, semaphore = plan.threads[thread], amount & (1 << work.SEMAPHORE_BITS) - 1
     signals = plan.signals[own.core]
     if kind == work.HAND_OVER or kind == work.RELEASE:
@@ -245,7 +255,7 @@ def _use_cb(given: Given, plan: Plan, number: int, thread: int) -> None:
 
 @inlined
 def _word_number(given: Given, address: int) -> int:
-    number = np.searchsorted(given.words, address)
+    number = int(np.searchsorted(given.words, address))
     return number if number < len(given.words) and given.words[number] == address else NONE
 
 
@@ -353,7 +363,7 @@ def _barrier(given: Given, plan: Plan, number: int, thread: int) -> None:
 def _add_action(given: Given, plan: Plan, number: int) -> None:
     action, thread = given.actions[number], given.ends.threads[number]
     own, act = plan.threads[thread], action.act
-    is_use = _READ <= act <= _INCREMENT or act == _LOAD or act == _STORE
+    is_use = _READ <= act <= _INCREMENT or _LOAD <= act <= _STORE
     if own.overlapped and is_use and (act != own.overlapped or action.size <= WORD_BYTES):
         # This may count on the transfers having ended.
         _add(plan, 2 * thread, kinds.JOIN, action.call, 0.0, own.last[1], 0)

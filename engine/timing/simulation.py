@@ -157,7 +157,7 @@ def _move(state: State, number: int, now: float) -> float:
         end += 0.0 if packet.is_read else _way_back(state, packet)
         _finish(state, packet.send + kinds.ANSWERED - kinds.SEND, end, packet.send)
         return UNKNOWN
-    way, following = ENTRY, np.int64(flight.router)
+    way, following = ENTRY, flight.router
     if flight.stage == _ON_THE_WAY:
         way, following = next_hop(state.floor, packet.noc, following, goal)
     link = link_number(state.floor, _chip_of(packet.source), packet.noc, flight.router, way)

@@ -1,6 +1,7 @@
 """One change to a kernel moves the named bottleneck as it must, and the cure that is offered is that change undone."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,11 @@ EXAMPLE = Path(__file__).parents[2] / "examples/add_cpp/add.py"
 MEASURED = Path(__file__).parents[2] / "benchmarks/device_time/times.jsonl"
 USUAL = {"batch": 8, "waits_for_each": 0, "stride": 1, "piece": 2048, "products": 0, "exponentials": 0, "delay": 0}
 PAGES = 32
+
+
+@pytest.fixture(autouse=True)
+def on_the_installed_ttnn(session):
+    session.recording.ttnn = version("ttnn")
 
 
 @pytest.fixture
@@ -39,10 +45,9 @@ def cure(account, kind):
 
 
 def test_a_single_page_makes_the_reader_and_the_compute_kernel_take_turns(timed):
-    one, two = (timed(batch=1, depth=depth, products=9) for depth in (1, 2))
-    assert (one.time.bound_by, two.time.bound_by) == ("latency", "fpu") or two.time.bounds[
-        "latency"
-    ] < 0.1 * two.time.ns
+    one, two = (timed(batch=1, depth=depth, exponentials=1) for depth in (1, 2))
+    assert (one.time.bound_by, two.time.bound_by) == ("latency", "sfpu")
+    assert one.path.place_of("latency") == "the two ends of CB 0 take turns"
     assert cure(one, "cb").what == "a second page in CB 0"
     assert cure(one, "cb").ns == pytest.approx(two.time.ns, rel=0.02) and two.time.ns < 0.7 * one.time.ns
     assert cure(two, "cb") is None
@@ -58,7 +63,7 @@ def test_a_barrier_after_each_read_leaves_only_latency(timed):
 
 
 def test_all_cores_on_one_bank_are_bound_by_it(timed):
-    crowded, spread = timed(8, stride=12), timed(8)
+    crowded, spread = timed(8, stride=12, products=6), timed(8, products=6)
     assert (crowded.time.bound_by, crowded.path.place_of("dram")) == ("dram", "DRAM bank 0")
     assert spread.time.bound_by != "dram" and cure(spread, "banks") is None
     assert cure(crowded, "banks").ns == pytest.approx(spread.time.ns, rel=0.25)
@@ -92,7 +97,7 @@ def test_the_path_leads_to_the_line_of_an_sfpu_function(timed):
     assert sum(twice.time.bounds.values()) == pytest.approx(twice.time.ns)
     passes = [account.facts.computed[CoreCoord(0, 0)].sfpu_passes for account in (once, twice)]
     assert passes[1] == pytest.approx(2 * passes[0], rel=0.01)
-    assert "1 of 64 cores" in cure(twice, "cores").what
+    assert "done by 1 of" in cure(twice, "cores").what
 
 
 def test_zones_get_their_times_and_a_delay_its_cycles(timed, session):
@@ -116,6 +121,7 @@ def test_counting_changes_nothing_and_a_second_run_or_a_saved_one_gives_the_same
         results.append(ttnn.to_torch(ttnn.softmax(x, -1)))
     ops = [op for op in recording.ops if op.name == "softmax"][1:]
     assert torch.equal(*results[1:]) and ops[0].steps == ops[1].steps
+    assert time_of(recording, ops[0]).ns > 1000
     archive.save(recording, tmp_path / "run.tsrec")
     saved = archive.load(tmp_path / "run.tsrec")
     assert time_of(recording, ops[0]).ns == time_of(recording, ops[1]).ns == time_of(saved, saved.ops[ops[1].index]).ns

@@ -19,10 +19,11 @@ from engine.recording.model import Op, Recording
 from engine.timing.estimates import Account
 
 _ROLES = {"reader": "reader", "writer": "writer"}
+_WORK_SITE = len(Act)
 
 
 class Written:
-    """Each method adds calls, in the order in which they ran. A kernel's line is the number of the call's act, plus 1."""
+    """Each method adds calls, in the order in which they ran. Each kind of act has a line of its own."""
 
     def __init__(self, chip=WORMHOLE, chips=1, pages=2):
         self.chip, self.events = replace(chip, count=chips), Events(word_bits=32)
@@ -44,7 +45,7 @@ class Written:
     def dram(self, bank, offset=0x200000):
         return noc_address(self.chip.dram_nodes[bank], offset)
 
-    def do(self, thread, kind, amount, site=len(Act)):
+    def do(self, thread, kind, amount, site=_WORK_SITE):
         self._calls.append((thread, site, 0, 0))
         self._work.append((len(self._calls) - 1, len(self._actions), amount, kind))
 

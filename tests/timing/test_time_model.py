@@ -5,6 +5,7 @@ from timed_run import Written, pipeline
 
 from engine.events import work
 from engine.events.tables import Act
+from engine.hardware.cards import chip_on
 from engine.hardware.chips import BLACKHOLE, WORMHOLE
 from engine.timing.costs import COSTS
 from engine.timing.floor_plan import link_name
@@ -22,7 +23,7 @@ PUBLISHED = [
     (BLACKHOLE, "read", 1, 2048, 538),
     (BLACKHOLE, "read", 64, 16384, 22818),
 ]
-ISSUE_CYCLES = 25
+ISSUE_CYCLES, BARRIER_CYCLES = 25, 10
 
 
 @pytest.mark.parametrize(("chip", "kind", "count", "size", "cycles"), PUBLISHED)
@@ -34,13 +35,25 @@ def test_transfers_take_their_published_time(chip, kind, count, size, cycles):
             run.act(thread, Act.READ, run.dram(0), [run.l1(0)], size, cycles=ISSUE_CYCLES)
         else:
             run.act(thread, Act.WRITE, run.l1(0), [run.l1(1, kind == "write")], size, cycles=ISSUE_CYCLES)
-    run.act(thread, Act.READ_BARRIER if kind == "read" else Act.WRITE_BARRIER)
+    run.act(thread, Act.READ_BARRIER if kind == "read" else Act.WRITE_BARRIER, cycles=BARRIER_CYCLES)
     assert run.account().schedule.cycles - COSTS[chip.name].data_movement_start == pytest.approx(cycles, rel=0.1)
+
+
+def test_all_cores_that_write_to_dram_get_about_the_published_rate():
+    run = Written(chip_on("n150"))
+    for core in run.chip.cores:
+        thread = run.thread("writer", *core)
+        for page in range(24):
+            run.act(thread, Act.WRITE, run.l1(*core), [run.dram(page % 12)], 2048, cycles=ISSUE_CYCLES)
+        run.act(thread, Act.WRITE_BARRIER)
+    # On NoC 0, which is the worse one for it, 64 pages from each core are published as 147,895 cycles.
+    assert run.account().schedule.cycles == pytest.approx(147_895 * 24 / 64, rel=0.25)
 
 
 def test_a_second_page_lets_the_reader_work_ahead():
     one, two = pipeline(pages=1).account(), pipeline(pages=2).account()
-    assert two.time.bounds["sfpu"] == one.time.bounds["sfpu"] == 8000
+    assert two.time.bounds["sfpu"] == 8000 and one.time.bound_by == "sfpu"
+    assert pipeline(rounds=20, cycles=600, pages=1).account().time.bound_by == "latency"
     assert one.time.bounds["latency"] > 2.5 * two.time.bounds["latency"]
     assert (one.cures[1].what, one.cures[1].ns) == ("a second page in CB 0", two.time.ns)
 
@@ -49,10 +62,10 @@ def test_two_flows_that_share_a_link_take_turns_on_it():
     def sending(*flows):
         run = Written()
         for x, y, target in flows:
-            thread = run.thread("writer", x, y)
+            thread = run.thread("reader", target, y)
             for _ in range(64):
-                run.act(thread, Act.WRITE, run.l1(x, y), [run.l1(target, y)], 8192)
-            run.act(thread, Act.WRITE_BARRIER)
+                run.act(thread, Act.READ, run.l1(x, y), [run.l1(target, y)], 8192)
+            run.act(thread, Act.READ_BARRIER)
         return run.account()
 
     shared, apart = sending((0, 0, 2), (1, 0, 3)), sending((0, 0, 2), (1, 1, 3))

@@ -8,15 +8,15 @@ from engine.timing.floor_plan import ALONG_COLUMN, ALONG_ROW, ENTRY, EXIT, NOCS,
 from views import palette
 from views.data.choices import op_title, require_kernels
 from views.errors import NotApplicable
-from views.figures.sheet import BODY, FAINT, LEFT, MUTED, ROOM, TINY, Box, Point, Sheet, Stroke, tint
+from views.figures.sheet import BODY, FAINT, LEFT, MUTED, ROOM, TINY, Box, Point, Sheet, Stroke
 from views.figures.subject import Subject
 from views.palette import Look
 from views.text import count
 from views.timing import wording
 
 _GAP, _TILE_SHARE = 24.0, 0.62
-_BUSY, _IDLE = Look("core with transfers on this NoC", tint(palette.SKY), ""), Look("other core", "#ECECEC", "")
-_BANK = Look("DRAM bank", tint(palette.GREEN), "")
+_BUSY, _IDLE = Look("core with transfers on this NoC", "#AAD9F4", ""), Look("other core", "#ECECEC", "")
+_BANK = Look("DRAM bank", "#80CEB9", "")
 _LOADS = ((0.25, palette.GREY, 0.8), (0.5, palette.BLUE, 1.8), (0.75, palette.ORANGE, 3.0), (1, palette.VERMILION, 4.4))
 
 

@@ -19,9 +19,9 @@ def _ns(time: OpTime | None) -> int:
 def _changed(first: Profile, second: Profile) -> list[Pair]:
     """Ops are paired by name, in order. The largest change comes first."""
     ones, others = ([time for time in profile.times if time.ns] for profile in (first, second))
-    names = ([time.op.name for time in times] for times in (ones, others))
+    names, other_names = ([time.op.name for time in times] for times in (ones, others))
     pairs: list[Pair] = []
-    for tag, start, end, other_start, other_end in SequenceMatcher(None, *names).get_opcodes():
+    for tag, start, end, other_start, other_end in SequenceMatcher(None, names, other_names).get_opcodes():
         own, theirs = ones[start:end], others[other_start:other_end]
         if tag == "equal":
             pairs += zip(own, theirs, strict=True)

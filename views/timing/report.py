@@ -156,9 +156,7 @@ def _ending(profile: Profile) -> Iterator[str]:
         yield wrapped(f"Op {busiest.op.index} spans chips{others}. {wording.left_out(busiest)}", "")
     if timed := sum(bool(time.ns) for time in profile.times):
         total = f"About {duration(profile.ns)} of kernel time in {count(timed, 'op')}"
-        yield wrapped(
-            f"{total}, on {wording.card_text(profile.recording)}. {wording.ESTIMATE} They leave out the host and dispatch.",
-            "",
-        )
+        card = wording.card_text(profile.recording)
+        yield wrapped(f"{total}, on {card}. {wording.ESTIMATE} They leave out the host and dispatch.", "")
     elif not untimed:
         yield "No op ran a kernel."

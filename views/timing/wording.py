@@ -39,7 +39,7 @@ def card_text(recording: Recording) -> str:
 
 def bound_text(account: Account) -> str:
     bound = account.time.bound_by
-    return f"bound by {BOUND_NAMES[bound]}, most of all {'for' if bound == 'latency' else 'at'} {account.path.place_of(bound)}"
+    return f"bound by {BOUND_NAMES[bound]} ({account.path.place_of(bound)})"
 
 
 def stall_text(stall: Stall) -> str:

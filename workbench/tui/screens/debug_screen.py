@@ -97,9 +97,8 @@ class DebugScreen(KeyedScreen):
             return timeline_rows(scene, width, height, scheme, self._tracks)
         subject = (scene.op.index, scene.launch, scene.core, width)
         tracks = self._time_thread.part(scene, subject, lambda own: time_tracks.time_tracks(own, width))
-        return timeline_rows(scene, width, 1, scheme, self._tracks) + time_tracks.time_rows(
-            scene, tracks, width, scheme
-        )
+        steps = timeline_rows(scene, width, 1, scheme, self._tracks)
+        return steps + time_tracks.time_rows(scene, tracks, width, scheme)
 
     def _tracks(self, scene: Scene, width: int) -> Tracks | None:
         return self._tracks_thread.part(scene, (scene.op.index, scene.core, width), lambda own: core_tracks(own, width))
@@ -113,9 +112,9 @@ class DebugScreen(KeyedScreen):
         regions: dict[RowsView, Region] = {}
         regions[self._heading], area = area.split_horizontal(1)
         note = min(len(self._note_rows(area.width)), area.height // 3)
-        timeline = (
-            1 + time_tracks.ROWS if self.controls.timing.is_shown else 4 if area.height >= _ROWS_FOR_TRACKS else 1
-        )
+        timeline = 4 if area.height >= _ROWS_FOR_TRACKS else 1
+        if self.controls.timing.is_shown:
+            timeline = 1 + time_tracks.ROWS
         status = len(bars.status_rows(self.workspace, scheme_of(self.app)))
         heights = {self._bottom: 1, self._timeline: timeline, self._address: 1, self._status: status, self._note: note}
         for view, height in heights.items():
