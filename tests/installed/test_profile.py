@@ -45,8 +45,8 @@ def cure(account, kind):
 
 
 def test_a_single_page_makes_the_reader_and_the_compute_kernel_take_turns(timed):
-    one, two = (timed(batch=1, depth=depth, exponentials=1) for depth in (1, 2))
-    assert (one.time.bound_by, two.time.bound_by) == ("latency", "sfpu")
+    one, two = (timed(batch=1, depth=depth, products=12) for depth in (1, 2))
+    assert (one.time.bound_by, two.time.bound_by) == ("latency", "fpu")
     assert one.path.place_of("latency") == "the two ends of CB 0 take turns"
     assert cure(one, "cb").what == "a second page in CB 0"
     assert cure(one, "cb").ns == pytest.approx(two.time.ns, rel=0.02) and two.time.ns < 0.7 * one.time.ns
