@@ -1,6 +1,8 @@
 """What the chain of tasks that decides a launch's time is spent on."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -73,9 +75,9 @@ class CriticalPath:
         schedule, cycles, packets = self._schedule, self._cycles[:, BOUNDS.index(bound)], self._packets
         if bound == "dram":
             banks = np.where(is_dram(packets["source"]), packets["source"], packets["target"])
-            return schedule.chip.node_name(_heaviest(banks, cycles[self._transfers]))
+            return _among(banks, cycles[self._transfers], schedule.chip.node_name)
         if bound == "noc":
-            return link_name(schedule.chip, _heaviest(self._flights["worst_link"], cycles[self._transfers]))
+            return _among(self._flights["worst_link"], cycles[self._transfers], partial(link_name, schedule.chip))
         in_turns = self._turn_shares * self._cycles.sum(axis=1)
         if bound == "latency" and in_turns.sum() > cycles @ (1 - self._turn_shares):
             return f"the two ends of CB {_heaviest(self._turn_cbs, in_turns)} take turns"
@@ -105,3 +107,8 @@ class CriticalPath:
 
 def _heaviest(keys: np.ndarray, weights: np.ndarray) -> int:
     return int(np.bincount(keys, weights).argmax())
+
+
+def _among(keys: np.ndarray, weights: np.ndarray, name: Callable[[int], str]) -> str:
+    sums = np.bincount(keys, weights)
+    return name(int(sums.argmax())) + ", among others" * bool(2 * sums.max() < sums.sum())

@@ -13,7 +13,7 @@ async def test_a_key_goes_from_a_stall_to_its_step(launch):
         assert user.moment == (0, 3) and "reader waits for its reads. It is on the critical path" in user.text
         await user.press("J", "J")
         assert user.moment == (0, 8) and "reader waits for room in CB 0, from unpack" in user.text
-        await user.press("K")
+        await user.press("U")
         assert user.moment == (0, 5)
         await user.click("┄room in CB 0┄", 3)
         assert user.moment == (0, 8)

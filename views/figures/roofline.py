@@ -29,7 +29,7 @@ def draw(subject: Subject) -> Figure:
         raise NotApplicable("A roofline is of the whole run, and takes no step or core.")
     times = [time_of(recording, op) for op in recording.ops]
     points = []
-    for time in sorted(times, key=lambda time: -(time.ns or 0)):
+    for time in sorted(times, key=lambda time: (time.op is not subject.op, -(time.ns or 0))):
         if time.ns and (done := sum(launch.arithmetic for launch in time.launches)):
             moved = sum(launch.dram_bytes for launch in time.launches) / 1024
             points.append((time, done / moved if moved else math.inf, done / time.ns))

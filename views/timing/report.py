@@ -12,7 +12,7 @@ from views.timing import wording
 from views.timing.wording import BOUND_NAMES, duration, size_text
 
 _MOST_OPS, _MOST_LINES, _MOST_STALLS, _MOST_SIZES, _MOST_ZONES = 20, 5, 4, 3, 20
-_LEAST_SHARE, _SOURCE_WIDTH = 0.03, 48
+_LEAST_SHARE, _PLACE_WIDTH, _SOURCE_WIDTH = 0.03, 40, 44
 
 
 def profile_text(profile: Profile, every_op: bool = False) -> str:
@@ -70,6 +70,7 @@ def _path(profile: Profile, time: OpTime, account: Account) -> Iterator[str]:
             source = profile.recording.source_line(*one.line, time.op.index) or one.call
             source = source if len(source) <= _SOURCE_WIDTH else f"{source[: _SOURCE_WIDTH - 1]}…"
             place = f"{short_path(one.line.file)}:{one.line.number}" if account.launch.by_user else str(one.line)
+            place = place if len(place) <= _PLACE_WIDTH or account.launch.by_user else f"…{place[1 - _PLACE_WIDTH :]}"
             rows.append((f"{one.ns / ns:.0%}", one.thread, one.bound, place, source))
     yield from aligned(rows, "><<<<")
 

@@ -12,7 +12,7 @@ from engine.timing.estimates import Account, Profile
 from engine.timing.spans import span_name, spans_of, zones_of
 from views.timing.wording import ESTIMATE
 
-MOST_SLICES = 200_000  # For one launch. The cores of the critical path come first.
+MOST_SLICES = 100_000  # For one launch. The cores of the critical path come first.
 _OPS, _LAUNCHES, _RUN = 1, 2, 1
 _TRACKS = ("", "'s coprocessor queue", "'s zones")
 _LABELS = ("reader", "unpack", "math", "pack", "writer")

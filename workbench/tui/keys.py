@@ -74,7 +74,7 @@ _EXPLAINING: list[Key[Workspace]] = [
 _TIMING: list[Key[Workspace]] = [
     Key("L", "Show the core's threads in estimated time, or hide them", lambda w: w.controls.timing.switch()),
     Key("J", "Go to the step of the core's next stall", lambda w: w.controls.timing.other_stall(1)),
-    Key("K", "Go to the step of the core's previous stall", lambda w: w.controls.timing.other_stall(-1)),
+    Key("U", "Go to the step of the core's previous stall", lambda w: w.controls.timing.other_stall(-1)),
 ]
 _LOOKING: list[Key[Workspace]] = [
     Key("+ =", "Zoom in", lambda w: w.controls.display.zoom(1)),

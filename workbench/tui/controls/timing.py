@@ -10,7 +10,7 @@ class TimingControl(Control):
 
     def switch(self) -> None:
         self.is_shown = not self.is_shown
-        self.debugger.say("J and K go from stall to stall, and L hides the time." if self.is_shown else "")
+        self.debugger.say("J and U go from stall to stall, and L hides the time." if self.is_shown else "")
 
     def other_stall(self, direction: int) -> None:
         self.is_shown = True
