@@ -56,7 +56,9 @@ class CriticalPath:
         tasks, path, cycles = self._tasks, self._schedule.path, self._cycles.sum(axis=1)
         is_turn = (tasks["kind"] == kinds.FOR_ROOM) & (tasks["needs"] == np.roll(path, 1))
         laps, turns = is_turn.cumsum(), tasks[np.append(0, np.flatnonzero(is_turn))]
-        is_round = np.append((turns["lane"][1:] == turns["lane"][:-1]) & (turns["detail"][1:] == turns["detail"][:-1]), False)
+        is_round = np.append(
+            (turns["lane"][1:] == turns["lane"][:-1]) & (turns["detail"][1:] == turns["detail"][:-1]), False
+        )
         is_round[0] = False
         sides = 2 * laps + (tasks["lane"] // kinds.LANES_A_THREAD == turns["lane"][laps] // kinds.LANES_A_THREAD)
         sums = np.bincount(sides, cycles, 2 * len(turns))

@@ -49,7 +49,7 @@ class Fill(NamedTuple):
 class Facts:
     cores: dict[CoreCoord, Traffic]  # What each asked for.
     computed: dict[CoreCoord, Computed]  # Empty for Python kernels.
-    busy_cores: int  # Those that moved or computed anything.
+    busy_cores: int  # Those that moved or computed anything; or, with Python kernels, all that have one.
     idle_cores: int
     banks: dict[int, Traffic]  # By node.
     links: dict[int, tuple[int, int]]  # The bytes and the packets of each that carried data.
@@ -72,6 +72,7 @@ def facts_of(chip: Chip, events: Events, rows: np.ndarray, ends: Ends) -> Facts:
     computed = _computed(events, rows, core_of) if len(rows) else {}
     busy = {core for core, traffic in zip(numbers, by_core, strict=True) if traffic.total}
     busy |= {core for core, done in computed.items() if done.bytes_unpacked or done.bytes_packed}
+    busy = busy if computed else set(numbers)
     chips = len({chip_of(chip.node_of[core]) for core in numbers})
     return Facts(
         dict(zip(numbers, by_core, strict=True)),

@@ -111,7 +111,7 @@ def test_zones_get_their_times_and_a_delay_its_cycles(timed, session):
 
 def test_the_wall_clock_is_refused_by_name(timed, session):
     timed(delay=1)
-    finding = only_finding(session.recording, "unsupported")
+    finding = only_finding(session.recording, "invalid-program")
     assert (finding.file, finding.line) == marked("timed_writer.cpp", "clock") and "wall clock" in finding.what
 
 

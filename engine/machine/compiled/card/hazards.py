@@ -99,7 +99,7 @@ def _of_access(run: Run, kind: int, name: str, size: int, address: int) -> tuple
         case remarks.READS_CLOCK if name not in _DELAYS:
             what = f"{doer} reads the wall clock, which is not modelled: the number that it gets is no time."
             return (
-                "unsupported",
+                "invalid-program",
                 what,
                 "Time the code with DeviceZoneScopedN and `tilescope profile`. Wait with riscv_wait.",
             )
