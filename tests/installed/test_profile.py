@@ -1,6 +1,7 @@
 """One change to a kernel moves the named bottleneck as it must, and the cure that is offered is that change undone."""
 
 import json
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -143,6 +144,11 @@ def test_the_estimate_is_near_a_cards_time(ttnn, put, session, name):
     row = next(row for row in rows if (row["id"], row["card"]) == (f"elementwise/{name}", "n150"))
     getattr(ttnn, name.split("/")[0])(*(put(torch.rand(shape)) for shape, *_ in row["inputs"]))
     assert time_of(session.recording, session.recording.ops[-1]).ns == pytest.approx(row["ns"], rel=0.15)
+
+
+def test_an_executable_is_profiled(command):
+    ran = command("profile", "--json", "report.json", sys.executable, "--", EXAMPLE)
+    assert [op["bound_by"] for op in ran.report["ops"]] == [None, None, "latency"] and "reader.cpp:8" in ran.out
 
 
 def test_the_command(command, tmp_path):
