@@ -100,7 +100,7 @@ def _more_cores(schedule: Schedule, facts: Facts) -> Iterator[Cure]:
     every, costs = facts.busy_cores + facts.idle_cores, schedule.costs
     ways = ([count for count in (traffic.reads, traffic.writes) if count] for traffic in facts.cores.values())
     factor = min(every / max(facts.busy_cores, 1), max((min(counts) for counts in ways if counts), default=1))
-    if factor >= 1.5:
+    if factor >= 1.5 and not facts.fabric_bytes:
         chips = len({node // NODE_COUNT for node in facts.banks}) or 1
         in_banks = sum(traffic.total for traffic in facts.banks.values()) / (chips * schedule.chip.dram_banks)
         cycles = costs.compute_start + max(

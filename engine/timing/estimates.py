@@ -43,7 +43,6 @@ class LaunchTime(NamedTuple):
     bounds: dict[str, float]  # What its critical path is spent on.
     dram_bytes: int
     arithmetic: int  # FPU phases and sums, and SFPU passes.
-    chips: int
     fabric_bytes: int
     zones: list[ZoneTime]
 
@@ -122,7 +121,6 @@ class Account:
             self.path.bounds(),
             int(sizes[is_dram(sources) | is_dram(targets)].sum()),
             int(amounts[[*PHASES, work.SUMS, *SFPU_PASSES]].sum()),
-            len({chip_of(self.chip.node_of[core]) for core in self.model.events.cores}),
             int(sizes[chip_of(sources) != chip_of(targets)].sum()),
             [ZoneTime(*key, len(own), sum(own) / len(own), max(own)) for key, own in lengths.items()],
         )

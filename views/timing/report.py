@@ -12,6 +12,7 @@ from views.timing import wording
 from views.timing.wording import BOUND_NAMES, duration, size_text
 
 _MOST_OPS, _MOST_LINES, _MOST_STALLS, _MOST_SIZES, _MOST_ZONES = 20, 5, 4, 3, 20
+_CBS_A_ROW = 6
 _LEAST_SHARE, _PLACE_WIDTH, _SOURCE_WIDTH = 0.03, 40, 44
 
 
@@ -117,8 +118,9 @@ def _facts(account: Account) -> Iterator[str]:
         if used := list(filter(None, counts)):
             each = f"{min(used):,}" if min(used) == max(used) else f"{min(used):,} to {max(used):,}"
             rows.append((name, f"{each} on each of {count(len(used), 'core')}" if used[1:] else f"{each} on 1 core"))
-    if facts.cbs:
-        rows.append(("CBs at fullest", ", ".join(f"{n}: {cb.fullest}/{cb.capacity}" for n, cb in facts.cbs.items())))
+    fills = [f"{index}: {cb.fullest}/{cb.capacity}" for index, cb in facts.cbs.items()]
+    for first in range(0, len(fills), _CBS_A_ROW):
+        rows.append(("" if first else "CBs at fullest", ", ".join(fills[first : first + _CBS_A_ROW])))
     yield from aligned(rows, "<<")
 
 
@@ -154,7 +156,7 @@ def _ending(profile: Profile) -> Iterator[str]:
     if spanning := [time for time in profile.times if wording.left_out(time)]:
         busiest = max(spanning, key=lambda time: sum(launch.fabric_bytes for launch in time.launches))
         others = f", like {count(len(spanning) - 1, 'other')}" if spanning[1:] else ""
-        yield wrapped(f"Op {busiest.op.index} spans chips{others}. {wording.left_out(busiest)}", "")
+        yield wrapped(f"Op {busiest.op.index} uses the fabric{others}. {wording.left_out(busiest)}", "")
     if timed := sum(bool(time.ns) for time in profile.times):
         total = f"About {duration(profile.ns)} of kernel time in {count(timed, 'op')}"
         card = wording.card_text(profile.recording)

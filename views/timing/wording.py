@@ -47,8 +47,8 @@ def stall_text(stall: Stall) -> str:
 
 
 def left_out(time: OpTime) -> str:
-    """Of an op that spans chips."""
-    if not any(launch.chips > 1 or launch.fabric_bytes for launch in time.launches):
+    """Of an op that uses the fabric."""
+    if not any(launch.fabric_bytes for launch in time.launches):
         return ""
     return (
         f"It sends {size_text(sum(launch.fabric_bytes for launch in time.launches))} between chips. The time of the "
