@@ -33,7 +33,7 @@ def build(tmp_path):
         mends.recall()
         for rounds in range(1, 5):
             try:
-                options = (*toolchain.options(), *diagnostics.OPTIONS, *mends.options())
+                options = (*toolchain.options(), *diagnostics.OPTIONS, *toolchain.remapping(mends.copies()))
                 toolchain.zig("clang", *options, "-c", "kernel.cpp", cwd=tmp_path)
                 toolchain.zig("ld.lld", "--gc-sections", "kernel.o", cwd=tmp_path)
                 mends.keep()

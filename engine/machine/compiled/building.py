@@ -2,19 +2,21 @@
 
 import json
 import os
-import shlex
+import re
 import shutil
 import tempfile
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
-from engine.machine.compiled import diagnostics, elf, library, mending, products, release, repairs, toolchain
+from engine.machine.compiled import diagnostics, elf, library, mending, precompiled, products, release, repairs, toolchain
 from engine.machine.compiled.card import options as card_options
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.machine.compiled.inputs import Inputs, Watch
+from engine.machine.compiled.macros import defined_by, defined_in
 from engine.program import Build, CppSource
 from engine.recording.source_text import read_source
 
@@ -22,6 +24,7 @@ _CHIP_DEFINES = ("-DARCH_WORMHOLE", "-DARCH_BLACKHOLE")
 _INCLUDED = "included.json"
 _MOST_ROUNDS = 8  # Of mending. One error can hide another.
 _MOST_TRIES = 5
+_NAME_IN_RULE, _ESCAPE = re.compile(r"(?:\\.|[^\s\\])+"), re.compile(r"[\\$]([ #$])")  # As make has them.
 _WARNINGS = ".warnings"
 
 
@@ -36,6 +39,7 @@ class Job:
     def __init__(self, build: Build, root: Path, source: CppSource, variant: tuple[str, ...] = ()) -> None:
         """`variant` has the options of a build that is only looked at, and never run."""
         self._extra = variant or (card_options.for_users() if source.by_user else ())
+        self._is_variant = bool(variant)
         self._build, self._root, self._by_user = build, root, source.by_user
         self._file, self._is_text = source.file, source.file.parent == build.folder.parent
         arguments = build.arguments
@@ -45,11 +49,11 @@ class Job:
         self._forced = [name for option, name in pairs if option == "-include" and "/pch/" not in name]
         self.is_compute = any(define.startswith("-DCOMPILE_FOR_TRISC") for define in self._defines)
         generated = sorted(path for path in build.folder.parent.iterdir() if path.suffix in (".h", ".hpp", ".cpp"))
-        contents = [(path.name, path.read_bytes()) for path in generated]
+        self._generated = {path.name: path.read_bytes() for path in generated}
         # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
         owner = source.by_user and source.file
         options = self._defines, self._search_path, self._forced, self._extra
-        key = toolchain.digest(toolchain.folder(), repairs.ALL, options, contents, owner)
+        key = toolchain.digest(toolchain.folder(), repairs.ALL, options, self._generated, owner)
         self._folder = cache_folder("kernels") / key
 
     def cached(self) -> Built | None:
@@ -83,8 +87,7 @@ class Job:
         included = [] if self._is_text else [str(self._file)]
         for _ in range(_MOST_TRIES):
             watch = Watch(included)
-            self._build_mending(scratch)
-            included = self._included(scratch / "kernel.d")
+            included = self._build_mending(scratch)
             with suppress(FileNotFoundError):
                 inputs = Inputs.read(included, self._root)
                 if not watch.changed(included):
@@ -99,12 +102,16 @@ class Job:
         texts = inputs.texts | ({str(self._file): read_source(str(self._file))} if self._is_text else {})
         return Built(self._folder / f"{toolchain.digest(inputs.states)}.elf", texts if self._by_user else {})
 
-    def _included(self, rule_file: Path) -> list[str]:
+    def _files_read(self, scratch: Path) -> set[str]:
+        rule = os.fsdecode((scratch / "kernel.d").read_bytes())
+        names = (_ESCAPE.sub(r"\1", name) for name in _NAME_IN_RULE.findall(rule)[1:])
+        return {os.path.abspath(os.path.join(self._build.folder, name)) for name in names}
+
+    def _included(self, scratch: Path) -> list[str]:
         """The generated headers and our own are already part of the cache key."""
-        names = shlex.split(rule_file.read_text().replace("\\\n", " ").replace("'", "\\'"))[1:]
-        paths = {os.path.abspath(self._build.folder / name) for name in names}
-        known = (str(self._build.folder.parent), str(toolchain.folder()))
-        return sorted(path for path in paths if not path.startswith(known))
+        generated = f"{self._build.folder.parent}/"
+        files = filterfalse(toolchain.is_own, self._files_read(scratch))
+        return sorted(file for file in files if not file.startswith(generated))
 
     @property
     def _chip(self) -> list[str]:
@@ -112,12 +119,15 @@ class Job:
 
     @property
     def _api(self) -> library.Library:
-        return library.prepared(self._root, tuple(Path(word[2:]) for word in self._search_path))
+        return library.prepared(self._root, self._search_path)
 
-    def _build_mending(self, scratch: Path) -> None:
+    def _build_mending(self, scratch: Path) -> list[str]:
+        """Gives the files that went into the binary."""
         name = toolchain.digest(self._root, self._chip, self._build.folder.name, repairs.ALL)
         mends = mending.Mends(self._root, self._api.repaired, toolchain.folder() / f"mends-{name}.json")
         has_recalled = mends.recall()
+        if not self._is_variant and (included := self._build_quickly(scratch, mends.copies())):
+            return included
         try:
             self._build_in_rounds(scratch, mends)
         except toolchain.CompileError:
@@ -127,28 +137,56 @@ class Job:
             mends.forget()
             self._build_in_rounds(scratch, mends)
         mends.keep()
+        return self._included(scratch)
+
+    def _build_quickly(self, scratch: Path, mended: dict[Path, Path]) -> list[str] | None:
+        """With ttnn's headers precompiled. Whatever goes wrong is left for the plain build to mend or to report."""
+        first = [name for name in (*self._forced, *["defines_generated.h"] * self.is_compute) if name in self._generated]
+        macros = defined_by(self._defines) | defined_in(b"\n".join(self._generated[name] for name in first))
+        options = (*self._own_options, *library.up_to_the_api(self._root, self._search_path))
+        family = precompiled.Family.of(options, self.is_compute, self._by_user, self._generated)
+        header = precompiled.header_for(family, self._prelude, macros, self._api.repaired | mended)
+        if header.file is None or not set(self._forced) <= set(first):
+            return None
+        if header.is_upset_by([str(self._file)]):
+            return None
+        try:
+            self._run_compiler(scratch, mended, header.file)
+        except toolchain.CompileError:
+            return None
+        if header.is_upset_by(filterfalse(toolchain.is_own, self._files_read(scratch))):
+            return None
+        return sorted({*self._included(scratch), *header.states})
 
     def _build_in_rounds(self, scratch: Path, mends: mending.Mends) -> None:
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             try:
-                return self._run_compiler(scratch, mends.options())
+                return self._run_compiler(scratch, mends.copies(), self._prelude)
             except toolchain.CompileError as error:
                 if not rounds_left or not mends.mend(diagnostics.errors_in(str(error), self._build.folder)):
                     raise toolchain.CompileError(mends.cause_of(str(error)) or str(error)) from None
 
-    def _run_compiler(self, scratch: Path, mended: list[str]) -> None:
-        own = toolchain.folder()
+    @property
+    def _prelude(self) -> Path:
         sfpi = ("-DTILESCOPE_COMPUTE", f"-DTILESCOPE_SFPI={release.sfpi_version(self._root)}")
-        prelude = toolchain.prelude((*self._chip, *sfpi) if self.is_compute else ())
-        api = (*self._api.options, *mended, *diagnostics.OPTIONS)
+        return toolchain.prelude((*self._chip, *sfpi) if self.is_compute else ())
+
+    @property
+    def _own_options(self) -> tuple[str, ...]:
+        return (
+            *(f"-I{toolchain.folder()}", *self._api.options),
+            *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
+            *(["-DTILESCOPE_PRINTS_BY_STREAM"] if release.prints_by_stream(self._root) else []),
+        )
+
+    def _run_compiler(self, scratch: Path, mended: dict[Path, Path], header: Path) -> None:
+        own = toolchain.folder()
         start = own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")
         arguments = [
             *("clang", *(word for word in toolchain.options() if word != "-w" or not self._extra)),
-            *("-include-pch", str(prelude), "-Xclang", "-fno-validate-pch"),
+            *(*toolchain.using(header), *toolchain.remapping(self._api.repaired | mended), *diagnostics.OPTIONS),
             *(word for symbol in KEPT_AS_CALLS for word in ("-mllvm", f"-force-attribute={symbol}:noinline")),
-            *(f"-I{own}", *api, *self._search_path, *self._defines),
-            *(["-DTILESCOPE_BY_USER"] if self._by_user else []),
-            *(["-DTILESCOPE_PRINTS_BY_STREAM"] if release.prints_by_stream(self._root) else []),
+            *(*self._own_options, *self._search_path, *self._defines),
             *(word for name in self._forced for word in ("-include", name)),
             *("-MMD", "-MT", "kernel", "-MF", str(scratch / "kernel.d")),
         ]

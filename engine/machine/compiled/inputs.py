@@ -14,6 +14,11 @@ _SECOND = 10**9
 _FINE_LAG, _COARSE_LAG = _SECOND // 50, 2 * _SECOND
 
 
+def state_of(file: str | Path) -> tuple[int, int]:
+    status = os.stat(file)
+    return status.st_size, status.st_mtime_ns
+
+
 class Inputs(NamedTuple):
     states: dict[str, object]  # What tells each file from its other versions.
     texts: dict[str, str]  # Of those that are not ttnn's, by their real paths.
@@ -25,8 +30,7 @@ class Inputs(NamedTuple):
         for file in files:
             # To resolve a path is slow, but some of ttnn's headers are reached through a link.
             if file.startswith(ttnns) or (real := os.path.realpath(file)).startswith(ttnns):
-                status = os.stat(file)
-                inputs.states[file] = status.st_size, status.st_mtime_ns
+                inputs.states[file] = state_of(file)
             else:
                 content = Path(file).read_bytes()
                 inputs.states[file], inputs.texts[real] = hashlib.sha256(content).hexdigest(), cpp_text(content)

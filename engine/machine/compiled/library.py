@@ -21,10 +21,20 @@ class Library(NamedTuple):
     repaired: dict[Path, Path]  # The copy that clang reads in the place of a header.
 
 
-def prepared(root: Path, search_path: tuple[Path, ...]) -> Library:
-    places = (place for place in search_path if any(place.is_relative_to(root / folder) for folder in _FOLDERS))
+def prepared(root: Path, search_path: list[str]) -> Library:
     with _one_at_a_time:
-        return _prepared(root, tuple(places))
+        return _prepared(root, tuple(Path(option[2:]) for option in search_path if _is_of_api(root, option)))
+
+
+def up_to_the_api(root: Path, search_path: list[str]) -> list[str]:
+    """Without the folders that follow the API's, and so cannot hide its headers, or those of the generated files."""
+    last = max((number for number, option in enumerate(search_path) if _is_of_api(root, option)), default=-1)
+    return [option for option in search_path[: last + 1] if option not in ("-I.", "-I..")]
+
+
+@cache
+def _is_of_api(root: Path, option: str) -> bool:
+    return any(Path(option[2:]).is_relative_to(root / folder) for folder in _FOLDERS)
 
 
 @cache
@@ -42,7 +52,7 @@ def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     target = filled(toolchain.folder() / f"library-{name}", files)
     repaired = {header: target / copy for header, copy in copies.items()}
     own = (f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h"))
-    return Library((*own, *toolchain.remapping(repaired)), repaired)
+    return Library(own, repaired)
 
 
 def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, bytes]:

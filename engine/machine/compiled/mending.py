@@ -5,7 +5,6 @@ removes a line.
 """
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from engine.cache import filled
 from engine.files import atomic_write
 from engine.machine.compiled import toolchain
 from engine.machine.compiled.diagnostics import Error, Place
+from engine.machine.compiled.inputs import state_of
 
 _ATTRIBUTE = re.compile(r"\[\[.*?\]\]|__attribute__ *\(\((?:[^()]|\([^()]*\))*\)\)")
 # The errors that are about a word which gcc passes over, and that word. It lies on their line.
@@ -50,7 +50,7 @@ class Mends:
         """Whether any were kept."""
         try:
             kept, self._causes = json.loads(self._record.read_bytes())
-            self._texts = {Path(file): text for file, state, text in kept if state == _state(Path(file))}
+            self._texts = {Path(file): text for file, state, text in kept if tuple(state) == state_of(file)}
         except (OSError, TypeError, ValueError):
             self.forget()
         return bool(self._texts)
@@ -60,15 +60,16 @@ class Mends:
 
     def keep(self) -> None:
         if self._has_news:
-            kept = [(str(file), _state(file), text) for file, text in self._texts.items() if self._is_ttnns(file)]
+            kept = [(str(file), state_of(file), text) for file, text in self._texts.items() if self._is_ttnns(file)]
             with atomic_write(self._record) as stream:
                 stream.write(json.dumps([kept, self._causes]).encode())
 
-    def options(self) -> list[str]:
+    def copies(self) -> dict[Path, Path]:
+        """The file that clang is to read in the place of each."""
         names = {file: Path(toolchain.digest(text)) for file, text in self._texts.items()}
         contents = {names[file]: text.encode("latin-1") for file, text in self._texts.items()}
         folder = filled(toolchain.folder() / "mended", contents)
-        return toolchain.remapping({file: folder / name for file, name in names.items()})
+        return {file: folder / name for file, name in names.items()}
 
     def mend(self, errors: list[Error]) -> bool:
         """Whether it is worth compiling again."""
@@ -144,11 +145,6 @@ class Mends:
         directives = re.sub(r"(?m)^([ \t]*#(?!\s*pragma)(?:.*\\\n)*.*)|.+", r"\1", text[start:end])
         call = f'[[noreturn]] void {name}() asm("{name}"); {name}();'
         return [(place.file, _Edit(start, end, call + directives))]
-
-
-def _state(file: Path) -> list[int]:
-    status = os.stat(file)
-    return [status.st_size, status.st_mtime_ns]
 
 
 def _edited(text: str, edits: set[_Edit]) -> str:

@@ -37,6 +37,7 @@ _OPTIONS = (
     *("-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-non-pod-varargs", "-Wno-elaborated-enum-base"),
     *("-Wno-invalid-specialization", "-fconstexpr-steps=33554432", "-fbracket-depth=2048"),
 )
+PRECOMPILE = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 
 
 class CompileError(Exception):
@@ -79,10 +80,28 @@ def folder() -> Path:
     return filled(cache_folder("toolchain") / name, files)
 
 
+def is_own(file: str) -> bool:
+    return file.startswith(_own_folders())
+
+
+@cache
+def _own_folders() -> tuple[str, ...]:
+    places = (folder(), cache_folder("headers"))
+    return tuple(f"{name}/" for place in places for name in (place, place.resolve()))
+
+
+def is_standard(file: str) -> bool:
+    return file.startswith(f"{zig_folder().resolve()}/")
+
+
+def using(header: Path) -> tuple[str, ...]:
+    return "-include-pch", str(header), "-Xclang", "-fno-validate-pch"
+
+
+@cache
 def prelude(defines: tuple[str, ...]) -> Path:
     def build(output: Path) -> None:
-        header = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
-        zig("clang", *options(), *defines, f"-I{folder()}", *header, folder() / "prelude.h", "-o", output)
+        zig("clang", *options(), *defines, f"-I{folder()}", *PRECOMPILE, folder() / "prelude.h", "-o", output)
 
     # It holds the paths of its headers, so it is of no use once the cache has been moved.
     return built_once(folder() / f"prelude-{digest(folder(), defines)}.pch", build)
@@ -96,6 +115,7 @@ def has_support_library() -> bool:
     return _support_file().exists()
 
 
+@cache
 def support_library() -> Path:
     """Floating point, 64-bit division and memcpy, which the processors have no instructions for."""
 

@@ -1,17 +1,6 @@
 // Stands in for the firmware around a reader or a writer. The loader fills in the variables by name.
-#include "enter_library.h"
-#include "risc_common.h"
-#include "tensix.h"
-#include "tensix_types.h"
-#include "noc.h"
-#include "noc_overlay_parameters.h"
-#include "ckernel_structs.h"
-#include "stream_io_map.h"
-#include "c_tensix_core.h"
-#include "noc_nonblocking_api.h"
-#include "internal/firmware_common.h"
-#include "api/dataflow/dataflow_api.h"
-#include "profiler_macros.h"
+#include "dataflow_headers.h"
+#include "own_settings.h"
 
 #include "enter_kernel.h"
 #include <kernel_includes.hpp>

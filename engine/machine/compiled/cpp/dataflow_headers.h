@@ -1,0 +1,15 @@
+// What the firmware includes before every reader and writer. It is precompiled.
+#pragma once
+#include "enter_library.h"
+#include "risc_common.h"
+#include "tensix.h"
+#include "tensix_types.h"
+#include "noc.h"
+#include "noc_overlay_parameters.h"
+#include "ckernel_structs.h"
+#include "stream_io_map.h"
+#include "c_tensix_core.h"
+#include "noc_nonblocking_api.h"
+#include "internal/firmware_common.h"
+#include "api/dataflow/dataflow_api.h"
+#include "profiler_macros.h"

@@ -1,0 +1,29 @@
+"""What a text of C++ defines and mentions, as far as can be told without preprocessing it."""
+
+import re
+from collections.abc import Iterable
+
+Macros = dict[str, str]  # The directive that sets each.
+
+_COMMENT = re.compile(rb'//.*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*")')
+_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)(?:.*\\\n)*.*", re.MULTILINE)
+_CONDITION = re.compile(rb"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\n)*.*", re.MULTILINE)
+_WORD = re.compile(r"[A-Za-z_]\w*")
+
+
+def words_in(text: bytes) -> frozenset[str]:
+    return frozenset(_WORD.findall(_COMMENT.sub(rb" \1", text).decode("latin-1")))
+
+
+def tested_in(text: bytes) -> frozenset[str]:
+    return words_in(b"\n".join(_CONDITION.findall(text)))
+
+
+def defined_in(text: bytes) -> Macros:
+    return {found[1].decode(): found[0].decode("latin-1") for found in _DIRECTIVE.finditer(text)}
+
+
+def defined_by(options: Iterable[str]) -> Macros:
+    parts = (option.removeprefix("-D").partition("=") for option in options)
+    lines = (f"#define {name} {value if sign else 1}\n" for name, sign, value in parts)
+    return defined_in("".join(lines).encode(errors="surrogateescape"))
