@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from elftools.dwarf import enums
-from elftools.elf.elffile import ELFFile
+
+from engine.machine.compiled import elf
 
 _TAGS, _ATTRIBUTES, _FORMS = (
     {number: name for name, number in names.items() if name.startswith("DW_")}
@@ -87,8 +88,7 @@ class Unit(NamedTuple):
 
 def read(binary: Path) -> Unit:
     """The first unit."""
-    with binary.open("rb") as stream:
-        sections = {one.name: one.data() for one in ELFFile(stream).iter_sections() if one.name.startswith(".debug_")}
+    sections = dict(elf.sections_of(binary))
     entries = _entries(Cursor(sections[".debug_info"]), sections[".debug_abbrev"], sections[".debug_str"])
     rows, files = _line_table(Cursor(sections[".debug_line"], entries[0].attributes["DW_AT_stmt_list"]))
     return Unit(entries, rows, files, sections.get(".debug_ranges", b""))

@@ -1,12 +1,13 @@
 """Reads what the machine needs of an object file or a binary."""
 
+import struct
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
-# pyelftools reads symbols one at a time, which would take longer than most kernels run.
+# pyelftools would take longer than most kernels run.
+_SECTION_TABLE_FIELDS, _SECTION_WORDS, _ZEROS = 32, 10, 8
 _SYMBOL = np.dtype([("name", "<u4"), ("value", "<u4"), ("size", "<u4"), ("details", "<u2"), ("section", "<u2")])
 
 
@@ -23,14 +24,25 @@ class Contents(NamedTuple):
     kernel_sections: set[int]
 
 
+def sections_of(file: Path) -> list[tuple[str, bytes]]:
+    """The name and the contents of each, by its number."""
+    content = file.read_bytes()
+    start, count, of_names = struct.unpack_from("<I12xHH", content, _SECTION_TABLE_FIELDS)
+    headers = np.frombuffer(content, np.uint32, count * _SECTION_WORDS, start).reshape(count, _SECTION_WORDS).tolist()
+    parts = [bytes(size) if kind == _ZEROS else content[at : at + size] for _, kind, _, _, at, size, *_ in headers]
+    return [(_name(parts[of_names], header[0]), part) for header, part in zip(headers, parts, strict=True)]
+
+
+def _name(names: bytes, start: int) -> str:
+    return names[start : names.index(0, start)].decode()
+
+
 def read(file: Path) -> Contents:
-    with file.open("rb") as stream:
-        sections = list(ELFFile(stream).iter_sections())
-        by_name = {section.name: section for section in sections}
-        wanted = (".text", ".data", ".symtab", ".strtab")
-        code, data, table, names = (by_name[name].data() if name in by_name else b"" for name in wanted)
+    sections = sections_of(file)
+    by_name = dict(sections)
+    code, data, table, names = (by_name.get(name, b"") for name in (".text", ".data", ".symtab", ".strtab"))
     symbols = {
-        names[start : names.index(0, start)].decode(): Symbol(address, size, section)
+        _name(names, start): Symbol(address, size, section)
         for start, address, size, _, section in np.frombuffer(table, _SYMBOL).tolist()
     }
-    return Contents(code, data, symbols, {n for n, section in enumerate(sections) if section.name == ".kernel"})
+    return Contents(code, data, symbols, {n for n, (name, _) in enumerate(sections) if name == ".kernel"})

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 Macros = dict[str, str]  # The directive that sets each.
 
 _COMMENT = re.compile(rb'//.*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*")')
-_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)(?:.*\\\n)*.*", re.MULTILINE)
+_DIRECTIVE = re.compile(rb"#[ \t]*(?:define|undef)[ \t]+(\w+)(?:.*\\\n)*.*")
 _CONDITION = re.compile(rb"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\n)*.*", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")
 

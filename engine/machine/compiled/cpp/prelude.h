@@ -30,6 +30,15 @@ typedef unsigned long uint32_t;
 #include <utility>
 #include <variant>
 
+// Nearly every kernel's arguments need these, and they are slow to instantiate.
+namespace tilescope {
+constexpr std::pair<std::string_view, uint32_t> named_arguments[] = {{"a", 1}, {"ab", 1u}};
+static_assert(named_arguments[0].first != named_arguments[1].first && named_arguments[0].first == "a");
+template <size_t... counts>
+constexpr size_t total(std::index_sequence<counts...>) { return (std::array<uint32_t, counts + 1>{}[0] + ...); }
+static_assert(total(std::make_index_sequence<48>()) == 0);
+}  // namespace tilescope
+
 // The vendor's library uses this name for a variable.
 #undef M_LN2
 
