@@ -1,14 +1,14 @@
-"""Things that are built once and kept between runs, and the compiler that builds them."""
+"""Things that are built once and kept between runs."""
 
 import fcntl
-import importlib.util
 import os
 import pickle
-import subprocess
+import shutil
 import tempfile
 import uuid
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -18,18 +18,55 @@ import platformdirs
 from engine.files import atomic_write
 
 Value = TypeVar("Value")
+_LEAST_FREE_BYTES = 32 << 20
+_ADVICE = "Set TILESCOPE_CACHE to a folder that can be written."
+GROWTH, GROWTH_UNIT = "growth", 1 << 14  # That file gets a byte longer for each unit that is built.
+
+
+class CacheError(OSError):
+    """The cache cannot be written. The message says why, and what to do."""
+
+
+def cache_root() -> Path:
+    """TILESCOPE_CACHE moves the whole cache."""
+    named, root = os.environ.get("TILESCOPE_CACHE"), "~"
+    with suppress(RuntimeError):
+        root = os.path.expanduser(named) if named else platformdirs.user_cache_dir("tilescope")
+    if root.startswith("~"):
+        raise CacheError(f"There is no home folder to keep tilescope's cache in, since HOME is not set. {_ADVICE}")
+    return Path(root).absolute()
 
 
 def cache_folder(*parts: str) -> Path:
-    """A folder of the cache, which exists. TILESCOPE_CACHE moves the whole cache."""
-    named = os.environ.get("TILESCOPE_CACHE")
-    root = Path(named).expanduser().absolute() if named else platformdirs.user_cache_path("tilescope")
-    folder = root.joinpath(*parts)
-    folder.mkdir(parents=True, exist_ok=True)
+    """A folder of the cache, which exists. Its date says when it was last used, and so when it may be trimmed."""
+    folder = cache_root().joinpath(*parts)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unwritable(error) from None
+    with suppress(OSError):
+        os.utime(folder)
     return folder
 
 
-def _checksum(path: Path) -> bytes:
+def check_cache() -> None:
+    """Raises CacheError if it cannot be added to."""
+    root = cache_folder()
+    try:
+        with tempfile.TemporaryFile(dir=root, buffering=0) as probe:
+            free = shutil.disk_usage(root).free
+            probe.write(bytes(GROWTH_UNIT) if free >= _LEAST_FREE_BYTES else b"")
+    except OSError as error:
+        raise _unwritable(error) from None
+    if free < _LEAST_FREE_BYTES:
+        raise CacheError(f"The disk of tilescope's cache, {root}, is full: {free >> 20} MiB are free. {_ADVICE}")
+
+
+def _unwritable(error: OSError) -> CacheError:
+    return CacheError(f"The cache, {cache_root()}, cannot be written: {error.strerror}. {_ADVICE}")
+
+
+def checksum(path: Path) -> bytes:
     content = path.read_bytes()
     return b"%d %08x\n" % (len(content), zlib.crc32(content))
 
@@ -41,7 +78,7 @@ def _checksum_file(path: Path) -> Path:
 def is_whole(path: Path) -> bool:
     """Whether `built_once` made the file, and it has not changed since."""
     try:
-        return _checksum_file(path).read_bytes() == _checksum(path)
+        return _checksum_file(path).read_bytes() == checksum(path)
     except OSError:
         return False
 
@@ -60,7 +97,9 @@ def built_once(path: Path, build: Callable[[Path], object]) -> Path:
             finally:
                 partial.unlink(missing_ok=True)
             kept_sum.truncate(0)
-            kept_sum.write(_checksum(path))
+            kept_sum.write(checksum(path))
+            with suppress(OSError), (cache_root() / GROWTH).open("ab") as growth:
+                growth.write(bytes(1 + path.stat().st_size // GROWTH_UNIT))
     return path
 
 
@@ -90,36 +129,8 @@ def own_folder(parent: Path) -> Path:
         lock = os.open(parent / f"{number}.lock", os.O_CREAT | os.O_RDWR)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.utime(lock)
             return parent / str(number)
         except BlockingIOError:
             os.close(lock)
             number += 1
-
-
-def zig_folder() -> Path:
-    """The ziglang package, which holds the compiler and its C and C++ headers."""
-    found = importlib.util.find_spec("ziglang")
-    if found is None or found.origin is None:
-        raise ModuleNotFoundError("C++ kernels need the package ziglang: pip install 'tilescope[real]'", name="ziglang")
-    return Path(found.origin).parent
-
-
-@cache
-def _zig_scratch() -> tempfile.TemporaryDirectory[str]:
-    """zig trusts whatever is in its own cache, so that lasts only as long as this process."""
-    return tempfile.TemporaryDirectory(prefix="tilescope-zig-")
-
-
-def run_zig(*arguments: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
-    """Its output is captured, and its exit status is the caller's to check."""
-    # The compiler and the linker, when called directly, keep nothing.
-    own_cache = os.devnull if arguments[0] in ("clang", "ld.lld") else _zig_scratch().name
-    return subprocess.run(
-        [zig_folder() / "zig", *arguments],
-        cwd=cwd,
-        env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": own_cache, "ZIG_LOCAL_CACHE_DIR": own_cache},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )

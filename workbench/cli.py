@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from views.errors import NotApplicable
 from views.text import plain
 from workbench.errors import UsageError
+from workbench.narrow_streams import spell_out_signs
 from workbench.process.exits import cut_short, exit_now
 from workbench.tuning import tune_process
 
@@ -57,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("tilescope runs on Linux and macOS. On Windows, run it in WSL.", file=sys.stderr)
         return 2
     tune_process()
+    spell_out_signs(sys.stdout, sys.stderr)
     status = _execute(list(sys.argv[1:] if argv is None else argv), owns_process=argv is None)
     if argv is None and (cut_short.is_set() or sum(not thread.daemon for thread in threading.enumerate()) > 1):
         # Python would wait for the script's threads.

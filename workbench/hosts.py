@@ -71,6 +71,8 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
         with as_ttnn():
             yield None
         return
+    from engine import cache_limit
+    from engine.cache import CacheError, check_cache
     from engine.hosts.installed.attachment import Attachment
     from engine.hosts.installed.boot import installation
     from engine.hosts.installed.releases import interface
@@ -78,13 +80,30 @@ def hosting(session: Session, host: str) -> Iterator[Attachment | None]:
     found = installation.find(for_executable=session.outer_line is not None)
     assert found is not None
     session.progress("preparing to be ttnn's device")
+    _fit_address_space(session)
     try:
+        check_cache()
+        cache_limit.begin_run()
         interface.check_headers(found, session.chip)
         attachment = Attachment(found, session.chip)
-    except installation.Unusable as error:
+    except (installation.Unusable, CacheError) as error:
         raise UsageError(str(error)) from None
     session.recording.ttnn, session.activity = found.version, ""
     session.recording.has_unlisted_tensors = True
     if note := interface.note_on(found):
         session.note(note)
     yield attachment
+
+
+def _fit_address_space(session: Session) -> None:
+    from engine import address_space
+
+    if (address_space.limit() or address_space.LEAST_LIMIT) < address_space.LEAST_LIMIT:
+        least = address_space.LEAST_LIMIT >> 30
+        raise UsageError(f"The installed ttnn needs {least} GiB, and {address_space.limit_text()}.")
+    if (chip := address_space.fitted(session.chip)) != session.chip:
+        session.use_chip(chip)
+        session.note(
+            f"Since {address_space.limit_text()}, each DRAM bank has only {chip.dram_size >> 20:,} MiB, and a launch "
+            f"may make {2 * address_space.launch_bytes() >> 20:,} MiB of events."
+        )

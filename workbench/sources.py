@@ -194,12 +194,7 @@ def load(
     """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams."""
     kind = kind_of(request)
     if kind == "recording":
-        from engine.recording import archive
-
-        try:
-            return archive.load(request.path)
-        except archive.UnreadableRecording as error:
-            raise UsageError(str(error)) from None
+        return _opened(request.path)
     from engine.runtime.session import Session
     from workbench import programs, runner
 
@@ -220,6 +215,15 @@ def load(
     path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
     with old_behaviour(request.with_bug)():
         return runner.run_script(session, path, request.arguments, echo, host, form, request.with_bug)
+
+
+def _opened(path: Path, script_folder: Path = Path()) -> Recording:
+    from engine.recording import archive
+
+    try:
+        return archive.load(path, folder=str(script_folder))
+    except archive.UnreadableRecording as error:
+        raise UsageError(str(error)) from None
 
 
 def python_command(module: str, *flags: str) -> list[str]:
@@ -253,7 +257,7 @@ def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Reco
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if not saved.exists():
             raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())
-        recording = load(Request(str(saved)))
+        recording = _opened(saved, request.path.parent)
     if echo():
         sys.stdout.write(recording.output)
     return recording

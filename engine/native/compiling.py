@@ -44,7 +44,7 @@ class _Locator(caching._CacheLocator):
         return cls(function, file)
 
     def get_cache_path(self) -> str:
-        return str(cache_folder("native", sys.implementation.cache_tag))
+        return str(cache_folder("native", f"{sys.implementation.cache_tag}-{self._stamp}"))
 
     def get_source_stamp(self) -> str:
         return self._stamp

@@ -78,6 +78,7 @@ class Op:
 class Recording:
     chip: Chip
     title: str = ""
+    folder: str = ""  # The script's, if it is known. A saved recording names files from there.
     ttnn: str = "builtin"  # or the version of the installed ttnn that was the host
     # The launches of an op may pass temporaries to one another that the host does not list, and that are only bytes.
     has_unlisted_tensors: bool = False

@@ -8,7 +8,7 @@ from engine.placement.allocator import Line
 class LoopRound(NamedTuple):
     line: int  # Of the `for` or the `while`.
     number: int  # From 0, among the rounds that called an op.
-    values: str  # Such as "block=1"; empty if the loop's variables hold nothing that is short to write.
+    values: str  # Such as "block=1"; empty if the loop's variables hold no numbers.
 
     @property
     def label(self) -> str:

@@ -75,7 +75,9 @@ def _rounds(frame: FrameType, loops: tuple[Loop, ...]) -> list[_Round]:
         names = [name for name in loop.variables if name in variables]
         short = {name: repr(variables[name]) for name in names if _is_short(variables[name])}
         marks = tuple(short.get(name) or id(variables[name]) for name in names)
-        rounds.append(_Round(loop, marks, " ".join(f"{name}={text}" for name, text in short.items() if name != "_")))
+        # A string may be a secret, so it only tells one round from the next, and is not recorded.
+        numbers = (f"{name}={text}" for name, text in short.items() if name != "_" and type(variables[name]) is not str)
+        rounds.append(_Round(loop, marks, " ".join(numbers)))
     # Before Python 3.13, f_locals is a copy that stays on the frame. It is emptied unless the script holds it too.
     is_copy = code.co_flags & inspect.CO_OPTIMIZED and isinstance(variables, dict)
     if is_copy and sys.getrefcount(variables) <= 3:

@@ -20,6 +20,7 @@ from engine.recording.snapshots import Snapshot
 from engine.recording.source_text import read_source
 from engine.runtime.op_lock import op_lock
 from engine.runtime.script_stack import ScriptStacks
+from engine.shortages import shortage_behind
 from engine.sources import user_frame
 
 
@@ -138,7 +139,9 @@ class Session:
     def report_uncaught(self, error: BaseException) -> None:
         """A refusal is a finding only if the script does not catch it."""
         facts, ops = facts_of(error), self.recording.ops
-        if facts.reported or facts.line is None:
+        if shortage := shortage_behind(error):
+            self.note(shortage)
+        if shortage or facts.reported or facts.line is None:
             return
         known = facts.op is not None and ops[facts.op.index : facts.op.index + 1] == [facts.op]
         what = facts.what or (str(error) if facts.kind else f"{type(error).__name__}: {error}")

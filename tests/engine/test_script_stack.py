@@ -62,7 +62,7 @@ for layer in range(2):
     Block()()
 """)
     assert stacks(recording) == [
-        f"m.py:8 in Block.forward (name='{name}') < m.py:10 (layer={layer})" for layer in (0, 1) for name in "qk"
+        f"m.py:8 in Block.forward (round {number}) < m.py:10 (layer={layer})" for layer in (0, 1) for number in (0, 1)
     ]
     assert [op.stack[1].first_op for op in recording.ops] == [0, 0, 2, 2]
 

@@ -20,7 +20,7 @@ def test_runs_that_race_rebuild_a_damaged_cache(command, tmp_path):
 
     first = why()
     assert first[0] == 0 and "compute.cpp" in first[1]
-    made = [path for part in ("kernels", "standins", "toolchain") for path in (cache / part).rglob("*")]
+    made = [path for part in ("headers", "kernels", "standins", "toolchain") for path in (cache / part).rglob("*")]
     # The rest of ttnn's folder is links into the installed package.
     made += [*cache.glob("ttnn/*/*/*.json"), *cache.glob("ttnn/*/builds/**/*")]
     files = sorted(path for path in made if path.is_file() and not path.is_symlink() and path.suffix != ".sum")

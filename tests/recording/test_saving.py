@@ -27,7 +27,7 @@ from engine.recording.saved.kinds import Kind
 NOT_SAVED = {
     Chip: {"card"},
     Launch: {"make_events", "held_bytes", "deferred"},
-    Recording: {"write_indexes", "gather_sources"},
+    Recording: {"write_indexes", "folder", "gather_sources"},
 }
 X = whole_numbers(2, 40, 36) / 8
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}

@@ -27,7 +27,7 @@ def test_it_answers_as_the_live_run_did_with_the_script_deleted(tilescope, saved
         return (
             ran.status,
             ran.err,
-            (tmp_path / "out.json").read_text(),
+            (tmp_path / "out.json").read_text().replace(f"{tmp_path}/", ""),  # Its folder is not saved.
             [tilescope(q[0], source, *q[1:]) for q in questions],
         )
 

@@ -62,7 +62,7 @@ class _Checkpoints:
         output, notes = self._session.recording.output, [*recording.notes, note]
         # A full disk must not end a run that may never need its checkpoint.
         with suppress(OSError):
-            archive.save(replace(recording, ops=ops, output=output, notes=notes), self._path)
+            archive.save(replace(recording, ops=ops, output=output, notes=notes), self._path, is_private=True)
 
 
 @contextmanager

@@ -120,7 +120,7 @@ def send_findings_to(inbox: Path, session: Session) -> None:
         if len(recording.findings) + len(unjudged) > sent:
             sent = len(recording.findings) + len(unjudged)
             try:
-                archive.save(recording, path)
+                archive.save(recording, path, is_private=True)
             except FileNotFoundError:
                 if recording.findings:
                     print(f"A child process outlived its run.\n{findings_text(recording)}", file=sys.stderr, flush=True)

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from engine import limits
 from engine.recording.model import Recording
+from workbench.narrow_streams import own_errors
 from workbench.process.exits import flush
 from workbench.process.replacing import replaced
 
@@ -87,7 +88,7 @@ def keeping_output(recording: Recording, echo: Callable[[], bool]) -> Iterator[C
     reals, kept = (sys.stdout, sys.stderr), bytearray()
     flush(*reals)
     out, err = (
-        io.TextIOWrapper(_Tee(real, kept, echo), _encoding(real), getattr(real, "errors", None), write_through=True)
+        io.TextIOWrapper(_Tee(real, kept, echo), _encoding(real), own_errors(real), write_through=True)
         for real in reals
     )
 

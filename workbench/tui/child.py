@@ -47,6 +47,6 @@ def main() -> None:
         (folder / PROGRESS).write_text("saving the recording")
         from engine.recording import archive
 
-        archive.save(recording, folder / RECORDING)
+        archive.save(recording, folder / RECORDING, is_private=True)
     # Threads that the script left running must not hold up the debugger.
     os._exit(0)

@@ -12,7 +12,17 @@ from typing import NamedTuple
 
 from engine.cache import built_once, cache_folder, is_whole
 from engine.files import atomic_write
-from engine.machine.compiled import diagnostics, elf, library, mending, precompiled, products, release, repairs, toolchain
+from engine.machine.compiled import (
+    diagnostics,
+    elf,
+    library,
+    mending,
+    precompiled,
+    products,
+    release,
+    repairs,
+    toolchain,
+)
 from engine.machine.compiled.card import options as card_options
 from engine.machine.compiled.hooks import KEPT_AS_CALLS
 from engine.machine.compiled.inputs import Inputs, Watch
@@ -54,7 +64,7 @@ class Job:
         owner = source.by_user and source.file
         options = self._defines, self._search_path, self._forced, self._extra
         key = toolchain.digest(toolchain.folder(), repairs.ALL, options, self._generated, owner)
-        self._folder = cache_folder("kernels") / key
+        self._folder = cache_folder("kernels", key)
 
     def cached(self) -> Built | None:
         try:
@@ -69,7 +79,6 @@ class Job:
 
     def compile(self) -> Built:
         """Raises CompileError."""
-        self._folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             scratch = Path(name)
             inputs = self._build_from_settled_files(scratch)
@@ -141,11 +150,13 @@ class Job:
 
     def _build_quickly(self, scratch: Path, mended: dict[Path, Path]) -> list[str] | None:
         """With ttnn's headers precompiled. Whatever goes wrong is left for the plain build to mend or to report."""
-        first = [name for name in (*self._forced, *["defines_generated.h"] * self.is_compute) if name in self._generated]
+        first = [
+            name for name in (*self._forced, *["defines_generated.h"] * self.is_compute) if name in self._generated
+        ]
         macros = defined_by(self._defines) | defined_in(b"\n".join(self._generated[name] for name in first))
         options = (*self._own_options, *library.up_to_the_api(self._root, self._search_path))
-        family = precompiled.Family.of(options, self.is_compute, self._by_user, self._generated)
-        header = precompiled.header_for(family, self._prelude, macros, self._api.repaired | mended)
+        family = precompiled.Family.of(self._prelude, options, self.is_compute, self._by_user, self._generated)
+        header = precompiled.header_for(family, macros, self._api.repaired | mended)
         if header.file is None or not set(self._forced) <= set(first):
             return None
         if header.is_upset_by([str(self._file)]):

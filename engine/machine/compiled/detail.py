@@ -32,8 +32,12 @@ class Rerunner:
 
     def __init__(self, board: Board) -> None:
         self._board, self._lock = board, threading.Lock()
-        self._memory, self._restored_bytes = reserve(2 * SharedMemory.size(board.chip)), 0
+        self._restored_bytes = 0
         self._kept: OrderedDict[object, Detail] = OrderedDict()
+
+    @cached_property
+    def _memory(self) -> mmap.mmap:
+        return reserve(2 * SharedMemory.size(self._board.chip))
 
     @cached_property
     def _hardware(self) -> Hardware:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine import limits
+from engine import address_space, limits
 from engine.events.log import Events
 from engine.hardware.chips import Chip
 from engine.machine.compiled import hooks, printing, release, state, toolchain
@@ -163,5 +163,5 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
                 f"{doer} is in a loop that does not end within the limit of {limit}.",
                 "Check the loop's condition.",
             )
-    what = f"The launch makes more than the limit of {2 * limits.LAUNCH_BYTES >> 20:,} MiB of events."
+    what = f"The launch makes more than the limit of {2 * address_space.launch_bytes() >> 20:,} MiB of events."
     return _INVALID, what, "Use smaller tensors, or look for a loop that does not end."

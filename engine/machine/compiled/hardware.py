@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine import limits
+from engine import address_space, limits
 from engine.effects.effect import Region
 from engine.events.tables import NONE
 from engine.hardware.addresses import split_address
@@ -27,7 +27,6 @@ from engine.native.compiling import address_of_entry
 
 THREADS_A_CORE, PIPES_A_CORE = 5, 3
 _NO_RESERVE = 0x4000
-_TABLE_BYTES = 4 * limits.LAUNCH_BYTES  # The limits are checked only between slices, so there is room to spare.
 _KEPT_TABLE_BYTES = 128 << 20
 _COUNTERS = (
     "steps",
@@ -79,7 +78,7 @@ class Hardware:
         self.cores, self.pipes = _records(CORE, count), _records(PIPE, count, PIPES_A_CORE)
         self.threads = _records(THREAD, count * THREADS_A_CORE)
         self._registers = _records(VECTOR, count, lanes.REGISTER_COUNT)
-        self._tables = [reserve(_TABLE_BYTES) for _ in range(TABLE_COUNT)]
+        self._tables = [reserve(address_space.table_bytes()) for _ in range(TABLE_COUNT)]
         self._own_memories = {
             "local": _records(np.dtype("u1"), len(self.threads), 2 * LOCAL_BYTES),
             "logged": _records(np.dtype("u1"), len(self.threads), 2 * LOCAL_BYTES),
@@ -87,7 +86,7 @@ class Hardware:
             "vectors": _records(VECTOR, len(self.threads), VECTOR_COUNT),
         }
         self._known_blocks = reserve(SharedMemory.size(chip) >> BLOCK_SHIFT)
-        self._board = board
+        self._board, self.most_bytes = board, address_space.launch_bytes()
         self._schedule: Any = None
         self._lasting = (
             _words_from(self.cores, "random_lanes"),
@@ -156,7 +155,7 @@ class Hardware:
             world[name] = 0
         world["l1_base"], world["random"], world["thread_count"] = plan.l1_base, plan.random, len(threads)
         world["most_calls"], world["most_instructions"] = limits.MAX_CALLS, limits.MAX_INSTRUCTIONS
-        world["most_bytes"], world["launch_number"] = limits.LAUNCH_BYTES, world["launch_number"] % 255 + 1
+        world["most_bytes"], world["launch_number"] = self.most_bytes, world["launch_number"] % 255 + 1
         if world["launch_number"] == 1:
             self._known_blocks.madvise(mmap.MADV_DONTNEED)
         for known in plan.known:

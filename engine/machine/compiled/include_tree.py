@@ -17,7 +17,9 @@ _SOURCE = ""
 class IncludeTree:
     """It is empty if the source cannot be preprocessed. The standard library's headers are not in it."""
 
-    def __init__(self, command: Iterable[str], source: Path, copies: Mapping[Path, Path], last_of_firmware: Path):
+    def __init__(
+        self, command: Iterable[str], source: Path, copies: Mapping[Path, Path], last_of_firmware: Path
+    ) -> None:
         listing, real = "", cache(os.path.realpath)
         with suppress(toolchain.CompileError):
             listing = toolchain.zig(*command, "-H", "-fshow-skipped-includes", "-M", "-x", "c++", source)
@@ -25,7 +27,7 @@ class IncludeTree:
         self.of_firmware: set[str] = set()
         stack, last = [_SOURCE], real(last_of_firmware)
         for dots, name in re.findall(r"^(\.+) (.*)", listing, re.MULTILINE):
-            stack[len(dots) :] = [file := real(name)]
+            stack[len(dots) :] = [file := real(re.sub(r"\\(.)", r"\1", name))]
             self._includers.setdefault(file, set()).add(stack[-2])
             if last not in self._includers or stack[1] == last:
                 self.of_firmware.add(file)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine import limits
 from engine.events.log import Events
 from engine.events.tables import NONE, Act
 from engine.hardware.formats import FORMATS, DataType
@@ -62,7 +61,7 @@ class CompiledMachine:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
         events.leave_changes_for_later()
-        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
+        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * hardware.most_bytes
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
         halt = faults.of_launch(events, hardware, chip, planned.images)

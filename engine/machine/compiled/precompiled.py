@@ -15,11 +15,12 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.cache import built_once, cache_folder, computed_once, filled, is_whole
+from engine.cache import built_once, cache_folder, checksum, computed_once, filled, is_whole
 from engine.machine.compiled import diagnostics, toolchain
 from engine.machine.compiled.include_tree import IncludeTree
 from engine.machine.compiled.inputs import state_of
@@ -31,7 +32,13 @@ _OF_COMPUTE = (
     *(f"eltwise_unary/{name}" for name in ("eltwise_unary", "typecast", "exp", "recip", "rsqrt", "binop_with_scalar")),
 )
 _OF_BOTH = ("dataflow/dataflow_buffer", "tensor/tensor_binding_token")
-_OF_DATAFLOW = ("dataflow/noc", "dataflow/endpoints", "dataflow/noc_semaphore", "dataflow/circular_buffer", "tensor/noc_traits")
+_OF_DATAFLOW = (
+    "dataflow/noc",
+    "dataflow/endpoints",
+    "dataflow/noc_semaphore",
+    "dataflow/circular_buffer",
+    "tensor/noc_traits",
+)
 _DESCRIPTORS = "chlkc_descriptors.h"
 _ARGUMENTS = b"""#pragma once
 template <uint32_t Idx> constexpr uint32_t get_ct_arg();
@@ -41,6 +48,7 @@ _ARGUMENT_NAMES = ("KERNEL_COMPILE_TIME_ARGS", "KERNEL_COMPILE_TIME_ARG_MAP", "k
 _TABLE = re.compile(r"^constexpr ([\w: ]+\[\w+\]) = \{.*?\};", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r"^(?:constexpr [\w: ]+ (\w+) =|#define (\w+)).*", re.MULTILINE)
 _SETTINGS, _THREAD = "own_settings.h", "compute_thread.h"
+_version_of = cache(checksum)  # A precompiled header refers to offsets within the prelude.
 _MOST_ROUNDS = 4  # Of leaving out headers with errors.
 
 
@@ -48,6 +56,7 @@ _MOST_ROUNDS = 4  # Of leaving out headers with errors.
 class Family:
     """All that goes into a precompiled header, but for macros and mends."""
 
+    prelude: Path
     options: tuple[str, ...]
     first_header: Path  # What the firmware includes.
     usual: tuple[str, ...]  # Headers that the kernel itself is likely to include.
@@ -55,7 +64,9 @@ class Family:
     settings: frozenset[str]  # The names that the stand-ins lack.
 
     @classmethod
-    def of(cls, options: Iterable[str], is_compute: bool, by_user: bool, generated: Mapping[str, bytes]) -> "Family":
+    def of(
+        cls, prelude: Path, options: Iterable[str], is_compute: bool, by_user: bool, generated: Mapping[str, bytes]
+    ) -> "Family":
         stand_ins = {"api/compile_time_args.h": _ARGUMENTS}
         settings = {*_ARGUMENT_NAMES, *(Path(name).stem for name in generated if name != _DESCRIPTORS)}
         if text := generated.get(_DESCRIPTORS, b"").decode("latin-1"):
@@ -64,11 +75,13 @@ class Family:
             stand_ins[_DESCRIPTORS] = f"{declared}\n#define TILESCOPE_HAS_DECLARED_TABLES\n".encode("latin-1")
         usual = (*_OF_BOTH, *((f"compute/{name}" for name in _OF_COMPUTE) if is_compute else _OF_DATAFLOW))
         first = toolchain.folder() / ("compute_headers.h" if is_compute else "dataflow_headers.h")
-        return cls(tuple(options), first, () if by_user else usual, tuple(stand_ins.items()), frozenset(settings))
+        return cls(
+            prelude, tuple(options), first, () if by_user else usual, tuple(stand_ins.items()), frozenset(settings)
+        )
 
     @property
     def folder(self) -> Path:
-        return cache_folder("headers") / toolchain.digest(replace(self, settings=frozenset()))
+        return cache_folder("headers", toolchain.digest(replace(self, settings=frozenset()), _version_of(self.prelude)))
 
 
 class Header(NamedTuple):
@@ -95,7 +108,7 @@ _known: dict[Path, list[Header]] = {}
 _locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
-def header_for(family: Family, prelude: Path, macros: Macros, copies: Mapping[Path, Path]) -> Header:
+def header_for(family: Family, macros: Macros, copies: Mapping[Path, Path]) -> Header:
     folder = family.folder
     with _locks[folder]:
         if folder not in _known:
@@ -103,7 +116,7 @@ def header_for(family: Family, prelude: Path, macros: Macros, copies: Mapping[Pa
         for header in _known[folder]:
             if header.suits(family, macros, copies) and _is_current(header):
                 return header
-        _known[folder].append(header := _Builder(family, prelude, copies).build(macros))
+        _known[folder].append(header := _Builder(family, copies).build(macros))
         return header
 
 
@@ -130,11 +143,11 @@ def _mentioned(macros: Macros, words: frozenset[str]) -> Macros:
 
 
 class _Builder:
-    def __init__(self, family: Family, prelude: Path, copies: Mapping[Path, Path]) -> None:
+    def __init__(self, family: Family, copies: Mapping[Path, Path]) -> None:
         self._family, self._copies = family, copies
         self._folder = filled(family.folder, {Path("stand-ins", name): text for name, text in family.stand_ins})
         self._options = (
-            *("clang", *toolchain.options(), *toolchain.using(prelude), f"-I{self._folder / 'stand-ins'}"),
+            *("clang", *toolchain.options(), *toolchain.using(family.prelude), f"-I{self._folder / 'stand-ins'}"),
             *(*family.options, *toolchain.remapping(copies), *diagnostics.OPTIONS),
         )
 

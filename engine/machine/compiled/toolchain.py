@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, filled, run_zig, zig_folder
+from engine.cache import built_once, cache_folder, check_cache, filled
+from engine.zig import run_zig, zig_folder
 
 OWN_SOURCES = Path(__file__).with_name("cpp")
 
@@ -57,6 +58,7 @@ def zig(*arguments: str | Path, cwd: Path | None = None) -> str:
     """Returns its warnings."""
     finished = run_zig(*arguments, cwd=cwd)
     if finished.returncode:
+        check_cache()
         raise CompileError(finished.stderr or f"the compiler ended with status {finished.returncode}")
     return finished.stderr
 
@@ -77,7 +79,7 @@ def folder() -> Path:
     """Holds a copy of our headers, so that what was built from them stays valid when tilescope is installed again."""
     files = {path.relative_to(OWN_SOURCES): path.read_bytes() for path in OWN_SOURCES.rglob("*") if path.is_file()}
     name = digest(sorted(files.items()), options(), _zig_version())
-    return filled(cache_folder("toolchain") / name, files)
+    return filled(cache_folder("toolchain", name), files)
 
 
 def is_own(file: str) -> bool:

@@ -1,6 +1,8 @@
 """Writing a recording into a zip file, and reading it back. A short launch's events are read when they are wanted."""
 
+import os
 import zipfile
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import partial
 from typing import IO, Any
@@ -28,6 +30,7 @@ from engine.recording.saved.container import (
 )
 from engine.recording.saved.event_consistency import check_events
 from engine.recording.saved.kinds import Kind, Places, Reader, Writer
+from engine.recording.saved.paths import Paths, RelativePaths, of_the_script
 from engine.recording.writes import WriteIndex
 
 FORMAT, VERSION = "tilescope recording", 3
@@ -35,16 +38,20 @@ MANIFEST, _CONTENTS = "manifest.json", "recording.json"
 _LONG_STEPS, _MANY_WRITES, _KEPT_BYTES = 5000, 100_000, 768 << 20
 
 
-def write(recording: Recording, stream: IO[bytes]) -> None:
+def write(recording: Recording, stream: IO[bytes], is_private: bool = False) -> None:
+    folder = recording.folder or os.getcwd()
+    paths = Paths() if is_private else RelativePaths(folder)
     launches = [launch for op in recording.ops for launch in op.launches]
     rerun = Rerun(recording) if any(launch.deferred for launch in launches) else None
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         blocks, places = BlockWriter(archive), Places()
-        stored = [_write_launch(launch, Writer(blocks, places), rerun) for launch in launches]
-        contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places))
+        stored = [_write_launch(launch, Writer(blocks, places, paths), rerun) for launch in launches]
+        contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places, paths))
         blocks.flush()
         archive.writestr(_CONTENTS, contents)
         manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": event_schema.COLUMNS}
+        own = of_the_script([paths.stored(file) for file in recording.sources])
+        manifest |= {"folder": folder} if is_private else {"script": next(iter(own), "")}
         archive.writestr(MANIFEST, to_json(manifest))
 
 
@@ -65,12 +72,19 @@ def _document(kind: Kind, value: Any, writer: Writer) -> bytes:
     return to_json({"root": kind.write(value, writer), "shared": writer.shared})
 
 
-def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazily: bool) -> Recording:
+def read(
+    archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazily: bool, near: Iterable[str]
+) -> Recording:
     check(type(manifest["bytes"]) is int, "the manifest gives no size")
     blocks, columns = BlockReader(archive, name, manifest["bytes"]), manifest["columns"]
+    folder, script = manifest.get("folder", ""), manifest.get("script", "")
+    check(type(folder) is str and type(script) is str, "the manifest's paths are not strings")
+    folder = folder or next((place for place in near if script and os.path.isfile(os.path.join(place, script))), "")
+    paths = RelativePaths(folder)
     text = read_member(archive, _CONTENTS, limits.MAX_FILE_JSON_BYTES)
-    recording, stored = _parsed(schema.CONTENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, blocks.size))
+    recording, stored = _parsed(schema.CONTENTS, text, blocks, columns, min(limits.MAX_FILE_BYTES, blocks.size), paths)
     check_recording(recording)
+    recording.folder = folder
     if manifest["version"] == 2:
         version2.complete_recording(recording)
     launches, end = [launch for op in recording.ops for launch in op.launches], 0
@@ -81,7 +95,7 @@ def read(archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazil
         )
         check(place.end - place.document <= limits.MAX_FILE_JSON_BYTES, "the events of a launch are too large")
         launch.footprint, end = place.footprint, place.end
-        launch.make_events = partial(_read_events, blocks, manifest, place, launch, recording.chip)
+        launch.make_events = partial(_read_events, blocks, manifest, place, launch, recording.chip, paths)
     _keep_longest(recording, launches)
     for launch, place in () if lazily else zip(launches, stored, strict=True):
         blocks.check_blocks(place.start, place.end)
@@ -107,12 +121,12 @@ def _keep_longest(recording: Recording, launches: list[Launch]) -> None:
 
 
 def _read_events(
-    blocks: BlockReader, manifest: dict[str, Any], place: schema.StoredLaunch, launch: Launch, chip: Chip
+    blocks: BlockReader, manifest: dict[str, Any], place: schema.StoredLaunch, launch: Launch, chip: Chip, paths: Paths
 ) -> Events:
     with refusing(blocks.name):
         text = blocks.read(place.document, place.end - place.document).tobytes()
         allowance = min(limits.MAX_FILE_BYTES, place.document - place.start)
-        events = _parsed(event_schema.EVENTS, text, blocks, manifest["columns"], allowance)
+        events = _parsed(event_schema.EVENTS, text, blocks, manifest["columns"], allowance, paths)
         results = events.results
         is_inside = isinstance(results, StoredBytes) and place.start <= results.start <= place.document - len(results)
         check(is_inside or not len(results), "the results of a launch lie outside its events")
@@ -122,6 +136,6 @@ def _read_events(
         return events
 
 
-def _parsed(kind: Kind, text: bytes, blocks: BlockReader, columns: Any, allowance: int) -> Any:
+def _parsed(kind: Kind, text: bytes, blocks: BlockReader, columns: Any, allowance: int, paths: Paths) -> Any:
     document = parse(text)
-    return kind.read(document["root"], Reader(blocks, columns, document["shared"], allowance))
+    return kind.read(document["root"], Reader(blocks, columns, document["shared"], allowance, paths))

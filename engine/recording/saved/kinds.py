@@ -1,14 +1,14 @@
 """The kinds of value that the schema is written in. Each turns values into JSON, and back with checks."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from engine.recording.saved.container import BlockReader, BlockWriter, Damage, check
-from engine.sources import shown_name
+from engine.recording.saved.paths import Paths
 
 # By their address and size in memory, arrays that are in the blocks already, each with where it starts.
 Places = dict[tuple[int, int], tuple[int, np.ndarray]]
@@ -17,8 +17,8 @@ Places = dict[tuple[int, int], tuple[int, np.ndarray]]
 class Writer:
     """The state of one JSON document that is being written."""
 
-    def __init__(self, blocks: BlockWriter, places: Places) -> None:
-        self.blocks = blocks
+    def __init__(self, blocks: BlockWriter, places: Places, paths: Paths) -> None:
+        self.blocks, self.paths = blocks, paths
         self.places = places
         self.shared: dict[str, list[Any]] = {}
         self.numbers: dict[tuple[str, Hashable], tuple[int, Any]] = {}
@@ -27,9 +27,10 @@ class Writer:
 class Reader:
     """The state of one JSON document that is being read. Its arrays may take `allowance` bytes in all."""
 
-    def __init__(self, blocks: BlockReader, columns: Any, shared: Any, allowance: int) -> None:
+    def __init__(self, blocks: BlockReader, columns: Any, shared: Any, allowance: int, paths: Paths) -> None:
         check(type(shared) is dict and all(type(entries) is list for entries in shared.values()), "no shared lists")
         self.blocks, self.columns, self.shared, self.allowance = blocks, columns, shared, allowance
+        self.paths = paths
         self.values: dict[tuple[str, int], Any] = {}
         self._runs: dict[tuple[int, int], np.ndarray] = {}
 
@@ -105,18 +106,33 @@ class Number(Kind):
 
 
 class Plain(Kind):
-    """A string or a boolean. `convert` is applied when it is written."""
+    """A string or a boolean."""
 
-    def __init__(self, kind: type, convert: Callable[[Any], Any]) -> None:
-        self._kind, self._convert = kind, convert
+    def __init__(self, kind: type) -> None:
+        self._kind = kind
 
     def write(self, value: Any, writer: Writer) -> Any:
-        return self._convert(value)
+        return bool(value) if self._kind is bool else value
 
     def read(self, entry: Any, reader: Reader) -> Any:
         if type(entry) is not self._kind:
             raise wrong(entry, f"a {self._kind.__name__}")
         return entry
+
+
+class Message(Plain):
+    """A text of tilescope's, which may name files."""
+
+    def write(self, value: Any, writer: Writer) -> Any:
+        return writer.paths.stored_text(value)
+
+
+class FileName(Plain):
+    def write(self, value: Any, writer: Writer) -> Any:
+        return writer.paths.stored(value)
+
+    def read(self, entry: Any, reader: Reader) -> Any:
+        return reader.paths.opened(super().read(entry, reader))
 
 
 class OneOf(Kind):
@@ -146,5 +162,6 @@ class Maybe(Kind):
         return None if entry is None else self._kind.read(entry, reader)
 
 
-TEXT, PATH, BOOLEAN, NUMBER = Plain(str, lambda text: text), Plain(str, shown_name), Plain(bool, bool), Number()
+TEXT, MESSAGE, PATH = Plain(str), Message(str), FileName(str)
+BOOLEAN, NUMBER = Plain(bool), Number()
 COUNT, WHOLE = Integer(0, 1 << 40), Integer(-(1 << 1024), math.inf)

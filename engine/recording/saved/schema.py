@@ -21,7 +21,7 @@ from engine.recording import agreement, findings, launches, model, script
 from engine.recording.footprints import Footprint, Patch
 from engine.recording.saved.arrays import Array
 from engine.recording.saved.composites import Coordinates, Either, ListOf, MapOf, OnChip, Record, Row, Shared, TupleOf
-from engine.recording.saved.kinds import BOOLEAN, COUNT, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
+from engine.recording.saved.kinds import BOOLEAN, COUNT, MESSAGE, NUMBER, PATH, TEXT, WHOLE, Integer, Maybe, OneOf
 from engine.recording.snapshots import Snapshot
 from engine.recording.source_text import Edit
 
@@ -80,7 +80,7 @@ ALLOCATION = Shared(
 )
 _BUFFER = Record(
     allocator.Buffer,
-    label=TEXT,
+    label=MESSAGE,
     pages=Shared("page maps", PAGE_MAP),
     page_count=SIZE,
     page_bytes=POSITIVE,
@@ -153,7 +153,7 @@ COMPARISON = Record(
     watched=COUNT,
     first=Maybe(COUNT),
     agreed=TupleOf(COUNT),
-    what=TEXT,
+    what=MESSAGE,
     unmatched=TupleOf(COUNT),
 )
 OP = Record(
@@ -161,20 +161,20 @@ OP = Record(
     index=COUNT,
     name=TEXT,
     line=LINE,
-    arguments=TEXT,
+    arguments=MESSAGE,
     inputs=SNAPSHOTS,
     outputs=SNAPSHOTS,
     launches=ListOf(LAUNCH),
     last_step=COUNT,
     golden=Maybe(GOLDEN),
     verdict=Maybe(OneOf(model.VERDICTS)),
-    reason=TEXT,
-    error=Maybe(TEXT),
+    reason=MESSAGE,
+    error=Maybe(MESSAGE),
     refused_cbs=ListOf(CB),
     faulty=BOOLEAN,
     dropped=BOOLEAN,
     stack=TupleOf(Shared("script frames", SCRIPT_FRAME)),
-    call=TupleOf(TupleOf(TEXT, 2, 2)),
+    call=TupleOf(TupleOf(MESSAGE, 2, 2)),
     variable=TEXT,
     agreement=Maybe(AGREEMENT),
 )
@@ -182,8 +182,8 @@ FINDING = Record(
     findings.Finding,
     kind=TEXT,
     severity=OneOf((findings.ERROR, findings.WARNING)),
-    what=TEXT,
-    advice=TEXT,
+    what=MESSAGE,
+    advice=MESSAGE,
     op=Maybe(COUNT),
     step=COUNT,
     file=PATH,
@@ -200,7 +200,7 @@ FINDING = Record(
 RECORDING = Record(
     model.Recording,
     chip=CHIP,
-    title=PATH,
+    title=MESSAGE,
     ttnn=TEXT,
     has_unlisted_tensors=BOOLEAN,
     scenario=Maybe(Row(None, id=TEXT, variant=TEXT)),
@@ -210,9 +210,9 @@ RECORDING = Record(
     sources=MapOf(PATH, TEXT),
     edits=ListOf(Row(Edit, op=COUNT, file=PATH, text=TEXT)),
     output=TEXT,
-    failure=Maybe(TEXT),
+    failure=Maybe(MESSAGE),
     status=WHOLE,
-    notes=ListOf(TEXT),
+    notes=ListOf(MESSAGE),
     comparison=Maybe(COMPARISON),
 )
 

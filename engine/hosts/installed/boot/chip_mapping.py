@@ -131,7 +131,7 @@ class ChipMapping:
             else:
                 # Wormhole does not translate DRAM's coordinates, and NoC 1 counts from the opposite corner.
                 for_kernels = places + [(width - 1 - x, height - 1 - y) for x, y in places]
-            self._add(Kind.DRAM, node, places, soc["dram_bank_size"])
+            self._add(Kind.DRAM, node, places, min(soc["dram_bank_size"], banks_each * self.chip.dram_size))
             self.kernel_endpoints |= {noc_node(*place): node for place in for_kernels if node in self.chip.dram_nodes}
 
     def _add_ethernet(self, soc: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ def _save(content: Any, path: Path) -> None:
 
 def identity(chip: Chip) -> object:
     """Chips that agree in it have the same descriptors."""
-    return chip.dram_banks, [tuple(under(chip, dispatch).grid) for dispatch in DISPATCHES]
+    return chip.dram_banks, chip.dram_size, [tuple(under(chip, dispatch).grid) for dispatch in DISPATCHES]
 
 
 def write_cores(original: Path, chip: Chip, output: Path) -> None:
@@ -42,4 +42,9 @@ def write_cores(original: Path, chip: Chip, output: Path) -> None:
 def write_soc(original: Path, chip: Chip, output: Path) -> None:
     soc = load(original)
     soc["dram_views"] = soc["dram_views"][: chip.dram_banks]
+    # The banks are smaller than the card's if the address space is limited.
+    full, soc["dram_view_size"] = soc["dram_view_size"], chip.dram_size
+    soc["dram_bank_size"] = soc["dram_bank_size"] // full * chip.dram_size
+    for view in soc["dram_views"]:
+        view["address_offset"] = view["address_offset"] // full * chip.dram_size
     _save(soc, output)

@@ -4,6 +4,7 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -12,9 +13,10 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, own_folder, run_zig
+from engine.cache import built_once, cache_folder, own_folder
 from engine.hardware.chips import Chip
 from engine.hosts.installed.boot import descriptors
+from engine.zig import run_zig
 
 STANDINS = Path(__file__).with_name("standins")
 _SOC_DESCRIPTORS = {"wormhole": "wormhole_b0_80_arch.yaml", "blackhole": "blackhole_140_arch.yaml"}
@@ -22,6 +24,7 @@ _LIBRARY_PARTS = ("crashes.c", "listening.c")  # Beside simulator.c.
 _CORE_DESCRIPTORS = "tt_metal/core_descriptors"
 _NOT_LINKED = ("runtime", "__pycache__", "tt_metal", _CORE_DESCRIPTORS)
 QUIET = {"TT_LOGGER_LEVEL": "off", "TT_METAL_DISABLE_BACKTRACE": "1"}  # Unless the user has set them.
+_PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
 _SOURCE_BUILD_VARIABLES = ("TT_METAL_RUNTIME_ROOT", "TT_METAL_HOME")
 
 
@@ -75,7 +78,7 @@ def _version(root: Path, package: Path | None) -> str:
 
 def workspace(installation: Installation, chip: Chip) -> Path:
     """Its path is the same in every run, since the paths of ttnn's builds are part of the kernel cache's keys."""
-    sources = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(STANDINS.iterdir()))).hexdigest()[:12]
+    sources = _digest(b"".join(path.read_bytes() for path in sorted(STANDINS.iterdir())))
     built = cache_folder("standins", sources)
     compiler = built_once(built / "compiler", lambda path: _compile(path, "compiler.c"))
     library = built_once(
@@ -89,7 +92,7 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     entries = sorted(str(path) for path in found if str(path) not in _NOT_LINKED)
     # The library is left out of the key, so that a change to it does not cost every compiled kernel.
     identity = repr((installation, entries, descriptors.identity(chip), (STANDINS / "compiler.c").read_bytes()))
-    folder = cache_folder("ttnn") / f"{chip.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    folder = _with_plain_path(cache_folder("ttnn", f"{chip.name}-{_digest(identity.encode())}"))
     links = {f"root/{name}": installation.root / name for name in entries}
     links["root/runtime/hw"] = installation.root / "runtime/hw"
     links["root/runtime/sfpi/compiler/bin/riscv-tt-elf-g++"] = compiler
@@ -102,6 +105,25 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     for original in (root / _CORE_DESCRIPTORS).glob(f"{soc.stem}*.yaml"):
         built_once(folder / "root" / original.relative_to(root), partial(descriptors.write_cores, original, chip))
     return folder / sources
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _with_plain_path(folder: Path) -> Path:
+    """ttnn hands its paths to a shell without quotes, so a path with a space or the like is reached through a link."""
+    if _PLAIN_PATH.fullmatch(str(folder)):
+        return folder
+    if not set(str(folder)).isdisjoint('"\n'):
+        raise Unusable(f"No compiler can include from {str(folder)!r}. Set TILESCOPE_CACHE to a plainer path.")
+    temporary = tempfile.gettempdir()
+    links = Path(temporary if _PLAIN_PATH.fullmatch(temporary) else "/tmp", f"tilescope-links-{os.getuid()}")
+    links.mkdir(0o700, exist_ok=True)
+    if (status := links.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
+        raise Unusable(f"ttnn cannot use the path {folder}, and others can write to {links}, where a link to it goes.")
+    _link(link := links / _digest(bytes(folder)), folder)
+    return link
 
 
 def _link(path: Path, target: Path) -> None:
@@ -123,7 +145,9 @@ def _compile(output: Path, source: str, *flags: str) -> None:
 def environment(space: Path) -> dict[str, str]:
     """The variables that make ttnn use the stand-ins, open no port, and write only in the cache."""
     folder = space.parent
+    home = os.path.expanduser("~") if "HOME" not in os.environ else os.environ["HOME"]
     return {
+        "HOME": home if os.path.isdir(home) else str(folder),  # ttnn crashes without one.
         "TT_METAL_SIMULATOR": str(space / "libttsim.so"),
         "TT_METAL_RUNTIME_ROOT": str(folder / "root"),
         "TT_METAL_HOME": str(folder / "root"),

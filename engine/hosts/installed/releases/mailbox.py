@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.cache import built_once, run_zig
+from engine.cache import built_once
 from engine.hardware.chips import Chip
 from engine.hosts.installed.boot.installation import STANDINS, Installation, Unusable
+from engine.zig import run_zig
 
 # The fields that we read. Each is an unsigned integer, or an array of them.
 _FIELDS = (

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from engine.cache import computed_once, run_zig
+from engine.cache import computed_once
 from engine.machine.compiled import toolchain
 from engine.machine.compiled.card import options
 from engine.machine.compiled.card.binary import Binary
 from engine.machine.interface import Fault
 from engine.placement.allocator import Line
+from engine.zig import run_zig
 
 KIND, REFUSED = "invalid-program", "The vendor's compiler refuses this kernel:"
 _HEADERS = ("algorithm", "array", "bit", "cmath", "concepts", "memory", "numbers", "numeric", "span", "type_traits")

@@ -25,7 +25,9 @@ def _stencils() -> list[stencils.Stencil]:
         writers = instructions.writers() | calls.writers()
         return stencils.compile_all(Draft, (writers.get(number, Draft.go_to) for number in range(max(writers) + 1)))
 
-    return computed_once(cache_folder("native") / f"stencils-{llvmlite.__version__}-{stamp_of(Path(__file__))}", build)
+    return computed_once(
+        cache_folder("native", f"llvm{llvmlite.__version__}-{stamp_of(Path(__file__))}") / "stencils", build
+    )
 
 
 class Translation:
