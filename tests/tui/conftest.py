@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import functools
 import inspect
 import re
@@ -124,7 +125,9 @@ class User:
         await self.press("enter")
 
     async def until(self, text):
+        given_up = time.monotonic() + 120
         while text not in self.text:
+            assert time.monotonic() < given_up, self.text
             await self.pilot.pause()
 
     async def click(self, text, shift=0, within=""):

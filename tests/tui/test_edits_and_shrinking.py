@@ -1,5 +1,8 @@
 """What goes on beside the debugger: edits to a run's files, and a shrink."""
 
+import os
+
+import programs
 import pytest
 
 from workbench import sources
@@ -19,6 +22,16 @@ for pages, is_loaded in ((1, True), (2, False), (2, True)):
     file.write_text(f"import engine.kernel as k\\ndef reader():\\n    k.cb_reserve_back(0, {pages}){' ' * pages}\\n")
     reader = runpy.run_path(str(file))["reader"] if is_loaded else reader
     launch([x], x, {0: (ttnn.bfloat16, 2)}, reader)
+"""
+TYPO = f"""import sys, torch, ttnn, engine.kernel as k
+sys.path.append({os.path.dirname(programs.__file__)!r})
+from programs import launch
+device = ttnn.open_device(device_id=0)
+x = ttnn.from_torch(torch.ones(32, 32), dtype=ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
+def reader():
+    k.cb_reserve_back(0, 1)
+    k.cb_reserve_back(0, 2)
+launch([x], x, {{0: (ttnn.bfloat16, 2)}}, reader)
 """
 
 
@@ -53,6 +66,19 @@ async def test_a_python_kernel_has_a_new_text_once_it_is_loaded_again(opened):
             assert f"3▶ k.cb_reserve_back(0, {pages})" in user.pane("kernels")
 
 
+async def test_an_op_that_is_refused_does_not_lose_the_place(opened, tmp_path):
+    async with opened(TYPO) as user:
+        await user.enter("g", "1:2")
+        (tmp_path / "model.py").write_text(TYPO.replace("bfloat16, 2)", "bfloat16, 2000)"))
+        await user.press("r")
+        await user.until("It stopped short of the place")
+        await user.press("[")
+        (tmp_path / "model.py").write_text(TYPO)
+        await user.press("r")
+        await user.until("kept the place")
+        assert user.moment == (1, 2)
+
+
 async def test_z_shrinks_the_finding_at_the_cursor_while_the_keys_still_answer(opened, tmp_path):
     async with opened(CRUSHED) as user:
         await user.press("[", "Z")
@@ -67,6 +93,7 @@ async def test_z_shrinks_the_finding_at_the_cursor_while_the_keys_still_answer(o
         assert user.moment[0] == 0
         await user.settle()
         assert "small.py" in user.text and "Shrinking" not in user.text
+        assert "It shows only when" in " ".join(user.text.replace("▌", "").split())
         assert "ttnn.reciprocal(" in (tmp_path / "small.py").read_text()
 
 

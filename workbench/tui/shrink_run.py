@@ -70,4 +70,9 @@ class ShrinkRun:
             status = process.wait()
             output.seek(0)
             problem = said.decode(errors="replace").rpartition(_CLEARS_LINE)[2].strip().removeprefix("tilescope: ")
-            return not status, " ".join((problem[-600:] if status else output.read()).split())
+            return not status, " ".join((problem[-600:] if status else self._as_sentences(output.read())).split())
+
+    def _as_sentences(self, report: str) -> str:
+        """The note has room for neither a list nor a long path."""
+        report = report.replace(f"{os.getcwd()}/", "", 1)
+        return re.sub(r"(?m)^- (.*)", r"It shows \1.", report)

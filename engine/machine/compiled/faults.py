@@ -54,7 +54,8 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     involved = [Path(line.file) for line in lines[: len(_PLACE.findall(output, start, end))]]
     advice = _advice_on_compiling(source.by_user, message, involved, root)
     whose = "" if source.by_user else "kernel"
-    return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
+    said = f"{message}{within}.".replace("?.", "?")
+    return Fault(_INVALID, f"{source.name} does not compile: {said}{more}", advice, line, whose)
 
 
 def _advice_on_compiling(by_user: bool, message: str, involved: list[Path], root: Path) -> str:

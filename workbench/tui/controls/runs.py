@@ -104,9 +104,10 @@ class RunControl(Control):
 
     def _announce_rerun(self) -> None:
         self.greet()
-        self.debugger.say(
-            "Ran it again, and kept the place." + (" V compares the two runs." if not self.scenario else "")
-        )
+        if self.scene.recording is not self._whole:
+            self.debugger.say("It stopped short of the place. After another edit, r comes back there.")
+        else:
+            self.debugger.say("Ran it again, and kept the place." + " V compares the two runs." * (not self.scenario))
 
     def switch_variant(self) -> None:
         if others := self._others():
@@ -134,8 +135,9 @@ class RunControl(Control):
 
         def begin(there: Scene) -> None:
             self._request, self._previous, self._landed = request, self._whole, there.cursor
-            # A run that stops short, as at a syntax error, must not lose the place and the breakpoints.
-            if recording.scenario or not recording.failure or len(recording.ops) > cursor.op:
+            # A run that stops short, as at a typo in the script or a kernel, must not lose the place and breakpoints.
+            reaches = len(recording.ops) > cursor.op and (recording.ops[cursor.op].last_step or not cursor.step)
+            if recording.scenario or not recording.failure or reaches:
                 debugger.breakpoints[:] = [carried_over(one, self._whole, recording) for one in debugger.breakpoints]
                 self._whole = recording
             debugger.begin(there)
