@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from engine.hardware.chunks import by_chunks
 from engine.hardware.formats import BFLOAT16, EXPONENT_BYTES, FLOAT32, DataType
-from engine.hardware.tiles import FACE, TILE_ELEMENTS
+from engine.hardware.tiles import FACE
 
 FULL_PRECISION = 23
 
 
 def decode(raw: np.ndarray, dtype: DataType) -> np.ndarray:
     """Bytes → values of `dtype.native`. May be a view of `raw`."""
-    return _decode_block(raw, dtype) if dtype.is_block else np.ascontiguousarray(raw).view(dtype.native)
+    if dtype.is_block:
+        return by_chunks(lambda pages: _decode_block(pages, dtype), raw)
+    return np.ascontiguousarray(raw).view(dtype.native)
 
 
 def host_values(values: np.ndarray, dtype: DataType) -> np.ndarray:
@@ -30,8 +33,10 @@ def host_values(values: np.ndarray, dtype: DataType) -> np.ndarray:
 def encode(values: np.ndarray, dtype: DataType) -> np.ndarray:
     """Values → bytes, as the host converts them. May be a view of `values`."""
     values = np.ascontiguousarray(host_values(values, dtype))
-    if not dtype.is_block:
-        return values.view(np.uint8)
+    return by_chunks(lambda pages: _encode_block(pages, dtype), values) if dtype.is_block else values.view(np.uint8)
+
+
+def _encode_block(values: np.ndarray, dtype: DataType) -> np.ndarray:
     bits = values.view(np.uint32)
     shared, significands = _align_to_group(bits)
     dropped = 24 - dtype.precision
@@ -121,7 +126,8 @@ def block_codes(raw: np.ndarray, dtype: DataType) -> np.ndarray:
     codes = raw[..., EXPONENT_BYTES:]
     if dtype.bits == 8:
         return codes
-    return np.stack([codes & 0xF, codes >> 4], axis=-1).reshape(*raw.shape[:-1], TILE_ELEMENTS)
+    pairs = codes.astype("<u2", order="C")
+    return ((pairs | pairs << 4) & 0x0F0F).view(np.uint8)
 
 
 def _align_to_group(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,8 +148,8 @@ def _assemble_block(bits: np.ndarray, shared: np.ndarray, digits: np.ndarray, dt
 def _decode_block(raw: np.ndarray, dtype: DataType) -> np.ndarray:
     codes, exponents = block_codes(raw, dtype), raw[..., :EXPONENT_BYTES]
     leading = 1 << dtype.precision - 1
-    magnitudes = np.arange(2 * leading, dtype=np.float32)
-    digits = np.concatenate([magnitudes, -magnitudes]).take(codes)
+    digits = (codes & 2 * leading - 1).astype(np.float32, order="C")
+    digits.view(np.uint32)[...] |= np.left_shift(codes >> dtype.precision, 31, dtype=np.uint32)
     steps = np.ldexp(np.float32(1), exponents.astype(np.int32) - (126 + dtype.precision))
     with np.errstate(over="ignore"):
         values = digits * steps.repeat(FACE, axis=-1)

@@ -113,6 +113,8 @@ def _or_else(reading: Callable[[], Assessment], otherwise: Assessment) -> Assess
 
 def values_of(snapshot: Snapshot, dtype: Any = torch.float32) -> Any:
     """A fresh tensor of floats of this type, or of int64; or with None, in the stored format."""
+    if snapshot.spec.dtype.is_block and dtype is not None:
+        return as_torch(snapshot.values()).to(dtype).contiguous()  # Decoding has made it afresh.
     return _widened(snapshot.values(), dtype)
 
 

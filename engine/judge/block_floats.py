@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.explain import causes
 from engine.hardware import codec
+from engine.hardware.chunks import chunks_of
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import FACE
 from engine.recording.findings import Finding
@@ -37,8 +38,13 @@ def lost_digits(recording: Recording, op: Op, output: Snapshot, wanted: np.ndarr
     spec = output.spec
     if not spec.volume:
         return None
-    is_padding = ~spec.logical_elements(np.arange(spec.page_count)) if spec.has_padding else None
-    crushed, outvoted = _exponent_losses(wanted, codec.decode(output.raw, spec.dtype), is_padding, spec.dtype)
+    crushed, outvoted = losses = [np.zeros(wanted.shape, bool) for _ in range(2)]
+    raw, pages = output.raw, np.arange(spec.page_count)
+    for chunk in chunks_of(wanted):
+        is_padding = ~spec.logical_elements(pages[chunk]) if spec.has_padding else None
+        found = _exponent_losses(wanted[chunk], codec.decode(raw[chunk], spec.dtype), is_padding, spec.dtype)
+        for whole, part in zip(losses, found, strict=True):
+            whole[chunk] = part
     if crushed.any():
         if op.golden is not None and op.outputs[0] is output:
             op.golden.values, op.golden.wrong = wanted, crushed
@@ -56,10 +62,15 @@ def _exponent_losses(
     if is_padding is not None:
         crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
         damaged &= ~crushed & ~is_padding
-    counts = np.count_nonzero(damaged.reshape(-1, FACE), axis=-1)
+    # The product adds up the bytes of a word in its highest one.
+    halves = damaged.reshape(-1, FACE).view(np.uint64)
+    counts = (halves[:, 0] + halves[:, 1]) * np.uint64(0x0101010101010101) >> np.uint64(56)
     groups = np.flatnonzero(counts >= 3)
     # Only one or two outliers count: the small values of an ordinary spread are what a block float gives up.
-    sizes = np.sort(np.abs(values.reshape(-1, FACE)[groups]), axis=-1)
+    sizes = np.abs(values.reshape(-1, FACE)[groups])
+    # Sorting is slow. With two outliers at most, a group's sum cannot be much more than twice its largest size.
+    may_have = ~(sizes @ np.full(FACE, 1 / FACE, np.float32) > codec.group_max(sizes.ravel()) * (2.5 / FACE))
+    groups, sizes = groups[may_have], np.sort(sizes[may_have], axis=-1)
     lone, paired = (~(sizes[:, -1 - outliers] * _OUTLIER >= sizes[:, -outliers]) for outliers in (1, 2))
     groups = groups[lone | (paired & (sizes[:, -3] > 0))]
     outvoted.reshape(-1, FACE)[groups] = damaged.reshape(-1, FACE)[groups]

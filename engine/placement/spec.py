@@ -12,6 +12,7 @@ from engine import limits
 from engine.errors import refusal, require
 from engine.hardware import codec, tiles
 from engine.hardware.addresses import Word, round_up
+from engine.hardware.chunks import by_chunks
 from engine.hardware.formats import DataType
 from engine.hardware.tiles import TILE
 from engine.placement.config import DRAM_MEMORY_CONFIG, Layout, MemoryConfig
@@ -187,7 +188,14 @@ class TensorSpec:
         return elements.reshape(self.padded_shape)
 
     def padded_values(self, pages: np.ndarray) -> np.ndarray:
-        return self.arrange(codec.decode(pages, self.dtype))
+        if not (self.dtype.is_block and self.tiled and pages.size):
+            return self.arrange(codec.decode(pages, self.dtype))
+
+        def rows_of_values(rows_of_tiles: np.ndarray) -> np.ndarray:
+            elements = codec.decode(rows_of_tiles.reshape(-1, pages.shape[-1]), self.dtype)
+            return tiles.untilize(elements, len(rows_of_tiles), self.page_grid[1]).reshape(len(rows_of_tiles), -1)
+
+        return by_chunks(rows_of_values, pages.reshape(self.page_grid[0], -1)).reshape(self.padded_shape)
 
     def element_value(self, page: np.ndarray, element: int) -> float:
         return codec.unpack(page, self.dtype)[element].item()

@@ -9,6 +9,8 @@ from engine import ttnn
 from engine.hardware import codec, fpu, tiles
 from engine.hardware.chips import BLACKHOLE, WORMHOLE
 from engine.hardware.formats import DataType
+from engine.placement.config import Layout
+from engine.placement.spec import TensorSpec
 
 
 def f32(*values):
@@ -80,3 +82,12 @@ def test_split_work_to_cores():
     count, _, busy, rest, more, fewer = ttnn.split_work_to_cores(ttnn.CoreCoord(8, 8), 100)
     assert (count, more, fewer) == (64, 2, 1)
     assert (str(busy), str(rest)) == ("{[0-0 - 3-7], [4-0 - 4-3]}", "{[4-4 - 4-7], [5-0 - 7-7]}")
+
+
+@pytest.mark.parametrize("dtype", [DataType.BFLOAT8_B, DataType.BFLOAT4_B])
+def test_a_large_block_float_tensor_is_coded_as_its_tiles_are(dtype):
+    values = np.random.default_rng(0).standard_normal((32 * 9, 32 * 31), np.float32)
+    spec = TensorSpec(values.shape, dtype, Layout.TILE)
+    pages = spec.to_pages(values)
+    assert np.array_equal(pages, [codec.encode(tile, dtype) for tile in spec.paged(values)])
+    assert np.array_equal(spec.paged(spec.padded_values(pages)), [codec.decode(page, dtype) for page in pages])

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import time
 import functools
 import inspect
 import re
+import time
 from pathlib import Path
 
 import pytest
