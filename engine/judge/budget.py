@@ -44,7 +44,8 @@ def is_within(got: Any, wanted: Any, share: float) -> bool:
         if not theirs.is_floating_point() and not mine.is_floating_point():
             return torch.equal(got.reshape(-1).long(), wanted.reshape(-1).long())
         theirs = theirs if theirs.dtype is torch.float64 else theirs.float()
-        if not (theirs - mine).abs_().sub_(theirs.abs(), alpha=share).max() <= SMALLEST_NORMAL:
+        errors = (theirs - mine).abs_()
+        if not (errors.sub_(theirs.abs(), alpha=share) if share else errors).max() <= SMALLEST_NORMAL:
             return False
     return True
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from programs import launch
 
-from engine.machine.compiled import elf
+from engine.machine.compiled import elf, precompiled
 from engine.machine.compiled.building import Job
 
 
@@ -36,6 +36,13 @@ def test_a_kernel_that_sets_a_macro_of_theirs_is_built_without_them(ttnn, put, j
     assert job._build_quickly(tmp_path, {})
     job._file.write_text("#define ARCH_QUASAR\n")
     assert job._build_quickly(tmp_path, {}) is None
+
+
+def test_only_a_users_first_includes_come_early():
+    line = '#include "api/compute/common.h"\n'
+    assert precompiled.usual_for_user(f"// A licence.\n#include <cstdint>\n{line}") == ["api/compute/common.h"]
+    for before in ('#include "mine.h"\n', "#ifdef SOME\n", "int early = sizeof(DstSync);\n", "// "):
+        assert precompiled.usual_for_user(before + line) == []
 
 
 def test_a_users_kernel_sees_only_what_it_includes(ttnn, put, tmp_path):

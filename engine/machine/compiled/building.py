@@ -58,6 +58,7 @@ class Job:
         pairs = zip(arguments, arguments[1:], strict=False)
         self._forced = [name for option, name in pairs if option == "-include" and "/pch/" not in name]
         self.is_compute = any(define.startswith("-DCOMPILE_FOR_TRISC") for define in self._defines)
+        self._kind = "compute" if self.is_compute else "dataflow"
         generated = sorted(path for path in build.folder.parent.iterdir() if path.suffix in (".h", ".hpp", ".cpp"))
         self._generated = {path.name: path.read_bytes() for path in generated}
         # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
@@ -155,11 +156,15 @@ class Job:
         ]
         macros = defined_by(self._defines) | defined_in(b"\n".join(self._generated[name] for name in first))
         options = (*self._own_options, *library.up_to_the_api(self._root, self._search_path))
-        family = precompiled.Family.of(self._prelude, options, self.is_compute, self._by_user, self._generated)
+        if self._by_user:
+            usual = precompiled.usual_for_user(read_source(str(self._file)))
+        else:
+            usual = precompiled.usual_for_ttnn(self.is_compute)
+        family = precompiled.Family.of(self._prelude, options, f"{self._kind}_headers.h", usual, self._generated)
         header = precompiled.header_for(family, macros, self._api.repaired | mended)
         if header.file is None or not set(self._forced) <= set(first):
             return None
-        if header.is_upset_by([str(self._file)]):
+        if not self._file.is_file() or header.is_upset_by([str(self._file)]):
             return None
         try:
             self._run_compiler(scratch, mended, header.file)
@@ -192,7 +197,7 @@ class Job:
 
     def _run_compiler(self, scratch: Path, mended: dict[Path, Path], header: Path) -> None:
         own = toolchain.folder()
-        start = own / ("compute_start.cpp" if self.is_compute else "dataflow_start.cpp")
+        start = own / f"{self._kind}_start.cpp"
         arguments = [
             *("clang", *(word for word in toolchain.options() if word != "-w" or not self._extra)),
             *(*toolchain.using(header), *toolchain.remapping(self._api.repaired | mended), *diagnostics.OPTIONS),

@@ -41,7 +41,7 @@ def _is_of_api(root: Path, option: str) -> bool:
 def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     headers = [(header, header.relative_to(place)) for place in places for header in place.rglob("*.h")]
     texts = _repaired(dict(headers), repairs.OF_THE_API)
-    texts |= _repaired((root / _OPS).rglob("*.h*"), repairs.OF_OPS)
+    texts |= _repaired(_headers_under(root / _OPS), repairs.OF_OPS)
     copies = {header: "repaired" / header.relative_to(root) for header in texts}
     # Kernels include these headers of gcc and newlib, and need nothing from them that the prelude lacks.
     files = {Path("wrappers", name): b"" for name in ("debug/debug.h", "sys/_stdint.h")}
@@ -55,7 +55,7 @@ def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     return Library(own, repaired)
 
 
-def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, bytes]:
+def _repaired(headers: Iterable[Path | str], which: repairs.Repairs) -> dict[Path, bytes]:
     """The new text of those that change. To search them all is slow, so it is kept while they stay the same."""
     states = {str(header): os.stat(header) for header in headers}
 
@@ -65,6 +65,11 @@ def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, byt
 
     name = toolchain.digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
     return computed_once(toolchain.folder() / f"repaired-{name}", repair)
+
+
+def _headers_under(folder: Path) -> Iterable[str]:
+    """There are thousands, for which pathlib would take a tenth of a second."""
+    return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names if ".h" in name)
 
 
 def _wrapper(name: Path) -> str:

@@ -8,6 +8,7 @@ Macros = dict[str, str]  # The directive that sets each.
 _COMMENT = re.compile(rb'//.*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*")')
 _DIRECTIVE = re.compile(rb"#[ \t]*(?:define|undef)[ \t]+(\w+)(?:.*\\\n)*.*")
 _CONDITION = re.compile(rb"^[ \t]*#[ \t]*(?:el)?if(?:.*\\\n)*.*", re.MULTILINE)
+_LEADING = re.compile(rb'(?:\s*#\s*include\s*(?:<\w+>|["<]api/[\w/.]+[">]))*')
 _WORD = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -17,6 +18,12 @@ def words_in(text: bytes) -> frozenset[str]:
 
 def tested_in(text: bytes) -> frozenset[str]:
     return words_in(b"\n".join(_CONDITION.findall(text)))
+
+
+def leading_includes(text: bytes) -> list[str]:
+    """The headers of the API that come before any other code."""
+    start = _LEADING.match(_COMMENT.sub(rb" \1", text))
+    return re.findall(r"api/[\w/.]+", start[0].decode() if start else "")
 
 
 def defined_in(text: bytes) -> Macros:

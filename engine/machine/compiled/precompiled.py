@@ -4,8 +4,8 @@ What differs between kernels is kept out. Their arguments and their CBs' formats
 needs more of them is left for each kernel to parse. A precompiled header serves every kernel that gives the same values
 to the macros which it mentions.
 
-A user's kernel gets just what the firmware includes before it, so it sees no name that it would not see on a card.
-ttnn's own get the low-level code behind the usual headers too.
+A user's kernel gets only what the firmware and its own first lines include, so it sees no name that it would not see on
+a card. ttnn's own get the low-level code behind all the usual headers.
 """
 
 import os
@@ -24,7 +24,7 @@ from engine.cache import built_once, cache_folder, checksum, computed_once, fill
 from engine.machine.compiled import diagnostics, toolchain
 from engine.machine.compiled.include_tree import IncludeTree
 from engine.machine.compiled.inputs import state_of
-from engine.machine.compiled.macros import Macros, defined_in, words_in
+from engine.machine.compiled.macros import Macros, defined_in, leading_includes, words_in
 
 _OF_COMPUTE = (
     *("common", "compute_kernel_api", "tile_move_copy", "eltwise_binary", "eltwise_binary_sfpu", "bcast", "matmul"),
@@ -39,6 +39,7 @@ _OF_DATAFLOW = (
     "dataflow/circular_buffer",
     "tensor/noc_traits",
 )
+_SLOWEST = ("api/compute/compute_kernel_api.h", "api/compute/common.h")
 _DESCRIPTORS = "chlkc_descriptors.h"
 _ARGUMENTS = b"""#pragma once
 template <uint32_t Idx> constexpr uint32_t get_ct_arg();
@@ -65,7 +66,7 @@ class Family:
 
     @classmethod
     def of(
-        cls, prelude: Path, options: Iterable[str], is_compute: bool, by_user: bool, generated: Mapping[str, bytes]
+        cls, prelude: Path, options: Iterable[str], first: str, usual: Iterable[str], generated: Mapping[str, bytes]
     ) -> "Family":
         stand_ins = {"api/compile_time_args.h": _ARGUMENTS}
         settings = {*_ARGUMENT_NAMES, *(Path(name).stem for name in generated if name != _DESCRIPTORS)}
@@ -73,15 +74,23 @@ class Family:
             settings |= {constant or macro for constant, macro in _SETTING.findall(text)}
             declared = _SETTING.sub("", _TABLE.sub(r"namespace { extern const \1; }", text))
             stand_ins[_DESCRIPTORS] = f"{declared}\n#define TILESCOPE_HAS_DECLARED_TABLES\n".encode("latin-1")
-        usual = (*_OF_BOTH, *((f"compute/{name}" for name in _OF_COMPUTE) if is_compute else _OF_DATAFLOW))
-        first = toolchain.folder() / ("compute_headers.h" if is_compute else "dataflow_headers.h")
-        return cls(
-            prelude, tuple(options), first, () if by_user else usual, tuple(stand_ins.items()), frozenset(settings)
-        )
+        header = toolchain.folder() / first
+        return cls(prelude, tuple(options), header, tuple(usual), tuple(stand_ins.items()), frozenset(settings))
 
     @property
     def folder(self) -> Path:
         return cache_folder("headers", toolchain.digest(replace(self, settings=frozenset()), _version_of(self.prelude)))
+
+
+def usual_for_ttnn(is_compute: bool) -> list[str]:
+    names = (*_OF_BOTH, *((f"compute/{name}" for name in _OF_COMPUTE) if is_compute else _OF_DATAFLOW))
+    return [*(f"api/{name}.h" for name in names), "profiler_macros.h"]
+
+
+def usual_for_user(text: str) -> list[str]:
+    """The largest of the slow headers that a kernel includes before anything of its own."""
+    first = leading_includes(text.encode())
+    return [name for name in _SLOWEST if name in first][:1]
 
 
 class Header(NamedTuple):
@@ -152,8 +161,8 @@ class _Builder:
         )
 
     def build(self, macros: Macros) -> Header:
-        usual = [f'#if __has_include("api/{name}.h")\n#include "api/{name}.h"\n#endif' for name in self._family.usual]
-        source = self._source(macros, [*usual, '#include "profiler_macros.h"'] if usual else [])
+        usual = [f'#if __has_include("{name}")\n#include "{name}"\n#endif' for name in self._family.usual]
+        source = self._source(macros, usual)
         tree = IncludeTree(self._options, source, self._copies, last_of_firmware=toolchain.folder() / _SETTINGS)
         # clang cannot precompile a file that it reads from a copy.
         left_out = tree.with_dependents(tree.mentioning(self._family.settings) | set(map(str, self._copies)))

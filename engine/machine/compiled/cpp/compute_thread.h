@@ -6,3 +6,4 @@
 #elif defined(UCK_CHLKC_PACK)
 #define TRISC_PACK
 #endif
+#include "enter_library.h"
