@@ -68,8 +68,8 @@ def test_what_is_computed_from_a_wrapped_result_is_no_reference(compared, blamed
         hidden = ttnn.gelu(put(a) @ put(w[0]))  # gelu
         ttnn.to_torch(put(Wrapped(ttnn.to_torch(hidden).float()) + a) @ put(w[1]))
     """)
-    matches = [op.agreement.error for op in recording.ops if op.name == "from_torch" and op.line.number == 15]
-    assert blamed(recording) == "gelu gelu" and matches[0] > 0.01
+    matches = [op.agreement.error for op in recording.ops if op.name == "from_torch"]
+    assert blamed(recording) == "gelu gelu" and matches[2] > 0.01
 
 
 def test_a_loss_that_was_chosen_can_be_accepted(tilescope, write):
