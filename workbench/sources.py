@@ -19,7 +19,7 @@ from workbench.chips import CARD_NAMES, chip_of
 from workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from engine.recording.model import Recording
+    from engine.recording.model import Op, Recording
     from engine.runtime.session import Session
 
 RECORDING_SUFFIX = ".tsrec"
@@ -190,16 +190,15 @@ def load(
     request: Request,
     progress: Callable[[Session], None] = lambda session: None,
     echo: Callable[[], bool] = lambda: True,
+    timer: Callable[[Recording, Op], object] | None = None,
 ) -> Recording:
-    """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams."""
+    """`progress` is called often during a run; `echo` says whether the script's output reaches the real streams.
+
+    `timer` is given each op as it ends, before a long run drops its steps.
+    """
     kind = kind_of(request)
     if kind == "recording":
-        from engine.recording import archive
-
-        try:
-            return archive.load(request.path)
-        except archive.UnreadableRecording as error:
-            raise UsageError(str(error)) from None
+        return _opened(request.path)
     from engine.runtime.session import Session
     from workbench import programs, runner
 
@@ -208,6 +207,8 @@ def load(
         return _load_from_fresh_process(request, echo)
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
+    if timer:
+        session.timed, session.on_op = True, lambda op: timer(session.recording, op)
     if request.keep:
         session.keep = range(request.keep[0], request.keep[1] + 1)
     if kind == "scenario":
@@ -220,6 +221,15 @@ def load(
     path = Path(request.source.removeprefix(MODULE_PREFIX)) if form == "module" else request.path
     with old_behaviour(request.with_bug)():
         return runner.run_script(session, path, request.arguments, echo, host, form, request.with_bug)
+
+
+def _opened(path: Path, script_folder: Path = Path()) -> Recording:
+    from engine.recording import archive
+
+    try:
+        return archive.load(path, folder=str(script_folder))
+    except archive.UnreadableRecording as error:
+        raise UsageError(str(error)) from None
 
 
 def python_command(module: str, *flags: str) -> list[str]:
@@ -253,7 +263,7 @@ def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Reco
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if not saved.exists():
             raise UsageError(f"The run left no recording.\n{ended.stderr[-600:]}".strip())
-        recording = load(Request(str(saved)))
+        recording = _opened(saved, request.path.parent)
     if echo():
         sys.stdout.write(recording.output)
     return recording

@@ -19,7 +19,6 @@ from engine.errors import facts_of
 from engine.runtime.session import Session, current
 
 
-
 def outcome(name: str, recipe: str, operation: Any) -> Result:
     """A recipe is the op's arguments, after any statements that end in semicolons."""
     *statements, arguments = recipe.split("; ")[bool(table.setup_of(recipe)) :]

@@ -114,7 +114,9 @@ def _mesh_words() -> dict[str, Any]:
         **{"signal": signal, "sockets": sockets, "at": ttnn.MeshCoordinate, "LINE": ttnn.Topology.Linear},
         "signals": lambda count: [signal() for _ in range(count)],
         "each": partial(dealt, layout=ROWS),
-        "minimal": lambda side=2, depth=1: ttnn.MinimalMatmulConfig(**ones, K_block_size=depth, compute_with_storage_grid_size=ttnn.CoreCoord(side, side)),
+        "minimal": lambda side=2, depth=1: ttnn.MinimalMatmulConfig(
+            **ones, K_block_size=depth, compute_with_storage_grid_size=ttnn.CoreCoord(side, side)
+        ),
     }
 
 

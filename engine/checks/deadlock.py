@@ -40,6 +40,7 @@ class _Stuck:
     rank: Rank
     number: int = NONE
     cb: int | None = None
+    has_gone_round: bool = False  # Its CB has been popped.
     afar: Sequence[int] = ()  # The threads of other chips that could have ended it, though they may have exited.
 
 
@@ -104,7 +105,7 @@ def _promote_the_unbalanced(stuck: list[_Stuck]) -> None:
     """A CB that is full and was never popped is the cause if its filler's other CBs have gone round meanwhile."""
     for wait in (one for one in stuck if one.rank is Rank.UNTOUCHED and one.action.act is Act.RESERVE):
         for other in (one for one in stuck if one.rank is Rank.CYCLE and wait.number in one.on):
-            if other.action.act is Act.WAIT and other.number in wait.on:
+            if other.action.act is Act.WAIT and other.has_gone_round and other.number in wait.on:
                 wait.rank = Rank.UNBALANCED
                 wait.advice = (
                     f"Let the {other.action.thread.role} kernel wait for CB {wait.cb} and pop it in each round, or "
@@ -220,7 +221,7 @@ def _on_cb(evidence: Evidence, action: Action) -> _Stuck:
         rank = Rank.UNBALANCED
     else:
         rank = Rank.CYCLE if partners else Rank.UNTOUCHED
-    return _Stuck(action, ledger, advice, running or partners, rank, cb=cb.index)
+    return _Stuck(action, ledger, advice, running or partners, rank, cb=cb.index, has_gone_round=popped > 0)
 
 
 def _could_move(evidence: Evidence, number: int, wait: Action) -> bool:

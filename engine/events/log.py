@@ -94,6 +94,7 @@ class Events:
     scopes: Sequence[Scope] = ()
     frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
     locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+    work: np.ndarray = field(default_factory=partial(tables.empty, tables.WORK))
     indices: np.ndarray = field(default_factory=partial(tables.empty, tables.INDEX))
 
     def inside(self, call: int, place: int) -> list[InnerValue] | None:

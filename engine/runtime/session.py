@@ -21,6 +21,7 @@ from engine.recording.snapshots import Snapshot
 from engine.recording.source_text import read_source
 from engine.runtime.op_lock import op_lock
 from engine.runtime.script_stack import ScriptStacks
+from engine.shortages import shortage_behind
 from engine.sources import user_frame
 
 
@@ -29,10 +30,11 @@ class Session:
     chip: Chip = WORMHOLE
     schedule: int | None = None  # a seed that varies the interleaving
     checked: bool = False  # check built-in kernels as closely as a user's
+    timed: bool = False  # Its ops will be profiled.
     keep: range = range(0)  # The ops whose detail is the last to be dropped.
     on_progress: Callable[["Session"], None] = lambda session: None
     compares: bool = False  # Whether the script's torch reference is watched.
-    on_op: Callable[[Op], None] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
+    on_op: Callable[[Op], object] = lambda op: None  # It is given each op as it ends, with its tensors still whole.
     # It is given each op that a trace has captured as that is replayed, with the tensors that it read and wrote.
     on_replayed: Callable[[Op, Sequence[Snapshot], Sequence[Snapshot]], None] = lambda *replayed: None
     accepted_error: float = 0.0  # An output may be this far from the reference, if rounding explains it.
@@ -143,7 +145,9 @@ class Session:
     def report_uncaught(self, error: BaseException) -> None:
         """A refusal is a finding only if the script does not catch it."""
         facts, ops = facts_of(error), self.recording.ops
-        if facts.reported or facts.line is None:
+        if shortage := shortage_behind(error):
+            self.note(shortage)
+        if shortage or facts.reported or facts.line is None:
             return
         known = facts.op is not None and ops[facts.op.index : facts.op.index + 1] == [facts.op]
         what = facts.what or (str(error) if facts.kind else f"{type(error).__name__}: {error}")

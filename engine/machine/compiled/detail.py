@@ -31,13 +31,17 @@ class Rerunner:
 
     def __init__(self, board: Board) -> None:
         self._board, self._lock = board, threading.Lock()
-        self._memory, self._restored_bytes = reserve(len(board.mapped)), 0
+        self._restored_bytes = 0
         self._kept: OrderedDict[object, Detail] = OrderedDict()
+
+    @cached_property
+    def _memory(self) -> mmap.mmap:
+        return reserve(len(self._board.mapped))
 
     @cached_property
     def _hardware(self) -> Hardware:
         hardware = Hardware(replace(self._board, mapped=np.frombuffer(self._memory, np.uint8)))
-        hardware.world["detailed"] = True
+        hardware.world["detailed"] = hardware.world["timed"] = True
         return hardware
 
     def detail_of(self, key: object, run: Run) -> Detail:

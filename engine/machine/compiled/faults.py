@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine import limits
+from engine import address_space, limits
 from engine.events.log import Events
 from engine.hardware.addresses import split_address
 from engine.hardware.chips import Chip
@@ -55,7 +55,8 @@ def of_compiler(failure: DoesNotCompile, root: Path) -> Fault:
     involved = [Path(line.file) for line in lines[: len(_PLACE.findall(output, start, end))]]
     advice = _advice_on_compiling(source.by_user, message, involved, root)
     whose = "" if source.by_user else "kernel"
-    return Fault(_INVALID, f"{source.name} does not compile: {message}{within}.{more}", advice, line, whose)
+    said = f"{message}{within}.".replace("?.", "?")
+    return Fault(_INVALID, f"{source.name} does not compile: {said}{more}", advice, line, whose)
 
 
 def _advice_on_compiling(by_user: bool, message: str, involved: list[Path], root: Path) -> str:
@@ -148,7 +149,8 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
         case state.NO_ROUTE:
             fate = "is to go on, but no link leads that way" if value else "is neither delivered nor sent on"
             what = f"{doer} sends a packet that reaches chip {address} and there {fate}."
-            return _OUTSIDE, what, "Check the route in its header: the count of hops, and the connection's direction."
+            advice = "Check the route in its header: the count of hops, and the connection's direction."
+            return _OUTSIDE, what, f"{advice} A route that is written for a 1D fabric does not serve a 2D one."
         case state.OVERSIZED_PACKET:
             what = f"{doer} sends a packet of {value:,} B, but a router's slot holds only {address:,} B."
             return _OUTSIDE, what, "Send the bytes in several packets."
@@ -179,5 +181,5 @@ def _describe(hardware: Hardware, thread: np.void, chip: Chip, doer: str) -> tup
                 f"{doer} is in a loop that does not end within the limit of {limit}.",
                 "Check the loop's condition.",
             )
-    what = f"The launch makes more than the limit of {2 * limits.LAUNCH_BYTES >> 20:,} MiB of events."
+    what = f"The launch makes more than the limit of {2 * address_space.launch_bytes() >> 20:,} MiB of events."
     return _INVALID, what, "Use smaller tensors, or look for a loop that does not end."

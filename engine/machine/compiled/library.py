@@ -21,17 +21,27 @@ class Library(NamedTuple):
     repaired: dict[Path, Path]  # The copy that clang reads in the place of a header.
 
 
-def prepared(root: Path, search_path: tuple[Path, ...]) -> Library:
-    places = (place for place in search_path if any(place.is_relative_to(root / folder) for folder in _FOLDERS))
+def prepared(root: Path, search_path: list[str]) -> Library:
     with _one_at_a_time:
-        return _prepared(root, tuple(places))
+        return _prepared(root, tuple(Path(option[2:]) for option in search_path if _is_of_api(root, option)))
+
+
+def up_to_the_api(root: Path, search_path: list[str]) -> list[str]:
+    """Without the folders that follow the API's, and so cannot hide its headers, or those of the generated files."""
+    last = max((number for number, option in enumerate(search_path) if _is_of_api(root, option)), default=-1)
+    return [option for option in search_path[: last + 1] if option not in ("-I.", "-I..")]
+
+
+@cache
+def _is_of_api(root: Path, option: str) -> bool:
+    return any(Path(option[2:]).is_relative_to(root / folder) for folder in _FOLDERS)
 
 
 @cache
 def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     headers = [(header, header.relative_to(place)) for place in places for header in place.rglob("*.h")]
     texts = _repaired(dict(headers), repairs.OF_THE_API)
-    texts |= _repaired((root / _OPS).rglob("*.h*"), repairs.OF_OPS)
+    texts |= _repaired(_headers_under(root / _OPS), repairs.OF_OPS)
     copies = {header: "repaired" / header.relative_to(root) for header in texts}
     # Kernels include these headers of gcc and newlib, and need nothing from them that the prelude lacks.
     files = {Path("wrappers", name): b"" for name in ("debug/debug.h", "sys/_stdint.h")}
@@ -46,10 +56,10 @@ def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     target = filled(toolchain.folder() / f"library-{name}", files)
     repaired = {header: target / copy for header, copy in copies.items()}
     own = (f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h"))
-    return Library((*own, *toolchain.remapping(repaired)), repaired)
+    return Library(own, repaired)
 
 
-def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, bytes]:
+def _repaired(headers: Iterable[Path | str], which: repairs.Repairs) -> dict[Path, bytes]:
     """The new text of those that change. To search them all is slow, so it is kept while they stay the same."""
     states = {str(header): os.stat(header) for header in headers}
 
@@ -59,6 +69,11 @@ def _repaired(headers: Iterable[Path], which: repairs.Repairs) -> dict[Path, byt
 
     name = toolchain.digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
     return computed_once(toolchain.folder() / f"repaired-{name}", repair)
+
+
+def _headers_under(folder: Path) -> Iterable[str]:
+    """There are thousands, for which pathlib would take a tenth of a second."""
+    return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names if ".h" in name)
 
 
 def _wrapper(name: Path) -> str:

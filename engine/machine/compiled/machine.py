@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine import limits
 from engine.events.log import Events
 from engine.events.tables import NONE, Act
 from engine.hardware.formats import FORMATS, DataType
@@ -16,7 +15,6 @@ from engine.machine.compiled.card.inspector import Inspector
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
-from engine.machine.compiled.records.world import TABLE_COUNT
 from engine.machine.interface import ChipState, Conditions, Outcome
 from engine.program import CppSource, Program
 from engine.recording.source_text import read_source
@@ -55,6 +53,7 @@ class CompiledMachine:
         planned.known = [known for given in chips for known in given.known]
         if self._board.fabric is not None:
             planned.fabric, planned.headers = self._board.fabric, plan.headers_of(sources[0])
+        hardware.world["timed"] = conditions.timed
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
             for _ in hardware.run(planned):
@@ -64,9 +63,11 @@ class CompiledMachine:
             printer.show(to_the_end=True)
         tabulating.fill(events, hardware, planned.images)
         events.leave_changes_for_later()
-        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, TABLE_COUNT))) < 2 * limits.LAUNCH_BYTES
+        is_whole = sum(map(hardware.table_size, range(state.FIRST_READS, state.WORK))) < 2 * hardware.most_bytes
         if is_whole:
             events.leave_detail_to(self._rerunner, planned, start, hardware.first_reads())
+        if conditions.timed:
+            events.work = tabulating.work_of(hardware)
         halt = faults.of_launch(events, hardware, chip, planned.images)
         found = self._inspector.faults(events, hardware, planned.images, images, is_whole)
         causes = [fault for fault in found if fault.is_error and fault.kind in _LEAD_ASTRAY]

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, filled, run_zig, zig_folder
+from engine.cache import built_once, cache_folder, check_cache, filled
+from engine.zig import run_zig, zig_folder
 
 OWN_SOURCES = Path(__file__).with_name("cpp")
 
@@ -37,6 +38,7 @@ _OPTIONS = (
     *("-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-non-pod-varargs", "-Wno-elaborated-enum-base"),
     *("-Wno-invalid-specialization", "-fconstexpr-steps=33554432", "-fbracket-depth=2048"),
 )
+PRECOMPILE = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
 
 
 class CompileError(Exception):
@@ -56,6 +58,7 @@ def zig(*arguments: str | Path, cwd: Path | None = None) -> str:
     """Returns its warnings."""
     finished = run_zig(*arguments, cwd=cwd)
     if finished.returncode:
+        check_cache()
         raise CompileError(finished.stderr or f"the compiler ended with status {finished.returncode}")
     return finished.stderr
 
@@ -76,13 +79,31 @@ def folder() -> Path:
     """Holds a copy of our headers, so that what was built from them stays valid when tilescope is installed again."""
     files = {path.relative_to(OWN_SOURCES): path.read_bytes() for path in OWN_SOURCES.rglob("*") if path.is_file()}
     name = digest(sorted(files.items()), options(), _zig_version())
-    return filled(cache_folder("toolchain") / name, files)
+    return filled(cache_folder("toolchain", name), files)
 
 
+def is_own(file: str) -> bool:
+    return file.startswith(_own_folders())
+
+
+@cache
+def _own_folders() -> tuple[str, ...]:
+    places = (folder(), cache_folder("headers"))
+    return tuple(f"{name}/" for place in places for name in (place, place.resolve()))
+
+
+def is_standard(file: str) -> bool:
+    return file.startswith(f"{zig_folder().resolve()}/")
+
+
+def using(header: Path) -> tuple[str, ...]:
+    return "-include-pch", str(header), "-Xclang", "-fno-validate-pch"
+
+
+@cache
 def prelude(defines: tuple[str, ...]) -> Path:
     def build(output: Path) -> None:
-        header = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp")
-        zig("clang", *options(), *defines, f"-I{folder()}", *header, folder() / "prelude.h", "-o", output)
+        zig("clang", *options(), *defines, f"-I{folder()}", *PRECOMPILE, folder() / "prelude.h", "-o", output)
 
     # It holds the paths of its headers, so it is of no use once the cache has been moved.
     return built_once(folder() / f"prelude-{digest(folder(), defines)}.pch", build)
@@ -96,6 +117,7 @@ def has_support_library() -> bool:
     return _support_file().exists()
 
 
+@cache
 def support_library() -> Path:
     """Floating point, 64-bit division and memcpy, which the processors have no instructions for."""
 

@@ -100,5 +100,6 @@ EVENTS = Record(
     frames=Table("frames", tables.FRAME),
     locals=Table("locals", tables.LOCAL),
     indices=Table("indices", tables.INDEX),
+    work=Table("work", tables.WORK),
 )
 COLUMNS = {table.name: table.columns for table in EVENTS.fields.values() if isinstance(table, Table)}
