@@ -193,7 +193,7 @@ def measure_mesh(recording, size):
         terminal.drain()
         jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
         yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
-        yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30, "other chip": "M" * 24 + "L" * 16})
+        yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30, "other chip": "M" * 24 + "O" * 16})
 
 
 def main():

@@ -86,7 +86,7 @@ _LOOKING: list[Key[Workspace]] = [
     Key(">", "Next core", lambda w: w.controls.display.other_core(1)),
     Key("<", "Previous core", lambda w: w.controls.display.other_core(-1)),
     Key("M", "Next chip of the mesh", lambda w: w.controls.display.other_chip(1)),
-    Key("L", "Previous chip of the mesh", lambda w: w.controls.display.other_chip(-1)),
+    Key("O", "Previous chip of the mesh", lambda w: w.controls.display.other_chip(-1)),
 ]
 _IN_A_PANE: list[Key[Workspace]] = [
     Key("down j", "Move down", lambda w: w.pane.move(1)),

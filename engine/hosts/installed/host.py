@@ -217,11 +217,14 @@ class Host:
         return has_socket or called.places.keys() < self.cluster.open_chips
 
     def _run(self, session: Session, op: Op, call: OpCall, called: Called, checked: bool) -> tuple[Any, list[Started]]:
-        recorder = Recorder(session, self.ledger, called, checked)
+        recorder, raised = Recorder(session, self.ledger, called, checked), ""
         try:
             with self._graph_into(called), refusals.explained(self.ledger):
                 try:
                     result = call.run()
+                except Exception as error:
+                    raised = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+                    raise
                 finally:
                     self.runner.finish()
             called.outputs = self._tensors.seen_in(result)
@@ -233,6 +236,10 @@ class Host:
             recorder.record(unrecorded)
             if queue_of(call, self.dispatch.queue()) == self.dispatch.queues.capturing:
                 self.traces.refuse_writes(unrecorded)
+            for finding in session.recording.errors if raised and recorder.halt and len(called.places) > 1 else ():
+                if (finding.op, finding.kind) == (op.index, "deadlock"):
+                    finding.what += f" ttnn raised an error ({raised}) before it had started all the chips."
+                    finding.advice = "Mend that error first."
             recorder.raise_halt()
         launches = [one for one in unrecorded if isinstance(one, Started)]
         for started in launches if not self.traces.is_capturing else ():
