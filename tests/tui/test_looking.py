@@ -137,7 +137,7 @@ async def test_kernels_side_by_side_with_dst_and_sticky_formats(debug):
         kernels, cbs = user.pane("kernels"), user.pane("cbs")
         assert "reader done" in kernels and "writer waits on CB 16: needs 1 filled, has 0" in kernels
         assert kernels.count("▶") == 3 and kernels.count("args 0 1") == 3
-        assert "DST ■□□□□□□□········ math" in cbs and "SrcA format bfloat16" in cbs and "pack format bfloat16" in cbs
+        assert "DST ■□□□□□□□ ········ math" in cbs and "SrcA format bfloat16" in cbs and "pack format bfloat16" in cbs
         await user.press("1", "enter")
         assert re.search(r"▶ +result = ttnn.softmax", user.pane("kernels"))
 
