@@ -85,7 +85,7 @@ def at_finding(kind: str, **look: Any) -> Anchor:
     def find(recording: Recording) -> Spot:
         finding = {finding.kind: finding for finding in reversed(recording.findings)}[kind]
         assert finding.op is not None
-        own: dict[str, Any] = {"core": finding.core, "cb": finding.cb}
+        own: dict[str, Any] = {"core": finding.core, "cb": finding.cb, "chip": finding.chip}
         return Spot(finding.op, int(finding.step), **own | look)
 
     return find

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import math
 import os
 import random
 from collections.abc import Callable, Iterator
@@ -11,10 +12,14 @@ from typing import Any
 import numpy as np
 import pytest
 
+from engine.errors import HOW_TO_INSTALL
+from engine.hardware.cards import CARDS, smallest_holding
+from engine.runtime.session import current
 from engine.torch_bridge import load_torch
 
 _SEED = 213919  # The one that tt-metal's reset_seeds uses.
-# The other keys of device_params are for the fabric between chips, or for tt-metal's own CI.
+_FABRIC_OPTIONS = ("reliability_mode", "fabric_tensix_config", "fabric_udm_mode", "fabric_router_config")
+# The other keys of device_params are for tt-metal's own CI.
 _OPENING_OPTIONS = (
     "device_id",
     "num_command_queues",
@@ -30,15 +35,22 @@ def device_params(request: pytest.FixtureRequest) -> dict[str, Any]:
     return getattr(request, "param", {})
 
 
-@pytest.fixture
-def device(device_params: dict[str, Any]) -> Iterator[Any]:
-    ttnn = importlib.import_module("ttnn")
+def _opening_options(ttnn: Any, device_params: dict[str, Any]) -> dict[str, Any]:
     axis = device_params.get("dispatch_core_axis")
     if axis == ttnn.DispatchCoreAxis.ROW and ttnn.get_arch_name() == "blackhole":
         axis = None  # tt-metal's fixture also gives up the row, which Blackhole lacks.
-    config = ttnn.DispatchCoreConfig(device_params.get("dispatch_core_type"), axis)
     options = {name: value for name, value in device_params.items() if name in _OPENING_OPTIONS}
-    opened = ttnn.CreateDevice(**{"device_id": 0, "dispatch_core_config": config} | options)
+    kind = device_params.get("dispatch_core_type")
+    # What ttnn chooses by default depends on the card, which a mesh has yet to choose.
+    is_chosen = kind is not None or axis is not None
+    return ({"dispatch_core_config": ttnn.DispatchCoreConfig(kind, axis)} if is_chosen else {}) | options
+
+
+@pytest.fixture
+def device(device_params: dict[str, Any]) -> Iterator[Any]:
+    ttnn = importlib.import_module("ttnn")
+    usual = {"device_id": 0, "dispatch_core_config": ttnn.DispatchCoreConfig(None, None)}
+    opened = ttnn.CreateDevice(**usual | _opening_options(ttnn, device_params))
     ttnn.SetDefaultDevice(opened)
     yield opened
     ttnn.SetDefaultDevice(None)
@@ -46,35 +58,62 @@ def device(device_params: dict[str, Any]) -> Iterator[Any]:
 
 
 @pytest.fixture
-def mesh_device(request: pytest.FixtureRequest, device: Any) -> Any:
-    return _as_mesh(request, device)
+def mesh_device(request: pytest.FixtureRequest, device_params: dict[str, Any]) -> Iterator[Any]:
+    """Its parameter is a shape, or a count of chips in a line. Without one, it is the whole card."""
+    yield from _mesh(request, device_params, getattr(request, "param", None))
 
 
-def _as_mesh(request: pytest.FixtureRequest, device: Any) -> Any:
-    shape = getattr(request, "param", 1)
-    if np.prod(shape) != 1:
-        pytest.skip(f"tilescope models one chip, not a mesh of {shape}")
-    return device
+def _mesh(request: pytest.FixtureRequest, device_params: dict[str, Any], wanted: Any) -> Iterator[Any]:
+    ttnn, chip = importlib.import_module("ttnn"), current().chip
+    is_builtin = current().recording.ttnn == "builtin"
+    own = CARDS[chip.card].mesh if chip.card and not is_builtin else (1, 1)
+    shape = own if wanted is None else (1, wanted) if isinstance(wanted, int) else tuple(wanted)
+    if (count := math.prod(shape)) == 1:
+        yield request.getfixturevalue("device")
+        return
+    if is_builtin:
+        pytest.skip(f"the built-in ttnn has one chip, not a mesh of {shape}. {HOW_TO_INSTALL}")
+    if count > math.prod(own) and not (chip.may_grow and smallest_holding(chip.name, count)):
+        pytest.skip(f"{'no card that tilescope models has' if chip.may_grow else 'the card lacks'} {count} chips")
+    if fabric := device_params.get("fabric_config"):
+        settings = {name: value for name, value in device_params.items() if name in _FABRIC_OPTIONS and value}
+        names = {"fabric_router_config": "router_config"}
+        config = ttnn.FabricConfig.FABRIC_1D if fabric is True else fabric
+        ttnn.set_fabric_config(config, **{names.get(name, name): value for name, value in settings.items()})
+    try:
+        opened = ttnn.open_mesh_device(ttnn.MeshShape(*shape), **_opening_options(ttnn, device_params))
+        yield opened
+        for one in (*opened.get_submeshes(), opened):
+            ttnn.close_mesh_device(one)
+    finally:
+        if fabric:
+            ttnn.set_fabric_config(ttnn.FabricConfig.DISABLED)
 
 
 @pytest.fixture
-def pcie_mesh_device(request: pytest.FixtureRequest, device: Any) -> Any:
-    return _as_mesh(request, device)
+def pcie_mesh_device(request: pytest.FixtureRequest, device_params: dict[str, Any]) -> Iterator[Any]:
+    yield from _mesh(request, device_params, getattr(request, "param", None))
 
 
 @pytest.fixture
-def bh_1d_mesh_device(request: pytest.FixtureRequest, silicon_arch_blackhole: str, device: Any) -> Any:
-    return _as_mesh(request, device)
+def bh_1d_mesh_device(
+    request: pytest.FixtureRequest, silicon_arch_blackhole: str, device_params: dict[str, Any]
+) -> Iterator[Any]:
+    yield from _mesh(request, device_params, getattr(request, "param", None))
 
 
 @pytest.fixture
-def t3k_mesh_device() -> None:
-    pytest.skip("tilescope models one chip, not the eight of a T3000")
+def t3k_mesh_device(
+    request: pytest.FixtureRequest, silicon_arch_wormhole_b0: str, device_params: dict[str, Any]
+) -> Iterator[Any]:
+    yield from _mesh(request, device_params, 8)
 
 
 @pytest.fixture
-def n300_mesh_device() -> None:
-    pytest.skip("tilescope models one chip, not the two of an n300")
+def n300_mesh_device(
+    request: pytest.FixtureRequest, silicon_arch_wormhole_b0: str, device_params: dict[str, Any]
+) -> Iterator[Any]:
+    yield from _mesh(request, device_params, 2)
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ class WrongElement:
 
 
 def wrong_element(op: Op, snapshot: Snapshot, index: tuple[int, ...]) -> WrongElement | None:
+    op = op.on_chip(snapshot.chip)
     spec, wrong = snapshot.spec, op.golden.wrong if op.golden else None
     if wrong is None or op.outputs[0].spec != spec or op.outputs[0].buffer is not snapshot.buffer:
         return None

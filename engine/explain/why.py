@@ -106,6 +106,8 @@ class _Walk:
             text = f"{'host value ' if from_host else ''}{index_text(index)} of {op_text(recording, maker)}"
         if launch is None and not from_host and snapshot.unset is not True and maker >= 0:
             text += ", whose steps were dropped to save memory" if recording.ops[maker].dropped else ""
+        if snapshot.chip is not None and (op.parts or snapshot.chip):
+            text += f", on chip {snapshot.chip}"
         at = recording.ops[launch.op] if launch else op
         hop = Hop(
             ORIGIN if from_host or launch is None else TENSOR,

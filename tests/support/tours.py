@@ -6,7 +6,7 @@ from views.data import surfaces
 
 
 def cell_at(recording, spot):
-    replay, op = Replay(recording), recording.ops[spot.op]
+    replay, op = Replay(recording), recording.ops[spot.op].on_chip(spot.chip)
     assert 0 <= spot.step <= op.last_step
     if spot.cb is None and not spot.dst:
         side, number = spot.tensor

@@ -69,6 +69,7 @@ def l1_map(recording: Recording, op: Op, step: int, core: CoreCoord) -> list[Spa
     spans += [Span(cb.address, cb.end, "cb", f"{cb} {cb.name}".strip(), cb) for cb in cbs if not cb.aliased]
     top = max(span.end for span in spans)
     tensors = [b for b in recording.buffers if not b.pages.in_dram and b.size and b.alive_at(op.index, number)]
+    tensors = [buffer for buffer in tensors if buffer.chip == core.chip]
     for buffer in tensors:
         elsewhere = "" if chip.node_of[core] in buffer.pages.nodes else ", reserved here but held by other cores"
         spans.append(Span(buffer.address, buffer.end, "tensor", buffer.describe() + elsewhere, buffer))

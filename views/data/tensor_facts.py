@@ -24,9 +24,10 @@ class Dataflow:
         self._producers: dict[Hashable, int] = {}
         self._consumers: dict[Hashable, list[int]] = defaultdict(list)
         for op in ops:
-            for key in dict.fromkeys(map(identity, op.inputs)):
+            parts = op.parts or (op,)
+            for key in dict.fromkeys(identity(one) for part in parts for one in part.inputs):
                 self._consumers[key].append(op.index)
-            for key in map(identity, op.outputs):
+            for key in (identity(one) for part in parts for one in part.outputs):
                 self._producers.setdefault(key, op.index)
 
     def producer(self, snapshot: Snapshot) -> int | None:

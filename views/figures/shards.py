@@ -50,12 +50,12 @@ def _interest(snapshot: Snapshot) -> int:
     return 2 if snapshot.spec.memory.is_sharded() else 1
 
 
-def draw_layout(footprint: Footprint) -> Figure:
+def draw_layout(footprint: Footprint, remark: str = "") -> Figure:
     spec, sheet = footprint.spec, Sheet()
     if not spec.volume:
         raise NotApplicable(f"A {spec.describe()} tensor is empty, so there is no page to draw.")
     sheet.heading(f"{spec.describe()}, {spec.memory.describe()}, on {footprint.chip.name}")
-    sheet.paragraph(f"{padding_text(spec)} {footprint.spread_text()}")
+    sheet.paragraph(f"{remark} {padding_text(spec)} {footprint.spread_text()}".strip())
     sheet.paragraph(footprint.fit_text(), MUTED if footprint.fits else severity_ink("error"))
     _draw_placement(sheet, footprint)
     sheet.paragraph(config_expression(spec.memory, one_line=True), MUTED, size=SMALL)

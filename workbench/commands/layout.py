@@ -1,15 +1,19 @@
 """tilescope layout"""
 
 import argparse
+import math
 import re
 
+from engine.hardware import cards
 from engine.hardware.chips import Chip
 from engine.hardware.formats import DataType
 from engine.placement.config import BufferType, Layout, MemoryConfig, ShardOrientation
 from engine.placement.spec import TensorSpec
 from views import figures
+from views.errors import NotApplicable
 from views.layout_advice import STRATEGIES, Sharding, nearest_valid, whole_grid
 from views.layout_report import Footprint, layout_text
+from views.mesh_layout import Dealing, Dims
 from views.text import count, plain
 from workbench import chips, options
 from workbench.commands.export import figure_path
@@ -64,6 +68,27 @@ def _grid(text: str) -> tuple[int, int]:
     return sizes
 
 
+def _dims(text: str) -> Dims:
+    words = [word.strip().lower() for word in text.strip("()[] ").split(",")]
+    if len(words) > 2 or not all(re.fullmatch(r"-?\d{1,3}|none", word) for word in words):
+        raise argparse.ArgumentTypeError(f"expected a dim or two, such as 3 or 2,3 or none,3, not {text!r}")
+    return tuple(None if word == "none" else int(word) for word in words)
+
+
+def _on_mesh(args: argparse.Namespace, chip: Chip) -> tuple[Dealing, Chip]:
+    count_of_chips = math.prod(args.mesh)
+    name = cards.smallest_holding(chip.name, count_of_chips) if chip.may_grow else chip.card
+    if not name or cards.CARDS[name].chips < count_of_chips:
+        which = f"The {name} has" if name else f"No {chip.name} card that tilescope models has"
+        raise UsageError(f"{which}{' fewer than' * bool(name)} {count_of_chips:,} chips.")
+    try:
+        return Dealing(args.shape, args.mesh, args.mesh_dim or (-1,)), cards.chip_on(
+            name
+        ) if count_of_chips > 1 else chip
+    except NotApplicable as reason:
+        raise UsageError(str(reason)) from None
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--shape", required=True, type=options.integers, help="such as 2,40,48 or 2x40x48 or '[2, 40, 48]'")
@@ -74,6 +99,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--grid", type=_grid, metavar="XxY", help="the shard grid, columns x rows (default: the whole chip)")
     add("--shard-shape", type=_sizes, metavar="H,W", help="in elements (default: the smallest that the grid allows)")
     add("--orientation", type=_orientation, choices=tuple(_ORIENTATIONS), help="of the shards (default: row)")
+    add("--mesh", type=_sizes, metavar="RxC", help="deal it out to so many rows and columns of chips first")
+    add(
+        "--mesh-dim",
+        type=_dims,
+        metavar="D[,D]",
+        help="the dim to cut, or one for each axis; none makes copies (default: -1)",
+    )
     options.add_chip_option(parser)
     add("-o", "--output", type=figure_path, metavar="FILE", help="also draw it, as .png, .svg or .pdf")
     parser.epilog = "Exit status: 0 it fits; 1 it does not fit; 2 ttnn would refuse it, or bad usage."
@@ -81,12 +113,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     chip = chips.chip_of(options.chip_name(args), None)
+    if args.mesh_dim and not args.mesh:
+        raise UsageError("--mesh-dim goes with --mesh.")
+    dealing, chip = _on_mesh(args, chip) if args.mesh else (None, chip)
     memory = BufferType[(args.memory or ("l1" if args.shard else "dram")).upper()]
     for option in ("grid", "shard_shape", "orientation"):
         if getattr(args, option) and not args.shard:
             raise UsageError(f"--{option.replace('_', '-')} describes shards: add --shard height, width or block.")
     try:
-        tensor = TensorSpec(args.shape, args.dtype, args.layout, MemoryConfig(buffer_type=memory))
+        tensor = TensorSpec(
+            dealing.shard_shape if dealing else args.shape, args.dtype, args.layout, MemoryConfig(buffer_type=memory)
+        )
     except RuntimeError as refusal:
         raise UsageError(str(refusal)) from None
     footprint = Footprint(tensor, chip)
@@ -103,7 +140,9 @@ def execute(args: argparse.Namespace) -> int:
                 f"ttnn would refuse this: {refusal}\n{_matrix_text(tensor)} The nearest valid specs:\n{offers}"
             ) from None
     if args.output:
-        figures.save(figures.draw_layout(footprint), args.output)
+        figures.save(figures.draw_layout(footprint, dealing.summary() if dealing else ""), args.output)
+    if dealing:
+        print(dealing.text())
     print(layout_text(footprint))
     if not footprint.fits:
         print(f"\n{_ways_to_fit(tensor, chip, sharding if args.shard else None)}")

@@ -3,7 +3,7 @@
 import argparse
 
 from engine.hardware.cores import CoreCoord
-from views.data.choices import choose_op, op_title, require_detail
+from views.data.choices import choose_op, first_core, op_title, require_detail
 from views.terminal.navigation.cursor import Cursor
 from views.terminal.navigation.scene import Scene
 from views.terminal.state_report import state_at, state_text
@@ -15,6 +15,7 @@ from workbench.progress import load_with_progress
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
     options.add_op_option(parser)
+    options.add_on_chip_option(parser)
     parser.add_argument("--step", type=int, metavar="S", help="default: that of the op's finding, or else its last")
     parser.add_argument("--core", type=options.pair, metavar="X,Y", help="default: the one that makes that step")
     options.add_json_option(parser, "the state, with every value of the CBs and DST,")
@@ -24,7 +25,7 @@ def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json)
     recording = load_with_progress(request)
-    op = choose_op(recording, args.op)
+    op = choose_op(recording, args.op, args.on_chip)
     require_detail(recording, op)
     recording.gather_sources([op])
     finding = next((one for one in recording.findings if one.op == op.index and args.step is None), None)
@@ -33,12 +34,12 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"{op_title(op)} has steps 0 to {op.last_step:,}.")
     if args.core and CoreCoord(*args.core) not in recording.chip.node_of:
         raise UsageError(f"The chip has no core {CoreCoord(*args.core)}; its last is {recording.chip.cores[-1]}.")
-    scene = Scene.of(recording, Cursor(op.index, step))
-    if args.core or (finding and finding.core):
-        scene = scene.but(core=CoreCoord(*args.core) if args.core else finding and finding.core)
-    elif scene.launch and scene.launch.events.cores:
-        events = scene.launch.events
-        scene = scene.but(core=next(iter(events.cores)) if scene.call is None else events.thread_of(scene.call).core)
+    scene = Scene.of(recording, Cursor(op.index, step, CoreCoord(*args.core or (0, 0)).on_chip(op.chip)))
+    if not args.core and scene.launch and scene.launch.events.cores:
+        core = finding and finding.core
+        core = core or (None if scene.call is None else scene.launch.events.thread_of(scene.call).core)
+        is_wanted = core is not None and args.on_chip in (None, core.chip)
+        scene = scene.but(core=core if is_wanted else first_core(scene.launch, op.chip))
     state = state_at(scene)
     if args.json:
         options.write_json(args.json, state)

@@ -71,7 +71,7 @@ def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json)
     recording = load_with_progress(request)
-    op = choose_op(recording, args.op)
+    op = choose_op(recording, args.op, args.on_chip)
     findings = [finding for finding in recording.findings if finding.op == op.index]
     answer = {"op": op.index, "name": op.name, "findings": [finding.as_json() for finding in findings]}
     if op.error and findings and args.at is None:

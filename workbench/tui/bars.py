@@ -39,6 +39,8 @@ def heading_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     title = Row(f" {recording.title} ", scheme.bold)
     host = Row(" builtin ttnn" if recording.ttnn == "builtin" else f" ttnn {recording.ttnn}", scheme.dim)
     device = f" · {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
+    if (scene := workspace.debugger.scene).op.parts:
+        host = Row(f" chip {scene.core.chip} ·", scheme.bold, "cores").join(host)
     hidden = [pane for name, pane in workspace.panes.items() if name not in workspace.debugger.panes.in_sight]
     tabs = _tabs(hidden, True, scheme)
     if title.width + verdict.width + host.width + len(device) + tabs.width + 2 < width:
@@ -105,6 +107,7 @@ def bottom_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
     own = pane.hints()
     shared = ([("f", "finding")] if debugger.scene.recording.findings else []) + [("w", "why")]
     own += [("Z", "shrink")] if pane.NAME == "findings" and debugger.scene.recording.findings else []
+    shared += [("M", "chip")] if len(debugger.scene.op.parts) > 1 else []
     if (launch := debugger.scene.launch) and len(launch.events.frames):
         shared += [("N P", "line"), ("K", "stack")]
     shared += [("/", "search")] if len(debugger.scene.ops) > _MANY_OPS and pane.NAME != "ops" else []

@@ -7,6 +7,7 @@ from textual.geometry import Region
 _MEDIUM, _LARGE = (112, 22), (176, 36)  # The least columns and rows for the panes.
 _WIDE_OPS = 100  # While the ops pane is active, it has room for all its columns.
 _LEAST_ROWS = 6  # A lower pane would show nothing useful.
+_CORES_ROWS, _MESH_ROWS = 16, 4
 _USUAL = ("kernels", "ops", "cores", "findings", "memory")  # The first of each place.
 
 
@@ -46,8 +47,11 @@ def _rows(region: Region, share: float) -> tuple[Region, Region]:
     return region.split_horizontal(round(region.height * share))
 
 
-def arrange(area: Region, order: PaneOrder, rows_for_finding: Callable[[int], int]) -> dict[str, Region]:
+def arrange(
+    area: Region, order: PaneOrder, rows_for_finding: Callable[[int], int], has_mesh: bool = False
+) -> dict[str, Region]:
     """`rows_for_finding` gives the height that the chosen finding needs at a width. While active, it gets that."""
+    rows_for_cores = _CORES_ROWS + _MESH_ROWS * has_mesh
 
     def needed(width: int) -> int:
         return rows_for_finding(width) if order.active == "findings" else 0
@@ -55,19 +59,19 @@ def arrange(area: Region, order: PaneOrder, rows_for_finding: Callable[[int], in
     if order.is_maximised:
         return {order.active: area}
     if area.width >= _LARGE[0] and area.height >= _LARGE[1]:
-        return _large(area, order, needed)
+        return _large(area, order, needed, rows_for_cores)
     if area.width >= _MEDIUM[0] and area.height >= _MEDIUM[1]:
-        return _medium(area, order, needed)
+        return _medium(area, order, needed, rows_for_cores)
     return _small(area, order, needed)
 
 
-def _large(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict[str, Region]:
+def _large(area: Region, order: PaneOrder, needed: Callable[[int], int], rows_for_cores: int) -> dict[str, Region]:
     if order.active == "ops":
         ops, rest = area.split_vertical(_WIDE_OPS)
         return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
     left, rest = area.split_vertical(42)
     (ops, left), (kernels, rest) = _rows(left, 0.25), _rows(rest, 0.42)
-    cbs, cores = left.split_horizontal(-16)
+    cbs, cores = left.split_horizontal(-rows_for_cores)
     tiles, right = rest.split_vertical(-max(area.width * 27 // 100, 52))
     panes = {"ops": ops, "cbs": cbs, "cores": cores, "kernels": kernels, "tiles": tiles}
     height, lower = max(round(right.height * 0.45), needed(right.width)), order.latest("memory", "why", "stack")
@@ -76,7 +80,7 @@ def _large(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict
     return panes | dict(zip((order.latest("findings", "output"), lower), right.split_horizontal(height), strict=True))
 
 
-def _medium(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dict[str, Region]:
+def _medium(area: Region, order: PaneOrder, needed: Callable[[int], int], rows_for_cores: int) -> dict[str, Region]:
     reading = order.latest("findings", "why", "output", "memory", "stack")
     left, rest = area.split_vertical(max(area.width // 4, 30))
     middle, right = rest.split_vertical(-max(area.width * 3 // 10, 36))
@@ -85,7 +89,7 @@ def _medium(area: Region, order: PaneOrder, needed: Callable[[int], int]) -> dic
         ops, rest = area.split_vertical(area.width // 2)
         return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
     panes = {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}
-    cores, lower = right.split_horizontal(min(16, area.height - 8))
+    cores, lower = right.split_horizontal(min(rows_for_cores, area.height - 8))
     if needed(right.width) > right.height:
         return _finding_across(area, needed(area.width))
     if needed(right.width) > lower.height or (area.height < 36 and order.latest("cores", reading) == reading):

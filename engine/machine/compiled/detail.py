@@ -20,7 +20,6 @@ from engine.machine.compiled.hardware import Hardware, LastingState, reserve
 from engine.machine.compiled.plan import Plan
 from engine.machine.compiled.rows import WORDS_A_CALL
 from engine.machine.compiled.tensix.vector import watch
-from engine.machine.memory import SharedMemory
 
 _KEPT_BYTES = 512 << 20
 Detail = dict[str, np.ndarray]
@@ -37,13 +36,11 @@ class Rerunner:
 
     @cached_property
     def _memory(self) -> mmap.mmap:
-        return reserve(2 * SharedMemory.size(self._board.chip))
+        return reserve(len(self._board.mapped))
 
     @cached_property
     def _hardware(self) -> Hardware:
-        chip, size = self._board.chip, SharedMemory.size(self._board.chip)
-        memory, marks = (SharedMemory(chip, np.frombuffer(self._memory, np.uint8, size, at)) for at in (0, size))
-        hardware = Hardware(replace(self._board, memory=memory, marks=marks))
+        hardware = Hardware(replace(self._board, mapped=np.frombuffer(self._memory, np.uint8)))
         hardware.world["detailed"] = hardware.world["timed"] = True
         return hardware
 
@@ -107,6 +104,10 @@ class EventsWithDetail(Events):
         self._detail = partial(rerunner.detail_of, object(), self._run)
         for name in tabulating.DETAIL:
             delattr(self, name)
+
+    def restore(self, hardware: Hardware) -> None:
+        plan, start, first_reads, _ = self._run
+        hardware.restore(plan.cores, start, first_reads)
 
     def inside(self, call: int, place: int) -> list[InnerValue] | None:
         thread, begun = int(self.calls["thread"][call]), int(self.calls["words"][call]) // WORDS_A_CALL

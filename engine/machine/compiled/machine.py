@@ -1,4 +1,4 @@
-"""Runs a program of C++ kernels: each processor's binary, instruction by instruction."""
+"""Runs programs of C++ kernels: each processor's binary, instruction by instruction."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from engine.machine.compiled.card.inspector import Inspector
 from engine.machine.compiled.detail import EventsWithDetail, Rerunner
 from engine.machine.compiled.hardware import Hardware
 from engine.machine.compiled.printing import Printer
-from engine.machine.interface import ChipState, Conditions, Outcome, only_program
+from engine.machine.interface import ChipState, Conditions, Outcome
 from engine.program import CppSource, Program
 from engine.recording.source_text import read_source
 
@@ -28,6 +28,7 @@ _ASTRAY = (
     state.UNKNOWN_NODE,
     state.UNMODELLED_REGISTER,
     state.ENDLESS,
+    state.STRAY_PACKET,
 )
 
 
@@ -38,19 +39,21 @@ class CompiledMachine:
         self._inspector = Inspector(board)
 
     def run(self, programs: Sequence[Program], chips: Sequence[ChipState], conditions: Conditions) -> Outcome:
-        program, given = only_program(programs, chips)
-        sources = {kernel: kernel.code for kernel in program.kernels if isinstance(kernel.code, CppSource)}
-        files = [str(source.file) for source in sources.values()]
+        codes = (kernel.code for program in programs for kernel in program.kernels)
+        sources = list(dict.fromkeys(code for code in codes if isinstance(code, CppSource)))
+        files = [str(source.file) for source in sources]
         try:
-            images = self._binaries.of(list(sources.values()), conditions.progress)
+            images = self._binaries.of(sources, conditions.progress)
         except DoesNotCompile as failure:
             refusal = faults.of_compiler(failure, self._board.root)
             texts = {file: read_source(file) for file in (refusal.line.file, *files)}
             return Outcome(0, Events(), False, halt=refusal, texts=texts)
-        hardware, chip, events = self._hardware, given.chip, EventsWithDetail(word_bits=32)
-        kernels = {kernel: images[source] for kernel, source in sources.items()}
-        planned = plan.make(events, chip, program, program.layout, kernels, conditions.schedule)
-        planned.known, hardware.world["timed"] = given.known, conditions.timed
+        hardware, chip, events = self._hardware, chips[0].chip, EventsWithDetail(word_bits=32)
+        planned = plan.make(events, chip, programs, images, conditions.schedule)
+        planned.known = [known for given in chips for known in given.known]
+        if self._board.fabric is not None:
+            planned.fabric, planned.headers = self._board.fabric, plan.headers_of(sources[0])
+        hardware.world["timed"] = conditions.timed
         start, printer = hardware.lasting_state(planned.cores), Printer(events.threads, hardware)
         try:
             for _ in hardware.run(planned):
@@ -83,6 +86,14 @@ class CompiledMachine:
             used_matrix_unit=bool(hardware.world["used_matrix_unit"]),
             packed_formats=_packed_formats(events),
         )
+
+    def undo(self, outcome: Outcome) -> bool:
+        """If the last launch only hangs, this puts back all that it has read, so that it can be run with others."""
+        events = outcome.events
+        if outcome.has_finished or outcome.halt or not outcome.is_whole or not isinstance(events, EventsWithDetail):
+            return False
+        events.restore(self._hardware)
+        return True
 
 
 def _packed_formats(events: Events) -> list[DataType]:

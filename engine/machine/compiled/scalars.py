@@ -13,6 +13,7 @@ from engine.machine.compiled.records.thread import (
     RECENT_LOADS,
     RECENT_POLLS,
     TRANSFER_BYTES,
+    WATCHED_WORDS,
     Thread,
     transfer_at,
 )
@@ -22,7 +23,7 @@ from engine.machine.compiled.steps import note_effect
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import read8, read16, read32, write8, write16, write32
 
-_SEMAPHORE_BYTES = 256
+_SEMAPHORE_BYTES, _FLAG_BYTES = 256, 16
 
 
 @inlined
@@ -58,6 +59,20 @@ def note_poll(thread: Thread, address: int, value: int) -> None:
 
 
 @inlined
+def _is_looking_again(world: World, thread: Thread, address: int) -> bool:
+    """As `note_poll`, for a mux, which watches many words. Nothing has happened since the thread last loaded this."""
+    entry = thread.watched[address * 0x9E3779B1 >> 25 & WATCHED_WORDS - 1]
+    is_recent = entry[1] == world.progress
+    if is_recent and entry[0] == address:
+        thread.polls += 1
+        thread.wait_address = address
+        return True
+    # Two words may share an entry, and then neither counts.
+    entry[0], entry[1], thread.polls = address, world.progress, thread.polls if is_recent else 0
+    return False
+
+
+@inlined
 def _is_firmware_area(thread: Thread, address: int) -> bool:
     """Arguments and the firmware's own data are read all the time, and are of no interest."""
     is_semaphore = 0 <= address - core_at(thread.core).semaphore_base < _SEMAPHORE_BYTES
@@ -69,7 +84,8 @@ def is_firmwares_own(thread: Thread, address: int) -> bool:
     """A kernel may change its arguments."""
     is_own = 0 <= address - thread.own_address < 4 * thread.own_arguments
     is_common = 0 <= address - thread.common_address < 4 * thread.common_arguments
-    return _is_firmware_area(thread, address) and not (is_own or is_common)
+    is_fabrics = world_at(thread.world).fabric_start <= address < world_at(thread.world).fabric_end
+    return _is_firmware_area(thread, address) and not (is_own or is_common or is_fabrics)
 
 
 @compiled
@@ -114,13 +130,15 @@ def load(thread: Thread, pc: int, address: int, size: int) -> int:
     value = _read(place, size)
     if _is_firmware_area(thread, address) or thread.booting:
         return value
-    note_effect(thread, pc, False)
-    if address < world.store_end and world.store_start < address + size:
-        journal.log_stores(world, thread)
-    note_poll(thread, address, value)
+    if not (world.routers and _is_looking_again(world, thread, address)):
+        note_effect(thread, pc, False)
+        if address < world.store_end and world.store_start < address + size:
+            journal.log_stores(world, thread)
+        if not world.routers:
+            note_poll(thread, address, value)
+        _gather_load(world, thread, address, size)
     if thread.polls:
         thread.packed_end = 0  # It is waiting for another kernel, which may have seen the packer end.
-    _gather_load(world, thread, address, size)
     if world.detailed:
         indexing.note_access(thread, thread.address_tag, rows.own_address(thread, address), size)
     marks = _read(place + world.marks_shift, size)
@@ -153,6 +171,10 @@ def store(thread: Thread, pc: int, address: int, size: int, tagged: int) -> None
         continues = continues and number == world.store_origin
     if not continues:
         journal.log_stores(world, thread)
+        # A mux answers a flag that it has just seen with several stores, all within one call.
+        for run in range(LOAD_RUNS if world.routers else 0):
+            if world.load_runs[run, 1] - world.load_runs[run, 0] <= _FLAG_BYTES:
+                journal.log_loads(world, thread, run)
         world.store_start, world.store_rule, world.store_origin, world.pending = address, rule, number, 1
         world.store_source, world.store_source_size = entry[LOAD_ADDRESS], entry[LOAD_SIZE]
         world.store_before = entry[LOAD_BEFORE]

@@ -110,7 +110,7 @@ def next_hit(scene: Scene, breakpoints: Iterable[Breakpoint], scope: Scope, dire
 
 def _first_hit(scene: Scene, op: Op, breakpoint: Breakpoint, scope: Scope, direction: int) -> Hit | None:
     steps = np.sort(np.asarray(breakpoint.steps(scene, op, scope), np.int64))[::direction]
-    for step in map(int, steps[(steps - scene.step) * direction > 0] if op is scene.op else steps):
+    for step in map(int, steps[(steps - scene.step) * direction > 0] if op.index == scene.op.index else steps):
         try:
             if not isinstance(breakpoint, LineBreak) or breakpoint.holds(op, step):
                 return Hit(op.index, step, breakpoint)

@@ -55,7 +55,8 @@ class Cursor:
 def tensors_of(op: Op) -> list[OpTensor]:
     outputs = written_by(op)
     kept = [snapshot.buffer for snapshot in outputs]
-    between = [snapshot for launch in op.launches for snapshot in launch.outputs if snapshot.buffer not in kept]
+    written = (snapshot for launch in op.launches for snapshot in launch.outputs)
+    between = [snapshot for snapshot in written if snapshot.buffer not in kept and snapshot.chip == op.chip]
     return [
         *(OpTensor(snapshot, "input", number) for number, snapshot in enumerate(op.inputs)),
         *(OpTensor(snapshot, "intermediate", number) for number, snapshot in enumerate(between)),

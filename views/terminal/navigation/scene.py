@@ -33,6 +33,8 @@ class Scene:
         self.core = cursor.core if cursor.core in self.chip.node_of else self.chip.cores[0]
         self.launch = self.op.launch_at(self.step)
         self.target, self.cell = cursor.target, cursor.cell
+        if self.op.parts:
+            self._settle_on_chip()
         if not self._exists(self.target):
             self.target, self.cell = self._usual_tensor(), (0, 0)
         if self.surface is not None:
@@ -41,6 +43,20 @@ class Scene:
             )
             self.cell = row, column
         self.cursor = Cursor(self.op.index, self.step, self.core, cursor.role, self.target, self.cell, cursor.frame)
+
+    def _settle_on_chip(self) -> None:
+        """The op and its tensors are those of the core's chip."""
+        whole, target = self.op, self.target
+        if all(part.chip != self.core.chip for part in whole.parts):
+            self.core = self.core.on_chip(whole.chip)
+        self.op = self.remembered(("part", whole.index, self.core.chip), lambda: whole.on_chip(self.core.chip))
+        if (
+            isinstance(target, OpTensor)
+            and target.side != "other"
+            and target.snapshot.chip not in (None, self.core.chip)
+        ):
+            twin = tensor_named(self.op, target.side, target.number)
+            self.target = twin and replace(twin, final=target.final)
 
     @classmethod
     def of(cls, recording: Recording, cursor: Cursor | None = None) -> Scene:

@@ -2,12 +2,13 @@
 
 from engine.events.log import Events
 from engine.events.tables import NONE
-from engine.hardware.addresses import split_address
+from engine.hardware.addresses import node_on_chip, split_address
 from engine.hardware.cores import CoreCoord
 from views import palette
 from views.data.placement import Owner, owners
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.scene import Scene
+from views.terminal.panes.mesh import mesh_rows
 from views.terminal.sheet import Row, Sheet, flowed, paragraph
 from views.text import count
 
@@ -43,6 +44,14 @@ def _core_states(scene: Scene) -> dict[CoreCoord, palette.Look]:
     return states | {finding.core: _FAULT for finding in reached if finding.core}
 
 
+def _chip_states(scene: Scene, states: dict[CoreCoord, palette.Look]) -> dict[int, palette.Look]:
+    found = {}
+    for part in scene.op.parts:
+        own = {look for core, look in states.items() if core.chip == part.chip}
+        found[part.chip] = _FAULT if _FAULT in own else _WORKING if len(own) > 1 else next(iter(own), _IDLE)
+    return found
+
+
 def _holders(scene: Scene) -> dict[int, Owner]:
     """By node."""
     snapshot = scene.tensor.snapshot if scene.tensor else None
@@ -67,7 +76,7 @@ def cores_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
     ]
     for y in range(chip.grid.y):
         rows.append(Row(f"{y:<2}", scheme.dim))
-        for core in (CoreCoord(x, y) for x in range(chip.grid.x)):
+        for core in (CoreCoord(x, y).on_chip(scene.core.chip) for x in range(chip.grid.x)):
             node, look = chip.node_of[core], states.get(core, _IDLE)
             text, style, uneven = look.glyph, scheme.of(look.colour), False
             if owner := holders.get(node):
@@ -79,14 +88,15 @@ def cores_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
             text = text.rjust(pitch if uneven else max(pitch - 1, 2)).ljust(pitch)[:pitch]
             rows[-1].add(text, style + scheme.cursor if core == scene.core else style, node)
     banks = [Row("DRAM", scheme.dim)]
-    for number, node in enumerate(chip.dram_nodes):
+    dram_nodes = [node_on_chip(node, scene.core.chip) for node in chip.dram_nodes]
+    for number, node in enumerate(dram_nodes):
         owner = holders.get(node)
         style = scheme.on(palette.owner_colour(owner.number)) if owner else scheme.border
         banks.append(
             Row(f"{'▸' if node == here else ''}{number}", style + scheme.cursor if node == here else style, node)
         )
     rows += flowed(banks, width, " ")
-    on_bank = here in chip.dram_nodes
+    on_bank = here in dram_nodes
     anchor = range(scene.core.y + 1, scene.core.y + 2)
     if (owner := holders.get(here if on_bank and here else chip.node_of[scene.core])) and scene.tensor:
         shard = f"shard {owner.number}, " if is_sharded else ""
@@ -99,4 +109,5 @@ def cores_sheet(scene: Scene, width: int, scheme: ColourScheme) -> Sheet:
     if len(caption) > width - 3:
         caption, _, shards = caption.partition(", ")
         rows += paragraph(shards, width)
-    return Sheet(rows + flowed(legend, width, " "), str(scene.tensor or ""), caption, anchor)
+    mesh = mesh_rows(scene, _chip_states(scene, states), width, scheme) if len(scene.op.parts) > 1 else []
+    return Sheet(rows + flowed(legend, width, " "), str(scene.tensor or ""), caption, anchor, mesh)

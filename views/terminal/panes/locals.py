@@ -9,7 +9,7 @@ from engine.events.tables import NONE
 from engine.explain.call_text import call_text
 from engine.explain.float_bits import with_float
 from engine.explain.places import locate
-from engine.hardware.addresses import DST_BASE, is_dram, noc_address, split_address
+from engine.hardware.addresses import DST_BASE, is_dram, noc_address, node_on_chip, split_address
 from views import palette
 from views.terminal.colour_scheme import ColourScheme
 from views.terminal.navigation.cursor import tensor_for, tensors_of
@@ -35,7 +35,13 @@ def buffer_name(scene: Scene, address: int) -> str:
         if named := [*map(str, starts), *(f"semaphore {n}" for n, at in semaphores.items() if at == offset)]:
             return named[0]
         node = scene.chip.node_of[scene.core]
-    if node not in scene.chip.core_at and node not in scene.chip.dram_nodes or offset >= DST_BASE and not is_dram(node):
+    node, on_first = node_on_chip(node, scene.core.chip), node_on_chip(node, 0)
+    if (
+        node not in scene.chip.core_at
+        and on_first not in scene.chip.dram_nodes
+        or offset >= DST_BASE
+        and not is_dram(node)
+    ):
         return ""
     place = locate(scene.chip, scene.launch, noc_address(node, offset))
     if place.tensor is not None:

@@ -38,11 +38,19 @@ class DisplayControl(Control):
     def other_core(self, direction: int) -> None:
         """Among those that take part, if any do."""
         scene = self.scene
-        cores = [
-            core for core in scene.chip.cores if scene.launch and core in scene.launch.events.cores
-        ] or scene.chip.cores
+        own = [core.on_chip(scene.core.chip) for core in scene.chip.cores]
+        cores = [core for core in own if scene.launch and core in scene.launch.events.cores] or own
         position = cores.index(scene.core) + direction if scene.core in cores else 0
         self.debugger.show(locations.at_core(scene, cores[position % len(cores)]))
+
+    def other_chip(self, direction: int) -> None:
+        parts = self.scene.op.parts
+        if len(parts) < 2:
+            self.debugger.say("This op is on one chip.")
+            return
+        part = parts[([one.chip for one in parts].index(self.scene.core.chip) + direction) % len(parts)]
+        self.debugger.show(locations.at_chip(self.scene, part.chip))
+        self.debugger.say("Chip {}, in row {} and column {} of the mesh.".format(part.chip, *part.place))
 
     def other_thread(self, direction: int) -> None:
         roles = [*self.scene.threads, SCRIPT]

@@ -2,17 +2,23 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.hardware.formats import BFLOAT16, DataType
 from engine.judge.cases import OpCall, Operand
-from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, NoAnswer, Reference
+from engine.judge.reference import OUTPUT_KEYWORD, TTNN_GOLDEN, Collective, NoAnswer, Reference
 from engine.nesting import each, mapped
 
+if TYPE_CHECKING:
+    from engine.judge.references.mesh_table import Overload
+
+_SCRATCH = re.compile("persistent|intermediate|buffer|stats")
+_ACROSS = re.compile("cluster_axis|Topology|global_semaphore")
+_TOLD_SCRATCH = re.compile(r"^\s*(\w+)[^:\n]*:.*\b(?:persistent|scratch)\b", re.IGNORECASE | re.MULTILINE)
 _BACKWARD = ("_bw", "_backward")
 _DTYPE_KEYWORDS = ("dtype", "output_dtype")
 
@@ -100,3 +106,59 @@ def signatures_of(operation: Any) -> str:
         if overloads := getattr(candidate, "__nb_signature__", None):
             return "\n".join(f"{text} {defaults!r}" for text, _, defaults in overloads)
     return " ".join(_parameters(function))
+
+
+def collective_for(ttnn: ModuleType, operation: Any, call: OpCall) -> Collective | str | None:
+    """None for an op that each chip of a mesh does by itself. ttnn's goldens are for the whole mesh, so none serves."""
+    from engine.judge.references.mesh_table import collective_reference
+
+    if call.name == "from_torch" and call.kwargs.get("mesh_mapper") is not None:
+        return _of_mapper(ttnn, call)
+    try:
+        found = collective_reference(call, _overloads(operation))
+    except NoAnswer as refusal:
+        return str(refusal)
+    return found or ("it has no reference across chips" if _ACROSS.search(signatures_of(operation)) else None)
+
+
+def scratch_of(operation: Any, call: OpCall) -> list[int]:
+    """The operands that a collective is given as room for its own use, as their parameters' names or manual tell."""
+    from engine.judge.references.mesh_table import by_name
+
+    try:
+        named = by_name(call, _overloads(operation))
+    except NoAnswer:
+        named = dict(call.kwargs)
+    told = _TOLD_SCRATCH.findall(operation.__doc__ or "")
+    room = [value for name, value in named.items() if _SCRATCH.search(name) or name in told]
+    return [one.number for one in each(room, Operand)]
+
+
+def _of_mapper(ttnn: ModuleType, call: OpCall) -> Collective:
+    """ttnn's mapper says, on the host, which part of the torch tensor each chip is to have."""
+    from engine.judge.references.table import same_values
+
+    @cache
+    def shards() -> list[Any]:
+        given = next(iter((*call.args, call.kwargs.get("tensor"))))
+        return ttnn.get_device_tensors(ttnn.from_torch(given, mesh_mapper=call.kwargs["mesh_mapper"]))
+
+    def on(place: tuple[int, int], firsts: Mapping[tuple[int, int], int]) -> Reference:
+        if len(shards()) != len(firsts):
+            raise NoAnswer("its mapper leaves some chips out")
+        return Reference(same_values, (shards()[sorted(firsts).index(place)].to_torch(),), variant=place)
+
+    return Collective(on)
+
+
+@cache
+def _overloads(operation: Any) -> list["Overload"]:
+    from engine.judge.references.mesh_table import Overload
+
+    found = []
+    for text in re.findall(r"^def \w+\((.*)\) ->", signatures_of(operation), re.MULTILINE):
+        parameters = [one for one in re.split(r", (?=\*|\w+:)", text) if one != "self"]
+        names = [one.partition(":")[0] for one in parameters]
+        required = {name for name, one in zip(names, parameters, strict=True) if " = " not in one} - {"*"}
+        found.append(Overload(names[: [*names, "*"].index("*")], set(names), required))
+    return found
