@@ -24,6 +24,7 @@ _NEEDLESS_WORDS = (
     ("following the 'template' keyword", re.compile(r"\btemplate\b")),
 )
 _MISSING_WORD = re.compile(r"missing '(template|typename)'")
+_ZEROED_ARRAY = re.compile(r".*\b(\w+)\[.*\]( *=? *\{0?\}) *;")
 # Comments, literals and directives, in which a brace means nothing.
 _NOT_CODE = re.compile(
     r"""//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#(?:.*\\\n)*.*""", re.M
@@ -112,6 +113,8 @@ class Mends:
         text, offset = self._find(error.place)
         if (missing := _MISSING_WORD.match(error.message)) and self._is_ttnns(error.place.file):
             return [(error.place.file, _Edit(offset, offset, f"{missing[1]} "))]
+        if "variable-sized object" in error.message and (array := _ZEROED_ARRAY.match(text, offset - error.place.column + 1)):
+            return [(error.place.file, _Edit(*array.span(2), f"; __builtin_memset({array[1]}, 0, sizeof {array[1]})"))]
         near = [
             (error.place.file, _Edit(found.start(), found.end(), " " * len(found[0])))
             for kind, word in _NEEDLESS_WORDS
