@@ -18,6 +18,9 @@ from engine.runtime.session import Session
 from scenarios.bugs.fabric_hang import KERNEL, exchange
 from scenarios.catalog import all_scenarios
 from scenarios.observations import Run
+from views.terminal.navigation.goto import go_to
+from views.terminal.navigation.scene import Scene
+from views.terminal.navigation.stepping import op_start
 
 VALUES = torch.randint(-8, 8, (2, 1, 32, 64), generator=torch.Generator().manual_seed(0)).bfloat16()
 WAIT = "noc_semaphore_wait(reinterpret_cast<volatile uint32_t*>(arrived), 1);"
@@ -104,6 +107,22 @@ def test_a_chain_crosses_chips_in_a_saved_recording(ttnn, pair, tmp_path):
         hops = why_output(Replay(recording), op, op.outputs[0], (0, 0, 5, column))
         assert hops[-1].value == VALUES[owner, 0, 5, column % 64]
         assert [hop.core.chip for hop in hops if hop.core][-1] == owner
+
+
+def test_the_tui_goes_to_a_chip_and_shows_its_own_tensor(ttnn, pair):
+    ttnn.neg(pair.tensor)
+    scene = go_to(op_start(Scene.of(pair.recording), pair.recording.ops[-1].index), "chip 1", True)
+    assert scene.core.chip == 1 and (scene.tensor.snapshot.values() == VALUES[1:].float().numpy()).all()
+
+
+@pytest.mark.parametrize("slots, kinds", [(2, []), (100, ["out-of-bounds"])])
+def test_a_mux_must_keep_clear_of_tensors(ttnn, pair, slots, kinds):
+    ones = ttnn.from_torch(torch.ones(64 * 32, 560 * 32).bfloat16(), layout=ttnn.TILE_LAYOUT)
+    held = ttnn.to_device(ones, pair.mesh, memory_config=ttnn.L1_MEMORY_CONFIG)
+    ttnn.reduce_scatter(pair.tensor, dim=3, num_workers_per_link=2, num_buffers_per_channel=slots)
+    held.deallocate()
+    assert [one.kind for one in pair.recording.findings if "its slots" in one.what] == kinds
+    assert bool(pair.recording.findings) == bool(kinds)
 
 
 def test_a_trace_holds_a_collective(ttnn, pair):
@@ -194,6 +213,8 @@ def test_eight_chips_each_get_a_shard_and_then_one_is_opened_again(ttnn):
 def test_what_is_not_modelled_is_refused_by_name(ttnn, session):
     with pytest.raises(NotImplementedError, match="more than 8 Wormhole chips"):
         ttnn.open_mesh_device(ttnn.MeshShape(4, 8))
+    with pytest.raises(NotImplementedError, match="D2HSocket"):
+        ttnn.D2HSocket(None, None, 4096)
     with pytest.raises(NotImplementedError, match="FabricTensixConfig.MUX"):
         ttnn.set_fabric_config(ttnn.FabricConfig.FABRIC_1D, fabric_tensix_config=ttnn.FabricTensixConfig.MUX)
 

@@ -15,6 +15,7 @@ from engine.hardware.chips import CHIPS, Chip
 
 Function = Callable[..., Any]
 _CLUSTER_TYPES = {("wormhole", 2): "N300", ("wormhole", 8): "T3K", ("blackhole", 2): "P300"}
+_NEED_THE_HOSTS_MEMORY = ("H2DSocket", "D2HSocket", "H2DStreamService", "D2HStreamService")
 _RELEASE, _FORGET_BUILDS = "_ZN2tt8tt_metal6detail16ReleaseOwnershipEv", "_ZN2tt8tt_metal21jit_build_cache_clearEv"
 
 
@@ -59,6 +60,7 @@ class Cluster:
             return lambda: self._card_chips
 
         return [
+            *((getattr(ttnn, name), "__init__", _refusing) for name in _NEED_THE_HOSTS_MEMORY if hasattr(ttnn, name)),
             (ttnn, "set_fabric_config", remembering),
             (getattr(ttnn, "cluster", None), "get_cluster_type", as_the_card),
             *((owner, "GetNumAvailableDevices", of_the_card) for owner in (ttnn, ttnn.device, ttnn._ttnn.device)),
@@ -131,6 +133,13 @@ def _release_chips() -> None:
         raise not_modelled("With this release of ttnn, a mesh of several chips") from None
     release()
     forget_builds()
+
+
+def _refusing(_: Function) -> Function:
+    def refuse(made: Any, /, *args: Any, **kwargs: Any) -> None:
+        raise not_modelled(f"ttnn.{type(made).__name__}, whose kernels reach the host's memory,")
+
+    return refuse
 
 
 def _refuse_unmodelled_fabric(settings: tuple[Any, ...]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.errors import facts_of, refusal
+from engine.errors import facts_of, not_modelled, refusal
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.placement.allocator import Allocator, Buffer
 
@@ -75,6 +75,9 @@ def of_opening() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        if "requested_size <= system_size" in str(error):
+            # The card holds the mesh, so this release has not found its other chips.
+            raise not_modelled("With this release of ttnn, a mesh of several chips") from None
         if "Invalid number of memory banks" not in str(error):
             raise
         advice = "Choose a card's grid, such as 8x8 or 8x7, or one whose number of cores is a power of two."
