@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.events.tables import Act
+from engine.events.tables import BY_FABRIC, Act
 from engine.explain import causes
 from engine.explain.places import index_text
 from engine.hardware.addresses import is_dram, split_address
@@ -14,12 +14,17 @@ from engine.hardware.tiles import TILE
 from engine.judge.cases import Case
 from engine.judge.reference import OutOfRange
 from engine.recording.findings import ERROR, WARNING, Finding
+from engine.recording.launches import Launch
 from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot
 from engine.torch_bridge import as_numpy
 
 _MOST_INDICES = 64
 _FAR_ENDS = ((Act.READ, "source"), (Act.WRITE, "target"))
+
+
+def has_packets(launch: Launch) -> bool:
+    return not launch.make_events and bool((launch.events.actions["noc"] & BY_FABRIC).any())
 
 
 def finding_in(op: Op, case: Case) -> Finding | None:
@@ -48,7 +53,9 @@ def unwritten_result(op: Op, case: Case, is_free: Mapping[Snapshot, Any]) -> Fin
         if is_free.get(output) is not None:
             flags &= ~output.spec.paged(as_numpy(is_free[output]))
         if count := int(flags.sum()):
-            index, is_sure = output.spec.first_index(flags), output in is_free or count == output.spec.volume
+            # An op across chips may return scratch, or a result that only another chip gets.
+            is_blank = count == output.spec.volume and not any(map(has_packets, case.launches))
+            index, is_sure = output.spec.first_index(flags), output in is_free or is_blank
             what = (
                 f"{name} leaves {count:,} of {output.spec.volume:,} output elements unwritten, such as "
                 f"{index_text(index)}. They hold whatever the memory held."

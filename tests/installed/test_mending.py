@@ -56,7 +56,7 @@ def build(tmp_path):
         "template <class T> int h(T t) { return t.g<1>(); } inline int f() { return h(S()); }",
         "struct S { template <class N> int g() { return 1; } };\n"
         "template <class T> int h(T t) { return t.g<int>(); } inline int f() { return h(S()); }",
-        'inline int f() {\nvolatile int n = 2;\nint zeros[n]{};\nreturn zeros[1]; }\n'
+        "inline int f() {\nvolatile int n = 2;\nint zeros[n]{};\nreturn zeros[1]; }\n"
         'extern "C" void *memset(void *place, int, unsigned) { return place; }',
     ],
     ids=["an attribute", "a needless template", "a lambda", "a missing template", "clang's own fix", "a zeroed array"],

@@ -125,6 +125,21 @@ def test_a_mux_must_keep_clear_of_tensors(ttnn, pair, slots, kinds):
     assert bool(pair.recording.findings) == bool(kinds)
 
 
+def test_ring_attention_resets_its_semaphores_and_does_not_hang(ttnn, pair):
+    mesh, core = pair.mesh, ttnn.CoreCoord
+    cores = ttnn.CoreRangeSet([ttnn.CoreRange(core(0, 0), core(7, 7))])
+    room = ttnn.to_device(pair.on_host(torch.zeros(2, 1, 64, 64).bfloat16()), mesh)
+    ttnn.transformer.ring_mla(
+        *(pair.tensor, pair.tensor),
+        **{"persistent_output_buffer_kv": room, "head_dim_v": 32, "logical_n": 64, "dim": 2, "scale": 1 / 256},
+        **{"num_links": 1, "cluster_axis": 1, "mesh_device": mesh, "topology": ttnn.Topology.Linear},
+        program_config=ttnn.SDPAProgramConfig(compute_with_storage_grid_size=(2, 1), q_chunk_size=32, k_chunk_size=32),
+        multi_device_global_semaphore=[ttnn.create_global_semaphore(mesh, cores, 0) for _ in range(2)],
+        ccl_core_grid_offset=core(0, 4),
+    )
+    assert pair.recording.ops[-1].verdict == "agrees" and not pair.recording.findings
+
+
 def test_a_trace_holds_a_collective(ttnn, pair):
     ttnn.all_gather(pair.tensor, dim=3)
     trace = ttnn.begin_trace_capture(pair.mesh)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from engine.events.tables import BY_FABRIC
 from engine.hosts.installed.calls import Called
 from engine.hosts.installed.tensors.objects import Seen
 from engine.judge.arithmetic import Arithmetic
 from engine.judge.cases import Case
 from engine.judge.judging import judge
 from engine.judge.reference import GIVES_NO_VALUES, Collective, NoAnswer, Reference
+from engine.judge.unreferenced import has_packets
 from engine.recording.launches import Launch
 from engine.recording.model import AGREES, DIFFERS, Op
 from engine.recording.snapshots import Snapshot
@@ -45,7 +45,7 @@ def judge_on_each_chip(
     op, arithmetic, cases = session.op, Arithmetic.of(session.launched), list[Case]()
     assert op is not None
     session.launched, known = [], len(session.recording.findings)
-    if isinstance(called.reference, Reference) and len(called.places) > 1 and any(map(_has_packets, launches)):
+    if isinstance(called.reference, Reference) and len(called.places) > 1 and any(map(has_packets, launches)):
         called = replace(called, reference="it has no reference across chips")
     right: dict[object, Op] = {}
     for chip in called.chips:
@@ -68,10 +68,6 @@ def judge_on_each_chip(
         which = "every chip" if len(wrong) == len(op.parts) else f"chip{'s' * (len(wrong) > 1)} {', '.join(wrong)}"
         finding.what += f" The result is wrong on {which}."
     return cases
-
-
-def _has_packets(launch: Launch) -> bool:
-    return not launch.make_events and bool((launch.events.actions["noc"] & BY_FABRIC).any())
 
 
 def _widen(case: Case, called: Called, collective: Collective, operands: Sequence[Shards[Snapshot]], chip: int) -> None:

@@ -128,6 +128,20 @@ def _combine(
     return _share(chosen, output_shard_dim, len(input_tensor), place)
 
 
+def _attend_along_the_ring(
+    queries: Any, keys: Line, values: Line, length: int, scale: float | None, causal_place: int | None
+) -> tuple[Any, Partly]:
+    """The result, and the op's scratch. `causal_place` is the chip's own, if queries see no later keys."""
+    all_keys, rows = torch.cat(list(keys), 2), queries.shape[2]
+    if length != all_keys.shape[2] or rows != keys[0].shape[2] or all_keys.shape[1] not in (1, queries.shape[1]):
+        raise NoAnswer("the reference takes only whole sequences, whose keys have one head or as many as the queries")
+    scores = queries @ all_keys.mT * (all_keys.shape[-1] ** -0.5 if scale is None else scale)
+    if causal_place is not None:
+        scores = scores.masked_fill(torch.ones(rows, length).triu(causal_place * rows + 1) != 0, -torch.inf)
+    scratch = Partly(queries[..., :1].repeat(1, 1, 2, 1), torch.tensor(False))
+    return scores.softmax(-1) @ torch.cat(list(values), 2), scratch
+
+
 @collective("transformer.ring_joint_scaled_dot_product_attention", across=("input_tensor_k", "input_tensor_v"))
 def _ring_attention(
     input_tensor_q: Any,
@@ -136,15 +150,28 @@ def _ring_attention(
     joint_strategy: str,
     logical_n: int,
     dim: int,
+    place: int,
+    scale: float | None = None,
+    is_causal: bool = False,
+) -> Any:
+    """With no joint tokens, the second result is empty."""
+    sides = input_tensor_q, input_tensor_k, input_tensor_v
+    result, scratch = _attend_along_the_ring(*sides, logical_n, scale, place if is_causal else None)
+    return result, None, scratch
+
+
+@collective("transformer.ring_mla", across=("input_tensor_kv",))
+def _ring_latent_attention(
+    input_tensor_q: Any,
+    input_tensor_kv: Line,
+    head_dim_v: int,
+    logical_n: int,
+    dim: int,
+    place: int,
     scale: float | None = None,
 ) -> Any:
-    """With no joint tokens, the second result is empty. The third is the op's scratch."""
-    keys, values = (torch.cat(list(side), dim) for side in (input_tensor_k, input_tensor_v))
-    if logical_n != keys.shape[dim] or input_tensor_q.shape[1:3] != input_tensor_k[0].shape[1:3]:
-        raise NoAnswer("the reference takes only whole sequences, with as many heads of keys as of queries")
-    scores = input_tensor_q @ keys.mT * (keys.shape[-1] ** -0.5 if scale is None else scale)
-    scratch = Partly(scores[..., :1].repeat(1, 1, 2, 1), torch.tensor(False))
-    return scores.softmax(-1) @ values, None, scratch
+    values = [one[..., :head_dim_v] for one in input_tensor_kv]
+    return _attend_along_the_ring(input_tensor_q, input_tensor_kv, values, logical_n, scale, place)
 
 
 @collective("experimental.neighbor_pad_async")

@@ -113,7 +113,9 @@ class Mends:
         text, offset = self._find(error.place)
         if (missing := _MISSING_WORD.match(error.message)) and self._is_ttnns(error.place.file):
             return [(error.place.file, _Edit(offset, offset, f"{missing[1]} "))]
-        if "variable-sized object" in error.message and (array := _ZEROED_ARRAY.match(text, offset - error.place.column + 1)):
+        if "variable-sized object" in error.message and (
+            array := _ZEROED_ARRAY.match(text, offset - error.place.column + 1)
+        ):
             return [(error.place.file, _Edit(*array.span(2), f"; __builtin_memset({array[1]}, 0, sizeof {array[1]})"))]
         near = [
             (error.place.file, _Edit(found.start(), found.end(), " " * len(found[0])))

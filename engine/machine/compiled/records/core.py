@@ -86,6 +86,7 @@ class Pipe:
     """What each of the coprocessor's three threads has of its own."""
 
     expanded: Annotated[Words, MOST_EXPANDED]  # The instructions that a macro or a replay has given.
+    has_given_way: int  # Before the SEMINIT that it is at.
 
     # From here on, all lasts from launch to launch.
     settings: Annotated[Integers, 256]  # See tensix/config.py.

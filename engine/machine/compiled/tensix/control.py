@@ -42,6 +42,17 @@ def _releases_too_soon(core: Core, pipe: Pipe, word: int) -> bool:
 
 
 @inlined
+def _gives_way(thread: Thread, core: Core, pipe: Pipe, word: int) -> bool:
+    """On a chip, a thread that waits for a post takes it long before a reset. So here the others first get a turn."""
+    held = 0
+    for number in range(8):
+        held |= core.semaphores[number] * (word >> 2 + number & 1)
+    pipe.has_given_way = int(held != 0 and not pipe.has_given_way and not thread.booting)
+    world_at(thread.world).progress += pipe.has_given_way
+    return pipe.has_given_way != 0
+
+
+@inlined
 def _use_semaphores(thread: Thread, core: Core, word: int) -> int:
     opcode = word >> 24
     for number in range(8):
@@ -150,6 +161,8 @@ def execute(thread: Thread, word: int) -> int:
     core, pipe, opcode = core_at(thread.core), pipe_at(thread.pipe), word >> 24
     if opcode == op.STALLWAIT:
         return BLOCKED if _must_stall(core, word) else RUNNING
+    if opcode == op.SEMINIT and _gives_way(thread, core, pipe, word):
+        return BLOCKED
     if op.SEMINIT <= opcode <= op.SEMWAIT:
         return _use_semaphores(thread, core, word)
     if op.WRCFG <= opcode <= op.CFGSHIFTMASK or opcode == op.REG2FLOP:
