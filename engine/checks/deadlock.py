@@ -127,10 +127,6 @@ def _running_beside(evidence: Evidence, action: Action) -> list[int]:
     return [n for n in beside if threads[n] is not action.thread and not threads[n].finished]
 
 
-def _threads_of(evidence: Evidence, rows: np.ndarray) -> list[int]:
-    return np.unique(evidence.events.calls["thread"][evidence.events.actions["call"][rows]]).tolist()
-
-
 def _on_compute(evidence: Evidence, action: Action) -> _Stuck:
     threads = evidence.events.threads
     partners = [n for n in _running_beside(evidence, action) if threads[n].role == "compute"]
@@ -148,19 +144,17 @@ def _on_word(evidence: Evidence, action: Action) -> _Stuck:
     word = evidence.word_name(action.source)
     goals = {Act.AWAIT_EQUAL: f"equal {action.value}", Act.AWAIT_AT_LEAST: f"reach {action.value}"}
     signals = np.flatnonzero(actions["target"] == action.source)
-    senders = [n for n in _threads_of(evidence, signals) if events.threads[n] is not action.thread]
+    senders = [n for n in evidence.threads_of(signals) if events.threads[n] is not action.thread]
     afar = far_waits.signallers(evidence, action, senders) if evidence.chip.count > 1 else []
     senders = afar if senders and afar else senders
     others = senders or afar or [n for n, thread in enumerate(events.threads) if thread is not action.thread]
     running = [n for n in others if not events.threads[n].finished]
+    prospect = "no kernel has signalled it"
     if senders:
         prospect = "those that signal it are stuck too" if running else "those that signalled it have exited"
-    elif afar:
-        prospect = "no kernel has signalled it"
-    else:
+    elif not afar:
         # Kernels that wait on a CB of their own core are unlikely to be the ones to signal.
         running = [n for n in running if not _waits_on_cb(evidence, n)]
-        prospect = "no kernel has signalled it"
     ledger = (
         f"The {action.thread.noun} on core {action.thread.core} waits at {action.line} for {word} to "
         f"{goals.get(action.act, 'change')}; it holds {held}, and {prospect}."
@@ -198,7 +192,7 @@ def _on_cb(evidence: Evidence, action: Action) -> _Stuck:
     pushed, popped = (int(events.actions["value"][rows].sum()) for rows in (pushes, pops))
     totals = f"({pushed} pushed, {popped} popped, room for {cb.capacity})"
     moves, verb = (pushes, "pushed") if consuming else (pops, "popped")
-    partners = _threads_of(evidence, moves if consuming or len(moves) else waits)
+    partners = evidence.threads_of(moves if consuming or len(moves) else waits)
     advice = f"Make the pushes and pops of {cb} add up on both sides."
     is_hoarded = not consuming and len(waits) > len(pops) + 1
     if len(moves):
@@ -253,7 +247,7 @@ def _blame_idle_call(evidence: Evidence, root: _Stuck) -> None:
     compute = next((events.threads[n] for n in events.threads_on[core] if events.threads[n].role == "compute"), None)
     if compute is None or not compute.by_user or root.cb is None:
         return
-    if idle := list(idle_calls(compute.home)):
+    if idle := list(idle_calls(compute.home, evidence.source(compute.home.file))):
         names = " and ".join(dict.fromkeys(call.name for call in idle))
         guard, own = idle[0].guard, idle[0].own_guard
         root.ledger += (

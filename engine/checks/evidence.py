@@ -88,6 +88,10 @@ class Evidence:
         _, firsts = np.unique(np.stack([self.sites_of(rows), *details], axis=1), axis=0, return_index=True)
         return rows[np.sort(firsts)].tolist()
 
+    def threads_of(self, rows: np.ndarray) -> list[int]:
+        """The numbers of the threads that made these actions."""
+        return np.unique(self.events.calls["thread"][self.events.actions["call"][rows]]).tolist()
+
     def sites_of(self, rows: np.ndarray) -> np.ndarray:
         return self.events.calls["site"][self.events.actions["call"][rows]]
 
@@ -143,7 +147,7 @@ class Evidence:
         return self.semaphore_at(address) or f"unallocated {'DRAM' if is_dram(node) else 'L1'}"
 
     def word_at_the_end(self, address: int) -> int:
-        return int(self._replay.read(Moment(self.launch, step=self.launch.last_step), address, 4).raw.view("u4")[0])
+        return self._replay.word(Moment(self.launch, step=self.launch.last_step), address)
 
     @cached_property
     def _replay(self) -> Replay:
@@ -153,11 +157,18 @@ class Evidence:
     def script_line(self) -> Line:
         return self.recording.ops[self.launch.op].line
 
+    def source(self, file: str) -> str:
+        """As it was at this launch, since a kernel may be edited while the script runs."""
+        return self.recording.source(file, self.launch.op)
+
     def is_news(self, *subjects: Hashable) -> bool:
         """One root cause is one finding: more trouble with the same line, CB or topic follows from the first."""
         known = self.is_explained(*subjects)
-        self._subjects.update(subject for subject in subjects if subject is not None)
+        self.set_explained(*subjects)
         return not known
+
+    def set_explained(self, *subjects: Hashable) -> None:
+        self._subjects.update(subject for subject in subjects if subject is not None)
 
     def is_explained(self, *subjects: Hashable) -> bool:
         return not self._subjects.isdisjoint(subjects)
@@ -166,7 +177,7 @@ class Evidence:
         launch, thread = self.launch, at.thread
         # ttnn's own kernels are not the user's to mend, so a hazard in one is an error only by the harm that it does.
         severity = WARNING if kind in _HAZARDS and thread.held_to_harm else ERROR
-        step = min(launch.step_of_call(at.call), launch.last_step)
+        step = launch.step_showing(at.call)
         finding = Finding(kind, severity, sentence(what), advice, launch.op, step, *at.line, thread.core, cb)
         if not thread.by_user:
             finding.move_to_script(self.script_line, f"{launch.name}'s {thread.noun}")

@@ -25,7 +25,7 @@ def signallers(evidence: Evidence, wait: Action, senders: Sequence[int]) -> list
         return sorted(afar, key=lambda n: threads[n].finished)
 
     # A worker most often signals the core in its own place, on a neighbour that it already sends to.
-    talkers = _threads_at(evidence, _packets_to(evidence, here.chip))
+    talkers = evidence.threads_of(_packets_to(evidence, here.chip))
     chips = {threads[n].core.chip for n in talkers}
 
     def unlikeness(n: int) -> tuple[bool, ...]:
@@ -40,11 +40,6 @@ def _is_given(thread: Thread, offset: int) -> bool:
     return offset in thread.runtime_args or any(str(offset) in text.split(", ") for text in thread.constants.values())
 
 
-def _threads_at(evidence: Evidence, rows: np.ndarray) -> list[int]:
-    events = evidence.events
-    return np.unique(events.calls["thread"][events.actions["call"][rows]]).tolist()
-
-
 def _packets_to(evidence: Evidence, chip: int) -> np.ndarray:
     actions = evidence.events.actions
     return np.flatnonzero((actions["noc"] & BY_FABRIC != 0) & (chip_of(actions["target"] >> NODE_SHIFT) == chip))
@@ -53,9 +48,7 @@ def _packets_to(evidence: Evidence, chip: int) -> np.ndarray:
 def _workers_of(evidence: Evidence, mux: int) -> list[int]:
     events = evidence.events
     node = evidence.chip.node_of[events.threads[mux].core]
-    return [
-        n for n in _threads_at(evidence, np.flatnonzero(events.actions["target"] >> NODE_SHIFT == node)) if n != mux
-    ]
+    return [n for n in evidence.threads_of(np.flatnonzero(events.actions["target"] >> NODE_SHIFT == node)) if n != mux]
 
 
 def stray_signal_text(evidence: Evidence, wait: Action) -> str:

@@ -24,16 +24,16 @@ def check_page_sizes(evidence: Evidence, scan: Scan) -> None:
     rows = np.flatnonzero((scan.notes["stray"] > 0) | (scan.notes["breach"] > 0))
     for row in evidence.first_at_each_site(rows[~evidence.are_held_to_harm(rows)]):
         action = evidence.action(row)
-        cb = evidence.cb_of(action, action.address(action.act in (Act.PACK, Act.READ)))
+        address = action.address(action.act in (Act.PACK, Act.READ))
+        cb = evidence.cb_of(action, address)
         if cb is None or cb.foreign_format or cb.tile != (TILE, TILE) or cb.row_width:
             continue
         needed = cb.dtype.tile_bytes
         if cb.page_size < needed == action.size and evidence.is_news(action.line, cb_subject(cb.index)):
-            evidence.is_news(astray(action.thread))
+            evidence.set_explained(astray(action.thread))
             what = (
                 f"{cb} has pages of {cb.page_size:,} B, but a tile of its format, {cb.dtype.label}, takes {needed:,} "
-                f"B. So {action.name} runs out of its page, into "
-                f"{evidence.occupant(action.address(action.act in (Act.PACK, Act.READ)) + cb.page_size)}."
+                f"B. So {action.name} runs out of its page, into {evidence.occupant(address + cb.page_size)}."
             )
             advice = f"Give {cb} a page size of {needed} and a total size of {needed * cb.capacity}."
             evidence.report(action, "out-of-bounds", what, advice, cb.index)

@@ -43,7 +43,7 @@ def _compare(evidence: Evidence, scan: Scan, buffer: Buffer, before: Snapshot, a
     action = evidence.action(rows[-1])
     if any(finding.is_error and finding.kernel_place == action.line for finding in evidence.findings):
         return
-    evidence.is_news(action.line)
+    evidence.set_explained(action.line)
     is_given = any(snapshot.buffer is buffer for snapshot in evidence.recording.ops[evidence.launch.op].inputs)
     index = list(spec.index_of(*spec.cell_at(int(pages[position]), element)))
     what = (

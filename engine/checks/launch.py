@@ -34,7 +34,7 @@ def check_launch(
     """
     evidence = Evidence(recording, launch, buffers, list(known))
     for finding in known:
-        evidence.is_news(finding.kernel_place, cb_subject(finding.cb))
+        evidence.set_explained(finding.kernel_place, cb_subject(finding.cb))
     if len(launch.events.actions):
         _check_actions(evidence, writable, skew)
     evidence.findings.sort(key=lambda finding: finding.step)

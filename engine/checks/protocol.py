@@ -27,7 +27,7 @@ def check_protocol(evidence: Evidence, scan: Scan, *breaches: Breach) -> None:
             _report_spill(evidence, action, cb)
         elif _does_harm(evidence, breach, action, partner, cb) and evidence.is_news(cb_subject(cb.index)):
             at, what, advice = _WORDS[breach](evidence, action, partner, cb)
-            evidence.is_news(at.line, astray(at.thread) if breach in LOST_PLACE else None)
+            evidence.set_explained(at.line, astray(at.thread) if breach in LOST_PLACE else None)
             evidence.report(at, KIND, what, advice, cb.index)
 
 
@@ -46,8 +46,8 @@ def _breaches(
 
 def _threads_that(evidence: Evidence, near: Action, cb: CircularBuffer, *acts: Act) -> set[str]:
     """The roles that make such calls on a CB of this action's core."""
-    events, rows = evidence.events, evidence.rows_on(near.thread.core, *acts, cb=cb.index)
-    return {events.threads[n].role for n in np.unique(events.calls["thread"][events.actions["call"][rows]])}
+    rows = evidence.rows_on(near.thread.core, *acts, cb=cb.index)
+    return {evidence.events.threads[number].role for number in evidence.threads_of(rows)}
 
 
 def _does_harm(evidence: Evidence, breach: Breach, action: Action, partner: Action, cb: CircularBuffer) -> bool:

@@ -135,7 +135,7 @@ def _report_race(evidence: Evidence, first: Access, second: Access) -> None:
         )
     other = first.action if at is second.action else second.action
     finding = evidence.report(at, "race", what, advice, index_of(cb))
-    finding.other_step = min(evidence.launch.step_of_call(other.call), evidence.launch.last_step)
+    finding.other_step = evidence.launch.step_showing(other.call)
 
 
 def _unheeded_signal(evidence: Evidence, first: Action, second: Action) -> Action | None:

@@ -23,14 +23,13 @@ def check_sections(evidence: Evidence) -> None:
         action = evidence.action(rows[0])
         missed = "tile_regs_wait" if action.thread.part == "pack" else "tile_regs_acquire"
         what = f"{action.name} comes without a {missed}, so math and the packer may be at work on the same tiles."
-        evidence.is_news(action.line)
+        evidence.set_explained(action.line)
         evidence.report(action, KIND, what, DST_ORDER)
     elif len(rows := np.flatnonzero(events.actions["act"] == Act.PAST_CAPACITY)):
         action = evidence.action(rows[0])
         core = events.cores[action.thread.core]
-        evidence.is_news(action.line)
-        slot = int(events.actions["value"][rows[0]])
-        evidence.report(action, KIND, *past_capacity(action.name, slot, core.dst_capacity, core.dst_bits))
+        evidence.set_explained(action.line)
+        evidence.report(action, KIND, *past_capacity(action.name, action.value, core.dst_capacity, core.dst_bits))
     elif all(thread.finished for thread in events.threads):
         _check_endings(evidence)
 

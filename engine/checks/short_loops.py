@@ -28,7 +28,7 @@ def short_loop(evidence: Evidence, wait: Action, exited: list[int]) -> ShortLoop
 
 
 def _code(evidence: Evidence, file: str) -> str:
-    return without_comments(file, evidence.recording.sources.get(file, ""))
+    return without_comments(file, evidence.source(file))
 
 
 def _bounded_loop(evidence: Evidence, thread: Thread, line: Line) -> tuple[Line, list[Bound]] | None:

@@ -116,7 +116,7 @@ class Standings(dict[Result, Standing]):
             sources = [
                 uploaded,
                 *uploaded.parents[:2],
-                *(one for near in uploaded.parents[:1] for one in near.parents[:1]),
+                *(one for parent in uploaded.parents[:1] for one in parent.parents[:1]),
             ]
             self._twins[uploaded] = [twin for one in sources for twin in self.search.twins(one, before)]
         return self._twins[uploaded]

@@ -42,25 +42,27 @@ def _watching(session: Session) -> Iterator[None]:
         model = Model(spool)
         watcher, session.on_op = Watcher(session, spool, model), model.add
         session.on_replayed = model.add_replayed
-        has_ended, limit = False, _LIMIT
+        has_ended = has_failed = False
         try:
             with watcher.watching():
                 yield
             has_ended = True
         except AssertionError:
-            limit = _LIMIT_AFTER_AN_ASSERT
+            has_failed = True
             raise
         finally:
             session.on_op, session.on_replayed = lambda op: None, lambda *replayed: None
             session.progress("comparing with torch")
-            limit = min(
-                (max(named.error / 2, _LEAST_LIMIT) for named in session.named if not named.agrees), default=limit
-            )
-            _conclude(session, model, watcher.references, spool, has_ended, limit)
+            _conclude(session, model, watcher.references, spool, has_ended, has_failed)
+
+
+def _limit(session: Session, has_failed: bool) -> float:
+    asked = (max(named.error / 2, _LEAST_LIMIT) for named in session.named if not named.agrees)
+    return min(asked, default=_LIMIT_AFTER_AN_ASSERT if has_failed else _LIMIT)
 
 
 def _conclude(
-    session: Session, model: Model, references: list[Reference], spool: Spool, has_ended: bool, limit: float
+    session: Session, model: Model, references: list[Reference], spool: Spool, has_ended: bool, has_failed: bool
 ) -> None:
     recording = session.recording
     standings = Standings(model.results, Search(references, spool))
@@ -68,7 +70,7 @@ def _conclude(
     comparison = recording.comparison = ModelComparison(len(references))
     comparison.unmatched = tuple(dict.fromkeys(one.original.op.index for one in blame.ends_that_do_not_agree()))
     affected = set()
-    if departure := blame.departure(limit, session.accepted_error):
+    if departure := blame.departure(_limit(session, has_failed), session.accepted_error):
         agreed, op = blame.last_agreed(departure.result), departure.result.op
         blame.pair_by_place(departure)
         session.keep_source(departure.wanted.call.line.file)
@@ -82,7 +84,7 @@ def _conclude(
             advice = f"{lying} {advice}"
         if not any(finding.op == op.index for finding in recording.errors):
             report_divergence(session, op, comparison.what, advice)
-    elif fault := mesh_faults.though_it_agrees(standings, references, has_failed=limit == _LIMIT_AFTER_AN_ASSERT):
+    elif fault := mesh_faults.though_it_agrees(standings, references, has_failed):
         comparison.first, comparison.what, affected = fault.result.op.index, sentence(fault.what), {fault.result}
         report_divergence(session, fault.result.op, comparison.what, fault.advice)
     if model.refused and (op := recording.ops[-1]).parts:

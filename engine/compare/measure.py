@@ -32,6 +32,11 @@ def typical_size(wanted: np.ndarray) -> float:
     return max(float(upper_quartile), float(np.sqrt(np.mean(sizes**2))) / _OUTLIER)
 
 
+def counted(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The elements that can be wrong. The chip has inf where torch has NaN, but inf against -inf is an error."""
+    return np.isfinite(got) | np.isfinite(wanted) | (got == -wanted)
+
+
 @np.errstate(all="ignore")
 def error_between(got: np.ndarray, wanted: np.ndarray) -> float:
     """The root mean square of the difference, as a share of `wanted`.
@@ -46,8 +51,7 @@ def error_between(got: np.ndarray, wanted: np.ndarray) -> float:
         ours, theirs = (side[start : start + _CHUNK].astype(np.float64) for side in (got, wanted))
         is_masked = (np.minimum(ours, theirs) < MASKED) & (np.maximum(ours, theirs) < _SURELY_MASKED)
         is_masked &= typical < -_SURELY_MASKED
-        # The chip has inf where torch has NaN, but inf against -inf is an error.
-        counts = ~is_masked & (np.isfinite(ours) | np.isfinite(theirs) | (ours == -theirs))
+        counts = ~is_masked & counted(ours, theirs)
         difference, size = (ours - theirs)[counts], np.abs(theirs[counts])
         share = difference / np.maximum(size, typical)
         count += len(size)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.compare.measure import error_between, fingerprint, typical_size
+from engine.compare.measure import counted, error_between, fingerprint, typical_size
 from engine.compare.model import READS_BACK, own_error
 from engine.compare.readings import readings_of, stacked
 from engine.explain import causes
@@ -57,15 +57,20 @@ def expect(tensor: Any, value: Any, *, tolerance: float = _USUAL_TOLERANCE) -> b
     error, slack, agrees = _measured(got, wanted, tolerance)
     snapshot = ops[-1].inputs[0]
     op = _maker(session.recording, ops[-1], snapshot)
-    named = Named(op, TorchCall("expect", session.line()), error, _own(op, snapshot), agrees)
+    named = Named(op, TorchCall("expect", session.line()), error, _own(op), agrees)
     _judge_by(session, op, snapshot, wanted, slack * _ONE_ELEMENT if agrees else slack, "expect")
     session.named.append(named)
     return agrees
 
 
+def _sizes(wanted: np.ndarray) -> np.ndarray:
+    """Each element is held to its own size, or to the typical one."""
+    return np.maximum(np.abs(wanted), typical_size(wanted))
+
+
 def _measured(got: np.ndarray, wanted: np.ndarray, tolerance: float) -> tuple[float, np.ndarray, bool]:
     """The error, what each element may be off by, and whether the two agree."""
-    error, slack = error_between(got, wanted), tolerance * np.maximum(np.abs(wanted), typical_size(wanted))
+    error, slack = error_between(got, wanted), tolerance * _sizes(wanted)
     with np.errstate(invalid="ignore"):
         return error, slack, error <= tolerance and not (np.abs(got - wanted) > _ONE_ELEMENT * slack).any()
 
@@ -86,7 +91,7 @@ def _expect_across_chips(session: Session, tensor: Any, wanted: np.ndarray, tole
     outcomes = ([_measured(one.squeeze(), wanted.squeeze(), tolerance) for one in group] for group in fitting)
     has_failed, error = min((not all(one[2] for one in own), max(one[0] for one in own)) for own in outcomes)
     op = _maker(session.recording, reader, snapshots[0])
-    session.named.append(Named(op, TorchCall("expect", session.line()), error, _own(op, snapshots[0]), not has_failed))
+    session.named.append(Named(op, TorchCall("expect", session.line()), error, _own(op), not has_failed))
     return not has_failed
 
 
@@ -101,8 +106,9 @@ def _judge_by(session: Session, op: Op, output: Snapshot, wanted: np.ndarray, sl
     from engine.judge.assessment import Comparison
 
     output = op.outputs[0]
+    got = output.values().astype(np.float64)
     with np.errstate(invalid="ignore"):
-        wrong = ~(np.abs(output.values().astype(np.float64) - wanted) <= slack) & (output.values() != wanted)
+        wrong = counted(got, wanted) & ~(np.abs(got - wanted) <= np.nan_to_num(slack, posinf=0))
     comparison = Comparison(output, as_torch(wanted), as_torch(np.asarray(wrong)) if wrong.any() else None)
     op.golden = wording.golden_of(comparison, TORCH)
     op.verdict, op.reason = AGREES if comparison.agrees else DIFFERS, f"by the value given to {giver}"
@@ -119,7 +125,7 @@ def _maker(recording: Recording, reader: Op, snapshot: Snapshot) -> Op:
     return recording.ops[snapshot.data_op] if snapshot.data_op >= 0 else reader
 
 
-def _own(op: Op, snapshot: Snapshot) -> float | None:
+def _own(op: Op) -> float | None:
     return own_error(op, op.outputs[0], op.outputs[0].values()) if op.outputs and not op.dropped else None
 
 
@@ -154,7 +160,7 @@ def _note(session: Session, call: TorchCall, values: list[Any]) -> bool:
             op = _maker(recording, reader, snapshot)
             _mark_wrong(session, op, snapshot, copies[0], wanted)
             session.keep_source(call.line.file)
-            session.named.append(Named(op, call, error_between(copies[0], wanted), _own(op, snapshot), False))
+            session.named.append(Named(op, call, error_between(copies[0], wanted), _own(op), False))
             return True
     return False
 
@@ -165,7 +171,7 @@ def _mark_wrong(session: Session, op: Op, output: Snapshot, got: np.ndarray, wan
     if not np.array_equal(got.ravel(), values.ravel(), equal_nan=True):
         return
     wanted = wanted.reshape(values.shape).astype(np.float64)
-    sizes = np.maximum(np.abs(wanted), typical_size(wanted))
+    sizes = _sizes(wanted)
     with np.errstate(invalid="ignore"):
         worst = float(np.nan_to_num(np.abs(values - wanted) / sizes, nan=0).max(initial=0))
     _judge_by(session, op, output, wanted, min(_USUAL_TOLERANCE, worst / 2) * sizes, "a check that failed")

@@ -66,11 +66,11 @@ class Parts:
         ]
         groups = [group for fit in fits if (group := self._covering(fit, fits))]
         groups = [group for group in groups if _size(group) >= least]
-        largest = max(map(_size, groups), default=0)
-        # A cache is near the longer one that torch has a step later, and a wrong tensor may still start right.
-        close = [group for group in groups if _rough_error(group) < CLOSE and 2 * _size(group) >= largest]
         if not groups:
             return None
+        largest = max(map(_size, groups))
+        # A cache is near the longer one that torch has a step later, and a wrong tensor may still start right.
+        close = [group for group in groups if _rough_error(group) < CLOSE and 2 * _size(group) >= largest]
         group = min(close or groups, key=lambda one: (-_size(one), _rough_error(one)))
         first, error = group[0], max(fit.measured() for fit in group)
         if error < CLOSE and values.ndim == first.theirs.ndim:

@@ -9,6 +9,7 @@ import numpy as np
 from engine.compare.measure import error_between
 from engine.compare.reference import Reference
 from engine.compare.sketches import Sketch, Spool, orders_of, sketch_of
+from engine.hardware.addresses import round_up
 from engine.hardware.tiles import TILE
 
 _FIRST_SAMPLES = 64  # These choose the few candidates that are then compared in full.
@@ -103,12 +104,16 @@ class Search:
                 yield self._measured(ours, values, *shelf.entries[entry], our_order, their_order)
 
     def _measured(
-        self, ours: Sketch, values: np.ndarray | None, reference: Reference, theirs: Sketch, *orders: int
+        self,
+        ours: Sketch,
+        values: np.ndarray | None,
+        reference: Reference,
+        theirs: Sketch,
+        our_order: int,
+        their_order: int,
     ) -> Match:
-        our_order, their_order = orders
-        return Match(
-            reference, error_between(*self._paired(ours, values, theirs, *orders)), theirs, our_order, their_order
-        )
+        error = error_between(*self._paired(ours, values, theirs, our_order, their_order))
+        return Match(reference, error, theirs, our_order, their_order)
 
     def _paired(
         self, ours: Sketch, values: np.ndarray | None, theirs: Sketch, our_order: int, their_order: int
@@ -141,4 +146,4 @@ def _distances(row: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _in_tiles(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(-(-size // TILE) * TILE for size in shape)
+    return tuple(round_up(size, TILE) for size in shape)

@@ -21,7 +21,7 @@ Order = tuple[int, ...]
 @dataclass(frozen=True, eq=False)
 class Sketch:
     shape: tuple[int, ...]  # Without the dimensions of one.
-    samples: np.ndarray  # For each of `orders_of(shape)`, the values at the same places of the flattened tensor.
+    samples: np.ndarray  # For each of `orders_of` its rank, the values at the same places of the flattened tensor.
     offset: int | None  # Of the whole values in the spool, if they are there.
 
     @property

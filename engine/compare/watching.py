@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,12 +161,12 @@ class Watcher(TorchDispatchMode):
 
     def _gain(self, result: Any, function: Any, args: Any, kwargs: Any) -> float:
         """The call is run again on inputs that are off by a rounding error."""
-        calls = iter(range(1 << 30))
+        shifts = count()
 
         def nudged(tensor: Any) -> Any:
             if not tensor.is_floating_point():
                 return tensor
-            noise = self._noise.roll(next(calls)).repeat(tensor.numel() // len(self._noise) + 1)
+            noise = self._noise.roll(next(shifts)).repeat(tensor.numel() // len(self._noise) + 1)
             return (tensor * noise[: tensor.numel()].reshape(tensor.shape)).to(tensor.dtype)
 
         try:

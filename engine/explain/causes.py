@@ -84,12 +84,8 @@ def _unset(op: Op, hops: list[Hop], extent: str, index: tuple[int, ...]) -> Find
 
 
 def _leak(recording: Recording, op: Op, hops: list[Hop], extent: str, index: tuple[int, ...], versus: str) -> Finding:
-    position = next((n for n, hop in enumerate(hops) if hop.padding_op not in (None, op.index)), None)
-    position = (
-        next((n for n, hop in enumerate(hops) if hop.padding_op is not None), len(hops) - 1)
-        if position is None
-        else position
-    )
+    paddings = [n for n, hop in enumerate(hops) if hop.padding_op is not None]
+    position = next((n for n in paddings if hops[n].padding_op != op.index), next(iter(paddings), len(hops) - 1))
     padding = hops[position]
     writer = (
         f"written by {op_text(recording, padding.padding_op)}" if padding.padding_op is not None else "from an input"

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.cpp_code import bare_code
 from engine.events.code import Form
-from engine.events.log import Events
+from engine.events.log import Core, Events
 from engine.events.tables import NONE
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 
 SourceOf = Callable[[str], str]
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _NAME = re.compile(r"(?:\w+::)*([A-Za-z_]\w*)")
 _ONLY_A_NUMBER = re.compile(r"c_\d+")  # ttnn's CBIndex.
 _LINES_A_CALL = 8
@@ -21,11 +21,12 @@ _LINES_A_CALL = 8
 
 def name_cbs(events: Events, source_of: SourceOf) -> None:
     """Names those that have no name. Cores that are set up alike share the names of the first that does anything."""
-    named: dict[int, object] = {}
+    named: set[Core] = set()
     for core, setup in events.cores.items():
-        if id(setup) in named or all(cb.name for cb in setup.cbs.values()) or not len(events.actions_on(core)):
+        if setup in named or all(cb.name for cb in setup.cbs.values()) or not len(events.actions_on(core)):
             continue
-        named[id(setup)], names = setup, _names_on(events, core, source_of)
+        named.add(setup)
+        names = _names_on(events, core, source_of)
         setup.cbs = {index: replace(cb, name=cb.name or names.get(index, "")) for index, cb in setup.cbs.items()}
 
 
@@ -89,7 +90,7 @@ def _bare(function: str) -> str:
 
 
 def _text_from(line: Line, source_of: SourceOf) -> str:
-    return _COMMENT.sub(" ", "\n".join(source_of(line.file).split("\n")[line.number - 1 :][:_LINES_A_CALL]))
+    return bare_code("\n".join(source_of(line.file).split("\n")[line.number - 1 :][:_LINES_A_CALL]))
 
 
 def _lists(text: str, function: str) -> list[re.Match[str]]:
@@ -106,7 +107,7 @@ def _argument(text: str, function: str, position: int) -> str:
 
 def _parameters(function: str, line: Line, source_of: SourceOf) -> list[str]:
     """Of the function that a line lies in."""
-    text = _COMMENT.sub(" ", "\n".join(source_of(line.file).split("\n")[: line.number]))
+    text = bare_code("\n".join(source_of(line.file).split("\n")[: line.number]))
     declared = (_split(text, found.end()) for found in _lists(text, function)[-1:])
     return ["".join(re.findall(r"\w+", one.partition("=")[0])[-1:]) for each in declared for one in each]
 

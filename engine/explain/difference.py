@@ -97,6 +97,9 @@ def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int,
 def _outputs(
     recording: Recording, first: list[Snapshot], second: list[Snapshot]
 ) -> tuple[str, tuple[int, ...] | None] | None:
+    # An op that returns nothing is given an output only if it wrote something wrong.
+    if first and second and len(first) != len(second):
+        return f"the number of outputs is {len(first)} in the first and {len(second)} in the second", None
     for mine, theirs in zip(first, second, strict=False):
         if mine.describe() != theirs.describe():
             return f"the output is {mine.describe()} in the first and {theirs.describe()} in the second", None

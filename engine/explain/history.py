@@ -50,7 +50,7 @@ def author_of(recording: Recording, write: Write) -> Author:
         op = recording.ops[launch.op]
         return Author(launch.op, write.step, "host", op.name, op.line, None)
     thread, site = launch.events.thread_of(call), launch.events.site_of(call)
-    step = min(launch.step_of_call(call), launch.last_step)
+    step = launch.step_showing(call)
     # A step that only runs a line of C++ has no name.
     return Author(launch.op, step, thread.role, site.name or thread.name, site.line, thread.core)
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+from engine.cpp_code import bare_code, closing_of
+
 _LOOP = re.compile(r"\b(?:for|while)\s*\(")
 _READS_ARGUMENT = re.compile(r"\bget_arg_val\s*(?:<[^>]*>)?\s*\(\s*(\w+)\s*(\+\+)?\s*\)")
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
@@ -29,7 +30,7 @@ class Bound(NamedTuple):
 
 def without_comments(file: str, source: str) -> str:
     """Lines keep their numbers."""
-    return source if file.endswith(".py") else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), source)
+    return source if file.endswith(".py") else bare_code(source)
 
 
 def loops_around(file: str, code: str, line: int) -> list[Loop]:
@@ -47,21 +48,12 @@ def _python_loops(code: str) -> Iterator[Loop]:
 
 def _cpp_loops(code: str) -> Iterator[Loop]:
     for found in _LOOP.finditer(code):
-        closing = _closing(code, found.end() - 1)
+        closing = closing_of(code, found.end() - 1)
         end = closing + 1
         while end < len(code) and code[end] not in ";{":
-            end = _closing(code, end) + 1 if code[end] == "(" else end + 1
-        end = _closing(code, end) if code[end : end + 1] == "{" else end
+            end = closing_of(code, end) + 1 if code[end] == "(" else end + 1
+        end = closing_of(code, end) if code[end : end + 1] == "{" else end
         yield Loop(code.count("\n", 0, found.start()) + 1, code.count("\n", 0, end) + 1, code[found.end() : closing])
-
-
-def _closing(code: str, opening: int) -> int:
-    depth = 0
-    for bracket in re.compile(r"[(){}]").finditer(code, opening):
-        depth += 1 if bracket[0] in "({" else -1
-        if not depth:
-            return bracket.start()
-    return len(code)
 
 
 def bounds_of(code: str, loop: Loop, arguments: Sequence[int]) -> list[Bound]:

@@ -16,8 +16,8 @@ from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.recording.launches import Launch
 from engine.recording.model import Op
-from engine.recording.replay import Bytes, Moment, Replay
-from engine.recording.snapshots import Snapshot
+from engine.recording.replay import Moment, Replay
+from engine.recording.snapshots import Bytes, Snapshot
 
 FREE, RESERVED, FILLED, BEING_READ = "free", "reserved", "filled", "being read"
 THREAD_ORDER = ("reader", "compute", *COMPUTE_PARTS, "writer")

@@ -100,7 +100,7 @@ def _cb_release(log: CbLog, actions: np.ndarray, rows: np.ndarray) -> np.ndarray
 
 
 def _word(replay: Replay, launch: Launch, action: np.void, step: int) -> int:
-    return int(replay.read(Moment(launch, step=step), int(action["source"]), 4).raw.view(np.uint32)[0])
+    return replay.word(Moment(launch, step=step), int(action["source"]))
 
 
 def _word_release(replay: Replay, launch: Launch, action: np.void, since: int, until: int) -> int:

@@ -70,8 +70,9 @@ class Terms:
 
         An inf or a NaN ranks above other data, unless the result `is_selection` of a finite operand, as in a sort.
         """
-        spoils = result_mark | (PAD if result_mark & LEAK else 0) | (UNSET if result_mark & UNSET else 0)
-        rank = 32 * (self.marks & PAD & spoils != 0) + 16 * ((self.marks & PAD & spoils != 0) & (self.values != 0))
+        spoils = result_mark | (PAD if result_mark & LEAK else 0)
+        is_padding = self.marks & PAD & spoils != 0
+        rank = 32 * is_padding + 16 * (is_padding & (self.values != 0))
         for weight, bits in ((OF_DATA, DATA), (8, CRUSHED), (16, LEAK), (64, UNSET)):
             rank += weight * (self.marks & bits & (spoils | DATA) != 0)
         return rank if is_selection else rank + 2 * (~np.isfinite(self.values) & (self.marks & (DATA | spoils) != 0))

@@ -15,7 +15,7 @@ from engine.explain.arguments import argument_with
 from engine.explain.float_bits import with_float
 from engine.explain.forks import Fork, origin_text
 from engine.explain.history import author_of
-from engine.explain.hops import FAN_IN, MATH, MOVE, ORIGIN, TENSOR, Cursor, Hop, Operand
+from engine.explain.hops import MOVE, ORIGIN, TENSOR, Cursor, Hop, Operand
 from engine.explain.moments import writer_of
 from engine.explain.places import Element, Place, index_text, locate, op_text, tensor_element, value_of
 from engine.explain.suspects import WrongElement, wrong_element
@@ -27,8 +27,6 @@ from engine.recording.pieces import Page, Piece
 from engine.recording.replay import Moment, Replay
 from engine.recording.snapshots import Snapshot
 from engine.recording.writes import Write
-
-__all__ = ["FAN_IN", "MATH", "MOST_HOPS", "MOVE", "ORIGIN", "TENSOR", "Hop", "op_text", "why", "why_output"]
 
 MOST_HOPS = 400
 

@@ -19,6 +19,7 @@ from engine.judge.cases import Run
 from engine.judge.propagation import SMALLEST_NORMAL, Propagation, Rounding, sizes
 from engine.judge.reference import NoAnswer, Partly, Reference
 from engine.judge.survey import HasSums, Survey
+from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
 from engine.torch_bridge import as_numpy, as_torch
 
@@ -61,13 +62,7 @@ def assess(reference: Reference, run: Run, keeps_wanted: bool = False) -> Assess
         return assessment
     readings: list[Callable[[], Assessment]] = []
     try:
-        assessment = _read(
-            reference,
-            run,
-            torch.float32,
-            Survey(stops_at_sums=True),
-            Rounding(run.arithmetic, bits_for(run, False, False)),
-        )
+        assessment = _read(reference, run, torch.float32, Survey(stops_at_sums=True), _plain_rounding(run))
     except HasSums:
         assessment, has_sums = propagated(reference, run, torch.float32, has_sums=True), True
     except NoAnswer:
@@ -99,9 +94,13 @@ def propagated(
     return _read(reference, run, dtype, Propagation(rounding, dtype), rounding, change)
 
 
+def _plain_rounding(run: Run) -> Rounding:
+    return Rounding(run.arithmetic, bits_for(run, has_sums=False, at_worst=False))
+
+
 def _as_stored(reference: Reference, run: Run) -> Assessment:
     """Some golden functions follow the chip only when they are given its own formats."""
-    return _read(reference, run, None, Survey(), Rounding(run.arithmetic, bits_for(run, False, False)))
+    return _read(reference, run, None, Survey(), _plain_rounding(run))
 
 
 def _or_else(reading: Callable[[], Assessment], otherwise: Assessment) -> Assessment:
@@ -126,6 +125,10 @@ def _widened(values: np.ndarray, dtype: Any) -> Any:
     return as_torch(values).to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
+def _share_for(spec: TensorSpec, survey: Survey, rounding: Rounding) -> float:
+    return 0 if spec.dtype.is_integer else plain_share(survey, rounding)
+
+
 def _by_pages(reference: Reference, run: Run) -> Assessment | None:
     """An elementwise op gives the same on pages as on matrices, so a large one need not be untilized."""
     if len(run.returned) != 1 or reference.updates or reference.needs_gradients:
@@ -135,10 +138,7 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
     cuts = {(one.spec.shape, one.spec.padded_shape, one.spec.page_shape) for one in snapshots}
     if spec.volume <= limits.GOLDEN_ELEMENTS or len(cuts) > 1 or spec.has_padding or spec.dtype.is_block:
         return None
-    rounding, step = (
-        Rounding(run.arithmetic, bits_for(run, False, False)),
-        max(_CHUNK_ELEMENTS // spec.page_elements, 1),
-    )
+    rounding, step = _plain_rounding(run), max(_CHUNK_ELEMENTS // spec.page_elements, 1)
     raws, survey = [one.raw for one in snapshots], Survey(stops_at_sums=True)
     for start in range(0, spec.page_count, step):
         *operands, got = (
@@ -155,9 +155,7 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
         if wanted is None or wanted.shape != got.shape or not survey.is_elementwise:
             return None
         if not is_within(
-            _widened(got, None if got.dtype.kind not in "iu" else torch.int64),
-            wanted,
-            plain_share(survey, rounding) * (not spec.dtype.is_integer),
+            _widened(got, torch.int64 if spec.dtype.is_integer else None), wanted, _share_for(spec, survey, rounding)
         ):
             return None
     return Assessment(
@@ -263,7 +261,7 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
     else:
         wanted = wanted if wanted.dtype is torch.float64 else wanted.float()
         got = as_torch(output.values())
-    share = 0 if spec.dtype.is_integer else plain_share(survey, rounding)
+    share = _share_for(spec, survey, rounding)
     if is_within(got, wanted, share):
         return Comparison(output, wanted, is_equal=not share, is_free=is_free)
     budget = budget_for(output, wanted, survey, rounding, carried)

@@ -94,12 +94,12 @@ def _is_same_overflow(got: Any, wanted: Any, bound: Any) -> Any:
 
 def _trend(errors: Any, values: Any, steady_share: Callable[[], Any], budget: Budget) -> Excess | None:
     """The errors and values are in units of their bounds, with one row for each of the tensor's."""
-    counts = _summed_by_32(torch.ones(1, errors.shape[1]), 1).expand(len(errors), -1)
-    sticks = torch.stack([*(_summed_by_32(term, 1) for term in (errors * values, values * values, errors)), counts])
+    counts = _tile_sums(torch.ones(1, errors.shape[1]), 1).expand(len(errors), -1)
+    sticks = torch.stack([*(_tile_sums(term, 1) for term in (errors * values, values * values, errors)), counts])
     parts: dict[str, tuple[Callable[[Any], Any], float]] = {
         "The whole is": (lambda sums: sums.sum((1, 2), keepdim=True), 1.0),
         "Its row is": (lambda sums: sums.sum(2, keepdim=True), budget.in_a_part),
-        "Its tile is": (lambda sums: _summed_by_32(sums, 1), budget.in_a_part),
+        "Its tile is": (lambda sums: _tile_sums(sums, 1), budget.in_a_part),
     }
     leeway = None
     for name, (gathered, times) in parts.items():
@@ -110,7 +110,7 @@ def _trend(errors: Any, values: Any, steady_share: Callable[[], Any], budget: Bu
         offset = error.abs() - count.sqrt() - (times - 1) * count / 2
         if offset.max() > 0:
             if leeway is None:
-                leeway = _summed_by_32(budget.shrinkage * values.abs() + steady_share().reshape(values.shape), 1)[None]
+                leeway = _tile_sums(budget.shrinkage * values.abs() + steady_share().reshape(values.shape), 1)[None]
             offset -= times * gathered(leeway)[0]
         if (is_off := is_steep | (offset > 0)).any():
             first = int(is_off.reshape(-1).byte().argmax())
@@ -123,7 +123,7 @@ def _trend(errors: Any, values: Any, steady_share: Callable[[], Any], budget: Bu
     return None
 
 
-def _summed_by_32(values: Any, axis: int) -> Any:
+def _tile_sums(values: Any, axis: int) -> Any:
     whole = values.shape[axis] // TILE * TILE
     sums = [values.narrow(axis, 0, whole).unflatten(axis, (whole // TILE, TILE)).sum(axis + 1)]
     if rest := values.shape[axis] - whole:

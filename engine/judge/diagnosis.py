@@ -79,7 +79,7 @@ def _imprecision(case: Case, reference: Reference, assessment: Assessment) -> Di
 
 
 def _asks_for_speed(call: OpCall) -> bool:
-    """By a flag, by the name of a variant, or by a flag among the positional arguments of a function."""
+    """By a keyword that is True, or by the name of a variant."""
     flags = (keyword for keyword, value in call.kwargs.items() if value is True)
     variants = (one.name for one in each((call.args, call.kwargs), Enum))
     return any(map(_ASKS_FOR_SPEED.search, (*flags, *variants)))

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from engine.judge.propagation import SMALLEST_NORMAL
 from engine.judge.survey import Selection
 
 
@@ -13,7 +14,7 @@ def wrong_indices(got: Any, source: Any, dim: int, values: Any, share: float) ->
     if (is_outside := (got < 0) | (got >= size)).any():
         return is_outside, f"It is an index, and dimension {dim % max(source.dim(), 1)} has only {size:,} places."
     chosen = source.gather(dim, got).double()
-    is_alike = torch.isclose(chosen, values.double(), share, 2.0**-126, equal_nan=True)
+    is_alike = torch.isclose(chosen, values.double(), share, SMALLEST_NORMAL, equal_nan=True)
     if not is_alike.all():
         return ~is_alike, "It is an index, and selects another value."
     ordered, order = got.sort(dim=dim, stable=True)

@@ -16,7 +16,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from engine.hardware.formats import BFLOAT16
 from engine.judge.arithmetic import MATRIX_UNIT_BITS, Arithmetic, step_of
 from engine.judge.block_floats import group_sizes
-from engine.judge.survey import Kind, Survey, is_inexact
+from engine.judge.survey import Kind, Survey, is_inexact, tensors_in
 from engine.nesting import each, mapped
 
 SMALLEST_NORMAL = 2.0**-126  # The chip takes anything smaller for zero.
@@ -111,11 +111,11 @@ class Propagation(Survey):
         changes = function._schema.is_mutable
         given = (self._copy_of(args[0]), *args[1:]) if changes and kind is not Kind.MAKES else args
         result = function(*args, **kwargs)
-        outputs = _tensors(result)
+        outputs = tensors_in(result)
 
         def evaluate(arguments: Any) -> list[Any]:
             first = arguments[0].clone() if changes else arguments[0]
-            return _tensors(function(first, *arguments[1:], **kwargs))
+            return tensors_in(function(first, *arguments[1:], **kwargs))
 
         if kind is Kind.MAKES:
             bounds = [None] * len(outputs)
@@ -297,7 +297,7 @@ class Propagation(Survey):
 
     def _of_mixing(self, evaluate: Callable[[Any], list[Any]], args: Any, outputs: list[Any]) -> list[Any]:
         """With no rule of its own, an operation is run again on inputs that are off by a rounding, in random ways."""
-        rounding, first = self._rounding, _tensors(args)[0]
+        rounding, first = self._rounding, tensors_in(args)[0]
         width = max(first.shape[-1:].numel(), 1)
         terms = width + first.numel() // max(outputs[0].numel(), 1) // width
         roundings = rounding.arithmetic.roundings_in(terms)
@@ -339,10 +339,6 @@ def is_finite(tensor: Any) -> bool:
 
 def _flushed(tensor: Any) -> Any:
     return sizes(tensor).clamp_(max=SMALLEST_NORMAL)
-
-
-def _tensors(value: Any) -> list[Any]:
-    return each(list(value) if isinstance(value, tuple) else value, torch.Tensor)
 
 
 def _added(first: Any, second: Any) -> Any:

@@ -141,8 +141,13 @@ def is_inexact(tensor: Any) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
+def tensors_in(value: Any) -> list[Any]:
+    """torch returns some results in tuples of its own classes."""
+    return each(list(value) if isinstance(value, tuple) else value, torch.Tensor)
+
+
 def has_floats(value: Any) -> bool:
-    return any(map(is_inexact, each(list(value) if isinstance(value, tuple) else value, torch.Tensor)))
+    return any(map(is_inexact, tensors_in(value)))
 
 
 def _check_indices(name: str, args: Any) -> None:

@@ -94,15 +94,12 @@ def _stray_index(op: Op, case: Case) -> Finding | None:
             stride = math.prod(spec.pages_by_dimension[dim + 1 :])
             for index in given[given >= size][:_MOST_INDICES].tolist():
                 first = index // (TILE if spec.tiled and dim == len(spec.shape_2d) - 2 else 1) * stride
-                if (
-                    (first <= pages)
-                    & (pages < first + spec.page_count - spec.pages_by_dimension[dim] * stride + stride)
-                ).any():
+                end = first + spec.page_count - (spec.pages_by_dimension[dim] - 1) * stride
+                if ((first <= pages) & (pages < end)).any():
                     from engine.judge.wording import out_of_range
 
-                    return out_of_range(
-                        op, case, OutOfRange(index, size, f"places along dimension {dim} of a {spec.describe()} tensor")
-                    )
+                    what = f"places along dimension {dim} of a {spec.describe()} tensor"
+                    return out_of_range(op, case, OutOfRange(index, size, what))
     return None
 
 

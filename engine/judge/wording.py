@@ -1,9 +1,6 @@
 """From a comparison to a golden for the recording, and to a finding that names the cause."""
 
-from typing import Any
-
 import numpy as np
-import torch
 
 from engine import limits
 from engine.explain import causes
@@ -117,7 +114,7 @@ def out_of_range(op: Op, case: Case, stray: OutOfRange) -> Finding | None:
     """None if the script did not give that index, so that it is the reference's own mistake."""
     call, place = case.call, ""
     for number, operand in enumerate(case.run.operands):
-        if not place and operand.spec.dtype.is_integer and len(hits := _places(values_of(operand), stray.index)):
+        if not place and operand.spec.dtype.is_integer and len(hits := (values_of(operand) == stray.index).nonzero()):
             place = f"element {index_text(tuple(hits[0].tolist()))} of {call.argument_with(number)}"
     if not place and stray.index in each((call.args, call.kwargs), int):
         place = "an argument"
@@ -128,7 +125,3 @@ def out_of_range(op: Op, case: Case, stray: OutOfRange) -> Finding | None:
         "Its kernels do not check, so they read or write whatever lies there."
     )
     return causes.at_op(op, "out-of-bounds", what, f"Keep the indices from 0 to {stray.size - 1:,}.")
-
-
-def _places(values: Any, index: int) -> Any:
-    return torch.nonzero(values == index)

@@ -78,6 +78,10 @@ class Launch:
     def step_of_call(self, call: Word) -> Word:
         return self.first_step + 1 + call
 
+    def step_showing(self, call: int) -> int:
+        """A call that never ended is no step, so it is shown at the last one."""
+        return min(self.step_of_call(call), self.last_step)
+
     def call_of(self, step: Word) -> Word:
         """The call that a step is; -1 for the step before the first."""
         return step - self.first_step - 1

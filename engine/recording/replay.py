@@ -16,8 +16,6 @@ from engine.recording.pieces import Gaps, Page, Piece
 from engine.recording.snapshots import Bytes
 from engine.recording.writes import Write, WriteIndex
 
-__all__ = ["Bytes", "Moment", "Replay"]
-
 _CACHE_BYTES = 128 << 20
 _BYTES_AN_ENTRY = 500
 _CACHED_INDEXES = 64
@@ -60,6 +58,9 @@ class Replay:
         plan = self._plan(moment, address, size)
         self._compute(self._missing(plan))
         return self._assemble(plan)
+
+    def word(self, moment: Moment, address: int) -> int:
+        return int(self.read(moment, address, 4).raw.view(np.uint32)[0])
 
     def result(self, write: Write) -> Bytes:
         """What a write put in its bytes."""

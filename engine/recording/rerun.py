@@ -118,8 +118,7 @@ class Rerun:
         if snapshot.pages is None:
             return None
         if marks is None:
-            is_plain = snapshot.unset is False and not snapshot.spec.has_padding
-            marks = _everywhere(DATA) if is_plain else snapshot.marks(np.arange(buffer.page_count))[None]
+            marks = _everywhere(DATA) if snapshot.is_all_data else snapshot.marks(np.arange(buffer.page_count))[None]
         pages = Region(buffer.page_addresses().T, buffer.page_bytes)
         self._values.write(pages, snapshot.pages[None])
         self._marks.write(pages, marks ^ self._untouched)

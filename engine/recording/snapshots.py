@@ -45,6 +45,10 @@ class Snapshot:
             return np.zeros((self.spec.page_count, self.spec.page_bytes), np.uint8)
         return self.pages
 
+    @property
+    def is_all_data(self) -> bool:
+        return self.unset is False and not self.spec.has_padding
+
     def padded_values(self) -> np.ndarray:
         return self.spec.padded_values(self.raw)
 

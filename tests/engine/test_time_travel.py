@@ -11,10 +11,11 @@ from engine import limits, ttnn
 from engine.effects.effect import Region
 from engine.explain.difference import first_difference
 from engine.explain.history import history
+from engine.explain.hops import ORIGIN
 from engine.explain.moments import core_state, tensor_pages
 from engine.explain.patterns import describe_pattern
 from engine.explain.places import tensor_element
-from engine.explain.why import ORIGIN, why_output
+from engine.explain.why import why_output
 from engine.hardware.chips import WORMHOLE
 from engine.machine.python.processor import Processor
 from engine.placement.spec import TensorSpec
@@ -127,6 +128,17 @@ def test_the_first_difference_of_two_runs():
     assert first_difference(run(changed), run(changed)) is None
     difference = first_difference(run(torch.ones(2, 70, 40)), run(changed))
     assert difference.ops == (2, 2) and difference.index == (0, 0, 35) and "the last tile column" in difference.text
+
+
+def test_runs_differ_if_an_op_has_another_number_of_outputs():
+    def run():
+        with recorded() as (recording, device):
+            ttnn.split(put(torch.ones(64, 32), device), 32)
+        return recording
+
+    whole, short = run(), run()
+    del short.ops[-1].outputs[-1]
+    assert "the number of outputs is 2 in the first and 1 in the second" in first_difference(whole, short).text
 
 
 @pytest.mark.parametrize(

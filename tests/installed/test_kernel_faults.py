@@ -1,6 +1,7 @@
 """Faults in a user's C++ kernels, each beside a repaired twin; and the mutation property."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 import torch
@@ -56,6 +57,14 @@ def test_reserve_and_push_inside_unpack(run_kernels, session):
     finding = only_finding(session.recording, "deadlock")
     assert "do nothing on the unpack thread" in finding.message
     assert (finding.file, finding.line) == marked("idle.cpp", "idle")
+
+
+def test_idle_calls_are_found_in_a_kernel_that_is_not_utf8(run_kernels, session, tmp_path):
+    original = Path(marked("idle.cpp", "idle")[0])
+    text = original.read_bytes().replace(b'#include "common.h"', b"// caf\xe9")
+    (kernel := tmp_path / "idle.cpp").write_bytes(text)
+    assert run_kernels([X, X], X, {0: 1, 16: 1}, (None, kernel, "mutant_writer.cpp"), (1, 0, 0, 0)) is None
+    assert "do nothing on the unpack thread" in only_finding(session.recording, "deadlock").message
 
 
 @pytest.mark.parametrize("block, depth", [(1, 1), (2, 2), (1, 6)])

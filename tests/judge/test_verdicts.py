@@ -40,6 +40,22 @@ def test_a_value_given_to_expect_judges_a_users_kernels(session, device, sign, v
     assert last(session, "generic_op").verdict == verdict
 
 
+@pytest.mark.parametrize(
+    "held, wanted, verdict",
+    [
+        (math.nan, math.nan, "agrees"),
+        (math.inf, math.inf, "agrees"),
+        (1, math.inf, "differs"),
+        (1, math.nan, "differs"),
+    ],
+)
+def test_expect_and_its_verdict_agree_on_inf_and_nan(session, device, held, wanted, verdict):
+    values, reference = torch.ones(2, 32, 32).bfloat16()
+    values[3, 4], reference[3, 4] = held, wanted
+    assert expect(copied(put(values, device)), reference) == (verdict == "agrees")
+    assert last(session, "generic_op").verdict == verdict
+
+
 def test_verdicts_are_in_the_json_and_in_the_saved_file(tmp_path, capsys):
     script, report, saved = (tmp_path / name for name in ("a.py", "a.json", "a.tsrec"))
     script.write_text("import ttnn\nd = ttnn.open_device(device_id=0)\nttnn.neg(ttnn.rand((32, 32), device=d))\n")

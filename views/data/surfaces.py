@@ -17,8 +17,8 @@ from engine.placement.config import Layout
 from engine.placement.spec import TensorSpec
 from engine.recording.launches import Launch
 from engine.recording.model import Golden, Op
-from engine.recording.replay import Bytes, Moment, Replay
-from engine.recording.snapshots import Snapshot
+from engine.recording.replay import Moment, Replay
+from engine.recording.snapshots import Bytes, Snapshot
 from views import palette
 
 

@@ -115,7 +115,9 @@ def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(close)
     def closing(*args: Any, **kwargs: Any) -> Any:
         with op_lock:
-            host.close(next(iter((*args, *kwargs.values()))))
+            # Without a device, it is for ttnn to say what is wrong.
+            if (device := next(iter((*args, *kwargs.values())), None)) is not None:
+                host.close(device)
             return close(*args, **kwargs)
 
     return closing

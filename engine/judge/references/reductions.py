@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from engine.hardware.tiles import TILE
 from engine.judge.reference import Partly
 from engine.judge.references.table import fallback, reference
 
@@ -84,7 +85,7 @@ def _sum_in_parts(input_tensor: Any, dim: int, *, split_size: int) -> Any:
 
 @reference("experimental.hc_sum_reduce")
 def _sum_of_each_tile(input: Any) -> Any:
-    return input.unflatten(-1, (-1, 32)).sum(-1)
+    return input.unflatten(-1, (-1, TILE)).sum(-1)
 
 
 @reference("argmax")

@@ -52,8 +52,8 @@ def reference(
     `updates` are the parameters whose tensors the op changes in place and does not return. The function changes those
     too, and they are judged as it leaves them. It raises NoAnswer for a call that it does not cover, and returns None
     in place of a result, or a Partly, for what the op leaves undefined. `aliases` lead from the names that another op
-    or release has for a parameter to the function's. `dtypes` are those that the result may have
-    by default, besides the inputs'.
+    or release has for a parameter to the function's. `dtypes` are those that the result may have by default, besides
+    the inputs'.
     """
 
     def register(function: Function) -> Function:

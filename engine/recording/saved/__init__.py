@@ -1,1 +1,1 @@
-"""The saved file, format version 2. `schema` says what it holds, and docs/recordings.md how it is laid out."""
+"""The saved file. `schema` says what it holds, and docs/recordings.md how it is laid out."""

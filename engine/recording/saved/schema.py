@@ -165,7 +165,7 @@ PART = Record(
     outputs=SNAPSHOTS,
     golden=Maybe(GOLDEN),
     verdict=Maybe(OneOf(model.VERDICTS)),
-    reason=TEXT,
+    reason=MESSAGE,
 )
 OP = Record(
     model.Op,

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from engine.effects import marks
 from engine.explain.history import change_of, writes_to
-from engine.explain.hops import fold_copies
+from engine.explain.hops import Hop, fold_copies
 from engine.explain.moments import page_steps, writer_of
 from engine.explain.places import Element, Place, locate, number_text
 from engine.explain.stalls import deadlock_waits
-from engine.explain.why import Hop, take_operand, why, why_output
+from engine.explain.why import take_operand, why, why_output
 from engine.hardware.cores import CoreCoord
 from engine.recording.findings import Finding
 from engine.recording.launches import Launch, Wait

@@ -167,7 +167,7 @@ class Ledger:
         if allocation.marked is snapshot or buffer is None:
             return
         allocation.marked = snapshot
-        if _is_plain(snapshot) and buffer.pages.shard is None:
+        if snapshot.is_all_data and buffer.pages.shard is None:
             self._rows(self.mapping.marks, allocation)[:] = DATA
         else:
             region = Region(buffer.page_addresses().T, buffer.page_bytes)
@@ -263,15 +263,11 @@ class Ledger:
         return self.mapping.chip.dram_nodes if buffer.pages.in_dram else self.mapping.chip.l1_nodes
 
 
-def _is_plain(snapshot: Snapshot) -> bool:
-    return snapshot.unset is False and not snapshot.spec.has_padding
-
-
 def _marks_of(snapshot: Snapshot) -> np.ndarray:
     """One row for each page, or one for all."""
     if snapshot.unset is not False:
         return snapshot.marks(np.arange(snapshot.spec.page_count))
-    if _is_plain(snapshot):
+    if snapshot.is_all_data:
         return snapshot.marks(np.arange(1))
     examples, example_of = snapshot.spec.pages_padded_alike()
     return snapshot.marks(examples)[example_of]

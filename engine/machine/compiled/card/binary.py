@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.cpp_code import bare_code
 from engine.machine.compiled.building import Job
 from engine.machine.compiled.card import options
 from engine.machine.compiled.card.call_graph import CallGraph
@@ -21,7 +22,6 @@ _BRANCH_AND_USE = re.compile(
     r"^\S[^\n]*?: (warning: [^\n]* \[-Wsometimes-uninitialized\])$.*?^(\S[^\n]*?:\d+:\d+): note: uninitialized use",
     re.MULTILINE | re.DOTALL,
 )
-_NOT_CODE = re.compile(r"//[^\n]*|/\*.*?\*/|\"(?:\\.|[^\"\\\n])*\"", re.DOTALL)
 
 
 class Diagnostic(NamedTuple):
@@ -48,9 +48,7 @@ class Binary:
     def texts(self) -> dict[Path, str]:
         """The user's own files, without their comments and strings."""
         texts = {str(self.source.file): read_source(str(self.source.file)), **self.image.texts}
-        return {
-            Path(file): _NOT_CODE.sub(lambda part: "\n" * part[0].count("\n"), text) for file, text in texts.items()
-        }
+        return {Path(file): bare_code(text) for file, text in texts.items()}
 
     def text_at(self, line: Line) -> str:
         return "".join(self.texts.get(Path(line.file), "").split("\n")[line.number - 1 : line.number])
