@@ -22,6 +22,15 @@ void kernel_main() {
 }
 """
 HEADER = "#define SPARE 0\n#define NUMBER 1\n"
+SHORT_LOOP = """#include "api/dataflow/dataflow_api.h"
+void kernel_main() {
+    const uint32_t rounds = get_arg_val<uint32_t>(0);
+    for (uint32_t page = 0; page < rounds; page++) {
+        cb_reserve_back(0, 1);
+        cb_push_back(0, 1);
+    }
+}
+"""
 
 
 @pytest.fixture
@@ -73,3 +82,13 @@ def test_a_file_that_is_saved_while_it_compiles_is_compiled_again(printed, files
 
     monkeypatch.setattr(toolchain, "zig", edit_after_compiling)
     assert printed() == printed() == 22
+
+
+def test_a_deadlock_is_explained_from_the_text_of_its_launch(ttnn, put, printed, files, tmp_path):
+    reader, writer = files[0], tmp_path / "writer.cpp"
+    assert printed() == 11
+    reader.write_text(SHORT_LOOP)
+    writer.write_text('#include "api/dataflow/dataflow_api.h"\nvoid kernel_main() { cb_wait_front(0, 1); }\n')
+    tensors = [put(torch.zeros(32, 32))], put(torch.zeros(32, 32))
+    with pytest.raises(RuntimeError, match="ran 0 times"):
+        launch(*tensors, {0: (ttnn.bfloat16, 1, 2048)}, str(reader), writer=str(writer), ttnn=ttnn)
