@@ -25,8 +25,9 @@ def test_the_command_reports_and_a_saved_recording_says_the_same(tilescope, writ
     live = tilescope("compare", write(WRONG), "--json", "live.json", "--save", "run.tsrec")
     (tmp_path / "model.py").unlink()
     assert tilescope("compare", "run.tsrec", "--json", "saved.json").err == live.err
-    report = json.loads((tmp_path / "live.json").read_text())
-    assert report == json.loads((tmp_path / "saved.json").read_text())
+    report = json.loads(text := (tmp_path / "live.json").read_text())
+    # The script is gone, so the recording's files do not get their full paths again.
+    assert (tmp_path / "saved.json").read_text() == text.replace(f"{tmp_path}/", "")
     assert live.status == 1 and "model.py:7: error: divergence (op 5 matmul" in live.err
     assert "Last to agree: op 3 tanh (x)" in " ".join(live.err.split())
     assert "✗ 5 matmul" in " ".join(live.out.split())
