@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import WRAPPER_ASSIGNMENTS, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 from engine.errors import require
@@ -47,7 +47,7 @@ def swap(target: str, piece: Callable[..., Any], only_in: str | None = None) -> 
     def enter() -> AbstractContextManager[None]:
         today = getattr(*_place(target))
 
-        @wraps(today, assigned=(*WRAPPER_ASSIGNMENTS, "__kwdefaults__"))
+        @wraps(today)
         def swapped(*args: Any, **options: Any) -> Any:
             if only_in is None or running_op().name == only_in:
                 return piece(today, *args, **options)

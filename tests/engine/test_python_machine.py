@@ -101,6 +101,29 @@ def test_a_call_that_two_threads_share_is_refused_on_one():
     assert "not modelled on the math thread alone" in only_finding(recording, "invalid-program").message
 
 
+def test_a_store_keeps_every_byte_of_its_width(capsys):
+    def reader():
+        k.cb_reserve_back(1, 1)
+        k.l1_store(k.get_write_ptr(1), 5 << 32 | 7, 8)
+        print("high word", k.l1_load(k.get_write_ptr(1) + 4))
+
+    run(reader=reader, cbs=CBS | {1: (U32, 1)})
+    assert "high word 5" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "kernel, words",
+    [
+        ({"reader": lambda: k.l1_store(k.get_write_ptr(0), 1, 16)}, "1, 2, 4 or 8 bytes"),
+        ({"reader": lambda: k.get_noc_addr(1, 2)}, "(x, y, address)"),
+        ({"compute": lambda: k.reconfig_data_format(0, 0, 0)}, "two CBs or four"),
+    ],
+)
+def test_a_call_in_a_form_that_it_does_not_have_is_named(kernel, words):
+    recording, _ = run(**kernel)
+    assert words in only_finding(recording, "invalid-program").message
+
+
 def test_what_shipped_kernels_do_is_no_fault():
     def reader():
         k.cb_reserve_back(1, 1)

@@ -52,11 +52,41 @@ def test_every_enum_and_config_imports():
         (lambda x: ttnn.exp(x, core_grid=None), TypeError, "core_grid"),
         (lambda x: ttnn.WormholeComputeKernelConfig(fp32_dest_acc=True), TypeError, "fp32_dest_acc"),
         (lambda x: ttnn.matmul(x, x, sub_device_id=1), NotImplementedError, r"matmul\(sub_device_id="),
+        (lambda x: ttnn.open_device(l1_smal_size=32), TypeError, "l1_smal_size"),
+        (lambda x: ttnn.open_mesh_device(physical_device_ids=[3]), RuntimeError, "Device 3 does not exist"),
+        (lambda x: ttnn.pow(x, 2, dtyp=None), TypeError, "has no argument `dtyp`"),
+        (lambda x: ttnn.gelu(x, variant="Tanh"), TypeError, "GeluVariant"),
+        (lambda x: ttnn.pad(x, [160, 160], value=0), TypeError, "input_tensor_start"),
+        (lambda x: ttnn.pad(x, [(0, 32)], 0, False), TypeError, "one value"),
+        (lambda x: ttnn.Tensor([1.0, 2.0]), TypeError, "needs a shape"),
+        (lambda x: ttnn.Tensor(torch.ones(2), torch.float32), TypeError, "torch.float32"),
+        (lambda x: ttnn.typecast(x, ttnn.float32, output_tensor=x), RuntimeError, "dtypes should match"),
+        (lambda x: ttnn.matmul(x, x, dtype=ttnn.float32, optional_output_tensor=x), RuntimeError, "should match"),
     ],
 )
 def test_a_wrong_or_unmodelled_argument_is_named(x, call, error, words):
     with pytest.raises(error, match=words):
         call(x)
+
+
+@pytest.mark.parametrize(
+    "call, value",
+    [
+        (lambda x: ttnn.add(x, 3, input_tensor_b_activations=[ttnn.UnaryOpType.SQUARE]), 10),
+        (lambda x: ttnn.div(x * 7, -2, rounding_mode="floor", activations="abs"), 4),
+        (lambda x: ttnn.pow(x * 3, 2, sub_core_grids=ttnn.num_cores_to_corerangeset(1, (1, 1))), 9),
+        (lambda x: ttnn.addcmul(x, x, x, value=2, output_tensor=ttnn.typecast(x, ttnn.int32)), 3),
+        (lambda x: ttnn.lerp(x, x * 5, 0.5, output_tensor=ttnn.typecast(x, ttnn.int32)), 3),
+        (lambda x: ttnn.dropout(x, 0, 2, 1, output_tensor=ttnn.typecast(x, ttnn.int32)), 2),
+    ],
+)
+def test_a_rare_argument_is_followed(session, x, call, value):
+    assert (values_of(call(x)) == value).all() and not session.recording.findings
+
+
+def test_the_constructor_takes_a_pad_value():
+    tensor = ttnn.Tensor(torch.ones(2, 2), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, pad_value=7)
+    assert tensor.to_torch_with_padded_shape()[-1, -1] == 7
 
 
 def test_an_op_keeps_to_the_cores_that_it_is_given(session, x):

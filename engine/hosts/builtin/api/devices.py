@@ -1,6 +1,6 @@
 """Opening, closing and inspecting the device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.effects.effect import Region
-from engine.errors import HOW_TO_INSTALL, not_modelled, require
+from engine.errors import HOW_TO_INSTALL, require
 from engine.hardware import cards, fpu
 from engine.hardware.addresses import noc_address, noc_node, round_up, split_address
 from engine.hardware.chips import CHIPS
 from engine.hosts.builtin.api.dispatch import DispatchCoreConfig, dispatch_of
 from engine.hosts.builtin.device import Device
+from engine.hosts.builtin.ops.keywords import only_at_default
 from engine.placement.config import BufferType
 from engine.runtime import session as sessions
 from engine.runtime.op_lock import op_lock
@@ -28,12 +29,11 @@ def open_device(
     device_id: int = 0,
     l1_small_size: int = 0,
     trace_region_size: int = 0,
-    *,
+    num_command_queues: int = 1,
     dispatch_core_config: DispatchCoreConfig | None = None,
     worker_l1_size: int = 0,
-    **other_options: Any,
 ) -> Device:
-    """The other options reserve nothing that an op can see."""
+    """The number of queues reserves nothing that an op can see."""
     require(device_id == 0, f"Device {device_id} does not exist: tilescope models one chip, device 0")
     with op_lock:
         session = sessions.current()
@@ -47,17 +47,31 @@ def open_device(
         return session.device
 
 
-def open_mesh_device(mesh_shape: Any = (1, 1), l1_small_size: int = 0, **dispatch_options: Any) -> Device:
-    if any(size != 1 for size in mesh_shape):
-        error = not_modelled(f"a mesh of {'×'.join(map(str, mesh_shape))} devices")
-        raise NotImplementedError(f"{error}'s built-in ttnn. The real ttnn runs it. {HOW_TO_INSTALL}")
-    return open_device(0, l1_small_size, **dispatch_options)
+@only_at_default(offset=None)
+def open_mesh_device(
+    mesh_shape: Any = None, *options: Any, physical_device_ids: Sequence[int] = (), **named_options: Any
+) -> Device:
+    """The options are those of open_device."""
+    if any(size != 1 for size in mesh_shape or ()):
+        raise NotImplementedError(
+            f"a mesh of {'×'.join(map(str, mesh_shape))} devices is not modelled by tilescope's built-in ttnn. "
+            f"The installed ttnn runs it. {HOW_TO_INSTALL}"
+        )
+    return open_device(max(physical_device_ids, default=0), *options, **named_options)
 
 
 def CreateDevice(
-    device_id: int = 0, num_command_queues: int = 1, l1_small_size: int = 0, **dispatch_options: Any
+    device_id: int = 0,
+    num_command_queues: int = 1,
+    l1_small_size: int = 0,
+    trace_region_size: int = 0,
+    dispatch_core_config: DispatchCoreConfig | None = None,
+    *,
+    worker_l1_size: int = 0,
 ) -> Device:
-    return open_device(device_id, l1_small_size, **dispatch_options)
+    return open_device(
+        device_id, l1_small_size, trace_region_size, num_command_queues, dispatch_core_config, worker_l1_size
+    )
 
 
 def close_device(device: Device) -> None:

@@ -11,23 +11,35 @@ from engine.hosts.builtin.api.printing import tensor_text
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.ops import conversions, creation, elementwise, host, matmul, reshaping, slicing
 from engine.hosts.builtin.tensor import Tensor
-from engine.placement.config import Layout, MemoryConfig
+from engine.placement.config import Layout, MemoryConfig, Tile
 
 StorageType = Enum("StorageType", ["HOST", "DEVICE"])
 _OPERATORS = {"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "mod": "remainder"}
 _COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
+_CONSTRUCTOR_OPTIONS: dict[str, Any] = {
+    "shape": list | tuple,
+    "dtype": DataType,
+    "layout": Layout,
+    "device": Device,
+    "memory_config": MemoryConfig,
+    "tile": Tile,
+    "pad_value": int | float,
+}
 
 
-def _construct(self: Tensor, tensor: Any, *args: Any, **kwargs: Any) -> None:
+def _construct(self: Tensor, tensor: Any, *args: Any, cq_id: int | None = None, **kwargs: Any) -> None:
     """ttnn.Tensor(torch tensor, dtype, …) or ttnn.Tensor(values, shape, dtype, layout, …); the rest goes by type."""
-    given = [*args, *kwargs.values()]
+    options: dict[str, Any] = {}
+    for value in (one for one in (*args, *kwargs.values()) if one is not None):
+        keyword = next((name for name, kind in _CONSTRUCTOR_OPTIONS.items() if isinstance(value, kind)), None)
+        if keyword is None or keyword in options:
+            raise TypeError(f"ttnn.Tensor cannot take the argument {value!r}")
+        options[keyword] = value
     if isinstance(tensor, list):
-        tensor = np.array(tensor).reshape(tuple(next(value for value in given if isinstance(value, list | tuple))))
-    kinds: tuple[Any, ...] = (DataType, Layout, Device, MemoryConfig)
-    dtype, layout, device, memory = (
-        next((value for value in given if isinstance(value, kind)), None) for kind in kinds
-    )
-    made = host.from_torch(tensor, dtype, layout=layout, device=device, memory_config=memory)
+        if "shape" not in options:
+            raise TypeError("ttnn.Tensor needs a shape for a list of values")
+        tensor = np.array(tensor).reshape(options.pop("shape"))
+    made = host.from_torch(tensor, **options, **({} if cq_id is None else {"cq_id": cq_id}))
     self.spec, self.storage = made.spec, made.storage
     self.storage.views[id(self)] = self
 

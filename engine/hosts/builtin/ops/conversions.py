@@ -12,7 +12,7 @@ from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import host, mover, pointwise, tile_padding
 from engine.hosts.builtin.ops import layout as layouts
 from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
-from engine.hosts.builtin.ops.outputs import make_output, output_spec, require_shard_spec, scratch
+from engine.hosts.builtin.ops.outputs import agreed_dtype, make_output, output_spec, require_shard_spec, scratch
 from engine.hosts.builtin.tensor import Tensor
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
@@ -91,6 +91,7 @@ def typecast(
     if dtype is None:
         raise TypeError("ttnn.typecast needs a dtype")
     require(input_dtype in (None, input_tensor.dtype), "input dtype and input tensor's dtype provided should match")
+    dtype = agreed_dtype(dtype, output_tensor, dtype)
     if input_tensor.device() is None:
         return host.convert_on_host(input_tensor, dtype)
     own, wanted = (

@@ -17,7 +17,7 @@ from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import functions, host, layout
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig, Config
-from engine.hosts.builtin.ops.keywords import only_at_default, refuse_changed_fields
+from engine.hosts.builtin.ops.keywords import only_at_default, refuse_changed_fields, refuse_unknown
 from engine.hosts.builtin.ops.outputs import output_spec, scratch, spread
 from engine.hosts.builtin.ops.products import Accumulation, product
 from engine.hosts.builtin.ops.windows import Window
@@ -95,7 +95,7 @@ def prepare_conv_weights(
     **kwargs: Any,
 ) -> Tensor:
     """One matrix, with a row for each channel of each tap. It does not depend on the input, which `kwargs` describe."""
-    _refuse_unknown("prepare_conv_weights", kwargs)
+    refuse_unknown("prepare_conv_weights", kwargs, _DESCRIBE_THE_INPUT)
     groups, (height, width) = groups or 1, kernel_size
     require(weights_format == "OIHW", f"Only OIHW format is supported for weights, got: {weights_format}")
     require(in_channels % groups == out_channels % groups == 0, f"The channels must be divisible by groups ({groups})")
@@ -117,16 +117,11 @@ def prepare_conv_weights(
 def prepare_conv_bias(
     *, bias_tensor: Tensor, out_channels: int, device: Device, conv_config: Conv2dConfig | None = None, **kwargs: Any
 ) -> Tensor:
-    _refuse_unknown("prepare_conv_bias", kwargs)
+    refuse_unknown("prepare_conv_bias", kwargs, _DESCRIBE_THE_INPUT)
     shape = (1, 1, 1, out_channels)
     require(bias_tensor.shape == shape, f"The bias must be {list(shape)}, not {list(bias_tensor.shape)}")
     dtype = (conv_config and conv_config.weights_dtype) or bias_tensor.dtype
     return host.from_values(host.read_values(bias_tensor), TensorSpec(shape, dtype, Layout.TILE), device)
-
-
-def _refuse_unknown(op: str, kwargs: dict[str, Any]) -> None:
-    if unknown := kwargs.keys() - _DESCRIBE_THE_INPUT:
-        raise TypeError(f"ttnn.{op} has no argument `{min(unknown)}`")
 
 
 def _output_spec(

@@ -20,8 +20,8 @@ from engine.hosts.builtin.ops.functions import (
     without_approximations,
 )
 from engine.hosts.builtin.ops.kernels.elementwise import Step
-from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
-from engine.hosts.builtin.ops.outputs import require_tilizable
+from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default, refuse_unknown
+from engine.hosts.builtin.ops.outputs import agreed_dtype, require_tilizable
 from engine.hosts.builtin.ops.pointwise import Value, conversion
 from engine.hosts.builtin.tensor import Tensor
 from engine.placement.config import MemoryConfig
@@ -35,19 +35,12 @@ _FIXED_KEYWORDS: dict[str, dict[str, Any]] = {
 }
 
 
-def unary_steps(
-    tensor: Tensor,
-    steps: Sequence[Step],
-    memory_config: MemoryConfig | None,
-    given: Tensor | None,
-    dtype: DataType | None = None,
-) -> Tensor:
-    dtype = given.dtype if given is not None else dtype or tensor.dtype
-    for step in steps:
-        dtypes.check_unary(step.function, tensor.dtype)
-    expect(lambda torch, x: chained(torch, x, steps), tensor)
+def unary(tensor: Tensor, step: Step, memory_config: MemoryConfig | None, given: Tensor | None) -> Tensor:
+    dtype = (given or tensor).dtype
+    dtypes.check_unary(step.function, tensor.dtype)
+    expect(golden_of(step), tensor)
     spec = pointwise.result_spec([tensor], dtype, memory_config)
-    return pointwise.run(steps[0].function, [tensor], [*steps, *conversion(tensor.dtype, dtype)], spec, given)
+    return pointwise.run(step.function, [tensor], [step, *conversion(tensor.dtype, dtype)], spec, given)
 
 
 def _unary(name: str) -> Callable[..., Tensor]:
@@ -62,10 +55,12 @@ def _unary(name: str) -> Callable[..., Tensor]:
     ) -> Tensor:
         function = name
         if name == "gelu" and (variant := kwargs.pop("variant", None)):
+            if not isinstance(variant, GeluVariant):
+                raise TypeError(f"ttnn.gelu takes a ttnn.GeluVariant as `variant`, not {variant!r}")
             function = "gelu_tanh" if variant is GeluVariant.Tanh else name
             kwargs["fast_and_approximate_mode"] = variant is GeluVariant.FastLut
         step = step_for(function, args, without_approximations(kwargs))
-        return unary_steps(input_tensor, [step], memory_config, output_tensor)
+        return unary(input_tensor, step, memory_config, output_tensor)
 
     return operation(op, name)
 
@@ -96,19 +91,14 @@ def binary(
     require_tilizable(*tensors)
     first, last = tensors[0].dtype, tensors[-1].dtype
     natural = dtypes.binary_result(name, first, last, [value for value in (a, b) if not isinstance(value, Tensor)])
-    if output_tensor is not None:
-        require(
-            dtype in (None, output_tensor.dtype),
-            "If both output dtype and output tensor are provided, their dtypes should match",
-        )
-        require(
-            any(tensor.spec.tiled for tensor in tensors),
-            "Optional output tensor with Row Major input is not supported right now for Elementwise operations",
-        )
+    result = agreed_dtype(dtype, output_tensor, natural)
+    require(
+        output_tensor is None or any(tensor.spec.tiled for tensor in tensors),
+        "Optional output tensor with Row Major input is not supported right now for Elementwise operations",
+    )
     floats = not natural.is_integer
     working = FLOAT32 if floats else first
     values = [value if isinstance(value, Tensor) else scalar_for(value, natural) for value in (a, b)]
-    result = output_tensor.dtype if output_tensor is not None else dtype or natural
     if dtype is output_tensor is None:
         warn_if_narrowed(name, first, last, result)
     own = [activation_steps(input_tensor_a_activations), activation_steps(input_tensor_b_activations)]
@@ -124,12 +114,15 @@ def binary(
 
     expect(reference, *tensors)
     before = [
-        conversion(v.dtype, working) + steps if isinstance(v, Tensor) else []
+        conversion(v.dtype, working) + steps if isinstance(v, Tensor) else steps
         for v, steps in zip(values, own, strict=True)
     ]
     steps = [Step(name), *after, *conversion(working, result)]
     spec = pointwise.result_spec(values, result, memory_config)
     return pointwise.run(name, values, steps, spec, output_tensor, before, working, fpu=NARROW_DST if on_fpu else None)
+
+
+_BINARY_KEYWORDS = tuple(binary.__kwdefaults__ or ())
 
 
 def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
@@ -145,11 +138,10 @@ def _binary(name: str, in_place: bool = False) -> Callable[..., Tensor]:
                 rounding in ("trunc", "floor"),
                 f"Incorrect rounding mode {rounding!r} (expected None, 'trunc', or 'floor')",
             )
-            kwargs["activations"] = [rounding, *(kwargs.get("activations") or [])]
+            kwargs["activations"] = [rounding, kwargs.get("activations")]
             if kwargs.get("output_tensor") is None:
                 kwargs["dtype"] = kwargs.get("dtype") or getattr(operands[0], "dtype", None)
-        if unknown := kwargs.keys() - binary.__kwdefaults__.keys():  # type: ignore[union-attr]
-            raise TypeError(f"ttnn.{name} has no argument `{min(unknown)}`")
+        refuse_unknown(name, kwargs, _BINARY_KEYWORDS)
         if in_place:
             kwargs["output_tensor"] = operands[0]
         return binary(name, *operands, **kwargs)
@@ -163,6 +155,7 @@ OPS |= {f"{name}_": _binary(name, in_place=True) for name in ("add", "subtract",
 
 
 @operation
+@on_chosen_cores
 def pow(
     input_tensor: Value,
     exponent: Value,
@@ -171,6 +164,7 @@ def pow(
     output_tensor: Tensor | None = None,
     **kwargs: Any,
 ) -> Tensor:
+    refuse_unknown("pow", kwargs, _BINARY_KEYWORDS)
     if isinstance(input_tensor, Tensor) and not isinstance(exponent, Tensor) and not any(kwargs.values()):
-        return unary_steps(input_tensor, [step_for("power", [exponent], {})], memory_config, output_tensor)
+        return unary(input_tensor, step_for("power", [exponent], {}), memory_config, output_tensor)
     return binary("pow", input_tensor, exponent, memory_config=memory_config, output_tensor=output_tensor, **kwargs)

@@ -42,11 +42,12 @@ def _check(indices: Tensor, weight: Tensor, kind: EmbeddingsType, padding_idx: i
         raise not_modelled(f"ttnn.embedding of indices of shape {list(indices.shape)}, for which ttnn drops rows,")
     if not indices.home.capture:
         chosen = indices.read().values().astype("int64")
-        require(
-            not chosen.size or 0 <= chosen.min() <= chosen.max() < vocabulary,
-            f"The indices run from {chosen.min(initial=0)} to {chosen.max(initial=0)}, but the weight has "
-            f"{vocabulary} rows",
-        )
+        if chosen.size:
+            low, high = chosen.min(), chosen.max()
+            require(
+                0 <= low <= high < vocabulary,
+                f"The indices run from {low} to {high}, but the weight has {vocabulary} rows",
+            )
 
 
 @operation

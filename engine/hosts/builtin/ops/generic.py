@@ -14,6 +14,7 @@ from engine.hardware.fpu import MathFidelity
 from engine.hosts.builtin.launching import launch
 from engine.hosts.builtin.operation import operation
 from engine.hosts.builtin.tensor import Tensor
+from engine.placement.config import Tile
 from engine.program import (
     COMPUTE,
     READER,
@@ -210,8 +211,9 @@ def _kernel(descriptor: KernelDescriptor) -> Kernel:
 def _cb(descriptor: CBDescriptor) -> CBRequest:
     for page in descriptor.format_descriptors:
         require(isinstance(page.data_format, DataType), f"A CB's data_format is a ttnn dtype, not {page.data_format!r}")
-        if page.tile is not None and list(page.tile.tile_shape) != [32, 32]:
-            raise not_modelled(f"a CB with tiles of {list(page.tile.tile_shape)}")
+        if page.tile not in (None, Tile()):
+            turned = "transposed " if page.tile.transpose_tile else ""
+            raise not_modelled(f"a CB with {turned}tiles of {list(page.tile.tile_shape)}")
     formats = [CBFormat(page.buffer_index, page.data_format, page.page_size) for page in descriptor.format_descriptors]
     address = None if descriptor.tensor is None else descriptor.tensor.buffer.address + descriptor.address_offset
     return CBRequest(descriptor.total_size, as_range_set(descriptor.core_ranges), formats, address)

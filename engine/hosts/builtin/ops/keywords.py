@@ -1,7 +1,7 @@
 """Keywords that many of ttnn's ops share. Each is followed, or refused by name."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from engine.errors import not_modelled, require
@@ -10,6 +10,11 @@ from engine.hosts.builtin.ops.builder import only_on
 from engine.runtime.session import current
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def refuse_unknown(op: str, given: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := set(given).difference(known):
+        raise TypeError(f"ttnn.{op} has no argument `{min(unknown)}`")
 
 
 def refuse_changed(owner: str, defaults: dict[str, Any], given: dict[str, Any]) -> None:

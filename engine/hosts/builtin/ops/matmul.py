@@ -29,7 +29,7 @@ from engine.hosts.builtin.ops.configs import NARROW_DST, ComputeKernelConfig, wi
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import only_at_default, refuse_changed_fields
 from engine.hosts.builtin.ops.matmul_configs import FIXED_FIELDS, MatmulProgramConfig, Multicasting, Problem, Reuse
-from engine.hosts.builtin.ops.outputs import make_output, output_spec, require_tiled, scratch
+from engine.hosts.builtin.ops.outputs import agreed_dtype, make_output, output_spec, require_tiled, scratch
 from engine.hosts.builtin.ops.products import Accumulation, product
 from engine.hosts.builtin.tensor import Tensor, with_shape
 from engine.placement.config import DRAM_MEMORY_CONFIG, L1_MEMORY_CONFIG, MemoryConfig, Tile
@@ -147,10 +147,10 @@ def _linear(
     require(
         core_grid is None or program_config is None, "Cannot use both user core grid/coordinates and a program config"
     )
-    dtype = dtype or a.dtype if given is None else given.dtype
+    dtype = agreed_dtype(dtype, given, a.dtype)
     if dtype.is_integer:
         raise not_modelled(f"ttnn.matmul(dtype={dtype.label}), which gives the bits of floats,")
-    memory = memory_config or DRAM_MEMORY_CONFIG if given is None else given.memory_config()
+    memory = (memory_config or DRAM_MEMORY_CONFIG) if given is None else given.memory_config()
     call = _Call(a, b, bias, (transpose_a and len(a.shape) > 1, transpose_b or len(b.shape) == 1))
     full_shape, shape = _shapes(call)
     biased_shape, grid = _biased_shape(shape, bias), CoreCoord(core_grid.x, core_grid.y) if core_grid else None

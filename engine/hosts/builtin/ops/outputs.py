@@ -92,6 +92,17 @@ def require_tiled(op: str, *tensors: Tensor) -> None:
     )
 
 
+def agreed_dtype(asked: DataType | None, given: Tensor | None, default: DataType) -> DataType:
+    """For the ops that take both a dtype and a preallocated output."""
+    if given is None:
+        return asked or default
+    require(
+        asked in (None, given.dtype),
+        "If both output dtype and output tensor are provided, their dtypes should match",
+    )
+    return given.dtype
+
+
 def make_output(like: Tensor, spec: TensorSpec, given: Tensor | None = None) -> Tensor:
     if given is None:
         return allocate(spec, like.home)

@@ -1,6 +1,6 @@
 """pad, in both of its call forms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -116,10 +116,10 @@ def pad(
     own, arguments = input_tensor.spec, list(rest)
     given: list[Any] = list((output_padded_shape or ()) if padding is None else padding)
     if given and not hasattr(given[0], "__len__"):
-        shape, starts = (
-            [int(size) for size in given],
-            list(arguments.pop(0) if input_tensor_start is None else input_tensor_start),
-        )
+        start = arguments.pop(0) if input_tensor_start is None and arguments else input_tensor_start
+        if not isinstance(start, Iterable):
+            raise TypeError("ttnn.pad to a shape needs an input_tensor_start, with an index for each dimension")
+        shape, starts = [int(size) for size in given], list(start)
         require(
             len(shape) == len(starts) == len(own.shape),
             f"The shape {shape} and start {starts} must have the tensor's rank, {len(own.shape)}",
@@ -134,9 +134,10 @@ def pad(
             [size + sum(pair) for size, pair in zip(own.shape, pairs, strict=True)],
             [pair[0] for pair in pairs],
         )
-    if value is None and not arguments:
-        raise TypeError("ttnn.pad needs a value")
-    fill = arguments[0] if value is None else value
+    fills = arguments if value is None else [*arguments, value]
+    if len(fills) != 1:
+        raise TypeError(f"ttnn.pad needs one value, and was given {len(fills)}")
+    fill = fills[0]
     check_fit(input_tensor, shape, starts)
     widths = [(start, size - start - inner) for inner, size, start in zip(own.shape, shape, starts, strict=True)]
     if input_tensor.device() is None:

@@ -103,13 +103,13 @@ def _launch(
         fpu = None
     inputs, streams = [], []
     for cb, operand in enumerate(operands):
+        own_steps = tuple(before[cb]) if cb < len(before) else ()
         if isinstance(operand, Tensor):
-            own_steps = tuple(before[cb]) if cb < len(before) else ()
             inputs.append(Input(cb, _broadcast(operand, output) or BroadcastType.NONE, own_steps))
             streams.append(Stream(cb, operand.accessor, _pages_for(operand.spec, output.spec)))
             builder.cb(cb, "in" if len(tensors) == 1 else f"in{cb}", operand.dtype, depth)
         else:
-            inputs.append(Input(None, constant=operand, dtype=working))
+            inputs.append(Input(None, steps=own_steps, constant=operand, dtype=working))
     builder.cb(CB_OUT, "out", output.dtype, depth)
     if fpu and len(streams) == 1:
         cb, dtype = 1 - streams[0].cb, layout.row_dtype(tensors[0].dtype)

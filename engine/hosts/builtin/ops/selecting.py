@@ -11,7 +11,7 @@ from engine.hardware.sfpu import LARGEST_BFLOAT16
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import pointwise
 from engine.hosts.builtin.ops.dtypes import mixed_dtypes
-from engine.hosts.builtin.ops.elementwise import OPS, unary_steps
+from engine.hosts.builtin.ops.elementwise import OPS, unary
 from engine.hosts.builtin.ops.functions import (
     scalar_for,
     step_for,
@@ -42,7 +42,7 @@ def clamp(
         # As in ttnn, a bound that is left out is the largest finite value.
         widest = 2.0**32 if input_tensor.dtype.is_integer else _LARGEST.get(input_tensor.dtype, LARGEST_BFLOAT16)
         bounds = [-widest if min is None else min, widest if max is None else max]
-        return unary_steps(input_tensor, [step_for("clamp", bounds, {})], memory_config, output_tensor)
+        return unary(input_tensor, step_for("clamp", bounds, {}), memory_config, output_tensor)
     limits = [(name, bound) for name, bound in (("maximum", min), ("minimum", max)) if bound is not None]
 
     def reference(torch: Any, x: Any, *given: Any) -> Any:
@@ -130,12 +130,7 @@ def dropout(
     """The same seed gives the same pattern, but not the chip's own. On one device, a seed for each is that seed."""
     require(0 <= probability <= 1, f"Dropout probability must be between 0 and 1, not {probability}")
     require(not input_tensor.dtype.is_integer, f"Unsupported data type {input_tensor.dtype.name} for dropout")
-    spec = pointwise.result_spec([input_tensor], input_tensor.dtype, memory_config)
-    return pointwise.run(
-        "dropout",
-        [input_tensor],
-        [Step("dropout", (float(probability), float(scale)))],
-        spec,
-        output_tensor,
-        seed=int(seed),
-    )
+    dtype = (output_tensor or input_tensor).dtype
+    steps = [Step("dropout", (float(probability), float(scale))), *conversion(input_tensor.dtype, dtype)]
+    spec = pointwise.result_spec([input_tensor], dtype, memory_config)
+    return pointwise.run("dropout", [input_tensor], steps, spec, output_tensor, seed=int(seed))

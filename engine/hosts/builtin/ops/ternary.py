@@ -1,7 +1,6 @@
 """addcmul, addcdiv and lerp."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from engine.errors import require
 from engine.hardware.formats import DataType
@@ -27,6 +26,19 @@ def _common_dtype(name: str, *operands: Tensor) -> DataType:
     return dtype
 
 
+def _run(
+    name: str,
+    operands: Sequence[Value],
+    steps: Sequence[Step],
+    dtype: DataType,
+    memory_config: MemoryConfig | None,
+    given: Tensor | None,
+) -> Tensor:
+    result = dtype if given is None else given.dtype
+    spec = pointwise.result_spec(operands, result, memory_config)
+    return pointwise.run(name, operands, [*steps, *pointwise.conversion(dtype, result)], spec, given)
+
+
 def _added(name: str, function: str) -> Callable[..., Tensor]:
     def op(
         input_a: Tensor,
@@ -40,19 +52,9 @@ def _added(name: str, function: str) -> Callable[..., Tensor]:
         operands = [input_a, input_b, input_c]
         dtype = _common_dtype(name, *operands)
         factor = int(value) if dtype.is_integer else float(value)
-
-        def term(torch: Any, b: Any, c: Any) -> Any:
-            return getattr(torch, function)(b, c) * factor
-
-        expect(
-            lambda torch, a, b, c: a + term(torch, b, c),
-            *operands,
-        )
+        expect(lambda torch, a, b, c: a + getattr(torch, function)(b, c) * factor, *operands)
         steps = [Step(function, at=1), Step("multiply", (factor,), at=1), Step("add")]
-        result = dtype if output_tensor is None else output_tensor.dtype
-        return pointwise.run(
-            name, operands, steps, pointwise.result_spec(operands, result, memory_config), output_tensor
-        )
+        return _run(name, operands, steps, dtype, memory_config, output_tensor)
 
     return operation(op, name)
 
@@ -78,5 +80,4 @@ def lerp(
     )
     operands = [input, share, end, input]
     steps = [Step("subtract", at=2), Step("multiply", at=1), Step("add")]
-    spec = pointwise.result_spec(operands, dtype if output_tensor is None else output_tensor.dtype, memory_config)
-    return pointwise.run("lerp", operands, steps, spec, output_tensor)
+    return _run("lerp", operands, steps, dtype, memory_config, output_tensor)

@@ -140,8 +140,10 @@ def get_noc_addr(*place: Any) -> Word:
     if len(place) == 1:
         tracer = running()
         return noc_address(per_core([tracer.chip.node_of[core] for core in tracer.cores]), place[0])
-    if isinstance(place[1], Accessor):
+    if len(place) > 1 and isinstance(place[1], Accessor):
         return place[1].get_noc_addr(place[0], *place[2:])
+    if len(place) != 3:
+        raise refusal("get_noc_addr takes (x, y, address), (page, accessor[, offset]) or (address)")
     x, y, address = place
     return noc_address(noc_node(x, y), address)
 

@@ -117,6 +117,8 @@ def reconfig_data_format(
     processor: Processor, a: CB, b: CB, old_b: OptionalCB = None, new_b: OptionalCB = None
 ) -> None:
     """(srca, srcb), or (old_a, new_a, old_b, new_b)."""
+    if (old_b is None) != (new_b is None):
+        raise ValueError("it takes two CBs or four")
     if old_b is None:
         set_formats(processor, a=a, b=b)
     else:

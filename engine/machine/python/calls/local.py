@@ -23,8 +23,10 @@ _LAST_STORE = "last store"
 
 
 def little_endian(value: Word, width: int) -> np.ndarray:
+    if width not in (1, 2, 4, 8):
+        raise ValueError(f"an integer has 1, 2, 4 or 8 bytes, not {width}")
     if isinstance(value, int):
-        return np.ndarray((1, 1, width), np.uint8, (value & 0xFFFFFFFF).to_bytes(8, "little"))
+        return np.ndarray((1, 1, width), np.uint8, (value % (1 << 64)).to_bytes(8, "little"))
     return np.atleast_2d(value).astype(f"<u{width}")[..., None].view(np.uint8)
 
 
