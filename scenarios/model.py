@@ -1,7 +1,8 @@
-"""What a scenario is made of. Nothing here imports the engine, so that listing scenarios is instant."""
+"""What a scenario is made of. It loads without the engine, so that listing scenarios is instant."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -110,9 +111,12 @@ class Scenario:
 
     def obstacle(self, chip: Chip) -> str | None:
         """Why the story cannot be told on a chip."""
+        from engine.hardware.cards import CARDS
+
         if self.only_on not in (None, chip.name):
             return f"only {self.only_on} has this bug"
-        if self.mesh and not chip.may_grow and chip.card not in ("n300", "t3000", "p300"):
+        chips = CARDS[chip.card].chips if chip.card else 1
+        if self.mesh and not chip.may_grow and chips < math.prod(self.mesh):
             return "needs a card of several chips"
         if any(has < needs for has, needs in zip(chip.grid, self.least_grid, strict=True)):
             return "needs a grid of at least {}x{}".format(*self.least_grid)

@@ -54,8 +54,9 @@ from engine.hosts.builtin.ops import attention as _attention
 from engine.hosts.builtin.ops import configs as _configs
 from engine.hosts.builtin.ops import elementwise as _elementwise
 from engine.hosts.builtin.ops import heads as _heads
-from engine.hosts.builtin.ops import masking as _masking
+from engine.hosts.builtin.ops import masked_softmax as _masked_softmax
 from engine.hosts.builtin.ops import reductions as _reductions
+from engine.hosts.builtin.ops import rotary as _rotary
 from engine.hosts.builtin.ops.attention_configs import SDPAProgramConfig
 from engine.hosts.builtin.ops.caches import fill_cache, update_cache
 from engine.hosts.builtin.ops.configs import ThrottleLevel, init_device_compute_kernel_config
@@ -133,7 +134,7 @@ from engine.hosts.builtin.ops.layout import (
     untilize,
     untilize_with_unpadding,
 )
-from engine.hosts.builtin.ops.masking import scale_mask_softmax, scale_mask_softmax_in_place, tril, triu
+from engine.hosts.builtin.ops.masked_softmax import scale_mask_softmax, scale_mask_softmax_in_place
 from engine.hosts.builtin.ops.matmul import linear, matmul
 from engine.hosts.builtin.ops.matmul_configs import (
     MatmulMultiCoreReuseMultiCast1DProgramConfig,
@@ -154,8 +155,8 @@ from engine.hosts.builtin.ops.permuting import permute, transpose
 from engine.hosts.builtin.ops.pooling import avg_pool2d, max_pool2d
 from engine.hosts.builtin.ops.reductions import moreh_norm
 from engine.hosts.builtin.ops.reshaping import TileReshapeMapMode, reshape, squeeze, unsqueeze, unsqueeze_to_4D, view
-from engine.hosts.builtin.ops.sampling import rand, randn
-from engine.hosts.builtin.ops.selecting import clamp, dropout, where
+from engine.hosts.builtin.ops.sampling import dropout, rand, randn
+from engine.hosts.builtin.ops.selecting import clamp, where
 from engine.hosts.builtin.ops.slicing import chunk, slice, split
 from engine.hosts.builtin.ops.softmax import (
     SoftmaxDefaultProgramConfig,
@@ -166,6 +167,7 @@ from engine.hosts.builtin.ops.softmax import (
 )
 from engine.hosts.builtin.ops.ternary import addcdiv, addcmul, lerp
 from engine.hosts.builtin.ops.tile_padding import fill_implicit_tile_padding
+from engine.hosts.builtin.ops.triangles import tril, triu
 from engine.hosts.builtin.tensor import Shape, Tensor
 from engine.placement.config import (
     DRAM_MEMORY_CONFIG,
@@ -228,12 +230,13 @@ experimental = _submodule(
     dropout=dropout,
     view=view,
     typecast=typecast,
-    **_members(_heads, "nlp_create_qkv_heads nlp_concat_heads rotary_embedding rotate_half"),
+    **_members(_heads, "nlp_create_qkv_heads nlp_concat_heads"),
+    **_members(_rotary, "rotary_embedding rotate_half"),
 )
 transformer = _submodule(
     "transformer",
     **_members(_heads, "split_query_key_value_and_split_heads concatenate_heads"),
-    **_members(_masking, "attention_softmax attention_softmax_"),
+    **_members(_masked_softmax, "attention_softmax attention_softmax_"),
     **_members(_attention, "scaled_dot_product_attention scaled_dot_product_attention_decode"),
 )
 operations = _submodule("operations", moreh=_submodule("operations.moreh", norm=moreh_norm))

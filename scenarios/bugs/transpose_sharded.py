@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from scenarios.anchors import after_call, at_finding, end_of, start_of
+from scenarios.anchors import INPUT, after_call, at_finding, end_of, start_of
 from scenarios.lazy import torch, ttnn
 from scenarios.model import TT_METAL, Scenario, Stop, Variant
 from scenarios.observations import Observation, Run, agrees_with_torch, raises
@@ -68,7 +68,7 @@ SCENARIO = Scenario(
         Stop(
             "The old kernel counted whole planes in a shard, and 32 // 256 is none, so the host refuses.",
             "findings",
-            at_finding("invalid-program", tensor=("input", 0), cell=(32, 0)),
+            at_finding("invalid-program", tensor=INPUT, cell=(32, 0)),
         ),
         Stop(
             "In the fix, the second core transposes its own strip: this is the input's row 32, column 1.",

@@ -84,6 +84,11 @@ def test_a_rare_argument_is_followed(session, x, call, value):
     assert (values_of(call(x)) == value).all() and not session.recording.findings
 
 
+def test_the_constructor_takes_a_list_and_its_shape(device):
+    tensor = ttnn.Tensor([1.0, 2.0], [2, 1], ttnn.float32, ttnn.ROW_MAJOR_LAYOUT, device)
+    assert tensor.device() is device and tensor.to_list() == [[1.0], [2.0]]
+
+
 def test_the_constructor_takes_a_pad_value():
     tensor = ttnn.Tensor(torch.ones(2, 2), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, pad_value=7)
     assert tensor.to_torch_with_padded_shape()[-1, -1] == 7

@@ -70,12 +70,12 @@ class Storage:
 
 
 class Tensor:
-    """engine.ttnn adds the operators, and the methods that call ops."""
+    """`api.methods` adds the operators, and the methods that call ops."""
 
     spec: TensorSpec
     storage: Storage
     _view: tuple[Snapshot, Snapshot] | None = None
-    __array_ufunc__ = None  # so that a numpy scalar on the left defers to the operators here
+    __array_ufunc__ = None  # So a numpy scalar on the left defers to the operators here.
 
     @classmethod
     def over(cls, spec: TensorSpec, storage: Storage) -> "Tensor":

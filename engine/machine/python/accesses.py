@@ -7,13 +7,12 @@ from engine.events.states import CBState, CircularBuffer
 from engine.events.tables import Act
 from engine.hardware.addresses import NODE_SHIFT, OFFSET_MASK, Word, is_dram, split_address
 from engine.hardware.chips import L1_ALIGNMENT
-from engine.hardware.formats import DataType
+from engine.hardware.formats import FORMATS, DataType
 from engine.machine.python.processor import Processor
 
-_FORMAT_NUMBERS = {dtype: number for number, dtype in enumerate(DataType)}
 
-
-def first_row(bad: np.ndarray) -> tuple[int, int]:
+def first_flagged(bad: np.ndarray) -> tuple[int, int]:
+    """Its row and its item."""
     return divmod(int(bad.argmax()), bad.shape[1])
 
 
@@ -42,7 +41,7 @@ def _halt_outside(processor: Processor, region: Region, end: int, lanes: np.ndar
     nodes, offsets = split_address(region.addresses)
     known = list(chip.dram_nodes if is_dram(nodes.item(0)) else chip.core_at)
     unknown = ~np.isin(nodes, known)
-    row, item = first_row(unknown if unknown.any() else offsets + region.size == end)
+    row, item = first_flagged(unknown if unknown.any() else offsets + region.size == end)
     node, offset = int(nodes[row, item]), int(offsets[row, item])
     if node in known:
         what = f"{region.size} B at {offset:#x} on {chip.node_name(node)}, which is not within its memory"
@@ -82,4 +81,4 @@ def note_tiles(processor: Processor, cb: CircularBuffer, region: Region, dtype: 
     if cb.page_size % L1_ALIGNMENT:
         what = f"{cb} has pages of {cb.page_size} B, but compute kernels address L1 in units of {L1_ALIGNMENT} B."
         processor.report("misaligned", what, f"Round the page size up to a multiple of {L1_ALIGNMENT}.", cb.index)
-    processor.note(Act.PACK if writes else Act.UNPACK, region, region, cb=cb.index, value=_FORMAT_NUMBERS[dtype])
+    processor.note(Act.PACK if writes else Act.UNPACK, region, region, cb=cb.index, value=FORMATS.index(dtype))

@@ -29,7 +29,7 @@ _CONSTRUCTOR_OPTIONS: dict[str, Any] = {
 
 def _construct(self: Tensor, tensor: Any, *args: Any, cq_id: int | None = None, **kwargs: Any) -> None:
     """ttnn.Tensor(torch tensor, dtype, …) or ttnn.Tensor(values, shape, dtype, layout, …); the rest goes by type."""
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = {} if cq_id is None else {"cq_id": cq_id}
     for value in (one for one in (*args, *kwargs.values()) if one is not None):
         keyword = next((name for name, kind in _CONSTRUCTOR_OPTIONS.items() if isinstance(value, kind)), None)
         if keyword is None or keyword in options:
@@ -39,7 +39,7 @@ def _construct(self: Tensor, tensor: Any, *args: Any, cq_id: int | None = None, 
         if "shape" not in options:
             raise TypeError("ttnn.Tensor needs a shape for a list of values")
         tensor = np.array(tensor).reshape(options.pop("shape"))
-    made = host.from_torch(tensor, **options, **({} if cq_id is None else {"cq_id": cq_id}))
+    made = host.from_torch(tensor, **options)
     self.spec, self.storage = made.spec, made.storage
     self.storage.views[id(self)] = self
 

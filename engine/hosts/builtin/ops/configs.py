@@ -68,7 +68,7 @@ class ComputeKernelConfig(Config):
         return ComputeConfig(fp32_dst=self.fp32_dest_acc_en, full_sync=self.dst_full_sync_en).dst_capacity
 
 
-FULL_PRECISION = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi4, fp32_dest_acc_en=True)
+WIDE_DST = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi4, fp32_dest_acc_en=True)
 NARROW_DST = ComputeKernelConfig(math_fidelity=MathFidelity.HiFi4)
 
 

@@ -11,7 +11,7 @@ from engine.hardware.tiles import FACE, TILE
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import layout, norm_configs, pointwise, reducer, reshaping, tile_padding
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, even_block, split
-from engine.hosts.builtin.ops.configs import FULL_PRECISION, NARROW_DST, ComputeKernelConfig
+from engine.hosts.builtin.ops.configs import NARROW_DST, WIDE_DST, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels import lines as line_kernels
 from engine.hosts.builtin.ops.kernels import norms as kernels
 from engine.hosts.builtin.ops.kernels.elementwise import Step
@@ -25,7 +25,7 @@ from engine.hosts.builtin.tensor import Tensor, with_shape
 from engine.placement.config import Layout, MemoryConfig
 from engine.program import READER, WRITER
 
-_LONGEST_LINE = 48  # tiles; a longer line is not held in L1, and the op runs as several programs
+_LONGEST_LINE = 48  # In tiles. A longer line is not held in L1, and the op runs as several programs.
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _norm(name: str, centre: bool) -> Callable[..., Tensor]:
         program_config: LayerNormProgramConfig | None = None,
         compute_kernel_config: ComputeKernelConfig | None = None,
     ) -> Tensor:
-        config = compute_kernel_config or (FULL_PRECISION if centre else NARROW_DST)
+        config = compute_kernel_config or (WIDE_DST if centre else NARROW_DST)
         residual = [] if residual_input_tensor is None else [residual_input_tensor]
         _check(name, input_tensor, residual, [row for row in (weight, bias) if row is not None])
         require(

@@ -1,4 +1,4 @@
-"""Where an op's output goes when the caller does not say, or says only in part."""
+"""Where an op's output goes when the caller says little, and what ttnn asks of the operands that it follows."""
 
 import math
 from collections.abc import Sequence
@@ -39,8 +39,8 @@ def output_spec(
         and spec.matrix_shape == own.derive(memory=DRAM_MEMORY_CONFIG).matrix_shape
     ):
         kept = spec.derive(memory=MemoryConfig(memory.memory_layout, memory.buffer_type, shard))
-        if not spec.tiled or shard.extent[0] % 32 == shard.extent[1] % 32 == 0:
-            place(kept, chip)  # raises if these shards are invalid for the output
+        if not spec.tiled or shard.extent[0] % TILE == shard.extent[1] % TILE == 0:
+            place(kept, chip)  # It raises if these shards are invalid for the output.
             return kept
     if shard is None:
         return spread(like, spec, memory)
@@ -89,6 +89,14 @@ def require_tiled(op: str, *tensors: Tensor) -> None:
     require(
         all(tensor.spec.tiled for tensor in tensors),
         f"Inputs to {op} must be tilized. Use ttnn.to_layout(tensor, ttnn.TILE_LAYOUT).",
+    )
+
+
+def require_ternary_layout(*operands: Tensor) -> None:
+    require(
+        all(operand.spec.tiled or operand.is_sharded() for operand in operands),
+        "Ternary operation requires tensor to be in Tile layout when working with non-sharded input tensor. "
+        "Use ttnn.to_layout.",
     )
 
 

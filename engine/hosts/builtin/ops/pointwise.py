@@ -24,7 +24,7 @@ from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
 
 Value = Tensor | float
-_BLOCK = 4  # tiles; larger blocks only touch more of L1
+_BLOCK = 4  # In tiles. Larger blocks only touch more of L1.
 _FPU = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BROADCASTS = {(True, False): BroadcastType.ROW, (False, True): BroadcastType.COL, (True, True): BroadcastType.SCALAR}
 
@@ -93,7 +93,7 @@ def _launch(
     fpu: ComputeKernelConfig | None,
 ) -> None:
     builder = Builder(name, split_pages(output))
-    builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # as ttnn's typecast
+    builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # ttnn's typecast does so.
     block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(operands)))
     depth = 2 * block if busiest(builder.work) > block else block
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]

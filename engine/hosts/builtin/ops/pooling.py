@@ -14,7 +14,7 @@ from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hardware.tiles import FACE, TILE
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import host, layout, mover, pointwise
-from engine.hosts.builtin.ops.configs import FULL_PRECISION, ComputeKernelConfig
+from engine.hosts.builtin.ops.configs import WIDE_DST, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import only_at_default
 from engine.hosts.builtin.ops.outputs import output_spec, scratch
@@ -151,7 +151,7 @@ def max_pool2d(
     layers = window.layers(input_tensor, -math.inf)
     if deallocate_input and input_tensor.is_sharded():
         input_tensor.storage.release()
-    return _placed(reduced(layers, [-4], Reduction(PoolType.MAX, FULL_PRECISION), scratch(layers, spec.shape)), spec)
+    return _placed(reduced(layers, [-4], Reduction(PoolType.MAX, WIDE_DST), scratch(layers, spec.shape)), spec)
 
 
 def _counts(axis: Axis, with_padding: bool) -> np.ndarray:
@@ -185,7 +185,7 @@ def avg_pool2d(
 ) -> Tensor:
     window = Window.of((batch_size, input_h, input_w, channels), kernel_size, stride, padding, (1, 1), ceil_mode)
     spec = _prepare(input_tensor, window, dtype, output_layout, memory_config, applied_shard_scheme)
-    config = compute_kernel_config or FULL_PRECISION
+    config = compute_kernel_config or WIDE_DST
     divisors = np.outer(*(_counts(axis, count_include_pad) for axis in (window.down, window.across)))
     shares = np.tile(
         1 / (np.full_like(divisors, divisor_override) if divisor_override else divisors).reshape(-1, 1), (batch_size, 1)

@@ -14,7 +14,7 @@ from engine.errors import not_modelled, require
 from engine.hardware.formats import FLOAT32, INT32, UINT32, USUAL_FLOATS
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import host, layout, pointwise
-from engine.hosts.builtin.ops.configs import FULL_PRECISION, ComputeKernelConfig, wide_default
+from engine.hosts.builtin.ops.configs import WIDE_DST, ComputeKernelConfig, wide_default
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
 from engine.hosts.builtin.ops.outputs import (
@@ -132,7 +132,7 @@ def _reduction(name: str, pool: PoolType) -> Callable[..., Tensor]:
         if not own.volume:
             require(count or pool is PoolType.SUM, f"Expected reduction dim to have non-zero size for {name}")
             return host.from_values(np.full(spec.shape, 0 if name == "sum" else math.nan), spec, input_tensor.home)
-        config = compute_kernel_config or (FULL_PRECISION if is_variance else wide_default(input_tensor.home.chip))
+        config = compute_kernel_config or (WIDE_DST if is_variance else wide_default(input_tensor.home.chip))
         mirrored = {PoolType.MAX: PoolType.MIN, PoolType.MIN: PoolType.MAX}.get(pool, pool) if scalar < 0 else pool
         cuts = fast_and_approximate_mode or own.dtype is not FLOAT32
         how = Reduction(mirrored, config, cuts, scalar, count if name == "mean" else 1)
@@ -167,7 +167,7 @@ def moreh_norm(
     require_dtype(input, USUAL_FLOATS[:2], "The input of moreh_norm")
     if not 0 < p < math.inf:
         raise not_modelled(f"ttnn.moreh_norm(p={p})")
-    dims, config, tiles = reduced_dims(input, dim), compute_kernel_config or FULL_PRECISION, plain_tiles(input)
+    dims, config, tiles = reduced_dims(input, dim), compute_kernel_config or WIDE_DST, plain_tiles(input)
     sizes = enumerate(kept(input.shape, dims), start=-len(input.shape))
     spec = output_spec(input, memory_config, [size for d, size in sizes if keepdim or d >= -2 or d not in dims])
 

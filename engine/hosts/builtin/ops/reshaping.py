@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from engine.errors import require
+from engine.hardware.tiles import TILE
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import host, layout, mover
 from engine.hosts.builtin.ops.keywords import on_chosen_cores, only_at_default
@@ -36,7 +37,7 @@ def viewed(tensor: Tensor, shape: Sequence[int]) -> Tensor | None:
     """The same storage under a new shape, if that puts every value in its right place."""
     own, spec = tensor.spec, tensor.spec.derive(shape=tuple(shape))
     heights = (own.shape_2d[-2], spec.shape_2d[-2])
-    same_rows = not own.tiled or heights[0] == heights[1] or heights[0] % 32 == heights[1] % 32 == 0
+    same_rows = not own.tiled or heights[0] == heights[1] or heights[0] % TILE == heights[1] % TILE == 0
     if own.shape_2d[-1] == spec.shape_2d[-1] and same_rows and own.matrix_shape == spec.matrix_shape:
         return Tensor.over(spec, tensor.storage)
     return None

@@ -1,4 +1,4 @@
-"""rand and randn. A seed gives the same numbers each time, but not the chip's own."""
+"""rand, randn and dropout. A seed gives the same numbers each time, but not the chip's own."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +11,7 @@ from engine.hardware.formats import BFLOAT16, FLOAT32, DataType
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.operation import operation
 from engine.hosts.builtin.ops import layout as layouts
+from engine.hosts.builtin.ops import pointwise
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, busiest, even_block, split_pages
 from engine.hosts.builtin.ops.configs import ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels import elementwise, tiles
@@ -87,3 +88,23 @@ def randn(
     narrow = compute_kernel_config is not None and not compute_kernel_config.fp32_dest_acc_en
     steps = [Step("typecast", (BFLOAT16,))] if narrow else []
     return _drawn("randn", TensorSpec(tuple(shape), dtype, layout, memory_config), device, seed, steps)
+
+
+@operation
+def dropout(
+    input_tensor: Tensor,
+    probability: float,
+    scale: float,
+    seed: int,
+    *,
+    use_per_device_seed: bool = True,
+    memory_config: MemoryConfig | None = None,
+    output_tensor: Tensor | None = None,
+) -> Tensor:
+    """On one device, a seed for each is that seed."""
+    require(0 <= probability <= 1, f"Dropout probability must be between 0 and 1, not {probability}")
+    require(not input_tensor.dtype.is_integer, f"Unsupported data type {input_tensor.dtype.name} for dropout")
+    dtype = (output_tensor or input_tensor).dtype
+    steps = [Step("dropout", (float(probability), float(scale))), *pointwise.conversion(input_tensor.dtype, dtype)]
+    spec = pointwise.result_spec([input_tensor], dtype, memory_config)
+    return pointwise.run("dropout", [input_tensor], steps, spec, output_tensor, seed=int(seed))

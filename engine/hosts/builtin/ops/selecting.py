@@ -1,4 +1,4 @@
-"""Elementwise ops that choose among values: clamp, where and dropout."""
+"""Elementwise ops that choose among values: clamp and where."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,6 +19,7 @@ from engine.hosts.builtin.ops.functions import (
 )
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.keywords import on_chosen_cores
+from engine.hosts.builtin.ops.outputs import require_ternary_layout
 from engine.hosts.builtin.ops.pointwise import Value, conversion
 from engine.hosts.builtin.tensor import Tensor
 from engine.placement.config import MemoryConfig
@@ -58,14 +59,6 @@ def clamp(
     return input_tensor
 
 
-def require_tiles(*operands: Tensor) -> None:
-    require(
-        all(operand.spec.tiled or operand.is_sharded() for operand in operands),
-        "Ternary operation requires tensor to be in Tile layout when working with non-sharded input tensor. "
-        "Use ttnn.to_layout.",
-    )
-
-
 def select(
     predicate: Tensor,
     values: Sequence[Value],
@@ -100,7 +93,7 @@ def where(
 ) -> Tensor:
     tensors = [value for value in (true_value, false_value) if isinstance(value, Tensor)]
     if len(tensors) == 2:
-        require_tiles(predicate, *tensors)
+        require_ternary_layout(predicate, *tensors)
     dtype = next(tensor for tensor in (output_tensor, *tensors, predicate) if tensor is not None).dtype
     for value in (true_value, false_value):
         require(
@@ -114,23 +107,3 @@ def where(
 
     expect(reference, predicate, *tensors, dtype=dtype)
     return select(predicate, values, dtype, memory_config, output_tensor)
-
-
-@operation
-def dropout(
-    input_tensor: Tensor,
-    probability: float,
-    scale: float,
-    seed: int,
-    *,
-    use_per_device_seed: bool = True,
-    memory_config: MemoryConfig | None = None,
-    output_tensor: Tensor | None = None,
-) -> Tensor:
-    """The same seed gives the same pattern, but not the chip's own. On one device, a seed for each is that seed."""
-    require(0 <= probability <= 1, f"Dropout probability must be between 0 and 1, not {probability}")
-    require(not input_tensor.dtype.is_integer, f"Unsupported data type {input_tensor.dtype.name} for dropout")
-    dtype = (output_tensor or input_tensor).dtype
-    steps = [Step("dropout", (float(probability), float(scale))), *conversion(input_tensor.dtype, dtype)]
-    spec = pointwise.result_spec([input_tensor], dtype, memory_config)
-    return pointwise.run("dropout", [input_tensor], steps, spec, output_tensor, seed=int(seed))

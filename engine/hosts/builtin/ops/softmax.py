@@ -31,7 +31,7 @@ from engine.placement.config import Layout, MemoryConfig
 from engine.placement.spec import TensorSpec, normalize_dim
 from engine.program import READER, WRITER
 
-LONGEST_LINE_BYTES = 256 << 10  # a longer line is not held in L1; the op then runs as several programs
+LONGEST_LINE_BYTES = 256 << 10  # A longer line is not held in L1, and the op runs as several programs.
 
 
 @dataclass(slots=True)
@@ -118,7 +118,7 @@ def on_shards(tiles: Tensor, lines: Lines, work: Work, method: Method) -> Tensor
     return fused(tiles, lines, work, tiles, method, masked=False, checked=lines.is_ragged)
 
 
-def _prepare(tensor: Tensor, dim: int, method: Method) -> int:
+def _prepare(tensor: Tensor, dim: int) -> int:
     """Check the input and say what is expected. Returns the dimension, counted from the end."""
     require_dtype(tensor, USUAL_FLOATS, "Input tensor")
     dim = normalize_dim(dim, len(tensor.shape)) - max(len(tensor.shape), 1)
@@ -137,7 +137,7 @@ def softmax(
     numeric_stable: bool = True,
 ) -> Tensor:
     method = Method(numeric_stable, compute_kernel_config or wide_default(input_tensor.home.chip))
-    dim, own = _prepare(input_tensor, dim, method), input_tensor.spec
+    dim, own = _prepare(input_tensor, dim), input_tensor.spec
     if len(own.shape) != 4 or dim != -1:
         require_tiled("softmax", input_tensor)
     require(
@@ -171,7 +171,7 @@ def softmax_in_place(
     sharded = isinstance(config, SoftmaxShardedMultiCoreProgramConfig)
     default = NARROW_DST if sharded else wide_default(input_tensor.home.chip)
     method = Method(numeric_stable, compute_kernel_config or default)
-    dim = _prepare(input_tensor, dim, method)
+    dim = _prepare(input_tensor, dim)
     require_tiled("softmax", input_tensor)
     require(
         len(own.shape) == 4 and dim == -1,

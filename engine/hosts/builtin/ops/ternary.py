@@ -8,14 +8,14 @@ from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import pointwise
 from engine.hosts.builtin.ops.functions import scalar_for, torch_operands
 from engine.hosts.builtin.ops.kernels.elementwise import Step
+from engine.hosts.builtin.ops.outputs import require_ternary_layout
 from engine.hosts.builtin.ops.pointwise import Value
-from engine.hosts.builtin.ops.selecting import require_tiles
 from engine.hosts.builtin.tensor import Tensor
 from engine.placement.config import MemoryConfig
 
 
 def _common_dtype(name: str, *operands: Tensor) -> DataType:
-    require_tiles(*operands)
+    require_ternary_layout(*operands)
     require(
         len({operand.dtype for operand in operands}) == 1,
         f"{name.capitalize()} TTT requires all input tensors to have the same dtype. Got "

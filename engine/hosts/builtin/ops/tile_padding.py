@@ -6,7 +6,7 @@ from engine.errors import not_modelled, require
 from engine.hosts.builtin.operation import expect, operation
 from engine.hosts.builtin.ops import layout, mover, pointwise
 from engine.hosts.builtin.ops.builder import DST_TILES, Builder, busiest, split
-from engine.hosts.builtin.ops.kernels import tilizing
+from engine.hosts.builtin.ops.kernels import tile_padding as kernels
 from engine.hosts.builtin.ops.outputs import require_fillable
 from engine.hosts.builtin.tensor import Tensor
 from engine.placement.config import (
@@ -25,14 +25,14 @@ def fill_padding(tensor: Tensor, value: float) -> Tensor:
     if spec.dtype.is_block:
         return pointwise.cast(with_padding(tensor, value), spec, tensor)
     rows, columns = spec.pages_by_dimension[-2:]
-    edges = tilizing.Edges(rows, columns, *spec.shape_2d[-2:])
+    edges = kernels.Edges(rows, columns, *spec.shape_2d[-2:])
     builder = Builder("fill_padding", split(tensor.home, spec.page_count // (rows * columns) * edges.in_a_plane))
     block = min(busiest(builder.work), DST_TILES)
-    builder.cb(tilizing.CB_IN, "edge tiles", spec.dtype, block)
+    builder.cb(kernels.CB_EDGES, "edge tiles", spec.dtype, block)
     pattern, data_op = mover.bit_pattern(value, spec.dtype), tensor.snapshot.data_op
     builder.dataflow(
         READER,
-        tilizing.fill_padding,
+        kernels.fill_padding,
         tensor=tensor.accessor,
         edges=edges,
         value=pattern,

@@ -111,7 +111,7 @@ def _page_address(processor: Processor, page: Word, accessor: Accessor, offset: 
         pages = np.atleast_2d(page)
         is_its_own = buffer and (buffer.address, buffer.pages) == (accessor.address, accessor.pages)
         if buffer and is_its_own and (stray := (pages < 0) | (pages >= buffer.page_count)).any():
-            at = accesses.first_row(stray)
+            at = accesses.first_flagged(stray)
             processor.report(
                 "out-of-bounds",
                 f"{processor.call_name} names page {pages[at]} of {buffer.describe()}, which has "

@@ -54,20 +54,18 @@ def pack_out(cb: int, count: int = 1, pages: int | None = None) -> None:
     k.cb_push_back(cb, pages or count)
 
 
-def load_tiles(
-    cb: int, first: int, count: int, slot: int, bcast: k.BroadcastType = k.BroadcastType.NONE, step: int = 1
-) -> None:
+def load_tiles(cb: int, first: int, count: int, slot: int, bcast: k.BroadcastType = k.BroadcastType.NONE) -> None:
     """Tiles of a CB → DST, with one row, column or element repeated if `bcast` says so."""
     k.reconfig_data_format_srca(cb)
     if bcast is k.BroadcastType.NONE:
         k.copy_init(cb)
         for i in k.burst(count):
-            k.copy_tile(cb, first + i * step, slot + i)
+            k.copy_tile(cb, first + i, slot + i)
     else:
         k.reconfig_data_format_srcb(cb)
         k.unary_bcast_init(cb, bcast=bcast)
         for i in k.burst(count):
-            k.unary_bcast(cb, first + i * step if step else first, slot + i, bcast=bcast)
+            k.unary_bcast(cb, first + i, slot + i, bcast=bcast)
 
 
 def transpose_tiles(block: int) -> None:
