@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Sequence
@@ -77,11 +78,14 @@ def _execute(words: list[str], owns_process: bool) -> int:
     if chosen:
         # Device options may come before the command.
         words.insert(0, words.pop(words.index(chosen)))
-    if "--at" in words[:-1]:
-        # argparse would take -1,-1 for an option.
-        at = words.index("--at")
-        words[at : at + 2] = [f"--at={words[at + 1]}"]
-    args = _parser(chosen).parse_args(words)
+    for at in reversed(range(len(words) - 1)):
+        # argparse would take a value such as -1,-1 for an option.
+        if re.fullmatch(r"--[\w-]+", words[at]) and re.match(r"-\d", words[at + 1]):
+            words[at : at + 2] = [f"{words[at]}={words[at + 1]}"]
+    parser = _parser(chosen)
+    args = parser.parse_args(words)
+    if script_arguments and chosen and "source" not in args:
+        parser.error(f"{chosen} runs no script of yours, so it takes nothing after --")
     args.script_arguments, args.owns_process = script_arguments, owns_process
     if args.version:
         print("tilescope", importlib.import_module("importlib.metadata").version("tilescope"))

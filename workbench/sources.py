@@ -93,7 +93,7 @@ def kind_of(request: Request) -> Literal["scenario", "script", "recording"]:
         "--grid": request.grid,
         "--keep": request.keep,
         "--accept": request.accept,
-        f"--{_chip_option(request)}": request.chip if request.chip != "wormhole" else None,
+        f"--{_chip_option(request)}": request.chip,
     }
     allowed = {
         "scenario": ["--variant", *given_for_runs],
@@ -234,7 +234,7 @@ def _opened(path: Path, script_folder: Path = Path()) -> Recording:
 
 def python_command(module: str, *flags: str) -> list[str]:
     """Calls a module's `main` on this process's path: the working directory may hold an `engine` of the user's own."""
-    boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from {module} import main; main()"
+    boot = f"import sys; sys.path[:] = {list(filter(None, sys.path))!a}; from {module} import main; sys.exit(main())"
     return [sys.executable, *flags, "-c", boot]
 
 

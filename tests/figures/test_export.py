@@ -120,3 +120,14 @@ def test_threads_and_the_users_style_change_nothing(softmax):
 
 def test_a_notebook_can_show_the_figure(softmax):
     assert notebook.figure(softmax, "timeline")._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("view", "name", "value"), [("shards", "step", "1"), ("tiles", "core", "0,0"), ("cbs", "tensor", "in"), ("drift", "op", "0")]
+)
+def test_an_option_that_a_view_would_ignore_is_refused_before_the_run(tmp_path, monkeypatch, capsys, view, name, value):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "long.py").write_text("open('ran', 'w').close()")
+    assert main(["export", "long.py", "--view", view, f"--{name}", value, "-o", "a.png"]) == 2
+    assert f"The {view} view takes no {name}." in capsys.readouterr().err
+    assert os.listdir(tmp_path) == ["long.py"]

@@ -134,3 +134,11 @@ def test_the_manual_has_the_keys_and_the_help_of_the_tui():
     real += [(keys, does) for pane in PANES.values() for keys, _, does in pane.OWN_KEYS]
     assert sorted(listed) == sorted(f"| `{keys.replace(' ', '` `')}` | {does} |" for keys, does in real)
     assert [pane.NAME for pane in PANES.values() if pane.ABOUT not in " ".join(manual.split())] == []
+
+
+async def test_side_by_side_exports_both_runs(debug, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with debug("softmax-padding") as user:
+        await user.press("V")
+        await user.enter("e", "both.svg")
+        assert all(f'id="run-{side}-result"' in (tmp_path / "both.svg").read_text() for side in range(2))

@@ -67,3 +67,13 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         archive.save(recording, saved)
     assert saved.read_bytes() == before and not list(saved.parent.glob(".*.part"))
+
+
+def test_options_that_a_recording_would_ignore_are_refused(tilescope, saved):
+    for words in (
+        ["diff", saved, "repro.py", "--schedule", "1"],
+        ["diff", saved, saved, "--grid", "2x2"],
+        ["run", saved, "--chip", "wormhole"],
+    ):
+        ran = tilescope(*words)
+        assert ran.status == 2 and f"{words[-2]} cannot be used" in ran.err

@@ -16,8 +16,8 @@ class ResultAndGolden:
     """Every array has one row for each logical row of the result, and no padding."""
 
     output: Snapshot
-    reference: np.ndarray | None  # None if there is nothing to compare with
-    wrong: np.ndarray | None  # None if no element is out of tolerance, or none was judged
+    expected: np.ndarray | None  # None if there is nothing to compare with.
+    wrong: np.ndarray | None  # None if no element is over its budget, or none was judged.
 
     @cached_property
     def result(self) -> np.ndarray:
@@ -26,14 +26,14 @@ class ResultAndGolden:
     @cached_property
     def difference(self) -> np.ndarray | None:
         """Its size. The packer turns NaN into inf, so those do not differ; a NaN is infinitely far from a number."""
-        if self.reference is None:
+        if self.expected is None:
             return None
         kind = np.float64 if self.output.spec.dtype.is_integer else np.float32
         with np.errstate(all="ignore"):
-            sizes = np.subtract(self.result, self.reference, dtype=kind)
+            sizes = np.subtract(self.result, self.expected, dtype=kind)
             np.abs(sizes, out=sizes)
             if (undefined := np.isnan(sizes)).any():
-                got, wanted = self.result[undefined], self.reference[undefined]
+                got, wanted = self.result[undefined], self.expected[undefined]
                 sizes[undefined] = np.where(np.isfinite(got) | np.isfinite(wanted), np.inf, 0)
         return sizes
 
@@ -53,9 +53,9 @@ def against_golden(op: Op) -> ResultAndGolden | None:
         return None
     found, golden, spec = ResultAndGolden(op.outputs[0], None, None), op.golden, op.outputs[0].spec
     if golden is not None and golden.exact:
-        found.reference = found.result
+        found.expected = found.result
     elif golden is not None and golden.values is not None:
-        found.reference = _logical(spec, golden.values)
+        found.expected = _logical(spec, golden.values)
         found.wrong = None if golden.wrong is None else _logical(spec, golden.wrong)
     return found
 

@@ -16,12 +16,36 @@ if TYPE_CHECKING:
     from engine.recording.model import Recording
     from views.layout_report import Footprint
 
-__all__ = ["FORMATS", "OP_VIEWS", "VIEWS", "NotApplicable", "draw", "draw_layout", "format_of", "save"]
+__all__ = [
+    "FORMATS", "OP_VIEWS", "OPTIONS", "VIEWS", "NotApplicable", "check_options", "draw", "draw_layout", "format_of", "save"
+]
 
-# Each is a module of this package, with draw(subject).
+# Each view is a module of this package, with draw(subject). It takes these arguments of `draw`.
+OPTIONS = {
+    "tiles": ("op", "on_chip", "tensor", "step"),
+    "shards": ("op", "on_chip", "tensor"),
+    "memory": ("op", "on_chip", "step", "core"),
+    "cbs": ("op", "on_chip", "step", "core"),
+    "timeline": ("op", "on_chip", "step", "core"),
+    "error": ("op", "on_chip", "other"),
+    "mesh": ("op", "on_chip", "tensor"),
+    "drift": (),
+    "traffic": ("op", "on_chip", "step", "core"),
+    "roofline": ("op",),
+}
+VIEWS = tuple(OPTIONS)
 OP_VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
-VIEWS = (*OP_VIEWS, "mesh", "drift", "traffic", "roofline")
 FORMATS = ("png", "svg", "pdf")
+
+
+def check_options(view: str, **given: object) -> None:
+    """Raises NotApplicable for a view that does not exist, or that would ignore what is given."""
+    if view not in VIEWS:
+        raise NotApplicable(f"There is no view named {view}; there are {', '.join(VIEWS)}.")
+    for name, value in given.items():
+        if value is not None and name not in OPTIONS[view]:
+            takers = ", ".join(other for other in VIEWS if name in OPTIONS[other])
+            raise NotApplicable(f"The {view} view takes no {name.replace('_', '-')}. Views that do: {takers}.")
 
 
 def draw(
@@ -41,9 +65,8 @@ def draw(
     from views.figures.rendering import house_style
     from views.figures.subject import Subject
 
-    if view not in VIEWS:
-        raise NotApplicable(f"There is no view named {view}; there are {', '.join(VIEWS)}.")
-    chosen = choose_op(recording, op, core.chip or on_chip if isinstance(core, CoreCoord) else on_chip)
+    check_options(view, op=op, step=step, core=core, tensor=tensor, other=other, on_chip=on_chip)
+    chosen = choose_op(recording, op, on_chip)
     at = None if core is None else CoreCoord(*core[:2]).on_chip(chosen.chip)
     subject = Subject(recording, chosen, step, at, tensor, other)
     check_place(recording, subject.op, step, at)

@@ -27,11 +27,17 @@ class _Side:
     recording: Recording
     op: Op
     comparison: ResultAndGolden | None
-    reference_name: str = "Golden (torch)"
+    lender: Recording | None = None  # The run whose result stands in for a golden.
+
+    @property
+    def expected_name(self) -> str:
+        if self.lender is not None:
+            return f"Result of {self.lender.title}"
+        return f"Golden ({self.op.golden.source})" if self.op.golden else "Golden"
 
     @property
     def is_compared(self) -> bool:
-        return self.comparison is not None and self.comparison.reference is not None
+        return self.comparison is not None and self.comparison.expected is not None
 
 
 def draw(subject: Subject) -> Figure:
@@ -41,15 +47,15 @@ def draw(subject: Subject) -> Figure:
     if subject.other is not None and subject.other.ops:
         twin = counterpart(recording, op, subject.other) or choose_op(subject.other, None)
         sides.append(_Side(subject.other, twin, against_golden(twin)))
-        if _borrow_reference(*sides) and sides[1].op.golden is None:
+        if _borrow_result(*sides) and sides[1].op.golden is None:
             sides.pop()  # It has nothing more to show.
     if not any(side.comparison and (side.is_compared or side.op.golden or len(sides) > 1) for side in sides):
-        others = ops_that(recording, lambda op: op.golden and op.outputs[0].spec.volume, "were compared with torch")
+        others = ops_that(recording, lambda op: op.golden and op.outputs[0].spec.volume, "have a golden")
         raise NotApplicable(f"{op_title(op)} {_why_not(sides[0])}. {others}")
     compared = [side.comparison for side in sides if side.comparison]
-    references = [one.reference for one in compared if one.reference is not None]
-    # One scale for all, and the reference's, so that garbage in a result cannot wash out the rest.
-    limit = max(map(heat.usual_reach, references), default=0) or max(heat.usual_reach(one.result) for one in compared)
+    expected = [one.expected for one in compared if one.expected is not None]
+    # One scale for all, and that of what is expected, so that garbage in a result cannot wash out the rest.
+    limit = max(map(heat.usual_reach, expected), default=0) or max(heat.usual_reach(one.result) for one in compared)
     worst = heat.reach(*(one.difference for one in compared if one.difference is not None))
     sheet = subject.sheet(f"Error of {op.name}" + (f", beside {subject.other.title}" if subject.other else ""))
     first = compared[0]
@@ -62,7 +68,7 @@ def draw(subject: Subject) -> Figure:
         if side.comparison is None:
             sheet.paragraph(f"It {_why_not(side)}.")
             continue
-        sheet.paragraph(_verdict(side, side.comparison))
+        sheet.paragraph(_summary(side, side.comparison))
         alike = side.comparison.result.shape == first.result.shape
         _draw_side(
             sheet,
@@ -75,18 +81,18 @@ def draw(subject: Subject) -> Figure:
         )
     sheet.legend()
     end = heat.draw_scale(sheet, LEFT, sheet.y + 6, "value", limit)
-    if references:
+    if expected:
         heat.draw_scale(sheet, end + 30, sheet.y + 6, "size of the difference", worst, signed=False)
     sheet.y += 14
     return sheet.finish()
 
 
-def _borrow_reference(side: _Side, other: _Side) -> bool:
-    """torch has no answer for a user's own kernels, but the other run may have one. There is no tolerance then."""
+def _borrow_result(side: _Side, other: _Side) -> bool:
+    """A user's own kernels have no golden, but the other run may have a result. There is no budget then."""
     mine, theirs = side.comparison, other.comparison
     if not mine or not theirs or side.op.golden or mine.output.spec.shape != theirs.output.spec.shape:
         return False
-    mine.reference, side.reference_name = theirs.result, f"Result of {other.recording.title}"
+    mine.expected, side.lender = theirs.result, other.recording
     if mine.difference is not None and mine.difference.any():
         mine.wrong = mine.difference > 0
     return True
@@ -97,13 +103,13 @@ def _why_not(side: _Side) -> str:
     if side.comparison is None:
         return "did not finish, so it has no result to compare" if op.error else "has no values to compare"
     if op.golden is None:
-        return "has no golden: torch does not know what it should compute"
+        return f"has no golden: {op.reason or 'nothing says what it should compute'}"
     if op.faulty:
         return "has no golden of this shape to compare with"
-    return "agrees with torch, whose values were too large to keep"
+    return "agrees with its golden, whose values were too large to keep"
 
 
-def _verdict(side: _Side, comparison: ResultAndGolden) -> str:
+def _summary(side: _Side, comparison: ResultAndGolden) -> str:
     described, sizes = f"{comparison.output.describe()}.", comparison.difference
     if sizes is None:
         return f"{described} It {_why_not(side)}."
@@ -140,7 +146,7 @@ def _draw_side(
     near = window_around(range(height), focus[0], _SOME_NUMBERS), window_around(range(width), focus[1], _NUMBER_COLUMNS)
     panels = (
         ("result", "Result", comparison.result, limit),
-        ("reference", side.reference_name, comparison.reference, limit),
+        ("reference", side.expected_name, comparison.expected, limit),
         ("difference", "Difference", comparison.difference, worst),
     )
     for position, (kind, title, values, reach) in enumerate(panels):

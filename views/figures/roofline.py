@@ -25,11 +25,9 @@ _LOOKS = {"dram": _MEMORY, "noc": _MEMORY, "processor": _OTHER, "latency": _OTHE
 
 def draw(subject: Subject) -> Figure:
     recording, chip = subject.recording, subject.recording.chip
-    if subject.step is not None or subject.core is not None:
-        raise NotApplicable("A roofline is of the whole run, and takes no step or core.")
     times = [time_of(recording, op) for op in recording.ops]
     points = []
-    for time in sorted(times, key=lambda time: (time.op is not subject.op, -(time.ns or 0))):
+    for time in sorted(times, key=lambda time: (time.op.index != subject.op.index, -(time.ns or 0))):
         if time.ns and (done := sum(launch.arithmetic for launch in time.launches)):
             moved = sum(launch.dram_bytes for launch in time.launches) / 1024
             points.append((time, done / moved if moved else math.inf, done / time.ns))
@@ -68,7 +66,7 @@ def draw(subject: Subject) -> Figure:
     for time, x, y in points:
         mark = Box(*at(x, y), 0, 0).at_least(5 + 12 * math.sqrt((time.ns or 0) / total))
         sheet.areas([mark], _LOOKS.get(time.bound_by or "", _UNIT), f"op-{time.op.index}")
-        if time.op is subject.op:
+        if time.op.index == subject.op.index:
             sheet.box(mark.grown(2), edge=_CHOSEN)
         if len(named) < _MOST_NAMED:
             _name(sheet, f"{time.op.index} {time.op.name}, {wording.duration(time.ns or 0)}", mark, named)

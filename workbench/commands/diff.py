@@ -41,6 +41,17 @@ def _load(requests: list[sources.Request], timed: bool) -> tuple[list[Recording]
     return [profile.recording for profile in profiles], difference.difference_text(*profiles), {"time": answer}
 
 
+def _as_each_takes(first: sources.Request, second: sources.Request) -> list[sources.Request]:
+    """A recording leaves the options to the other side. Those that neither side would take are refused."""
+    bare = [sources.Request(one.source) for one in (first, second)]
+    is_saved = [sources.kind_of(one) == "recording" for one in bare]
+    if all(is_saved):
+        sources.kind_of(first)
+    elif is_saved[0]:
+        sources.kind_of(replace(bare[0], variant=first.variant, with_bug=first.with_bug, schedule=first.schedule))
+    return [bare[0] if is_saved[0] else first, bare[1] if is_saved[1] else second]
+
+
 def execute(args: argparse.Namespace) -> int:
     first = options.request_from(args)
     if first.with_bug:
@@ -54,11 +65,7 @@ def execute(args: argparse.Namespace) -> int:
         second = replace(first, with_bug=None, schedule=None)
     else:
         raise UsageError("Name a second script or recording to compare with.")
-    # A recording takes none of the options that the other side may need.
-    requests = [
-        sources.Request(one.source) if sources.kind_of(sources.Request(one.source)) == "recording" else one
-        for one in (first, second)
-    ]
+    requests = _as_each_takes(first, second)
     for request in requests:
         options.refuse_overwriting(request, args.json)
     recordings, time_text, time_answer = _load(requests, args.time)

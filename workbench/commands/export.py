@@ -45,13 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     request = replace(options.request_from(args), compare=args.view == "drift")
     options.refuse_overwriting(request, args.output)
-    if args.tensor and args.view not in ("tiles", "shards", "mesh"):
-        raise UsageError(f"--tensor goes with the views tiles, shards and mesh, not with {args.view}.")
+    chosen = {name: getattr(args, name) for name in ("op", "step", "core", "tensor", "on_chip")}
+    figures.check_options(args.view, **chosen)
     recording = load_with_progress(request)
     try:
-        figure = notebook.figure(
-            recording, args.view, op=args.op, step=args.step, core=args.core, tensor=args.tensor, on_chip=args.on_chip
-        )
+        figure = notebook.figure(recording, args.view, **chosen)
     except figures.NotApplicable as reason:
         raise UsageError(f"The {args.view} view does not apply. {reason}") from None
     figures.save(figure, args.output)

@@ -24,16 +24,15 @@ _FIGURE_SUFFIXES = tuple(f".{suffix}" for suffix in figures.FORMATS)
 
 
 def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording | None = None) -> None:
-    tensor: Any = None
+    known: dict[str, Any] = {"op": scene.op.index, "step": scene.step, "core": scene.core, "other": other}
+    if scene.op.parts:
+        known["on_chip"] = scene.op.chip
     if isinstance(scene.target, OpTensor) and scene.target.side in ("input", "output"):
-        tensor = scene.target.side, scene.target.number
-    step = None if other else scene.step
+        known["tensor"] = scene.target.side, scene.target.number
+    taken = {name: value for name, value in known.items() if name in figures.OPTIONS[view]}
 
     def write(path: Path) -> None:
-        figure = figures.draw(
-            scene.recording, view, op=scene.op.index, step=step, core=scene.core, tensor=tensor, other=other
-        )
-        figures.save(figure, path)
+        figures.save(figures.draw(scene.recording, view, **taken), path)
 
     name = f"{stem_of(scene.recording)}-op{scene.op.index}-{view}.png"
     _ask(screen, f"Export the {view} figure as", name, _FIGURE_SUFFIXES, write)

@@ -120,7 +120,7 @@ def sides_of(scene: Scene, finding: Finding) -> list[Entry]:
         launch = scene.ops[finding.op].launch_at(step)
         if launch is not None and 0 <= (call := launch.call_of(step)) < launch.events.steps:
             thread, line = launch.events.thread_of(call), launch.events.site_of(call).line
-            head, source = f"{thread.label} {thread.core} {line}", scene.recording.source_line(*line, scene.op.index)
+            head, source = f"{thread.label} {thread.core} {line}", scene.recording.source_line(*line, finding.op)
             entries.append(Entry(head, source, f"step {step}", finding.op, step, thread.core, role=thread.label))
     return entries
 

@@ -195,7 +195,7 @@ class OpsView:
         scheme, cells = self._scheme, self._table.cells[op.index]
         row = Row("●" if op.line in self._stops else " ", scheme.error).add(f"{op.index:>{self._digits}} ", scheme.dim)
         indent = 0 if self._listing.query else len(_outline(self._scene).around[op.index])
-        style = scheme.dim if op.dropped else scheme.bold if op is self._scene.op else scheme.text
+        style = scheme.dim if op.dropped else scheme.bold if op.index == self._scene.op.index else scheme.text
         row.join(Row(" " * indent + op.name, style).fitted(self._name_width))
         row.add(" ").join(self._mark(range(op.index, op.index + 1)))
         for column in self._columns:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engine.events.tables import NONE, Act
+from engine.events.tables import BY_FABRIC, NONE, Act
 from engine.explain.places import locate
 from engine.recording.launches import Launch
 from views.terminal.colour_scheme import ColourScheme
@@ -66,4 +66,6 @@ def _action_text(scene: Scene, launch: Launch, action: np.void) -> str:
     for acts, end, word in ((_READS, "source", "from"), (_WRITES, "target", "to")):
         if act in acts and action[end] > 0:
             words.append(f"{word} {locate(scene.chip, launch, int(action[end])).label}")
-    return " ".join(words) + (f" on NoC {action['noc']}" if Act.READ <= act <= Act.ATOMIC_BARRIER else "")
+    if Act.READ <= act <= Act.ATOMIC_BARRIER:
+        words.append("over the fabric" if action["noc"] & BY_FABRIC else f"on NoC {action['noc']}")
+    return " ".join(words)

@@ -119,4 +119,4 @@ class SideBySideScreen(KeyedScreen):
 
     def export(self) -> None:
         first, second = (side.scene for side, _, _ in self._sides)
-        export_figure(self, first, "tiles", second.recording)
+        export_figure(self, first, "error", second.recording)
