@@ -38,7 +38,7 @@ def _unmatched_text(recording: Recording) -> str:
     return named + (f"; and {len(ops) - _LARGEST:,} more" if ops[_LARGEST:] else "")
 
 
-def verdict_text(recording: Recording) -> str:
+def conclusion_text(recording: Recording) -> str:
     matched, comparison = matched_ops(recording), recording.comparison
     if comparison is None or not was_compared(recording):
         return "Nothing was compared: no result of ttnn's matches a tensor that the script computes with torch."
@@ -54,19 +54,12 @@ def verdict_text(recording: Recording) -> str:
         )
     last = matched[-1]
     assert last.agreement is not None
-    rest = (
-        ""
-        if last is computed[-1]
-        else f" Torch has nothing to hold the {count(_later(computed, last), 'later result')} to."
-    )
+    later = len(computed) - 1 - computed.index(last)
+    rest = f" Torch has nothing to hold the {count(later, 'later result')} to." if later else ""
     return (
         f"The model agrees with its torch reference ({counts}). The last match, op {last.index} {last.name}, "
         f"is {error_text(last.agreement.error)} off.{rest}"
     )
-
-
-def _later(ops: list[Op], op: Op) -> int:
-    return len(ops) - 1 - ops.index(op)
 
 
 def _chosen(recording: Recording) -> list[Op]:
@@ -105,7 +98,7 @@ def comparison_text(recording: Recording, every_op: bool = False) -> str:
         if comparison.what and not any(finding.kind == DIVERGENCE for finding in recording.findings):
             op = recording.ops[comparison.first or 0]
             lines += [f"{short_path(op.line.file)}:{op.line.number}:", wrapped(comparison.what), ""]
-    lines.append(wrapped(f"{verdict_text(recording)} It ran on {host_text(recording)}.", ""))
+    lines.append(wrapped(f"{conclusion_text(recording)} It ran on {host_text(recording)}.", ""))
     return plain("\n".join(lines)) + "\n"
 
 

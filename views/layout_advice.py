@@ -21,7 +21,7 @@ _OFFERED = 3
 class Sharding:
     strategy: str
     grid: tuple[int, int]  # Columns come first.
-    shape: tuple[int, int] | None  # None: the smallest shards that spread the tensor over the grid
+    shape: tuple[int, int] | None  # None stands for the smallest shards that spread the tensor over the grid.
     orientation: ShardOrientation
     memory: BufferType
 

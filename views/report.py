@@ -59,7 +59,8 @@ def finding_text(recording: Recording, finding: Finding) -> str:
     ]
     if source := recording.source_line(finding.file, finding.line, finding.op):
         lines.append(f"  > {source}")
-    lines += [wrapped(text, "  ") for text in [stack_text(recording, finding)] if text]
+    if stack := stack_text(recording, finding):
+        lines.append(wrapped(stack, "  "))
     lines += [wrapped(text) for text in (finding.what, finding.advice) if text]
     return plain("\n".join(lines)) + "\n"
 

@@ -67,6 +67,12 @@ def add_json_option(parser: argparse.ArgumentParser, what: str) -> None:
     parser.add_argument("--json", type=output_path, metavar="FILE", help=f"write {what} as JSON")
 
 
+def add_save_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--save", type=output_path, metavar="FILE", help="write the recording, which is a SOURCE anywhere"
+    )
+
+
 def add_chip_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--card", type=str.lower, choices=CARD_NAMES, help="default: n150")
     parser.add_argument("--chip", type=str.lower, choices=FAMILIES, help="the family, if no card is named")

@@ -1,4 +1,4 @@
-"""Which element a command is about, when the user names them or does not."""
+"""Which element a command is about, whether or not the user names it."""
 
 import argparse
 

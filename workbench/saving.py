@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from views.report import findings_text
+from views.text import plain
 from workbench import options
+from workbench.process.exits import flush
 from workbench.progress import load_with_progress
 from workbench.sources import Request, kind_of
 
 if TYPE_CHECKING:
     from engine.recording.model import Op, Recording
+
+
+def report_findings(recording: Recording) -> None:
+    """On stderr, after all that the script has printed and before the command's own answer."""
+    flush(sys.stdout)
+    sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
+    sys.stderr.flush()
 
 
 def run_and_save(

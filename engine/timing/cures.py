@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.hardware.addresses import NODE_COUNT
+from engine.hardware.addresses import chip_of
 from engine.timing import tasks as kinds
 from engine.timing.facts import Facts
 from engine.timing.model import Change, Model, Schedule
@@ -101,7 +101,7 @@ def _more_cores(schedule: Schedule, facts: Facts) -> Iterator[Cure]:
     ways = ([count for count in (traffic.reads, traffic.writes) if count] for traffic in facts.cores.values())
     factor = min(every / max(facts.busy_cores, 1), max((min(counts) for counts in ways if counts), default=1))
     if factor >= 1.5 and not facts.fabric_bytes:
-        chips = len({node // NODE_COUNT for node in facts.banks}) or 1
+        chips = len({chip_of(node) for node in facts.banks}) or 1
         in_banks = sum(traffic.total for traffic in facts.banks.values()) / (chips * schedule.chip.dram_banks)
         cycles = costs.compute_start + max(
             (schedule.cycles - costs.compute_start) / factor, in_banks / costs.bank_bytes

@@ -63,6 +63,10 @@ class OpTime:
         return None if self.reason else sum(launch.ns for launch in self.launches)
 
     @property
+    def fabric_bytes(self) -> int:
+        return sum(launch.fabric_bytes for launch in self.launches)
+
+    @property
     def bounds(self) -> Counter[str]:
         return sum((Counter(launch.bounds) for launch in self.launches), Counter[str]())
 
@@ -126,7 +130,7 @@ class Account:
         )
 
 
-def kernel_launches(recording: Recording, op: Op) -> list[Launch]:
+def card_launches(recording: Recording, op: Op) -> list[Launch]:
     """Those whose kernels could be a card's, or are the user's own."""
     return [one for one in op.launches if (one.by_user or recording.ttnn != "builtin") and one.events.threads]
 
@@ -135,7 +139,7 @@ def time_of(recording: Recording, op: Op) -> OpTime:
     if recording.ttnn == "builtin" or op.dropped:
         return OpTime(op, reason=BUILT_IN if recording.ttnn == "builtin" else _DROPPED)
     time = OpTime(op)
-    for launch in kernel_launches(recording, op):
+    for launch in card_launches(recording, op):
         account = Account(recording.chip, launch)
         if account.reason:
             return OpTime(op, reason=account.reason)
@@ -163,7 +167,7 @@ class Profiler:
 
     def add(self, recording: Recording, op: Op) -> None:
         self._times[op.index] = time_of(recording, op)
-        if self._chosen in (None, op.index) and (launches := kernel_launches(recording, op)):
+        if self._chosen in (None, op.index) and (launches := card_launches(recording, op)):
             self._kept[op.index] = launches
         if self._chosen is not None:
             return

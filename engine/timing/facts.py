@@ -8,7 +8,7 @@ import numpy as np
 from engine.events import work
 from engine.events.log import Events
 from engine.events.tables import Act
-from engine.hardware.addresses import NODE_COUNT, chip_of, is_dram
+from engine.hardware.addresses import chip_of, is_dram
 from engine.hardware.chips import Chip
 from engine.hardware.cores import CoreCoord
 from engine.timing.costs import PHASES
@@ -63,7 +63,9 @@ def facts_of(chip: Chip, events: Events, rows: np.ndarray, ends: Ends) -> Facts:
     """`rows` is the WORK table."""
     moves, numbers = events.actions[ends.moves], {core: number for number, core in enumerate(events.cores)}
     core_of = np.array([numbers[thread.core] for thread in events.threads], np.int64)
-    owners, sources, targets, repeats = (one[ends.moves] for one in (ends.threads, *ends[2:]))
+    owners, sources, targets, repeats = (
+        one[ends.moves] for one in (ends.threads, ends.sources, ends.targets, ends.repeats)
+    )
     sizes, reads = moves["size"].astype(np.int64), moves["act"] == Act.READ
     by_core = _traffic(core_of[owners][~repeats], sizes[~repeats], reads[~repeats], len(numbers))
     far = np.where(reads, sources, targets)
@@ -108,10 +110,12 @@ def _computed(events: Events, rows: np.ndarray, core_of: np.ndarray) -> dict[Cor
     }
 
 
-def _links(chip: Chip, nocs: np.ndarray, sources: np.ndarray, *rest: np.ndarray) -> dict[int, tuple[int, int]]:
+def _links(
+    chip: Chip, nocs: np.ndarray, sources: np.ndarray, targets: np.ndarray, sizes: np.ndarray, repeats: np.ndarray
+) -> dict[int, tuple[int, int]]:
     floor = floor_plan(chip)
-    totals = np.zeros(((1 + int(sources.max(initial=0)) // NODE_COUNT) * floor.link_count, 3), np.int64)
-    tally_links(floor, nocs.astype(np.int64), sources, *rest, totals)
+    totals = np.zeros(((1 + chip_of(int(sources.max(initial=0)))) * floor.link_count, 3), np.int64)
+    tally_links(floor, nocs.astype(np.int64), sources, targets, sizes, repeats, totals)
     return {int(link): (int(totals[link, 0]), int(totals[link, 1])) for link in np.flatnonzero(totals[:, 1])}
 
 

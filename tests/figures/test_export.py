@@ -123,7 +123,8 @@ def test_a_notebook_can_show_the_figure(softmax):
 
 
 @pytest.mark.parametrize(
-    ("view", "name", "value"), [("shards", "step", "1"), ("tiles", "core", "0,0"), ("cbs", "tensor", "in"), ("drift", "op", "0")]
+    ("view", "name", "value"),
+    [("shards", "step", "1"), ("tiles", "core", "0,0"), ("cbs", "tensor", "in"), ("drift", "op", "0")],
 )
 def test_an_option_that_a_view_would_ignore_is_refused_before_the_run(tmp_path, monkeypatch, capsys, view, name, value):
     monkeypatch.chdir(tmp_path)

@@ -19,7 +19,7 @@ class Owner(NamedTuple):
 
     number: int
     name: str
-    core: CoreCoord | None  # None for a DRAM bank
+    core: CoreCoord | None  # None for a DRAM bank.
     pages: int
     room: int  # An uneven shard has room for more pages than it holds.
 
@@ -59,6 +59,11 @@ def program_number(op: Op, step: int) -> int:
     return len(op.launches) if is_refused or launch is None else op.launches.index(launch)
 
 
+def l1_buffers(recording: Recording, core: CoreCoord) -> list[Buffer]:
+    """Those that take addresses in the core's L1 at any time, whether or not it holds a page of them."""
+    return [one for one in recording.buffers if one.size and not one.pages.in_dram and one.chip == core.chip]
+
+
 def l1_map(recording: Recording, op: Op, step: int, core: CoreCoord) -> list[Span]:
     """By address. A "clash" span lies over the others, where refused CBs meet a tensor or the end of L1."""
     chip, launch = recording.chip, op.launch_at(step)
@@ -68,8 +73,7 @@ def l1_map(recording: Recording, op: Op, step: int, core: CoreCoord) -> list[Spa
     spans = [Span(0, chip.l1_base, "reserved", "reserved")]
     spans += [Span(cb.address, cb.end, "cb", f"{cb} {cb.name}".strip(), cb) for cb in cbs if not cb.aliased]
     top = max(span.end for span in spans)
-    tensors = [b for b in recording.buffers if not b.pages.in_dram and b.size and b.alive_at(op.index, number)]
-    tensors = [buffer for buffer in tensors if buffer.chip == core.chip]
+    tensors = [buffer for buffer in l1_buffers(recording, core) if buffer.alive_at(op.index, number)]
     for buffer in tensors:
         elsewhere = "" if chip.node_of[core] in buffer.pages.nodes else ", reserved here but held by other cores"
         spans.append(Span(buffer.address, buffer.end, "tensor", buffer.describe() + elsewhere, buffer))

@@ -27,7 +27,7 @@ class Cells(NamedTuple):
 
     values: np.ndarray
     states: np.ndarray  # Positions in palette.CELL_STATES.
-    golden: np.ndarray | None  # None where torch has no answer, or it was too large to keep
+    golden: np.ndarray | None  # None if the op has none, or it was too large to keep.
     bits: np.ndarray  # The stored word; for a block float, its sign and digits.
     exponents: np.ndarray | None  # A block float's shared exponent.
 
@@ -111,13 +111,10 @@ class TensorSurface(Surface):
         states = np.where(spec.is_logical(ends[0][:, None], ends[1]), palette.DATA, palette.PADDING).ravel()
         if self.golden is not None and self.golden.wrong is not None:
             states[self.golden.wrong.any(axis=1)] = palette.WRONG
-        if self.snapshot.unset is not False:
-            states[slice(None) if self.snapshot.unset is True else self.snapshot.unset.all(axis=1)] = (
-                palette.NEVER_WRITTEN
-            )
-        if self._launch is not None and self.snapshot.buffer not in [
-            s.buffer for s in self.op.inputs if s.unset is False
-        ]:
+        if (unset := self.snapshot.unset) is not False:
+            states[slice(None) if unset is True else unset.all(axis=1)] = palette.NEVER_WRITTEN
+        already_written = [one.buffer for one in self.op.inputs if one.unset is False]
+        if self._launch is not None and self.snapshot.buffer not in already_written:
             states[moments.page_steps(self.replay, self._launch, self.snapshot)[0] > self.step] = palette.NEVER_WRITTEN
         return states.reshape(rows, columns)
 

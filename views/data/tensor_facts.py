@@ -66,7 +66,7 @@ def statistics_of(snapshot: Snapshot) -> Statistics:
 
 
 class OwnError(NamedTuple):
-    share: float  # The root mean square of the differences from torch, as a share of that of torch's values.
+    share: float  # The root mean square of the differences from the golden, as a share of that of the golden.
     is_sampled: bool
 
 

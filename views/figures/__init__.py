@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from views.layout_report import Footprint
 
 __all__ = [
-    "FORMATS", "OP_VIEWS", "OPTIONS", "VIEWS", "NotApplicable", "check_options", "draw", "draw_layout", "format_of", "save"
+    "FORMATS",
+    "OP_VIEWS",
+    "OPTIONS",
+    "VIEWS",
+    "NotApplicable",
+    "check_options",
+    "draw",
+    "draw_layout",
+    "format_of",
+    "save",
 ]
 
 # Each view is a module of this package, with draw(subject). It takes these arguments of `draw`.

@@ -145,7 +145,7 @@ def _draw_ring(
     sheet: Sheet, cb: CircularBuffer, slots: list[str], centre: tuple[float, float], reading: int, writing: int
 ) -> None:
     def angle(slot: float) -> float:
-        return 360 * slot / cb.capacity - 90  # y points down, so this runs clockwise
+        return 360 * slot / cb.capacity - 90  # y points down, so this runs clockwise.
 
     def point(slot: float, radius: float) -> tuple[float, float]:
         turn = math.radians(angle(slot))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from engine.recording.agreement import error_text
 from engine.recording.model import Op, Recording
 from views import palette
-from views.comparison_report import is_computed, verdict_text, was_compared
+from views.comparison_report import conclusion_text, is_computed, was_compared
 from views.data.op_outline import outline_of
 from views.errors import NotApplicable
 from views.figures import lettering
@@ -48,10 +48,10 @@ def draw(subject: Subject) -> Figure:
             f"{recording.title} was not compared with a torch reference; `tilescope compare` does that."
         )
     if not was_compared(recording):
-        raise NotApplicable(verdict_text(recording))
+        raise NotApplicable(conclusion_text(recording))
     sheet = Sheet()
     sheet.heading("Error along the model")
-    sheet.paragraph(f"{recording.title}  ·  {recording.chip.name}  ·  {verdict_text(recording)}", MUTED)
+    sheet.paragraph(f"{recording.title}  ·  {recording.chip.name}  ·  {conclusion_text(recording)}", MUTED)
     if comparison.what:
         sheet.paragraph(f"✗ {comparison.what}", severity_ink("error"))
     ops = [op for op in recording.ops if is_computed(op) or op.index == comparison.first]

@@ -107,7 +107,7 @@ class Matrix:
         return self.part(range(row, row + height), range(column, column + width))
 
     def visible_pages(self, most: int) -> list[int]:
-        """None if there are too many to label. The rows and columns must be unbroken runs."""
+        """Empty if there are too many to label. The rows and columns must be unbroken runs."""
         rows, columns = (
             range(ruler.cells[0] // size, ruler.cells[-1] // size + 1)
             for ruler, size in zip((self.rows, self.columns), self.spec.page_shape, strict=True)

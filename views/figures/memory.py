@@ -12,7 +12,7 @@ from engine.placement.allocator import Buffer, Event
 from engine.recording.model import Op, Recording
 from views import palette
 from views.data.choices import choose_moment
-from views.data.placement import Span, l1_map, program_number
+from views.data.placement import Span, l1_buffers, l1_map, program_number
 from views.figures import lettering
 from views.figures.axis import round_ticks
 from views.figures.sheet import BODY, INK, LEFT, MUTED, PAPER, RIGHT, SMALL, TINY, Box, Sheet, Stroke, fill_of, mix
@@ -102,8 +102,7 @@ def _lifetime(ops: list[Op], buffer: Buffer) -> tuple[float, float]:
 def _draw_history(sheet: Sheet, recording: Recording, core: CoreCoord, chart: Box) -> None:
     chip, ops, looks = recording.chip, recording.ops, palette.L1_USES
     programs = _cbs_over_time(recording, core)
-    tensors = [buffer for buffer in recording.buffers if not buffer.pages.in_dram and buffer.size]
-    tensors = [buffer for buffer in tensors if buffer.chip == core.chip]
+    tensors = l1_buffers(recording, core)
     cb_top = max((cb.end for _, _, cbs in programs for cb in cbs), default=chip.l1_base)
     lowest = min((buffer.address for buffer in tensors), default=chip.l1_size)
     scale, pitch = _Scale(chip, chart, cb_top, lowest), chart.width / len(ops)

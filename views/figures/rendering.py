@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 DPI = 128
 _UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-_settings = threading.RLock()  # matplotlib has one set for all threads
+_settings = threading.RLock()  # matplotlib has one set for all threads.
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def draw(subject: Subject) -> Figure:
 
 
 def _interest(snapshot: Snapshot) -> int:
-    """None without pages on the device, and the most if they are sharded."""
+    """Zero without pages on the device, and the most if they are sharded."""
     if not snapshot.buffer or not snapshot.spec.volume:
         return 0
     return 2 if snapshot.spec.memory.is_sharded() else 1

@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from engine.hardware.addresses import chip_of
-from engine.timing.estimates import BUILT_IN, Account, kernel_launches
+from engine.timing.estimates import BUILT_IN, Account, card_launches
 from engine.timing.floor_plan import ALONG_COLUMN, ALONG_ROW, ENTRY, EXIT, NOCS, floor_plan, link_at, link_name
 from views import palette
 from views.data.choices import op_title, require_kernels
@@ -23,7 +23,7 @@ _LOADS = ((0.25, palette.GREY, 0.8), (0.5, palette.BLUE, 1.8), (0.75, palette.OR
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_kernels(recording, op)
-    launches = kernel_launches(recording, op)
+    launches = card_launches(recording, op)
     if not launches:
         raise NotApplicable(BUILT_IN)
     chosen = op.launch_at(subject.step) if subject.step is not None else None

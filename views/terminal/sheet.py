@@ -84,7 +84,7 @@ class Sheet:
     title: str = ""
     caption: str = ""
     anchor: range = range(0)  # The rows to bring into view.
-    footer: list[Row] = field(default_factory=list)  # It stays in view while the rows scroll
+    footer: list[Row] = field(default_factory=list)  # It stays in view while the rows scroll.
     choices: Sequence[Any] = ()  # What up and down pick among.
     chosen: int = -1
 

@@ -35,19 +35,20 @@ def state_at(scene: Scene) -> Data:
     }
 
 
+def _status(scene: Scene, state: ThreadState) -> str:
+    if state.blocked_on:
+        return "stuck" if scene.is_deadlocked else "waits"
+    if state.done:
+        return "done"
+    return "ran" if scene.running and state.thread is scene.running.thread else "ready"
+
+
 def _thread(scene: Scene, state: ThreadState) -> Data:
     assert scene.launch is not None
     call, levels = shown_call(scene, state), [level for level in stack_of(scene) if not level.in_script]
-    waiting = "stuck" if scene.is_deadlocked else "waits"
     return {
         "name": state.thread.label,
-        "status": waiting
-        if state.blocked_on
-        else "done"
-        if state.done
-        else "ran"
-        if scene.running and state.thread is scene.running.thread
-        else "ready",
+        "status": _status(scene, state),
         "waits_on": str(state.blocked_on) if state.blocked_on else None,
         "call": None if call == NONE else named_call_text(scene, scene.launch.events.call(call)),
         "arguments": list(map(int, state.thread.runtime_args)),

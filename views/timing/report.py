@@ -1,7 +1,7 @@
 """What `tilescope profile` prints."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from engine.timing.estimates import Account, OpTime, Profile
 from engine.timing.facts import Traffic
@@ -51,14 +51,15 @@ def _explanation(profile: Profile, time: OpTime, position: int, account: Account
             for stall in account.stalls
             if stall.ns > _LEAST_SHARE * account.time.ns
         ]
-        yield from _section("Stalls, on the average core", iter(aligned(stalls[:_MOST_STALLS], "><")))
+        yield from _section("Stalls, on the average core", aligned(stalls[:_MOST_STALLS], "><"))
         yield from _section("Cures, tried on the model", _cures(account))
     yield from _section("Exact counts", _facts(account))
 
 
-def _section(heading: str, lines: Iterator[str]) -> Iterator[str]:
+def _section(heading: str, lines: Iterable[str]) -> Iterator[str]:
     for number, line in enumerate(lines):
-        yield from [f"  {heading}"] * (not number)
+        if not number:
+            yield f"  {heading}"
         yield f"    {line}"
 
 
@@ -70,8 +71,11 @@ def _path(profile: Profile, time: OpTime, account: Account) -> Iterator[str]:
         if one.ns > _LEAST_SHARE * ns:
             source = profile.recording.source_line(*one.line, time.op.index) or one.call
             source = source if len(source) <= _SOURCE_WIDTH else f"{source[: _SOURCE_WIDTH - 1]}…"
-            place = f"{short_path(one.line.file)}:{one.line.number}" if account.launch.by_user else str(one.line)
-            place = place if len(place) <= _PLACE_WIDTH or account.launch.by_user else f"…{place[1 - _PLACE_WIDTH :]}"
+            place = str(one.line)
+            if account.launch.by_user:
+                place = f"{short_path(one.line.file)}:{one.line.number}"
+            elif len(place) > _PLACE_WIDTH:
+                place = f"…{place[1 - _PLACE_WIDTH :]}"
             rows.append((f"{one.ns / ns:.0%}", one.thread, one.bound, place, source))
     yield from aligned(rows, "><<<<")
 
@@ -153,8 +157,8 @@ def _ending(profile: Profile) -> Iterator[str]:
     for reason, ops in untimed.items():
         others = f" and {count(len(ops) - 1, 'other')}" if ops[1:] else ""
         yield wrapped(f"No time for op {ops[0]}{others}. {reason}", "")
-    if spanning := [time for time in profile.times if wording.left_out(time)]:
-        busiest = max(spanning, key=lambda time: sum(launch.fabric_bytes for launch in time.launches))
+    if spanning := [time for time in profile.times if time.fabric_bytes]:
+        busiest = max(spanning, key=lambda time: time.fabric_bytes)
         others = f", like {count(len(spanning) - 1, 'other')}" if spanning[1:] else ""
         yield wrapped(f"Op {busiest.op.index} uses the fabric{others}. {wording.left_out(busiest)}", "")
     if timed := sum(bool(time.ns) for time in profile.times):

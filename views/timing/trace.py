@@ -10,12 +10,11 @@ from engine.events.tables import NONE
 from engine.timing import tasks as kinds
 from engine.timing.estimates import Account, Profile
 from engine.timing.spans import span_name, spans_of, zones_of
-from views.timing.wording import ESTIMATE
+from views.timing.wording import ESTIMATE, THREADS
 
 MOST_SLICES = 100_000  # For one launch. The cores of the critical path come first.
 _OPS, _LAUNCHES, _RUN = 1, 2, 1
 _TRACKS = ("", "'s coprocessor queue", "'s zones")
-_LABELS = ("reader", "unpack", "math", "pack", "writer")
 Event = dict[str, Any]
 
 
@@ -58,7 +57,7 @@ def _threads(account: Account, now: float, names: dict[tuple[int, int | None], s
     def track_of(thread: int, which: int) -> tuple[int, int]:
         own = events.threads[thread]
         process = _RUN + 1 + account.chip.node_of[own.core]
-        track = (process * len(_LABELS) + _LABELS.index(own.label)) * len(_TRACKS) + which
+        track = (process * len(THREADS) + THREADS.index(own.label)) * len(_TRACKS) + which
         names[process, None], names[process, track] = f"core {own.core}", own.label + _TRACKS[which]
         return process, track
 

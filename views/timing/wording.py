@@ -1,10 +1,12 @@
 """The words for times, sizes and bounds, which every view of time shares."""
 
+from engine.events.log import COMPUTE_PARTS
 from engine.recording.model import Recording
 from engine.timing.estimates import Account, OpTime
 from engine.timing.spans import Stall
 
 ESTIMATE = "Times are estimates from a model of the chip, and were not measured."
+THREADS = ("reader", *COMPUTE_PARTS, "writer")  # Those of a core that runs C++.
 BOUND_NAMES = {
     "dram": "DRAM",
     "noc": "the NoC",
@@ -48,9 +50,9 @@ def stall_text(stall: Stall) -> str:
 
 def left_out(time: OpTime) -> str:
     """Of an op that uses the fabric."""
-    if not any(launch.fabric_bytes for launch in time.launches):
+    if not time.fabric_bytes:
         return ""
     return (
-        f"It sends {size_text(sum(launch.fabric_bytes for launch in time.launches))} between chips. The time of the "
+        f"It sends {size_text(time.fabric_bytes)} between chips. The time of the "
         "Ethernet links and their routers is left out, and all chips are taken to start at once."
     )

@@ -8,12 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from views.comparison_report import comparison_summary, comparison_text, is_undecided
-from views.report import findings_text
-from views.text import plain
 from workbench import options, sources
 from workbench.errors import UsageError
-from workbench.process.exits import exit_status, flush
-from workbench.saving import run_and_save
+from workbench.process.exits import exit_status
+from workbench.saving import report_findings, run_and_save
 
 if TYPE_CHECKING:
     from engine.recording.model import Recording
@@ -26,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--accept", type=_share, metavar="SHARE", help="an error of the output, such as 25%%, that rounding may cause"
     )
     options.add_json_option(parser, "each op's error")
-    parser.add_argument("--save", type=options.output_path, metavar="FILE", help="write the recording")
+    options.add_save_option(parser)
 
 
 def _share(text: str) -> float:
@@ -53,8 +51,6 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _report(recording: "Recording", every_op: bool) -> None:
-    flush(sys.stdout)
-    sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
-    sys.stderr.flush()
+    report_findings(recording)
     gap = "\n" if recording.findings or recording.failure else ""
     sys.stdout.write(gap + comparison_text(recording, every_op))

@@ -32,7 +32,7 @@ _SHORT_DTYPES = {
 _DTYPES = {name: dtype for dtype in DataType for name in (dtype.label, *_SHORT_DTYPES.get(dtype.label, ()))}
 _LAYOUTS = {"tile": Layout.TILE, "tiled": Layout.TILE} | dict.fromkeys(("row_major", "row", "rm"), Layout.ROW_MAJOR)
 _ORIENTATIONS = {"row": ShardOrientation.ROW_MAJOR, "col": ShardOrientation.COL_MAJOR}
-_LARGEST_GRID_SIDE = 256  # far beyond any chip, and small enough to list
+_LARGEST_GRID_SIDE = 256  # It is far beyond any chip, and small enough to list.
 
 
 def _word(text: str) -> str:

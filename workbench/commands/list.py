@@ -9,7 +9,7 @@ from workbench import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write the list as JSON")
+    options.add_json_option(parser, "the list")
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -7,12 +7,10 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from engine.files import atomic_write
-from views.report import findings_text
-from views.text import plain
 from workbench import options
 from workbench.errors import UsageError
-from workbench.process.exits import exit_status, flush
-from workbench.saving import run_and_save
+from workbench.process.exits import exit_status
+from workbench.saving import report_findings, run_and_save
 
 if TYPE_CHECKING:
     from engine.recording.model import Recording
@@ -26,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trace", type=options.output_path, metavar="FILE", help="write a trace that opens in Perfetto"
     )
-    parser.add_argument("--save", type=options.output_path, metavar="FILE", help="write the recording")
+    options.add_save_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -48,9 +46,7 @@ def execute(args: argparse.Namespace) -> int:
         if args.trace:
             with atomic_write(args.trace) as stream:
                 stream.write(json.dumps(trace_of(profile), separators=(",", ":")).encode())
-        flush(sys.stdout)
-        sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
-        sys.stderr.flush()
+        report_findings(recording)
         sys.stdout.write("\n" + profile_text(profile, args.all))
 
     recording = run_and_save(request, args, lambda run: profile_answer(profile_of(run)), report, timer=profiler.add)

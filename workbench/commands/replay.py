@@ -24,7 +24,7 @@ AS_TOLD, DEPARTS, SKIPPED = "ok", "departs", "skipped"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="default: every scenario")
-    parser.add_argument("--json", type=options.output_path, metavar="FILE", help="write the outcomes as JSON")
+    options.add_json_option(parser, "the outcomes")
     options.add_device_options(parser)
 
 

@@ -5,11 +5,11 @@ import sys
 from functools import partial
 from typing import TYPE_CHECKING
 
-from views.report import findings_text, run_summary
+from views.report import run_summary
 from views.text import plain
 from workbench import options, sources
-from workbench.process.exits import exit_status, flush
-from workbench.saving import run_and_save
+from workbench.process.exits import exit_status
+from workbench.saving import report_findings, run_and_save
 
 if TYPE_CHECKING:
     from engine.recording.model import Recording
@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source_options(parser)
     options.add_json_option(parser, "the ops and findings")
-    parser.add_argument(
-        "--save", type=options.output_path, metavar="FILE", help="write the recording, which is a SOURCE anywhere"
-    )
+    options.add_save_option(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
@@ -34,5 +32,4 @@ def execute(args: argparse.Namespace) -> int:
 def _report(recording: "Recording", is_saved: bool) -> None:
     if is_saved:
         sys.stdout.write(plain(recording.output))
-    flush(sys.stdout)
-    sys.stderr.write(plain(recording.failure or "") + findings_text(recording))
+    report_findings(recording)

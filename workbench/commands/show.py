@@ -3,12 +3,11 @@
 import argparse
 
 from engine.hardware.cores import CoreCoord
-from views.data.choices import choose_op, first_core, op_title, require_detail
+from views.data.choices import check_place, choose_op, first_core, require_detail
 from views.terminal.navigation.cursor import Cursor
 from views.terminal.navigation.scene import Scene
 from views.terminal.state_report import state_at, state_text
 from workbench import options
-from workbench.errors import UsageError
 from workbench.progress import load_with_progress
 
 
@@ -30,10 +29,7 @@ def execute(args: argparse.Namespace) -> int:
     recording.gather_sources([op])
     finding = next((one for one in recording.findings if one.op == op.index and args.step is None), None)
     step = finding.step if finding else op.last_step if args.step is None else args.step
-    if not 0 <= step <= op.last_step:
-        raise UsageError(f"{op_title(op)} has steps 0 to {op.last_step:,}.")
-    if args.core and CoreCoord(*args.core) not in recording.chip.node_of:
-        raise UsageError(f"The chip has no core {CoreCoord(*args.core)}; its last is {recording.chip.cores[-1]}.")
+    check_place(recording, op, step, args.core and CoreCoord(*args.core))
     scene = Scene.of(recording, Cursor(op.index, step, CoreCoord(*args.core or (0, 0)).on_chip(op.chip)))
     if not args.core and scene.launch and scene.launch.events.cores:
         core = finding and finding.core

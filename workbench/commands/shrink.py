@@ -6,7 +6,7 @@ from contextlib import closing
 
 from engine.files import atomic_write
 from engine.recording.model import Recording
-from views.data.choices import choose_op, op_title
+from views.data.choices import choose_op, findings_of, op_title
 from views.report import host_text
 from views.text import count, plain
 from workbench import hosts, options
@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> int:
     op = choose_op(recording, args.op)
     if len(op.parts) > 1:
         raise UsageError(f"{op_title(op)} is on a mesh, and shrink takes only ops on one chip.")
-    findings = sorted((one for one in recording.findings if one.op == op.index), key=lambda one: not one.is_error)
+    findings = findings_of(recording, op)
     if not findings:
         raise UsageError(
             f"{op_title(op)} has no finding." if args.op is not None else "The run has no finding at an op."

@@ -86,12 +86,12 @@ def execute(args: argparse.Namespace) -> int:
     for choice in sorted(args.take):
         hops = _taking(replay, hops, *choice)
     insides = _insides(recording, op, hops) if args.inside else {}
-    verdict, golden, cell = "", None, output.spec.cell_of(index)
+    beside, golden, cell = "", None, output.spec.cell_of(index)
     if op.golden is not None and op.golden.values is not None and output.spec.is_logical(*cell):
         at = output.spec.page_of(*cell)
         is_wrong = op.golden.wrong is not None and op.golden.wrong[at]
         golden = op.golden.values[at].item()
-        verdict = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
+        beside = f", {'not' if is_wrong else f'and {op.golden.source} gives'} {number_text(golden)}"
     elif op.golden is not None and op.golden.exact and output.spec.is_logical(*cell):
         golden = hops[0].value
     if args.json:
@@ -102,7 +102,7 @@ def execute(args: argparse.Namespace) -> int:
         )
     kinds = f" ({', '.join(finding.kind for finding in findings)})" if findings else ""
     print(
-        plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{verdict}{kinds}")
+        plain(f"{index_text(index)} of op {op.index}, {op.describe()}, is {number_text(hops[0].value)}{beside}{kinds}")
     )
     branches = (lambda operand: branch(replay, operand.cursor)) if args.tree else None
     inside = (lambda hop: insides.get(id(hop), [])) if insides else None

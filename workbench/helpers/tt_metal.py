@@ -7,7 +7,7 @@ import torch
 import ttnn
 
 __tilescope_internal__ = True
-Verdict = tuple[bool, Any]
+Checked = tuple[bool, Any]
 
 
 def _as_torch(tensor: Any) -> Any:
@@ -27,7 +27,7 @@ def torch_random(shape: Any, low: float, high: float, dtype: Any) -> Any:
     return torch.zeros(tuple(shape), dtype=dtype).uniform_(low, high)
 
 
-def comp_pcc(golden: Any, calculated: Any, pcc: float = 0.99) -> Verdict:
+def comp_pcc(golden: Any, calculated: Any, pcc: float = 0.99) -> Checked:
     """Pearson's correlation as tt-metal's tests take it. It is no verdict: a constant, non-zero output scores 1.0."""
     golden, calculated = (_as_torch(tensor).double().flatten() for tensor in (golden, calculated))
     all_nan = [bool(side.isnan().all()) for side in (golden, calculated)]
@@ -42,7 +42,7 @@ def comp_pcc(golden: Any, calculated: Any, pcc: float = 0.99) -> Verdict:
     return score >= pcc, score
 
 
-def comp_allclose(golden: Any, calculated: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Verdict:
+def comp_allclose(golden: Any, calculated: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Checked:
     golden, calculated = (_as_torch(tensor).double() for tensor in (golden, calculated))
     error = (golden - calculated).abs()
     deltas = [
@@ -54,7 +54,7 @@ def comp_allclose(golden: Any, calculated: Any, rtol: float = 1e-05, atol: float
     ), f"Max ATOL Delta: {deltas[0]}, Max RTOL Delta: {deltas[1]}"
 
 
-def check_with_pcc(expected_pytorch_result: Any, actual_pytorch_result: Any, pcc: float = 0.9999) -> Verdict:
+def check_with_pcc(expected_pytorch_result: Any, actual_pytorch_result: Any, pcc: float = 0.9999) -> Checked:
     expected, actual, mismatch = _pair(expected_pytorch_result, actual_pytorch_result)
     return (False, mismatch) if mismatch else comp_pcc(expected, actual, pcc)
 
@@ -66,7 +66,7 @@ def assert_with_pcc(
     *,
     expected: Any = None,
     actual: Any = None,
-) -> Verdict:
+) -> Checked:
     __tracebackhide__ = True
     first, second = (
         a if a is not None else b for a, b in ((expected_pytorch_result, expected), (actual_pytorch_result, actual))
@@ -76,12 +76,12 @@ def assert_with_pcc(
     return passed, message
 
 
-def assert_equal(expected_pytorch_result: Any, actual_pytorch_result: Any) -> Verdict:
+def assert_equal(expected_pytorch_result: Any, actual_pytorch_result: Any) -> Checked:
     __tracebackhide__ = True
     return assert_allclose(expected_pytorch_result, actual_pytorch_result, rtol=0, atol=0)
 
 
-def assert_allclose(expected_result: Any, actual_result: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Verdict:
+def assert_allclose(expected_result: Any, actual_result: Any, rtol: float = 1e-05, atol: float = 1e-08) -> Checked:
     __tracebackhide__ = True
     expected, actual, mismatch = _pair(expected_result, actual_result)
     assert not mismatch, mismatch
@@ -90,13 +90,13 @@ def assert_allclose(expected_result: Any, actual_result: Any, rtol: float = 1e-0
     return passed, message
 
 
-def comp_equal(golden: Any, calculated: Any) -> Verdict:
+def comp_equal(golden: Any, calculated: Any) -> Checked:
     return comp_allclose(golden, calculated, rtol=0, atol=0)
 
 
 def comp_allclose_and_pcc(
     golden: Any, calculated: Any, rtol: float = 1e-05, atol: float = 1e-08, pcc: float = 0.99
-) -> Verdict:
+) -> Checked:
     (is_close, deltas), (correlates, score) = (
         comp_allclose(golden, calculated, rtol, atol),
         comp_pcc(golden, calculated, pcc),
@@ -111,7 +111,7 @@ def ulp(values: Any) -> Any:
     return torch.where(above.isinf() & size.isfinite(), size - below, above - size)
 
 
-def comp_ulp(golden: Any, calculated: Any, ulp_threshold: float, allow_nonfinite: bool = False) -> Verdict:
+def comp_ulp(golden: Any, calculated: Any, ulp_threshold: float, allow_nonfinite: bool = False) -> Checked:
     """Steps are those of the calculated tensor's dtype."""
     golden, calculated = _as_torch(golden), _as_torch(calculated)
     finite = golden.isfinite() & calculated.isfinite()
@@ -127,7 +127,7 @@ def comp_ulp(golden: Any, calculated: Any, ulp_threshold: float, allow_nonfinite
 
 def assert_with_ulp(
     expected_result: Any, actual_result: Any, ulp_threshold: float = 10, allow_nonfinite: bool = False
-) -> Verdict:
+) -> Checked:
     __tracebackhide__ = True
     expected, actual, mismatch = _pair(expected_result, actual_result)
     assert not mismatch, mismatch
@@ -136,7 +136,7 @@ def assert_with_ulp(
     return passed, message
 
 
-def assert_relative_frobenius(expected_result: Any, actual_result: Any, threshold: float = 0.01) -> Verdict:
+def assert_relative_frobenius(expected_result: Any, actual_result: Any, threshold: float = 0.01) -> Checked:
     __tracebackhide__ = True
     expected, actual, mismatch = _pair(expected_result, actual_result)
     assert not mismatch, mismatch

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _PASSED_ON = {*FATAL_SIGNALS, signal.SIGINT}
 _SAME_SIGNAL_SECONDS = 0.1  # Signals this close together are one, sent to the whole process group.
 _PR_SET_PDEATHSIG = 1
-_VERDICT, _FAILED = "verdict", "failed"
+_SIGN_OFF, _FAILED = "sign-off", "failed"
 
 
 def fork_worker() -> Recording | None:
@@ -48,19 +48,19 @@ def fork_worker() -> Recording | None:
     for number in _PASSED_ON:
         signal.signal(number, signal.SIG_IGN)
     try:
-        verdict = (folder / _VERDICT).read_text() if (folder / _VERDICT).exists() else None
-        if verdict is None and (recording := checkpoints.salvage(folder, returncode)):
+        last_word = (folder / _SIGN_OFF).read_text() if (folder / _SIGN_OFF).exists() else None
+        if last_word is None and (recording := checkpoints.salvage(folder, returncode)):
             return recording
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     # A library may still have ended the worker with status 0, as Python shut down.
-    exit_now(exit_status(shell_status(returncode), has_failed=verdict == _FAILED))
+    exit_now(exit_status(shell_status(returncode), has_failed=last_word == _FAILED))
 
 
 def sign_off(has_failed: bool) -> None:
     """The worker has reported the run itself."""
     if checkpoints.folder is not None and checkpoints.folder.is_dir():
-        (checkpoints.folder / _VERDICT).write_text(_FAILED if has_failed else "")
+        (checkpoints.folder / _SIGN_OFF).write_text(_FAILED if has_failed else "")
 
 
 def _become_worker(folder: Path, receipt_writer: int) -> None:

@@ -76,7 +76,7 @@ def _name(repro: Repro, number: int) -> str:
 
 def _plainer_memory(repro: Repro) -> Iterator[Change]:
     for number, one in _used(repro):
-        if one.memory in (None, DRAM_MEMORY_CONFIG) or one.memory is None:
+        if one.memory is None or one.memory == DRAM_MEMORY_CONFIG:
             continue
         name, shards = _name(repro, number), one.memory.shard_spec
         yield Change(

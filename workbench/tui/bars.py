@@ -27,15 +27,15 @@ class Scrubber(Bar):
 
 
 def heading_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
-    """The run and its verdict, and the panes that are out of sight."""
+    """The run and how it went, and the panes that are out of sight."""
     recording = workspace.debugger.scene.recording
     errors, warnings = len(recording.errors), len(recording.findings) - len(recording.errors)
-    verdict = Row(pick="findings")
+    outcome = Row(pick="findings")
     for number, look in zip((errors, warnings), palette.SEVERITIES.values(), strict=True):
-        verdict.add(f"{look.glyph} {count(number, look.label)} " if number else "", scheme.of(look.colour, True))
+        outcome.add(f"{look.glyph} {count(number, look.label)} " if number else "", scheme.of(look.colour, True))
     if not errors and (recording.failure or recording.status):
-        verdict = Row("✗ failed ", scheme.error, "output").join(verdict)
-    verdict = verdict if verdict.width else Row("✓ clean ", scheme.of(palette.GREEN), "findings")
+        outcome = Row("✗ failed ", scheme.error, "output").join(outcome)
+    outcome = outcome if outcome.width else Row("✓ clean ", scheme.of(palette.GREEN), "findings")
     title = Row(f" {recording.title} ", scheme.bold)
     host = Row(" builtin ttnn" if recording.ttnn == "builtin" else f" ttnn {recording.ttnn}", scheme.dim)
     device = f" · {recording.chip.name} {recording.chip.grid.x}×{recording.chip.grid.y}"
@@ -43,14 +43,14 @@ def heading_row(workspace: Workspace, width: int, scheme: ColourScheme) -> Row:
         host = Row(f" chip {scene.core.chip} ·", scheme.bold, "cores").join(host)
     hidden = [pane for name, pane in workspace.panes.items() if name not in workspace.debugger.panes.in_sight]
     tabs = _tabs(hidden, True, scheme)
-    if title.width + verdict.width + host.width + len(device) + tabs.width + 2 < width:
+    if title.width + outcome.width + host.width + len(device) + tabs.width + 2 < width:
         host.add(device, scheme.dim)
-    elif title.width + verdict.width + host.width + tabs.width >= width:
-        verdict = Row(verdict.text[0], verdict.segments[0].style or scheme.text, verdict.pick_at(0))
-    while hidden and min(title.width, _LEAST_TITLE) + verdict.width + host.width + tabs.width + 1 >= width:
+    elif title.width + outcome.width + host.width + tabs.width >= width:
+        outcome = Row(outcome.text[0], outcome.segments[0].style or scheme.text, outcome.pick_at(0))
+    while hidden and min(title.width, _LEAST_TITLE) + outcome.width + host.width + tabs.width + 1 >= width:
         hidden.pop(0)
         tabs = _tabs(hidden, False, scheme)
-    row = title.fitted(min(title.width, width - tabs.width - verdict.width - host.width - 1)).join(verdict).join(host)
+    row = title.fitted(min(title.width, width - tabs.width - outcome.width - host.width - 1)).join(outcome).join(host)
     return row.fitted(width - tabs.width - 1).join(tabs)
 
 

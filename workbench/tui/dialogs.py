@@ -69,7 +69,8 @@ class Prompt(Dialog):
 
     def paste(self, text: str) -> None:
         text = "".join(filter(str.isprintable, text))
-        self._edit(0, len(self._text), text) if self._is_offered else self._edit(self._caret, self._caret, text)
+        start, end = (0, len(self._text)) if self._is_offered else (self._caret, self._caret)
+        self._edit(start, end, text)
 
     def _edit(self, start: int, end: int, text: str = "") -> None:
         self._text, self._caret = self._text[:start] + text + self._text[end:], start + len(text)

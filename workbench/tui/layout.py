@@ -65,10 +65,15 @@ def arrange(
     return _small(area, order, needed)
 
 
+def _wide_ops(area: Region, width: int) -> dict[str, Region]:
+    ops, rest = area.split_vertical(width)
+    kernels, tiles = _rows(rest, 0.5)
+    return {"ops": ops, "kernels": kernels, "tiles": tiles}
+
+
 def _large(area: Region, order: PaneOrder, needed: Callable[[int], int], rows_for_cores: int) -> dict[str, Region]:
     if order.active == "ops":
-        ops, rest = area.split_vertical(_WIDE_OPS)
-        return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
+        return _wide_ops(area, _WIDE_OPS)
     left, rest = area.split_vertical(42)
     (ops, left), (kernels, rest) = _rows(left, 0.25), _rows(rest, 0.42)
     cbs, cores = left.split_horizontal(-rows_for_cores)
@@ -86,8 +91,7 @@ def _medium(area: Region, order: PaneOrder, needed: Callable[[int], int], rows_f
     middle, right = rest.split_vertical(-max(area.width * 3 // 10, 36))
     (ops, cbs), (kernels, tiles) = _rows(left, 0.38), _rows(middle, 0.5)
     if order.active == "ops":
-        ops, rest = area.split_vertical(area.width // 2)
-        return {"ops": ops, **dict(zip(("kernels", "tiles"), _rows(rest, 0.5), strict=True))}
+        return _wide_ops(area, area.width // 2)
     panes = {"ops": ops, "cbs": cbs, "kernels": kernels, "tiles": tiles}
     cores, lower = right.split_horizontal(min(rows_for_cores, area.height - 8))
     if needed(right.width) > right.height:

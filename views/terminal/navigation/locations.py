@@ -149,7 +149,7 @@ def _copied_from(scene: Scene, address: int) -> list[str]:
 
 
 def next_wrong(scene: Scene) -> Scene | None:
-    """The next element of the op's output that differs from torch, in reading order, wrapping round."""
+    """The next element of the op's output that differs from its golden, in reading order, wrapping round."""
     golden, outputs = scene.op.golden, scene.op.outputs
     if golden is None or golden.wrong is None or not outputs:
         return None

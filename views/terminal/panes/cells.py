@@ -61,7 +61,7 @@ def _quantity(cells: Cells, mode: Mode) -> np.ndarray:
 
 
 def _has_no_number(cells: Cells, mode: Mode) -> np.ndarray:
-    """torch knows no padding. What was never written has no value, but what a kernel made of it may have."""
+    """A golden has no padding. What was never written has no value, but what a kernel made of it may have."""
     unwritten = (cells.states == palette.NEVER_WRITTEN) & (cells.bits == 0) & (mode is not Mode.GOLDEN)
     return unwritten | (cells.states == palette.PADDING) & (mode in (Mode.GOLDEN, Mode.ERROR))
 

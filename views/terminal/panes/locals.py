@@ -36,12 +36,8 @@ def buffer_name(scene: Scene, address: int) -> str:
             return named[0]
         node = scene.chip.node_of[scene.core]
     node, on_first = node_on_chip(node, scene.core.chip), node_on_chip(node, 0)
-    if (
-        node not in scene.chip.core_at
-        and on_first not in scene.chip.dram_nodes
-        or offset >= DST_BASE
-        and not is_dram(node)
-    ):
+    is_on_chip = node in scene.chip.core_at or on_first in scene.chip.dram_nodes
+    if not is_on_chip or (offset >= DST_BASE and not is_dram(node)):
         return ""
     place = locate(scene.chip, scene.launch, noc_address(node, offset))
     if place.tensor is not None:

@@ -101,9 +101,9 @@ def _error_text(op: Op) -> str:
         return error_text(op.agreement.own)
     if (error := own_error(op)) is None:
         return ""
-    return (
-        "exact" if not error.share and not error.is_sampled else f"{'~' if error.is_sampled else ''}{error.share:.2%}"
-    )
+    if error.is_sampled:
+        return f"~{error.share:.2%}"
+    return f"{error.share:.2%}" if error.share else "exact"
 
 
 class _Table(NamedTuple):
@@ -129,10 +129,8 @@ class OpsView:
     ) -> None:
         self._scene, self._listing, self._width, self._scheme = scene, listing, width, scheme
         self._stops = {breakpoint.line for breakpoint in breakpoints if isinstance(breakpoint, LineBreak)}
-        self._table, self._worst = (
-            scene.remembered("op table", lambda: _table(scene)),
-            scene.remembered("marks", lambda: _marks(scene)),
-        )
+        self._table = scene.remembered("op table", lambda: _table(scene))
+        self._worst = scene.remembered("marks", lambda: _marks(scene))
         self._selected, self._digits = listing.selected(scene), len(str(len(scene.ops) - 1))
         comparison = scene.recording.comparison
         by_need = _AFTER_A_DEPARTURE if comparison and comparison.first is not None else _BY_NEED
@@ -154,9 +152,8 @@ class OpsView:
             lines, source = 3 if height > 10 else 2, scene.recording.source_line(*scene.op.line)
             if scene.op.verdict == UNJUDGED:
                 source = f"Not judged: {scene.op.reason}. {source}"
-            footer = [self._legend(), *at_most(paragraph(source, width), lines, width), Row(), Row(), Row()][
-                : lines + 1
-            ]
+            shown = at_most(paragraph(source, width), lines, width)
+            footer = [self._legend(), *shown, *[Row()] * (lines - len(shown))]
         chosen = items.index(self._selected) if self._selected in items else -1
         rows = LazyRows(len(items), lambda number: self._row(items[number]))
         title = f"/{query} · {len(items):,} found" if query else ""

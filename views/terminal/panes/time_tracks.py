@@ -16,10 +16,9 @@ from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.times import account_at
 from views.terminal.panes.timeline import When
 from views.terminal.sheet import Row
-from views.timing.wording import BOUND_NAMES, duration
+from views.timing.wording import BOUND_NAMES, THREADS, duration
 
-_LABELS = ("reader", "unpack", "math", "pack", "writer")
-ROWS = 1 + len(_LABELS)
+ROWS = 1 + len(THREADS)
 _LABEL_WIDTH, _NOTE_WIDTH = 8, 33
 _GLYPHS = {(False, False): "▪", (False, True): "█", (True, False): "┄", (True, True): "═"}  # Stalled, and critical.
 _LEGEND = "▪ works ┄ stalls █═ critical path"
@@ -107,7 +106,7 @@ def time_rows(scene: Scene, tracks: TimeTracks | str | None, width: int, scheme:
     heading = Row(f" {duration(now)} ", scheme.bold).add(f"{tracks.heading}  ", scheme.dim)
     rows = [heading.add(_LEGEND.rjust(width - heading.width - 1), scheme.dim)]
     cursor = min(int(now / tracks.ns * room), room - 1)
-    for label in _LABELS:
+    for label in THREADS:
         track, style = tracks.by_label.get(label), scheme.of(palette.ROLES[label].colour)
         row = Row(f"{label} ".rjust(_LABEL_WIDTH), style if track else scheme.dim)
         for column, (glyph, step) in enumerate(zip(track.glyphs, track.steps, strict=True) if track else ()):

@@ -22,7 +22,7 @@ class Tracks(NamedTuple):
 
 class When(NamedTuple):
     op: int
-    step: int | None = None  # None for wherever the op is best begun
+    step: int | None = None  # None stands for wherever the op is best begun.
 
 
 def _column(position: Any, count: int, width: int) -> Any:
@@ -35,13 +35,8 @@ def _bar(count: int, here: int, marks: dict[int, str], width: int, scheme: Colou
     marked = {_column(at, count, width): (at, severity) for at, severity in sorted(marks.items(), key=_errors_last)}
     for column in range(width):
         position = round(column * (count - 1) / max(width - 1, 1))
-        text, style = (
-            ("●", scheme.accent)
-            if column == cursor
-            else ("━", scheme.accent)
-            if column < cursor
-            else ("─", scheme.border)
-        )
+        text = "●" if column == cursor else "━" if column < cursor else "─"
+        style = scheme.accent if column <= cursor else scheme.border
         if column in marked:
             position, severity = marked[column]
             text, style = palette.SEVERITIES[severity].glyph, scheme.of(palette.SEVERITIES[severity].colour, True)

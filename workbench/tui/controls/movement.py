@@ -131,7 +131,10 @@ class MovementControl(Control):
         else:
             there_now = goto.at_hit(scene, hit, debugger.following)
             watched = at_address(there_now, hit.breakpoint.address) if isinstance(hit.breakpoint, Watch) else None
-            debugger.hold(watched) if watched else debugger.jump(there_now)
+            if watched:
+                debugger.hold(watched)
+            else:
+                debugger.jump(there_now)
             self.debugger.say(hit.problem or f"Stopped at {hit.breakpoint}.")
 
     def ask_where(self) -> None:

@@ -37,14 +37,10 @@ class RunControl(Control):
     ) -> None:
         super().__init__(screen, debugger, background)
         self._side_by_side = side_by_side
-        self._request = self._opened = request
+        self.request = self._opened = request
         self._opened_variant = self._variant
         self._previous: Recording | None = None
         self._place, self._landed, self._whole = self.scene, self.scene.cursor, self.scene.recording
-
-    @property
-    def request(self) -> Request:
-        return self._request
 
     @property
     def scenario(self) -> Scenario | None:
@@ -89,7 +85,7 @@ class RunControl(Control):
 
     def rerun(self) -> None:
         """At an op that was dropped to save memory, the new run keeps it and its neighbours."""
-        request, op = self._request, self.scene.op
+        request, op = self.request, self.scene.op
         if op.dropped:
             if kind_of(request) == "recording":
                 self.debugger.say(f"A saved recording cannot run again. Debug its script with --keep {op.index}.")
@@ -98,7 +94,7 @@ class RunControl(Control):
             was_chosen = request.keep is not None and request.keep[0] <= op.index <= request.keep[1]
             first = op.index if was_chosen else max(op.index - _KEPT_AROUND, 0)
             request = replace(request, keep=(first, op.index + _KEPT_AROUND))
-        self.screen.app.forget(self._request)
+        self.screen.app.forget(self.request)
         self.screen.app.forget(request)
         self.screen.app.obtain(request, partial(self._adopt, request, self._announce_rerun))
 
@@ -134,7 +130,7 @@ class RunControl(Control):
         old, cursor, debugger = self._place.recording, self._place.cursor, self.debugger
 
         def begin(there: Scene) -> None:
-            self._request, self._previous, self._landed = request, self._whole, there.cursor
+            self.request, self._previous, self._landed = request, self._whole, there.cursor
             # A run that stops short, as at a typo in the script or a kernel, must not lose the place and breakpoints.
             reaches = len(recording.ops) > cursor.op and (recording.ops[cursor.op].last_step or not cursor.step)
             if recording.scenario or not recording.failure or reaches:

@@ -16,7 +16,7 @@ class Pane(SheetView):
     ABOUT: ClassVar[str]
     # The keys that mean something of their own here: the keys, a word for the bottom line, and a line for the help.
     OWN_KEYS: ClassVar[tuple[tuple[str, str, str], ...]] = ()
-    IS_GRID: ClassVar[bool] = False  # ← and → move in it, where elsewhere they step
+    IS_GRID: ClassVar[bool] = False  # ← and → move in it, where elsewhere they step.
 
     class Clicked(Message):
         def __init__(self, pane: str) -> None:
