@@ -83,4 +83,4 @@ def cpp_recording():
     stack = ScriptFrame("layer", Line("/k/run.py", 2), 0), ScriptFrame("", Line("/k/run.py", 3), 0)
     op = Op(0, "generic_op", stack[0].line, launches=[launch], last_step=events.steps, stack=stack)
     sources = {"/k/run.py": SCRIPT, "/k/reader.cpp": READER, "/k/compute.cpp": COMPUTE}
-    return Recording(WORMHOLE, "run.py", "0.81.1", True, ops=[op], sources=sources)
+    return Recording(WORMHOLE, "run.py", ttnn="0.81.1", has_unlisted_tensors=True, ops=[op], sources=sources)

@@ -67,7 +67,7 @@ class Written:
         launch.events = events
         op = Op(0, "generic_op", Line("/k/run.py", 1), launches=[launch], last_step=events.steps)
         sources = {"/k/run.py": "ttnn.generic_op(tensors, program)\n", "/k/k.cpp": "".join(f"{n}();\n" for n in names)}
-        return Recording(self.chip, "run.py", "0.81.1", True, ops=[op], sources=sources)
+        return Recording(self.chip, "run.py", ttnn="0.81.1", has_unlisted_tensors=True, ops=[op], sources=sources)
 
     def account(self):
         return Account(self.chip, self.recording().ops[0].launches[0])
