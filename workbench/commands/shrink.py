@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
     about += [f"- only when {condition}" for condition in search.conditions]
     if search.best.needs_a_file:
         save_values(search.best, args.output)
-        about.append("Its values are in the .pt file beside the script.")
+        about.append("Its values are in the .inputs.pt file beside the script.")
     with atomic_write(args.output) as stream:
         stream.write(script_of(search.best, search.outcome, finding.kind, about).encode())
     ending = " The search was cut short, and this is the best so far." * is_cut_short

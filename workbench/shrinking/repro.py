@@ -86,7 +86,7 @@ class Repro:
 
     def uploads(self) -> list[str]:
         lines = ["torch.manual_seed(0)"] * any("rand" in one.filling for one in self.inputs)
-        lines += ['saved = torch.load(__file__.removesuffix(".py") + ".pt")'] * self.needs_a_file
+        lines += ['saved = torch.load(__file__.removesuffix(".py") + ".inputs.pt")'] * self.needs_a_file
         return lines + [line for n, one in enumerate(self.inputs) if self.is_used(n) for line in one.lines(n)]
 
     def call(self) -> str:

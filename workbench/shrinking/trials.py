@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 def save_values(repro: Repro, script: Path) -> None:
     torch = load_torch()
-    with atomic_write(Path(str(script).removesuffix(".py") + ".pt")) as stream:
+    with atomic_write(Path(str(script).removesuffix(".py") + ".inputs.pt")) as stream:
         torch.save({n: torch.tensor(one.values) for n, one in enumerate(repro.inputs) if one.needs_a_file}, stream)
 
 
