@@ -134,10 +134,10 @@ def test_what_a_rewrapped_stream_is_given_is_kept(run, tmp_path):
 def test_a_signal_waits_for_the_files(run, tmp_path, monkeypatch):
     save = archive.save
 
-    def save_after_a_signal(recording, path):
+    def save_after_a_signal(recording, path, **options):
         if path.name == "run.tsrec":
             signal.raise_signal(signal.SIGTERM)
-        save(recording, path)
+        save(recording, path, **options)
 
     monkeypatch.setattr(archive, "save", save_after_a_signal)
     assert run("fault()")[0] == 1 and archive.load(tmp_path / "run.tsrec").errors
