@@ -11,7 +11,7 @@ from views.verdicts import tally_of, tally_text
 
 if TYPE_CHECKING:
     from engine.recording.findings import Finding
-    from engine.recording.model import Op, Recording
+    from engine.recording.model import Op, Part, Recording
 
 WIDTH = 100
 
@@ -39,12 +39,18 @@ def _stack_json(op: Op) -> list[dict[str, Any]]:
     return [{"function": frame.function, "file": frame.line.file, "line": frame.line.number} for frame in op.stack]
 
 
+def _part_json(part: Part) -> dict[str, Any]:
+    return {"chip": part.chip, "place": list(part.place), "verdict": part.verdict, "reason": part.reason or None}
+
+
 def finding_text(recording: Recording, finding: Finding) -> str:
     place = []
     if finding.op is not None:
         place += [f"op {finding.op} {recording.ops[finding.op].name}", f"step {finding.step}"]
+    if finding.op is not None and recording.ops[finding.op].parts:
+        place.append(f"chip {finding.chip}")
     if finding.core is not None:
-        place.append(f"core {finding.core}")
+        place.append(f"core {finding.core.on_chip(0)}")
     if finding.repeats > 1:
         place.append(f"and in {count(finding.repeats - 1, 'later op')}")
     lines = [
@@ -91,6 +97,7 @@ def run_summary(recording: Recording) -> dict[str, Any]:
             "verdict": op.verdict,
             "reason": op.reason or None,
         }
+        | ({"chips": list(map(_part_json, op.parts))} if op.parts else {})
         for op in recording.ops
     ]
     return {

@@ -41,11 +41,12 @@ def figure(
     step: int | None = None,
     core: tuple[int, int] | None = None,
     tensor: tuple[str, int] | None = None,
+    on_chip: int | None = None,
 ) -> Figure:
     """What `tilescope export` would save. To draw several views of one run, pass the result of `record`."""
     recording = record(source, compare=view == "drift") if isinstance(source, str | os.PathLike) else source
     other = _fix_of(recording) if view == "error" else None
-    return figures.draw(recording, view, op=op, step=step, core=core, tensor=tensor, other=other)
+    return figures.draw(recording, view, op=op, step=step, core=core, tensor=tensor, other=other, on_chip=on_chip)
 
 
 def _fix_of(recording: Recording) -> Recording | None:

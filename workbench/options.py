@@ -110,6 +110,12 @@ def add_op_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_on_chip_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--on-chip", type=int, metavar="N", help="of a mesh (default: the one with the op's finding, or else its first)"
+    )
+
+
 def request_from(args: argparse.Namespace) -> Request:
     return Request(
         args.source,

@@ -46,6 +46,7 @@ class Thread:
     # A library's kernel that moves CB pointers by hand and reads more than it uses. Only harm counts against it.
     held_to_harm: bool = False
     uses_firmware_memory: bool = False  # Its API keeps data of its own below the base of L1.
+    is_mux: bool = False  # It passes other kernels' packets on, and keeps them in L1 that nobody has allocated.
 
     @property
     def label(self) -> str:
@@ -93,6 +94,7 @@ class Events:
     scopes: Sequence[Scope] = ()
     frames: np.ndarray = field(default_factory=partial(tables.empty, tables.FRAME))
     locals: np.ndarray = field(default_factory=partial(tables.empty, tables.LOCAL))
+    work: np.ndarray = field(default_factory=partial(tables.empty, tables.WORK))
     indices: np.ndarray = field(default_factory=partial(tables.empty, tables.INDEX))
 
     def inside(self, call: int, place: int) -> list[InnerValue] | None:

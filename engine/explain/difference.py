@@ -86,7 +86,18 @@ def _outcomes(recording: Recording, one: Op, other: Op) -> tuple[str, tuple[int,
     if one.error != other.error:
         outcomes = [f"raises {op.error.splitlines()[0].rstrip('.')}" if op.error else "succeeds" for op in (one, other)]
         return f"the first {outcomes[0]}; the second {outcomes[1]}", None
-    for mine, theirs in zip(one.outputs, other.outputs, strict=False):
+    if len(one.parts) != len(other.parts):
+        return f"the first has {len(one.parts) or 1} chips, and the second {len(other.parts) or 1}", None
+    for ours, others in zip(one.parts, other.parts, strict=True):
+        if found := _outputs(recording, ours.outputs, others.outputs):
+            return f"on chip {ours.chip}, {found[0]}", found[1]
+    return None if one.parts else _outputs(recording, one.outputs, other.outputs)
+
+
+def _outputs(
+    recording: Recording, first: list[Snapshot], second: list[Snapshot]
+) -> tuple[str, tuple[int, ...] | None] | None:
+    for mine, theirs in zip(first, second, strict=False):
         if mine.describe() != theirs.describe():
             return f"the output is {mine.describe()} in the first and {theirs.describe()} in the second", None
         if mine.pages is not None and theirs.pages is not None and (found := _values(recording, mine, theirs)):

@@ -45,7 +45,7 @@ class Tensors:
 
 
 def conditions_of(session: Session, checked: bool = True) -> Conditions:
-    return Conditions(session.progress, session.schedule, session.now().op, checked)
+    return Conditions(session.progress, session.schedule, session.now().op, checked, session.timed)
 
 
 def written_snapshot(like: Snapshot, pages: np.ndarray, op: Op, sources: Sequence[Snapshot] = ()) -> Snapshot:
@@ -78,7 +78,9 @@ def record_launch(
     findings = known = [_finding(session, op, launch, fault) for fault in faults]
     if checked or not outcome.has_finished:
         is_halted = outcome.halt is not None
-        findings = check_launch(session.recording, launch, tensors.buffers, tensors.writable, known, is_halted)
+        findings = check_launch(
+            session.recording, launch, tensors.buffers, tensors.writable, known, is_halted, session.skew
+        )
     for finding in findings:
         session.report(finding)
     for output, marks in tensors.written:

@@ -38,11 +38,9 @@ def copy_through(tensor_dtype, cb_dtype):
 
 
 def test_bfloat16_tiles_read_into_a_bfloat8_cb():
-    finding = only_finding(copy_through(BF16, BFP8), "out-of-bounds")
+    finding = only_finding(copy_through(BF16, BFP8), "stale-config")
     assert (
-        "2048 B" in finding.message
-        and "960 B past" in finding.message
-        and "overwrites page 0 of CB 16" in finding.message
+        "CB 0 is declared as bfloat8_b" in finding.what and "the format bfloat16, with pages of 2048" in finding.advice
     )
     assert finding.line == line_of(read_tiles, "noc_async_read_page")
     assert copy_through(BFP8, BFP8).findings == copy_through(BF16, BF16).findings == []

@@ -17,7 +17,16 @@ from views.text import count
 _MOST_NAMED = 4
 
 
-def choose_op(recording: Recording, number: int | None) -> Op:
+def choose_op(recording: Recording, number: int | None, chip: int | None = None) -> Op:
+    """On a mesh, the part of that chip; by default, of the one with a finding."""
+    op = _whole_op(recording, number)
+    chips = [part.chip for part in op.parts] or [0]
+    if chip is not None and chip not in chips:
+        raise NotApplicable(f"{op_title(op)} is not on chip {chip}; it is on {', '.join(map(str, sorted(chips)))}.")
+    return op.on_chip(next((one.chip for one in findings_of(recording, op)), None) if chip is None else chip)
+
+
+def _whole_op(recording: Recording, number: int | None) -> Op:
     """By default the first op with a finding, or else the last with kernels."""
     ops = recording.ops
     if not ops:
@@ -39,7 +48,9 @@ def output_of(op: Op) -> Snapshot | None:
 
 def written_by(op: Op) -> list[Snapshot]:
     """An op that was stopped has no outputs of its own; the tensors that it was writing stand in."""
-    return op.outputs or [snapshot for launch in op.launches[-1:] for snapshot in launch.outputs]
+    return op.outputs or [
+        snapshot for launch in op.launches[-1:] for snapshot in launch.outputs if snapshot.chip == op.chip
+    ]
 
 
 def outputs_and_inputs(op: Op) -> dict[tuple[str, int], Snapshot]:
@@ -83,7 +94,7 @@ def check_place(recording: Recording, op: Op, step: int | None, core: CoreCoord 
 
 def choose_moment(recording: Recording, op: Op, step: int | None, core: CoreCoord | None) -> tuple[int, CoreCoord]:
     """By default where the op's finding happened, or else when the CBs of its first core are fullest."""
-    finding = next((found for found in findings_of(recording, op) if found.core is not None), None)
+    finding = next((one for one in findings_of(recording, op) if one.core is not None and one.chip == op.chip), None)
     if finding is not None and finding.core is not None and step in (None, finding.step):
         return finding.step, core or finding.core
     if step is not None:
@@ -92,16 +103,22 @@ def choose_moment(recording: Recording, op: Op, step: int | None, core: CoreCoor
     if op.error or not launches:
         return op.last_step, core or _core_at(op, op.last_step)
     launch = max(launches, key=lambda launch: launch.steps)
-    core = core or next(iter(launch.events.cores))
+    core = core or first_core(launch, op.chip)
     return _fullest_step(launch, core), core
 
 
 def _core_at(op: Op, step: int) -> CoreCoord:
     launch = op.launch_at(step)
     if launch is None or not launch.events.cores:
-        return CoreCoord(0, 0)
+        return CoreCoord(0, 0).on_chip(op.chip)
     events, call = launch.events, launch.call_of(step)
-    return events.thread_of(call).core if 0 <= call < events.steps else next(iter(events.cores))
+    return events.thread_of(call).core if 0 <= call < events.steps else first_core(launch, op.chip)
+
+
+def first_core(launch: Launch, chip: int) -> CoreCoord:
+    """Of a launch that has any: on that chip, if it takes part."""
+    cores = launch.events.cores
+    return next((core for core in cores if core.chip == chip), next(iter(cores)))
 
 
 def _fullest_step(launch: Launch, core: CoreCoord) -> int:

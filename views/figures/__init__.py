@@ -20,7 +20,7 @@ __all__ = ["FORMATS", "OP_VIEWS", "VIEWS", "NotApplicable", "draw", "draw_layout
 
 # Each is a module of this package, with draw(subject).
 OP_VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
-VIEWS = (*OP_VIEWS, "drift")
+VIEWS = (*OP_VIEWS, "mesh", "drift", "traffic", "roofline")
 FORMATS = ("png", "svg", "pdf")
 
 
@@ -33,6 +33,7 @@ def draw(
     core: tuple[int, int] | None = None,
     tensor: tuple[str, int] | None = None,
     other: Recording | None = None,
+    on_chip: int | None = None,
 ) -> Figure:
     """One of VIEWS, or NotApplicable. `tensor` is ("input" or "output", number); `other` goes beside the error view."""
     from engine.hardware.cores import CoreCoord
@@ -42,20 +43,21 @@ def draw(
 
     if view not in VIEWS:
         raise NotApplicable(f"There is no view named {view}; there are {', '.join(VIEWS)}.")
-    at = None if core is None else CoreCoord(*core)
-    subject = Subject(recording, choose_op(recording, op), step, at, tensor, other)
+    chosen = choose_op(recording, op, core.chip or on_chip if isinstance(core, CoreCoord) else on_chip)
+    at = None if core is None else CoreCoord(*core[:2]).on_chip(chosen.chip)
+    subject = Subject(recording, chosen, step, at, tensor, other)
     check_place(recording, subject.op, step, at)
     with house_style():
         return importlib.import_module(f"{__name__}.{view}").draw(subject)
 
 
-def draw_layout(footprint: Footprint) -> Figure:
+def draw_layout(footprint: Footprint, remark: str = "") -> Figure:
     """The shards view of a tensor that no script has made."""
     from views.figures import shards
     from views.figures.rendering import house_style
 
     with house_style():
-        return shards.draw_layout(footprint)
+        return shards.draw_layout(footprint, remark)
 
 
 def format_of(path: str | os.PathLike[str]) -> str:

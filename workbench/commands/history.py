@@ -34,7 +34,7 @@ def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Elem
         for launch in op.launches
         for core, given in launch.events.cores.items()
         for cb in given.cbs.values()
-        if args.core in (None, core)
+        if args.core in (None, core.on_chip(0)) and core.chip == op.chip
     ]
     if (found := next(((core, cb) for core, cb in cbs if cb.index == args.cb), None)) is None:
         there = f" on core {CoreCoord(*args.core)}" if args.core else ""
@@ -59,7 +59,7 @@ def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json)
     recording = load_with_progress(request)
-    op, ops = choose_op(recording, args.op), None
+    op, ops = choose_op(recording, args.op, args.on_chip), None
     if args.cb is not None:
         (element, title), ops = _in_cb(recording, op, args), range(op.index, op.index + 1)
     else:

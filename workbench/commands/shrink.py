@@ -36,6 +36,8 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"--seconds must be above 0 and at most a million, not {args.seconds:g}.")
     recording = load_with_progress(request)
     op = choose_op(recording, args.op)
+    if len(op.parts) > 1:
+        raise UsageError(f"{op_title(op)} is on a mesh, and shrink takes only ops on one chip.")
     findings = sorted((one for one in recording.findings if one.op == op.index), key=lambda one: not one.is_error)
     if not findings:
         raise UsageError(

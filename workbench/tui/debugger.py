@@ -57,7 +57,7 @@ class Debugger:
         self._trail: deque[Cursor] = deque(maxlen=_TRAIL)
 
     def show(self, scene: Scene) -> None:
-        self.following |= scene.op is not self.scene.op
+        self.following |= scene.ops[scene.op.index] is not self.scene.ops[self.scene.op.index]
         self.scene = scene if scene.replay is self.scene.replay else self.scene.at(scene.cursor)
         self.changed()
 

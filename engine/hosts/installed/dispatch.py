@@ -3,22 +3,25 @@
 import ctypes
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import Any
 
 from engine.errors import not_modelled
 from engine.hosts.queues import Clock, Queues
 from engine.runtime.op_lock import op_lock
+from engine.runtime.session import current
 
 Function = Callable[..., Any]
+_SLOW = "TT_METAL_SLOW_DISPATCH_MODE"
 _CONTEXT = "_ZN2tt8tt_metal12MetalContext8instanceEN4ttsl10StrongTypeIiNS0_12ContextIdTagEEE"
 _SET_FAST_DISPATCH = "_ZN2tt8tt_metal12MetalContext22set_fast_dispatch_modeEb"
 
 
 class Dispatch:
-    def __init__(self, ttnn: ModuleType) -> None:
-        self._ttnn, self.queues = ttnn, Queues()
+    def __init__(self, ttnn: ModuleType, wait_for: Callable[[Collection[int]], None]) -> None:
+        self._ttnn, self.queues, self._wait_for = ttnn, Queues(), wait_for
+        self._launched_before: dict[int, tuple[list[int], int]] = {}  # Each event's chips, and the launches so far.
         self._events: dict[int, Clock] = {}  # By the id of ttnn's object.
 
     def queue(self, given: Any = None) -> int:
@@ -40,6 +43,7 @@ class Dispatch:
     def _record_event(self, original: Function, mesh_device: Any, cq_id: Any = None, *args: Any, **kwargs: Any) -> Any:
         event = original(mesh_device, cq_id, *args, **kwargs)
         self._events[id(event)] = self.queues.record_event(self.queue(cq_id))
+        self._launched_before[id(event)] = mesh_device.get_device_ids(), current().skew.launches
         return event
 
     def _wait_for_event(self, original: Function, cq_id: Any = None, mesh_event: Any = None) -> None:
@@ -48,6 +52,7 @@ class Dispatch:
 
     def _event_synchronize(self, original: Function, mesh_event: Any) -> None:
         original(mesh_event)
+        current().skew.host_waits_for(*self._launched_before.get(id(mesh_event), ([], 0)))
         self.queues.wait_on_host(self._events.get(id(mesh_event), Clock()))
 
     def _synchronize_device(
@@ -55,6 +60,7 @@ class Dispatch:
     ) -> None:
         original(device, cq_id, *args, **kwargs)
         self.queues.synchronize(None if cq_id is None else int(cq_id))
+        self._wait_for(device.get_device_ids())
 
 
 def _wrapped(ours: Function, original: Function) -> Function:
@@ -64,6 +70,20 @@ def _wrapped(ours: Function, original: Function) -> Function:
             return ours(original, *args, **kwargs)
 
     return wrapper
+
+
+def run_unrefused(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """An op may refuse slow dispatch, which it knows by the variable alone, before it has done anything."""
+    try:
+        return original(*args, **kwargs)
+    except RuntimeError as error:
+        if f'getenv("{_SLOW}") == nullptr' not in str(error):
+            raise
+    os.unsetenv(_SLOW)
+    try:
+        return original(*args, **kwargs)
+    finally:
+        os.putenv(_SLOW, "1")
 
 
 def _as_under_fast_dispatch(original: Function, *args: Any, **kwargs: Any) -> Any:

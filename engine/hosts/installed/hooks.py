@@ -8,10 +8,12 @@ from types import ModuleType
 from typing import Any
 
 from engine.hosts.installed import refusals
+from engine.hosts.installed.dispatch import run_unrefused
 from engine.hosts.installed.host import Host
 from engine.hosts.installed.releases import interface
 from engine.judge.cases import OpCall
 from engine.runtime.op_lock import op_lock
+from engine.runtime.session import current
 from engine.sources import NOT_THE_USERS
 
 # These use the device too, though ttnn does not register them as ops.
@@ -29,7 +31,7 @@ _METHODS = (
 _FUNCTIONS = (
     *("prepare_conv_weights", "prepare_conv_bias", "prepare_conv_transpose2d_weights", "prepare_conv_transpose2d_bias"),
     *("create_global_semaphore", "reset_global_semaphore_value", "distribute_tensor", "apply_device_delay"),
-    "execute_trace",
+    *("execute_trace", "create_socket_pair"),
 )
 _CLOSERS = ("close_device", "close_mesh_device", "CloseDevice", "CloseDevices")
 _OPENERS = ("open_mesh_device", "CreateDevices", "open_device", "CreateDevice")
@@ -54,7 +56,7 @@ def wrap(ttnn: ModuleType, host: Host) -> list[tuple[Any, str, Any]]:
         replace(kind, "__call__", functools.partial(_registered, host))
     for name, function in host.traces.functions(ttnn, host.dispatch).items():
         replace(ttnn, name, lambda original, ours=function: ours)  # type: ignore[misc]
-    for owner, name, wrapper in host.dispatch.wrappers():
+    for owner, name, wrapper in host.dispatch.wrappers() + host.cluster.wrappers(ttnn):
         replace(owner, name, wrapper)
     for owner, names in ((ttnn.Tensor, _METHODS), (ttnn, _FUNCTIONS)):
         for name in names:
@@ -73,7 +75,7 @@ def _registered(host: Host, call: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(call)
     def recorded(operation: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = operation.python_fully_qualified_name.removeprefix("ttnn.").replace("Tensor.__getitem__", "slice")
-        return host.call(OpCall(name, functools.partial(call, operation), args, kwargs), operation)
+        return host.call(OpCall(name, functools.partial(run_unrefused, call, operation), args, kwargs), operation)
 
     return recorded
 
@@ -96,14 +98,15 @@ def _without_second_chip(host: Host, get_submeshes: Callable[..., Any]) -> Calla
 
 
 def _opener(host: Host, open_chip: Callable[..., Any]) -> Callable[..., Any]:
-    checked = refusals.for_one_chip(open_chip)
-
     @functools.wraps(open_chip)
     def opening(*args: Any, **kwargs: Any) -> Any:
         host.refuse_if_forked()
-        with op_lock:
+        with op_lock, refusals.of_opening():
+            host.cluster.make_room(current().chip, args, kwargs)
             host.traces.note_opening(open_chip.__name__, args, kwargs)
-            return checked(*args, **kwargs)
+            opened = open_chip(*args, **kwargs)
+            host.cluster.note_opened(opened)
+            return opened
 
     return opening
 
@@ -112,7 +115,7 @@ def _closer(host: Host, close: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(close)
     def closing(*args: Any, **kwargs: Any) -> Any:
         with op_lock:
-            host.close()
+            host.close(next(iter((*args, *kwargs.values()))))
             return close(*args, **kwargs)
 
     return closing

@@ -22,7 +22,7 @@ CB_INTERFACE_BYTES = 32
 # The tables that a launch fills.
 CALLS, ACTIONS, FRAMES, SITES, STATUSES, PRINTS, WRITES, SOURCES, REMARKS, FIRST_READS = range(10)
 # These are its detail. They are filled only when it is run again, and until then they only grow in size.
-WORDS, RESULTS, LINKS, LOCALS, INDICES = range(10, TABLE_COUNT)
+WORDS, RESULTS, LINKS, LOCALS, INDICES, WORK = range(10, TABLE_COUNT)
 
 # What can end a launch. faults.py puts each into words.
 (
@@ -42,7 +42,11 @@ WORDS, RESULTS, LINKS, LOCALS, INDICES = range(10, TABLE_COUNT)
     TOO_MANY_LIVE_VECTORS,
     ENDLESS,
     TOO_MANY_EVENTS,
-) = range(16)
+    NO_ROUTE,
+    OVERSIZED_PACKET,
+    UNMODELLED_PACKET,
+    STRAY_PACKET,
+) = range(20)
 
 
 @inlined

@@ -57,6 +57,7 @@ THREAD = Record(
     program=COUNT,
     held_to_harm=BOOLEAN,
     uses_firmware_memory=BOOLEAN,
+    is_mux=BOOLEAN,
 )
 CORE_SETUP = Record(
     log.Core,
@@ -99,5 +100,6 @@ EVENTS = Record(
     frames=Table("frames", tables.FRAME),
     locals=Table("locals", tables.LOCAL),
     indices=Table("indices", tables.INDEX),
+    work=Table("work", tables.WORK),
 )
 COLUMNS = {table.name: table.columns for table in EVENTS.fields.values() if isinstance(table, Table)}

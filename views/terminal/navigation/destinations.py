@@ -47,6 +47,8 @@ def at_finding(scene: Scene, finding: Finding) -> Scene:
     """The step of the cause, looking at the value or the CB that it is about."""
     if finding.op is None:
         return scene
+    if scene.ops[finding.op].parts:
+        scene = scene.but(op=finding.op, core=scene.core.on_chip(finding.chip), target=None)
     scene = at_moment(scene, finding.op, finding.step, finding.core)
     scene = at_root_wait(arrive(scene, finding.op, finding.step, Scope.CORE, follow=True))
     op = scene.op

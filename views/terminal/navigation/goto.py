@@ -2,7 +2,7 @@
 
 import re
 
-from engine.hardware.addresses import noc_address, split_address
+from engine.hardware.addresses import noc_address, node_on_chip, split_address
 from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Line
 from engine.sources import is_cpp_file
@@ -21,7 +21,7 @@ PLACES = (
     ("model.py:22", "the next step at a line of the script or of a kernel"),
     ("[2,0,1]", "an element"),
     ("tile 5   page 5   shard 2", "a part of the tensor in view"),
-    ("core 2,0   bank 3", "a core or a DRAM bank"),
+    ("core 2,0   bank 3   chip 1", "a core, a DRAM bank or a chip"),
     ("cb 24   cb_in 1   dst 0", "a CB by number or name, one of its slots, or a DST slot"),
     ("0x19d60   bank 2 0x100042", "an address, by default where the cursor is"),
 )
@@ -43,12 +43,12 @@ def _within(number: int, count: int, noun: str) -> int:
 def _node(scene: Scene, found: re.Match[str]) -> int:
     chip = scene.chip
     if found["bank"]:
-        return chip.dram_nodes[_within(int(found["bank"]), chip.dram_banks, "bank")]
+        return node_on_chip(chip.dram_nodes[_within(int(found["bank"]), chip.dram_banks, "bank")], scene.core.chip)
     if found["x"]:
         core = CoreCoord(int(found["x"]), int(found["y"]))
         if core not in chip.node_of:
             raise NoSuchPlace(f"There is no core {core}: the grid is {chip.grid.x}×{chip.grid.y}.")
-        return chip.node_of[core]
+        return chip.node_of[core.on_chip(scene.core.chip)]
     return split_address(scene.element.address)[0] if scene.element else chip.node_of[scene.core]
 
 
@@ -78,6 +78,10 @@ def go_to(scene: Scene, text: str, follow: bool) -> Scene:
         return arrive(scene, op.index, _within(numbers[-1], op.steps, "step"), follow=follow)
     if re.fullmatch(r"op\s*-?\d+", text):
         return op_start(scene, _within(numbers[0], len(scene.ops), "op"))
+    if re.fullmatch(r"chip\s*\d+", text):
+        if numbers[0] not in [part.chip for part in scene.op.parts or (scene.op,)]:
+            raise NoSuchPlace(f"This op is not on chip {numbers[0]}.")
+        return locations.at_chip(scene, numbers[0])
     if found := re.fullmatch(_NODE, text):
         return locations.at_node(scene, _node(scene, found))
     if re.fullmatch(r"cb\s*\d+(\s+(slot\s*)?\d+)?|dst\s*\d+", text):

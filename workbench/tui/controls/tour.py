@@ -16,11 +16,12 @@ from workbench.tui.controls.runs import RunControl
 
 
 def at_spot(scene: Scene, spot: Spot) -> Scene:
-    scene = at_moment(scene, spot.op, spot.step, CoreCoord(*spot.core) if spot.core else None)
+    core = CoreCoord(*spot.core[:2]).on_chip(spot.chip) if spot.core else None
+    scene = at_moment(scene.but(core=scene.core.on_chip(spot.chip)), spot.op, spot.step, core)
     target: Target | None = tensor_named(scene.op, *spot.tensor)
     if spot.dst or spot.cb is not None:
         target = DstSlot(spot.slot) if spot.cb is None else CbSlot(spot.cb, spot.slot)
-    return scene.but(target=target, cell=spot.cell, core=CoreCoord(*spot.core) if spot.core else scene.core)
+    return scene.but(target=target, cell=spot.cell, core=core or scene.core)
 
 
 class TourControl(Control):

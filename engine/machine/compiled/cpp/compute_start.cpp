@@ -2,6 +2,7 @@
 #include "defines_generated.h"
 #include "compute_headers.h"
 #include "own_settings.h"
+#include "zones.h"
 
 #include "enter_kernel.h"
 #if defined(UCK_CHLKC_UNPACK)

@@ -1,6 +1,7 @@
 // Stands in for the firmware around a reader or a writer. The loader fills in the variables by name.
 #include "dataflow_headers.h"
 #include "own_settings.h"
+#include "zones.h"
 
 #include "enter_kernel.h"
 #include <kernel_includes.hpp>

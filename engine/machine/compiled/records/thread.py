@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
+from engine.events.work import TALLY_COUNT
 from engine.native.records import Address, Bytes, Integers, layout_of, viewer_of
 
 LOCAL_BYTES, LOCAL_PART_BYTES = 0x10000, 512
 MOST_FRAMES, VECTOR_COUNT, RECENT_LOADS, RECENT_POLLS = 256, 256, 256, 4
+WATCHED_WORDS = 128
 # The columns of a thread's recent loads.
 LOAD_NUMBER, LOAD_ADDRESS, LOAD_SIZE, LOAD_BEFORE, LOAD_VALUE, LOAD_MARKS = range(6)
 # The firmware's variables that booting sets.
@@ -23,6 +25,7 @@ class Thread:
     frame_fp: Annotated[Integers, MOST_FRAMES]
     frame_row: Annotated[Integers, MOST_FRAMES]
     recent_polls: Annotated[Integers, RECENT_POLLS, 2]  # An address, and what was last loaded from it.
+    watched: Annotated[Integers, WATCHED_WORDS, 2]  # With a fabric: an address, and `World.progress` at its last load.
     loads: Annotated[Integers, RECENT_LOADS, 6]  # Those that a value may have come from.
     request_tags: Annotated[Integers, 2]  # The two addresses of its latest NoC request, each with its tag.
     written_parts: Annotated[Bytes, LOCAL_BYTES // LOCAL_PART_BYTES]  # Of `local`, which is cleared after a launch.
@@ -30,6 +33,7 @@ class Thread:
     open_links: Annotated[Integers, 2, 2]  # For each NoC, the route of a linked transaction or zero, and its pc.
     free_vectors: Annotated[Integers, VECTOR_COUNT]  # A stack of numbers among `vectors`.
     live_vectors: Annotated[Bytes, VECTOR_COUNT]  # When each recent vector was made, the others that were used later.
+    tallies: Annotated[Integers, TALLY_COUNT]  # What it has done that the WORK table does not have yet.
 
     # These never change.
     world: Address
@@ -95,11 +99,13 @@ class Thread:
     wait_address: int
     wait_value: int
     polls: int  # The loads in a row that saw nothing new.
+    changes_seen: int  # Its core's entry of `World.changes_at` when it last stopped.
     load_count: int
     in_flight_count: int
     released: int  # The scheduler lets its barrier end.
     free_count: int  # The entries of `free_vectors`.
     vectors_made: int
+    slow_vector: int  # The result of the last instruction, if that takes two cycles; see tallying.py.
 
     # These serve the remarks on a user's kernel.
     vectors_read: int  # One bit for each register of the vector unit that the step has used.
