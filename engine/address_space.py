@@ -7,7 +7,7 @@ import resource
 from dataclasses import replace
 
 from engine import limits
-from engine.hardware.chips import Chip
+from engine.hardware.chips import CHIPS, Chip
 
 LEAST_LIMIT = 6 << 30
 _OTHERS_BYTES = 5 << 30  # For torch, ttnn and the cores' L1.
@@ -54,4 +54,15 @@ def fitted(chip: Chip) -> Chip:
     """With DRAM banks that there is room for."""
     if (unit := _unit()) is None:
         return chip
-    return replace(chip, dram_size=min(chip.dram_size, max(unit, _LEAST_BANK)))
+    return replace(chip, dram_size=min(chip.dram_size, max(unit // chip.count, _LEAST_BANK)))
+
+
+def note_on(chip: Chip) -> str:
+    """It is empty for a chip whose banks are whole."""
+    if chip.dram_size == CHIPS[chip.name].dram_size:
+        return ""
+    bank = "each DRAM bank of the mesh" if chip.count > 1 else "each DRAM bank"
+    return (
+        f"Since {limit_text()}, {bank} has only {chip.dram_size >> 20:,} MiB, "
+        f"and a launch may make {2 * launch_bytes() >> 20:,} MiB of events."
+    )

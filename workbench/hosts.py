@@ -103,7 +103,4 @@ def _fit_address_space(session: Session) -> None:
         raise UsageError(f"The installed ttnn needs {least} GiB, and {address_space.limit_text()}.")
     if (chip := address_space.fitted(session.chip)) != session.chip:
         session.use_chip(chip)
-        session.note(
-            f"Since {address_space.limit_text()}, each DRAM bank has only {chip.dram_size >> 20:,} MiB, and a launch "
-            f"may make {2 * address_space.launch_bytes() >> 20:,} MiB of events."
-        )
+        session.note(address_space.note_on(chip))

@@ -47,6 +47,12 @@ def test_a_lack_of_address_space_is_not_the_scripts_fault(limited, tmp_path):
     assert refused.returncode == 2 and "needs 6 GiB, and the address space is limited to 4 GiB" in refused.stderr
 
 
+def test_a_mesh_fits_too(limited, tmp_path):
+    (tmp_path / "mesh.py").write_text("import ttnn\nttnn.open_mesh_device(ttnn.MeshShape(1, 2))\n")
+    ended = limited(16, "run", "mesh.py")
+    assert ended.returncode == 0 and "each DRAM bank of the mesh has only 16 MiB" in ended.stderr
+
+
 def test_a_cache_that_cannot_be_written_is_named(command, tmp_path):
     (tmp_path / "file").touch()
     ended = command("run", EXAMPLE, env={"TILESCOPE_CACHE": str(tmp_path / "file")})

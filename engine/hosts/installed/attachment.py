@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar
 
+from engine import address_space
 from engine.cache import own_folder
 from engine.errors import Crash
 from engine.hardware.chips import Chip
@@ -79,6 +80,8 @@ class Attachment:
         self._variables |= variables
         self.host.driver.change_chips(chip, space)
         self.host.follow_chips()
+        if note := address_space.note_on(chip):
+            current().note(note)
         self._set_hook()
 
     def _unwrap(self) -> None:

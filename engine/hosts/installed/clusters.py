@@ -9,6 +9,7 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
+from engine import address_space
 from engine.errors import not_modelled, refusal
 from engine.hardware import cards
 from engine.hardware.chips import CHIPS, Chip
@@ -91,7 +92,7 @@ class Cluster:
             raise refusal(f"The script opens {what}, and the {first.card or 'card'} has too few chips.", advice=advice)
         has_own_grid = not first.card and first.grid != CHIPS[first.name].grid
         chip = first if has_own_grid else replace(cards.chip_on(name), may_grow=first.may_grow)
-        return replace(chip, count=cards.CARDS[name].chips)
+        return address_space.fitted(replace(chip, count=cards.CARDS[name].chips))
 
     def note_opened(self, opened: Any) -> None:
         for device in opened.values() if isinstance(opened, dict) else [opened]:
