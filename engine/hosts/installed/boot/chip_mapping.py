@@ -69,6 +69,8 @@ class ChipMapping:
         self.starts = [self._start + number * 2 * marks_distance for number in range(chip.count)]
         os.ftruncate(self.file, self.starts[-1] + 2 * marks_distance)
         self.raw = mmap.mmap(self.file, 0)
+        # The host maps it too, and would abort if there were no room.
+        mmap.mmap(self.file, 0).close()
         self.bytes = np.frombuffer(self.raw, np.uint8)
         self.address = self.bytes.ctypes.data
         self.shared: Any = np.frombuffer(self.raw, _SHARED, 1)[0]
