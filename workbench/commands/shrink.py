@@ -6,7 +6,7 @@ from contextlib import closing
 
 from engine.files import atomic_write
 from engine.recording.model import Recording
-from views.data.choices import choose_op, op_title
+from views.data.choices import choose_op, findings_of, op_title
 from views.report import host_text
 from views.text import count, plain
 from workbench import hosts, options
@@ -38,7 +38,7 @@ def execute(args: argparse.Namespace) -> int:
     op = choose_op(recording, args.op)
     if len(op.parts) > 1:
         raise UsageError(f"{op_title(op)} is on a mesh, and shrink takes only ops on one chip.")
-    findings = sorted((one for one in recording.findings if one.op == op.index), key=lambda one: not one.is_error)
+    findings = findings_of(recording, op)
     if not findings:
         raise UsageError(
             f"{op_title(op)} has no finding." if args.op is not None else "The run has no finding at an op."
@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> int:
     about += [f"- only when {condition}" for condition in search.conditions]
     if search.best.needs_a_file:
         save_values(search.best, args.output)
-        about.append("Its values are in the .pt file beside the script.")
+        about.append("Its values are in the .inputs.pt file beside the script.")
     with atomic_write(args.output) as stream:
         stream.write(script_of(search.best, search.outcome, finding.kind, about).encode())
     ending = " The search was cut short, and this is the best so far." * is_cut_short
