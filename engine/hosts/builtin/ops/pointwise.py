@@ -24,7 +24,7 @@ from engine.placement.spec import TensorSpec
 from engine.program import READER, WRITER
 
 Value = Tensor | float
-_BLOCK = 4  # tiles; larger blocks only touch more of L1
+_BLOCK = 4  # In tiles. Larger blocks only touch more of L1.
 _FPU = {"add": "add", "subtract": "sub", "multiply": "mul"}
 _BROADCASTS = {(True, False): BroadcastType.ROW, (False, True): BroadcastType.COL, (True, True): BroadcastType.SCALAR}
 
@@ -93,7 +93,7 @@ def _launch(
     fpu: ComputeKernelConfig | None,
 ) -> None:
     builder = Builder(name, split_pages(output))
-    builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # as ttnn's typecast
+    builder.precise_pack = not steps and output.dtype is DataType.BFLOAT8_B  # ttnn's typecast does so.
     block = even_block(busiest(builder.work), min(_BLOCK, DST_TILES // len(operands)))
     depth = 2 * block if busiest(builder.work) > block else block
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
@@ -103,13 +103,13 @@ def _launch(
         fpu = None
     inputs, streams = [], []
     for cb, operand in enumerate(operands):
+        own_steps = tuple(before[cb]) if cb < len(before) else ()
         if isinstance(operand, Tensor):
-            own_steps = tuple(before[cb]) if cb < len(before) else ()
             inputs.append(Input(cb, _broadcast(operand, output) or BroadcastType.NONE, own_steps))
             streams.append(Stream(cb, operand.accessor, _pages_for(operand.spec, output.spec)))
             builder.cb(cb, "in" if len(tensors) == 1 else f"in{cb}", operand.dtype, depth)
         else:
-            inputs.append(Input(None, constant=operand, dtype=working))
+            inputs.append(Input(None, steps=own_steps, constant=operand, dtype=working))
     builder.cb(CB_OUT, "out", output.dtype, depth)
     if fpu and len(streams) == 1:
         cb, dtype = 1 - streams[0].cb, layout.row_dtype(tensors[0].dtype)
