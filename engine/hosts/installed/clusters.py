@@ -92,11 +92,7 @@ class Cluster:
             raise refusal(f"The script opens {what}, and the {first.card or 'card'} has too few chips.", advice=advice)
         has_own_grid = not first.card and first.grid != CHIPS[first.name].grid
         chip = first if has_own_grid else replace(cards.chip_on(name), may_grow=first.may_grow)
-<<<<<<< HEAD
-        return replace(chip, count=cards.CARDS[name].chips, dram_size=min(first.dram_size, chip.dram_size))
-=======
         return address_space.fitted(replace(chip, count=cards.CARDS[name].chips))
->>>>>>> kept
 
     def note_opened(self, opened: Any) -> None:
         for device in opened.values() if isinstance(opened, dict) else [opened]:
