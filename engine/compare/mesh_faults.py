@@ -60,11 +60,16 @@ def _uploads_behind(result: Result) -> str:
 
 
 def though_it_agrees(standings: Standings, references: list[Reference], has_failed: bool) -> MeshFault | None:
-    """Faults that leave every result with its torch tensor."""
+    """Faults that make no result depart from a torch tensor."""
     for result in (one for one in standings if one.spread and one.op.parts):
         if fault := _drifted(result, standings):
             return fault
         match, read = standings[result].match, [one for one in references if one.after == result.original.number]
+        # Among many chips, one term of a sum may be too far from the whole to be matched with it.
+        if result.is_read and has_failed and not (match and standings[result].agrees):
+            behind_it = (_unreduced(one, standings) for one in (result, *_ancestors(result, standings)))
+            if fault := next((one for one in behind_it if one and not standings[one.result].agrees), None):
+                return fault
         if not (result.is_read and match and standings[result].agrees):
             continue
         # The script may do the reduction on the host.

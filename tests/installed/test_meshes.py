@@ -256,6 +256,19 @@ def test_row_parallel(mesh_device, fault):
     if fault == "none":
         assert expect(result, expected)
 
+@pytest.mark.parametrize("mesh_device", [2], indirect=True)
+def test_terms_that_are_far_from_their_sum(mesh_device):
+    def put(values, dim):
+        mapper = ttnn.ShardTensorToMesh(mesh_device, dim)
+        on_host = ttnn.from_torch(values, ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, mesh_mapper=mapper)
+        return ttnn.to_device(on_host, mesh_device)
+
+    rows, weight = x[..., :32].repeat(1, 1, 1, 2), torch.cat([w[:, :, :32] + w[:, :, 32:] / 2, -w[:, :, :32]], 2)
+    expected = (rows @ weight).relu()
+    result = ttnn.relu(ttnn.matmul(put(rows, 3), put(weight, 2)))
+    got = ttnn.to_torch(result, mesh_composer=ttnn.ConcatMeshToTensor(mesh_device, dim=0))
+    assert torch.allclose(got[0].float(), expected, atol=0.5)
+
 def test_one_chip(device):
     assert device.get_num_devices() == 1
 
@@ -269,8 +282,9 @@ def test_the_fixture_opens_a_mesh_and_compare_names_its_faults(tmp_path):
     (tmp_path / "test_suite.py").write_text(SUITE)
     words = [sys.executable, "-m", "pytest", "--tilescope", "--tilescope-ttnn", "installed", "--tilescope-compare"]
     said = " ".join(subprocess.run(words, cwd=tmp_path, capture_output=True, text=True).stdout.split())
-    assert "2 failed, 2 passed, 1 skipped" in said, said
-    assert "A reduction is missing" in said and "chips hold the pieces [1, 0]" in said
+    assert "3 failed, 2 passed, 1 skipped" in said, said
+    assert all(f"and {name} uses each chip's" in said for name in ("mesh_partition", "relu")), said
+    assert "chips hold the pieces [1, 0]" in said
 
 
 def test_the_commands_answer_for_a_chip(ttnn, pair, command, tmp_path):
