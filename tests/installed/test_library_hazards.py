@@ -66,3 +66,15 @@ def test_a_chain_follows_the_matrix_units_broadcast_of_a_row(ttnn, put, session)
     op = session.recording.ops[-1]
     origin = why_output(Replay(session.recording), op, op.outputs[0], (0, 0, 19, 21))[-1]
     assert (origin.op, origin.place.index, origin.value) == (1, (0, 0, 0, 21), 121)
+
+
+def test_a_receiver_that_clears_its_semaphore_first_is_not_too_late(ttnn, put, session):
+    values, grid = torch.randn(1, 1, 32, 64), ttnn.CoreGrid(y=1, x=2)
+    x = put(values, memory_config=ttnn.create_sharded_memory_config((32, 64), grid, ttnn.ShardStrategy.WIDTH))
+    config = ttnn.LayerNormShardedMultiCoreProgramConfig(
+        compute_with_storage_grid_size=(2, 1), subblock_w=1, block_h=1, block_w=1, inplace=False
+    )
+    stats = ttnn.rms_norm_pre_all_gather(x, program_config=config)
+    normed = ttnn.rms_norm_post_all_gather(x, stats, weight=put(torch.ones(1, 1, 1, 64)), program_config=config)
+    assert torch.allclose(ttnn.to_torch(normed).float(), torch.nn.functional.rms_norm(values, (64,)), atol=0.1)
+    assert session.recording.errors == []

@@ -1,1 +1,1 @@
-"""Runs C++ kernels: it compiles them to RISC-V, and interprets the processors, the NoC and the Tensix coprocessor."""
+"""Runs C++ kernels: it compiles them to RISC-V, and models the processors, the NoC and the Tensix coprocessor."""

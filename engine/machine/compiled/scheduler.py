@@ -119,8 +119,19 @@ def _run_core(world: World, first: int, end: int) -> None:
 
 
 @compiled
+def _start_together(world: World) -> None:
+    """A card's cores start at once. ttnn counts on that where a receiver clears a semaphore as its first act."""
+    for number in range(world.thread_count):
+        thread = _thread(world, number)
+        may_receive = core_at(thread.core).declared_semaphores and not (thread.pipe or thread.by_user)
+        if may_receive and not (thread.call_count or world.fault):
+            _advance(world, thread)
+
+
+@compiled
 def _run(world: World) -> int:
     began = world.instructions
+    _start_together(world)
     while not world.fault and world.instructions - began < _BETWEEN_PAUSES:
         before, instructions, first = world.progress, world.instructions, 0
         while first < world.thread_count:
