@@ -37,7 +37,7 @@ def test_prints_in_the_older_form_are_shown(run):
         import sys; sys.path.append({str(PROJECT / "tests/support")!r})
         from programs import launch
         x = ttnn.from_torch(torch.zeros(32, 32), layout=ttnn.TILE_LAYOUT, device=device)
-        launch([x], x, {{}}, {str(HERE / "kernels/printing_stream.cpp")!r}, ttnn=ttnn)
+        launch([x], x, {{}}, {str(HERE / "kernels/printing_stream.cpp")!r}, units=1, ttnn=ttnn)
     """
     assert run(script, env=using("0.68.0")).out.splitlines() == ["0:0-0:NC: n= 255 ff 1.5", "0:0-0:NC: 0.50"]
 
