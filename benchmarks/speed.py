@@ -53,7 +53,7 @@ def time_installed(runs):
         _, warm = least_times(tables, name)
         ratios.append(theirs / warm)
         print(f"| {name} | {theirs} | {warm:.0f} | {ratios[-1]:.1f} |")
-    return meets_goals(ratios, mean_goal=3, least_goal=1)
+    return meets_goals(ratios, mean_goal=4, least_goal=1.5)
 
 
 def time_builtin(runs):
