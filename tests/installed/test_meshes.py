@@ -298,3 +298,26 @@ def test_the_commands_answer_for_a_chip(ttnn, pair, command, tmp_path):
     assert "packets: " in (tmp_path / "mesh.svg").read_text()
     ran = command("show", "run.tsrec", "--op", op, "--on-chip", 2)
     assert ran.status == 2 and "chip 2" in ran.err
+
+
+def test_what_a_script_keeps_from_one_card_does_not_crash_it_on_the_next(run):
+    script = """
+        import gc
+        put = lambda values, device: ttnn.from_torch(values, ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device)
+        # This sum stalls, so the op runs again on a second chip.
+        kept = {"sum": ttnn.matmul(put(torch.ones(64, 16384), device), put(torch.ones(16384, 64), device))}
+        cores = ttnn.num_cores_to_corerangeset(1, ttnn.CoreCoord(8, 7))
+        def go_on(device, tensor):
+            for columns in (2, 1):
+                kept[columns] = ttnn.create_global_semaphore(device, cores, 0)
+                ttnn.close_mesh_device(device)
+                kept["device", columns], device = device, ttnn.open_mesh_device(ttnn.MeshShape(1, columns))
+            del tensor
+        go_on(device, put(torch.ones(32, 32), device))
+        for key in ("sum", 2, 1):
+            del kept[key]
+        gc.collect()
+        print("alive")
+    """
+    ran = run(script)
+    assert (ran.status, ran.out, ran.kinds) == (0, "alive\n", ["precision-loss"]), ran.err

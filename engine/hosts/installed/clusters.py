@@ -13,6 +13,7 @@ from engine import address_space
 from engine.errors import not_modelled, refusal
 from engine.hardware import cards
 from engine.hardware.chips import CHIPS, Chip
+from engine.hosts.installed import leftovers
 
 Function = Callable[..., Any]
 _CLUSTER_TYPES = {("wormhole", 2): "N300", ("wormhole", 8): "T3K", ("blackhole", 2): "P300"}
@@ -27,6 +28,7 @@ class Cluster:
         self._first = self._chip = chip
         self._change_chips = change_chips
         self._open: dict[int, list[int]] = {}  # The chips of each device that the script has opened, by its id.
+        self._has_opened = False
         self._set_fabric_again: Callable[[], object] = lambda: None
 
     @property
@@ -78,6 +80,8 @@ class Cluster:
             return
         if self._open:
             raise not_modelled(f"Opening {what} while a smaller device is open (open one mesh, and make submeshes)")
+        if self._has_opened:
+            leftovers.keep_for_ever()
         _release_chips()
         self._chip = chip
         self._change_chips(chip)
@@ -97,6 +101,7 @@ class Cluster:
         return address_space.fitted(replace(chip, count=cards.CARDS[name].chips))
 
     def note_opened(self, opened: Any) -> None:
+        self._has_opened = True
         for device in opened.values() if isinstance(opened, dict) else [opened]:
             self._open[device.id()] = list(device.get_device_ids())
 

@@ -28,6 +28,7 @@ enum Direction { READ, WRITE };
 #define ROUTERS_HAVE_MET 0xA2B2C2D2u
 
 static Shared *shared;
+static void *own_mapping;  // After an experiment `shared` is Python's mapping, which is not ours to unmap.
 static size_t mapped_bytes;
 static __thread uint32_t chip;  // The one that the host is reaching.
 static uint32_t all_windows[MAX_CHIPS][1024];  // The driver reaches the NoC through windows, which it aims with these words.
@@ -64,7 +65,8 @@ static void map_shared(void) {
     pthread_atfork(NULL, NULL, note_fork);
     int file = open(chip_path, O_RDWR | O_CLOEXEC);
     if (file < 0 || fstat(file, &status)) fail("cannot open the device's memory", errno);
-    shared = mmap(NULL, mapped_bytes = status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
+    mapped_bytes = status.st_size;
+    shared = own_mapping = mmap(NULL, mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
     if (shared == MAP_FAILED) fail("cannot map the device's memory", errno);
     close(file);
 }
@@ -308,7 +310,7 @@ void libttsim_tile_wr_bytes(uint32_t x, uint32_t y, uint64_t address, void *byte
 // tilescope's interface.
 
 void tilescope_set_hook(void (*function)(enum Reason), const char *path) {
-    if (function && shared) munmap(shared, mapped_bytes), shared = NULL;  // The host has let go of its chips.
+    if (function && shared) munmap(own_mapping, mapped_bytes), shared = NULL;  // The host has let go of its chips.
     hook = function;
     snprintf(chip_path, sizeof chip_path, "%s", path);
     hooked_process = getpid();
