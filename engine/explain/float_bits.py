@@ -19,6 +19,7 @@ def with_float(word: int, text: str = "") -> str:
     return f"{text} <{value}{'f' * (not value.endswith('inf'))}>" if value else text
 
 
+@np.errstate(invalid="ignore")
 def _likely_float(word: int) -> str:
     value = np.uint32(word).view(np.float32)
     size, digits = abs(value), np.format_float_scientific(abs(value)).partition("e")[0].replace(".", "")

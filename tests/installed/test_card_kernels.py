@@ -145,7 +145,9 @@ def test_a_scratchpad_starts_unwritten(ttnn, put, monkeypatch):
     def note_marks(machine, *arguments):
         board = machine._board
         marks.append(
-            board.marks.rows(in_dram=False)[board.chip.l1_nodes.index(board.chip.node_of[board.chip.cores[0]])].copy()
+            board.marks[0]
+            .rows(in_dram=False)[board.chip.l1_nodes.index(board.chip.node_of[board.chip.cores[0]])]
+            .copy()
         )
         return run(machine, *arguments)
 
