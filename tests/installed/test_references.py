@@ -59,6 +59,10 @@ conv2d :: block = ttnn.create_sharded_memory_config((1, 1, 64, 64), ttnn.CoreGri
   input_height=8, input_width=8, kernel_size=[3, 3], padding=[1, 1]); _, (weights, bias) = op(**call,
   weight_tensor=host(64, 64, 3, 3), bias_tensor=host(1, 1, 1, 64), return_weights_and_bias=True); **call,
   weight_tensor=weights, bias_tensor=bias
+conv2d :: input_tensor=rows(1, 4, 4, 32), weight_tensor=host(32, 32, 3, 3), device=device, in_channels=32,
+  out_channels=32, batch_size=1, input_height=4, input_width=4, kernel_size=[3, 3], groups=0
+conv_transpose2d :: input_tensor=rows(1, 4, 3, 32), weight_tensor=host(32, 16, 3, 3), device=device, in_channels=32,
+  out_channels=16, batch_size=1, input_height=4, input_width=3, kernel_size=[3, 3], groups=0
 conv_transpose2d :: input_tensor=rows(2, 4, 3, 32), weight_tensor=host(32, 16, 3, 3), bias_tensor=host(1, 1, 1, 16),
   device=device, in_channels=32, out_channels=16, batch_size=2, input_height=4, input_width=3, kernel_size=[3, 3],
   stride=[2, 2], padding=[1, 1], output_padding=[1, 0]

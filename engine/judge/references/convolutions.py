@@ -78,6 +78,7 @@ def _conv2d(
     conv_config: Any = None,
     returns_more: bool = False,
 ) -> Any:
+    groups = groups or 1  # ttnn takes 0 for no grouping.
     if weight_tensor.shape != (out_channels, in_channels // groups, *kernel_size):
         if getattr(conv_config, "enable_kernel_stride_folding", False):
             raise NoAnswer(_UNKNOWN_LAYOUT)
@@ -139,6 +140,7 @@ def _transposed(
     returns_more: bool = False,
 ) -> Any:
     """Without `mirror_kernel`, the weights have been mirrored already, as prepared ones have."""
+    groups = groups or 1  # ttnn takes 0 for no grouping.
     if weight_tensor.shape != (in_channels, out_channels // groups, *kernel_size):
         shares = _channel_shares(input_tensor, conv_config, in_channels)
         weights, bias_tensor = _unprepared(
