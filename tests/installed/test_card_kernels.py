@@ -152,7 +152,9 @@ def test_a_scratchpad_starts_unwritten(ttnn, put, monkeypatch):
         return run(machine, *arguments)
 
     pads, start = [], Runner.run
-    monkeypatch.setattr(Runner, "run", lambda runner, one: (pads.extend(one.scratchpads), start(runner, one))[1])
+    monkeypatch.setattr(
+        Runner, "run", lambda runner, one, *rest: (pads.extend(one.scratchpads), start(runner, one, *rest))[1]
+    )
     monkeypatch.setattr(CompiledMachine, "run", note_marks)
     tiles = put(X)
     for _ in range(2):
