@@ -52,6 +52,13 @@ def test_a_kernel_that_repeats_itself_keeps_its_barriers(run_kernels, session):
     assert torch.equal(result, TILES) and session.recording.findings == []
 
 
+def test_a_signal_before_a_wait_arrives_under_every_schedule(run_kernels, session):
+    for seed in range(1, 40):
+        session.schedule = seed
+        assert run_kernels([X], X, {}, ("gathering.cpp", None, None), (3,), cores=4, semaphores=[0, 0]) is not None
+    assert session.recording.findings == []
+
+
 def test_reserve_and_push_inside_unpack(run_kernels, session):
     assert run_kernels([X, X], X, {0: 1, 16: 1}, (None, "idle.cpp", "mutant_writer.cpp"), (1, 0, 0, 0)) is None
     finding = only_finding(session.recording, "deadlock")

@@ -149,7 +149,7 @@ def _run(world: World) -> int:
             computing = number if thread.state == RUNNING and computing == NONE else computing
             polling |= thread.state in (SPINNING, AT_BARRIER)
             if thread.state in (BLOCKED, SPINNING, FINISHED):
-                landed += call(world.noc, address_of(thread), noc.LAND, transfers.READS)
+                landed += call(world.noc, address_of(thread), noc.LAND, transfers.READS | transfers.WRITES)
         world.idle_instructions += max(world.instructions - instructions, 1)
         if computing != NONE and world.idle_instructions > _COMPUTING_IN_VAIN:
             fail(_thread(world, computing), ENDLESS, 0, 0)
