@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from engine.hardware.addresses import round_up
 from views.errors import NotApplicable
 from views.text import count
 
@@ -24,7 +25,7 @@ class Dealing:
             raise NotApplicable("The two dims must differ. To cut one across all the chips, name it once.")
         for dim, (pieces, _) in self._cuts.items():
             if self.shape[dim] % pieces:
-                padded = -(-self.shape[dim] // pieces) * pieces
+                padded = round_up(self.shape[dim], pieces)
                 raise NotApplicable(
                     f"{count(pieces, 'chip')} do not divide dim {dim}, which has {self.shape[dim]:,}. "
                     f"Pad it to {padded:,}."

@@ -1,9 +1,7 @@
 """The card that ttnn finds. Unless the user has named one, it is the smallest that holds the script's mesh."""
 
-import ctypes
 import functools
 import math
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
@@ -14,6 +12,7 @@ from engine.errors import not_modelled, refusal
 from engine.hardware import cards
 from engine.hardware.chips import CHIPS, Chip
 from engine.hosts.installed import leftovers
+from engine.hosts.installed.releases.symbols import metal_functions
 
 Function = Callable[..., Any]
 _CLUSTER_TYPES = {("wormhole", 2): "N300", ("wormhole", 8): "T3K", ("blackhole", 2): "P300"}
@@ -132,11 +131,7 @@ def _wanted(args: tuple[Any, ...], kwargs: dict[str, Any], card_chips: int) -> t
 
 def _release_chips() -> None:
     """ttnn then looks for its chips again when it next needs them, and builds in the new card's folder."""
-    try:
-        library = ctypes.CDLL("libtt_metal.so", os.RTLD_NOLOAD)
-        release, forget_builds = library[_RELEASE], library[_FORGET_BUILDS]
-    except (OSError, AttributeError):
-        raise not_modelled("With this release of ttnn, a mesh of several chips") from None
+    release, forget_builds = metal_functions(_RELEASE, _FORGET_BUILDS, needed_for="a mesh of several chips")
     release()
     forget_builds()
 

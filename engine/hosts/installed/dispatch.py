@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from types import ModuleType
 from typing import Any
 
-from engine.errors import not_modelled
+from engine.hosts.installed.releases.symbols import metal_functions
 from engine.hosts.queues import Clock, Queues
 from engine.runtime.op_lock import op_lock
 from engine.runtime.session import current
@@ -88,11 +88,7 @@ def run_unrefused(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def _as_under_fast_dispatch(original: Function, *args: Any, **kwargs: Any) -> Any:
     """ttnn refuses to load sub-devices under slow dispatch, though its queue there needs nothing for them."""
-    try:
-        library = ctypes.CDLL("libtt_metal.so", os.RTLD_NOLOAD)
-        find_context, set_fast_dispatch = library[_CONTEXT], library[_SET_FAST_DISPATCH]
-    except (OSError, AttributeError):
-        raise not_modelled("With this release of ttnn, a sub-device manager") from None
+    find_context, set_fast_dispatch = metal_functions(_CONTEXT, _SET_FAST_DISPATCH, needed_for="a sub-device manager")
     find_context.restype = ctypes.c_void_p
     context = ctypes.c_void_p(find_context(0))
     set_fast_dispatch(context, True)
