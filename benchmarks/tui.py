@@ -138,6 +138,14 @@ def p95(times):
     return statistics.quantiles(times, n=20)[-1]
 
 
+def slowest_jump(terminal):
+    """It leaves the cursor in the middle of the op."""
+    steps = int(terminal.until(r"step +0/(\d+)")[1])
+    terminal.drain()
+    jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
+    return f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+
+
 def measure_add(recording, size):
     """Each name with its seconds and its budget."""
     yield "first frame, picker (median)", statistics.median(first_frame([], size) for _ in range(5)), 0.7
@@ -147,10 +155,7 @@ def measure_add(recording, size):
         0.7,
     )
     with Terminal(["debug", recording], size) as terminal:
-        steps = int(terminal.until(r"step +0/(\d+)")[1])
-        terminal.drain()
-        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
-        yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+        yield slowest_jump(terminal)
         yield "step (p95)", p95([terminal.answer(key) for key in [RIGHT] * 70 + [LEFT] * 30]), 0.05
         for key in "G3":
             terminal.answer(key)
@@ -177,10 +182,7 @@ def measure_model(recording, size):
 
 def measure_attention(recording, size):
     with Terminal(["debug", recording], size) as terminal:
-        steps = int(terminal.until(r"step +0/(\d+)")[1])
-        terminal.drain()
-        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
-        yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+        yield slowest_jump(terminal)
         yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30})
         terminal.answer("K")
         yield from terminal.timed({"step, with the stack and locals": "n" * 70 + "p" * 30})
@@ -189,10 +191,7 @@ def measure_attention(recording, size):
 
 def measure_mesh(recording, size):
     with Terminal(["debug", recording], size) as terminal:
-        steps = int(terminal.until(r"step +0/(\d+)")[1])
-        terminal.drain()
-        jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
-        yield f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
+        yield slowest_jump(terminal)
         yield from terminal.timed({"step": [RIGHT] * 70 + [LEFT] * 30, "other chip": "M" * 24 + "O" * 16})
 
 

@@ -48,13 +48,14 @@ class Standings(dict[Result, Standing]):
         """Any value may be put on the device. It is the op that uses a wrong one that departs."""
         rounding = 0.0 if result.dtype.is_integer else 2.0**-result.dtype.precision
         match = self.search.best(result.sketch, result.number, with_read_back=True)
-        if match is None or match.error > (RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
-            if match is None or match.error > RELATED or not (source := self._read_for(match.reference)):
-                return Standing(None, True, rounding, None)
-        elif match.reference.after == NOT_FROM_TTNN:
-            return Standing(match, True, match.error, match.error)
+        if match and match.error <= (RELATED if result.dtype.is_block else 2 * rounding + 2.0**-8):
+            if match.reference.after == NOT_FROM_TTNN:
+                return Standing(match, True, match.error, match.error)
+            source: Result | None = self._results[match.reference.after]
         else:
-            source = self._results[match.reference.after]
+            source = self._read_for(match.reference) if match and match.error <= RELATED else None
+        if source is None:
+            return Standing(None, True, rounding, None)
         # The model has taken a detour through the host.
         result.parents.append(source)
         source.children.append(result)
