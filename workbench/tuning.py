@@ -5,16 +5,18 @@ import gc
 import os
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def tune_process() -> None:
     # The matrices are small, so more BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # After each of its ops, torch's threads would spin for 200 ms on the cores that the compiler needs.
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
     # Imports and recordings make many objects that last, which the collector would walk again and again.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Otherwise glibc hands each large temporary back to the kernel, and page faults take a third of the time.
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -3,25 +3,24 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from engine import limits
-from engine.explain.causes import unset_elements
 from engine.hardware import codec
-from engine.hardware.formats import FLOAT32
 from engine.judge import indices
 from engine.judge.allowance import bits_for, budget_for, plain_share
 from engine.judge.budget import excess, is_within
 from engine.judge.cases import Run
-from engine.judge.propagation import SMALLEST_NORMAL, Propagation, Rounding, sizes
+from engine.judge.operands import Operands, doubt_in, values_of, widened
+from engine.judge.propagation import Propagation, Rounding
 from engine.judge.reference import NoAnswer, Partly, Reference
 from engine.judge.survey import HasSums, Survey
 from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
-from engine.torch_bridge import as_numpy, as_torch
+from engine.torch_bridge import as_torch
 
 _CHUNK_ELEMENTS = 1 << 17
 
@@ -60,22 +59,19 @@ def assess(reference: Reference, run: Run, keeps_wanted: bool = False) -> Assess
     """
     if not keeps_wanted and (assessment := _by_pages(reference, run)):
         return assessment
-    readings: list[Callable[[], Assessment]] = []
+    operands, has_sums = Operands(reference, run, torch.float32), False
     try:
-        assessment = _read(reference, run, torch.float32, Survey(stops_at_sums=True), _plain_rounding(run))
+        assessment = _read(reference, run, operands.take(), Survey(stops_at_sums=True), _plain_rounding(run))
     except HasSums:
-        assessment, has_sums = propagated(reference, run, torch.float32, has_sums=True), True
+        assessment, has_sums = _propagated(reference, run, operands.take(), torch.float32, True, False), True
     except NoAnswer:
         if reference.is_ours:
             raise
         return _as_stored(reference, run)
-    else:
-        has_sums = False
-        readings.append(lambda: propagated(reference, run, torch.float32, has_sums))
-    readings.append(lambda: propagated(reference, run, torch.float64, has_sums))
-    for reading in readings:
+    del operands
+    for dtype in (torch.float64,) if has_sums else (torch.float32, torch.float64):
         if assessment.failures and not assessment.failures[0].complaint:
-            assessment = _or_else(reading, assessment)
+            assessment = _or_else(partial(propagated, reference, run, dtype, has_sums), assessment)
     if assessment.failures and not reference.is_ours:
         as_stored = _or_else(lambda: _as_stored(reference, run), assessment)
         return assessment if as_stored.failures else as_stored
@@ -90,8 +86,16 @@ def propagated(
     at_worst: bool = False,
     change: Callable[[Any], Any] = lambda operand: operand,
 ) -> Assessment:
+    with torch.inference_mode(False):
+        operands = {number: change(one) for number, one in Operands(reference, run, dtype).take().items()}
+    return _propagated(reference, run, operands, dtype, has_sums, at_worst)
+
+
+def _propagated(
+    reference: Reference, run: Run, operands: dict[int, Any], dtype: Any, has_sums: bool, at_worst: bool
+) -> Assessment:
     rounding = Rounding(run.arithmetic, bits_for(run, has_sums, at_worst), at_worst)
-    return _read(reference, run, dtype, Propagation(rounding, dtype), rounding, change)
+    return _read(reference, run, operands, Propagation(rounding, dtype), rounding)
 
 
 def _plain_rounding(run: Run) -> Rounding:
@@ -100,7 +104,7 @@ def _plain_rounding(run: Run) -> Rounding:
 
 def _as_stored(reference: Reference, run: Run) -> Assessment:
     """Some golden functions follow the chip only when they are given its own formats."""
-    return _read(reference, run, None, Survey(), _plain_rounding(run))
+    return _read(reference, run, Operands(reference, run, None).take(), Survey(), _plain_rounding(run))
 
 
 def _or_else(reading: Callable[[], Assessment], otherwise: Assessment) -> Assessment:
@@ -108,21 +112,6 @@ def _or_else(reading: Callable[[], Assessment], otherwise: Assessment) -> Assess
         return reading()
     except NoAnswer:
         return otherwise
-
-
-def values_of(snapshot: Snapshot, dtype: Any = torch.float32) -> Any:
-    """A fresh tensor of floats of this type, or of int64; or with None, in the stored format."""
-    if snapshot.spec.dtype.is_block and dtype is not None:
-        return as_torch(snapshot.values()).to(dtype).contiguous()  # Decoding has made it afresh.
-    return _widened(snapshot.values(), dtype)
-
-
-def _widened(values: np.ndarray, dtype: Any) -> Any:
-    if dtype is None:
-        return as_torch(np.array(values))
-    if values.dtype.kind in "iu":
-        return as_torch(values.astype(np.int64))
-    return as_torch(values).to(dtype, copy=True, memory_format=torch.contiguous_format)
 
 
 def _share_for(spec: TensorSpec, survey: Survey, rounding: Rounding) -> float:
@@ -147,7 +136,7 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
         try:
             with torch.inference_mode(False):
                 answer = reference.evaluate(
-                    {n: _widened(one, torch.float32) for n, one in zip(numbers, operands, strict=True)}, survey
+                    {n: widened(one, torch.float32) for n, one in zip(numbers, operands, strict=True)}, survey
                 )
         except (Exception, HasSums):
             return None
@@ -155,7 +144,7 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
         if wanted is None or wanted.shape != got.shape or not survey.is_elementwise:
             return None
         if not is_within(
-            _widened(got, torch.int64 if spec.dtype.is_integer else None), wanted, _share_for(spec, survey, rounding)
+            widened(got, torch.int64 if spec.dtype.is_integer else None), wanted, _share_for(spec, survey, rounding)
         ):
             return None
     return Assessment(
@@ -165,20 +154,11 @@ def _by_pages(reference: Reference, run: Run) -> Assessment | None:
 
 
 @torch.inference_mode(False)
-def _read(
-    reference: Reference,
-    run: Run,
-    dtype: Any,
-    survey: Survey,
-    rounding: Rounding,
-    change: Callable[[Any], Any] = lambda operand: operand,
-) -> Assessment:
-    operands = {}
-    for number in reference.operand_numbers:
-        operand = operands[number] = change(values_of(snapshot := run.operands[number], dtype))
-        operand.stored_as = snapshot.spec
+def _read(reference: Reference, run: Run, operands: dict[int, Any], survey: Survey, rounding: Rounding) -> Assessment:
+    for number, operand in operands.items():
+        operand.stored_as = run.operands[number].spec
         if isinstance(survey, Propagation):
-            survey.set_bound(operand, _doubt_in(operand, snapshot, rounding))
+            survey.set_bound(operand, doubt_in(operand, run.operands[number], rounding))
         operand.requires_grad_(reference.needs_gradients and operand.is_floating_point())
     answer = reference.evaluate(operands, survey)
     pairs = list(_paired(answer.returned, run))
@@ -195,28 +175,6 @@ def _read(
     if run.returned and comparisons[0].output is run.returned[0]:
         comparisons[0].complaint = comparisons[0].complaint or _dtype_complaint(reference, run.returned[0])
     return Assessment(comparisons, survey)
-
-
-def _doubt_in(operand: Any, snapshot: Snapshot, rounding: Rounding) -> Any:
-    """An input is exact as it is stored, unless the unpacker cuts it, or nothing has written it."""
-    spec, doubt = snapshot.spec, None
-    if operand.is_floating_point() and operand.numel():
-        if spec.dtype is FLOAT32 and rounding.bits < FLOAT32.precision:
-            doubt = sizes(operand).mul_(rounding.step)
-        if _has_denormals(operand):
-            size = sizes(operand)
-            doubt = size.where(size < SMALLEST_NORMAL, 0 if doubt is None else doubt)
-    if snapshot.unset is not False:
-        is_unset = as_torch(spec.unpad(spec.arrange(unset_elements(snapshot))))
-        operand.masked_fill_(is_unset, 0)
-        doubt = (torch.zeros(operand.shape) if doubt is None else doubt).masked_fill(is_unset, math.inf)
-    return doubt
-
-
-def _has_denormals(values: Any) -> bool:
-    # Less one, the bits of zero wrap round to the largest integer.
-    bits = as_numpy(values.float()).reshape(-1).view(np.uint32) & np.uint32(0x7FFFFFFF)
-    return bool(np.subtract(bits, np.uint32(1), out=bits).min() < 0x7FFFFF)
 
 
 def _paired(expected: list[Partly | None], run: Run) -> Iterator[tuple[Snapshot, Partly]]:

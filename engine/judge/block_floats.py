@@ -44,7 +44,9 @@ def lost_digits(recording: Recording, op: Op, output: Snapshot, wanted: np.ndarr
         is_padding = ~spec.logical_elements(pages[chunk]) if spec.has_padding else None
         found = _exponent_losses(wanted[chunk], codec.decode(raw[chunk], spec.dtype), is_padding, spec.dtype)
         for whole, part in zip(losses, found, strict=True):
-            whole[chunk] = part
+            # Zeros that are never written take no memory.
+            if part.any():
+                whole[chunk] = part
     if crushed.any():
         if op.golden is not None and op.outputs[0] is output:
             op.golden.values, op.golden.wrong = wanted, crushed

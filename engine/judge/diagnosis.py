@@ -11,10 +11,11 @@ import torch
 from engine.hardware.fpu import MathFidelity
 from engine.judge.allowance import bits_for
 from engine.judge.arithmetic import MATRIX_UNIT_BITS
-from engine.judge.assessment import Assessment, Comparison, propagated, values_of
+from engine.judge.assessment import Assessment, Comparison, propagated
 from engine.judge.budget import Budget, excess, usual_size
 from engine.judge.cases import Case, OpCall, Run
 from engine.judge.experiments import finer_settings, trial, with_ordinary_values
+from engine.judge.operands import values_of
 from engine.judge.propagation import sizes
 from engine.judge.reference import NoAnswer, OutOfRange, Reference
 from engine.nesting import each

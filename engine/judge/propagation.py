@@ -250,19 +250,19 @@ class Propagation(Survey):
         def summed(*operands: Any) -> Any:
             return function(*operands, *rest, **{key: value for key, value in kwargs.items() if key != "dtype"})
 
-        magnitudes, bounds = [sizes(one) for one in factors], [self.bound_of(one) for one in factors]
+        bounds = [self.bound_of(one) for one in factors]
         # At worst, the errors that the terms bring with them are not independent.
         bounds = [one if one is None or not rounding.at_worst else 2 * one for one in bounds]
-        doubts = [_added(2 * share * magnitudes[0], bounds[0]), *bounds[1:]]
-        noise = _root_sum_of_squares(summed, [doubts[0], *magnitudes[1:]])
-        if count == 2 and doubts[1] is not None:
-            noise = noise + _root_sum_of_squares(summed, [magnitudes[0], doubts[1]])
+        doubt = _added(sizes(factors[0]).mul_(2 * share), bounds[0])
+        noise = _root_sum_of_squares(summed, [doubt, *map(sizes, factors[1:])])
+        if count == 2 and bounds[1] is not None:
+            noise = noise + _root_sum_of_squares(summed, [sizes(factors[0]), bounds[1].clone()])
         total = sizes(output)
         bound = (noise * scale / math.sqrt(max(terms, 1) if name == "mean" else 1)).add_(total, alpha=share)
         if roundings and self._dtype is torch.float64:
             bound = bound + rounding.drift(roundings) * scale * _largest_part(summed, name, factors, rest)
         if rounding.at_worst:
-            gross, stall = summed(*(one.to(total.dtype) for one in magnitudes)) * scale, rounding.stall(roundings)
+            gross, stall = summed(*(sizes(one).to(total.dtype) for one in factors)) * scale, rounding.stall(roundings)
             # Only terms of one sign can stall, so it goes with the share of the terms' sizes that the sum has.
             coherence = (total / gross).nan_to_num_().clamp_(max=1)
             self.stall = max(self.stall, stall * float(coherence.mean()))
@@ -363,8 +363,9 @@ def _nudged(value: Any, bound: Any, way: int) -> Any:
 
 
 def _root_sum_of_squares(summed: Callable[..., Any], factors: list[Any]) -> Any:
+    """It uses up the factors, which are as large as a model's weights."""
     if max(float(one.max()) if one.numel() else 0 for one in factors) < _SAFE_TO_SQUARE ** (1 / len(factors)):
-        return summed(*(one.to(factors[0].dtype).square() for one in factors)).sqrt_()
+        return summed(*(one.to(factors[0].dtype).square_() for one in factors)).sqrt_()
     root = summed(*(one.double().nan_to_num(0, 0).square_() for one in factors)).sqrt_().clamp_(max=LARGEST_BFLOAT16)
     if all(map(is_finite, factors)):
         return root

@@ -73,8 +73,8 @@ def _wrong_indices(op: Op, case: Case) -> Finding | None:
         or [one.spec.dtype.is_integer for one in run.returned] != [False, True]
     ):
         return None
-    from engine.judge.assessment import values_of
     from engine.judge.indices import against_own_values
+    from engine.judge.operands import values_of
 
     values, chosen = map(values_of, run.returned)
     if (found := against_own_values(chosen, values, values_of(run.operands[0]).float())) is None:

@@ -10,8 +10,9 @@ from engine.explain.why import why_output
 from engine.hardware import codec
 from engine.hardware.formats import FLOAT32
 from engine.judge import block_floats
-from engine.judge.assessment import Comparison, values_of
+from engine.judge.assessment import Comparison
 from engine.judge.cases import Case
+from engine.judge.operands import values_of
 from engine.judge.reference import OutOfRange
 from engine.nesting import each
 from engine.recording.findings import WARNING, Finding

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from engine.hardware.formats import BFLOAT16, FLOAT32, INT32, DataType
 from engine.hardware.fpu import MathFidelity
 from engine.judge.arithmetic import Arithmetic
-from engine.judge.assessment import assess, values_of
+from engine.judge.assessment import assess
 from engine.judge.cases import Operand, Run
+from engine.judge.operands import values_of
 from engine.judge.reference import NoAnswer, OutOfRange, Partly, Reference
 from engine.placement.config import Layout
 from engine.placement.spec import TensorSpec

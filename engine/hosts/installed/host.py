@@ -37,7 +37,7 @@ from engine.hosts.queues import READS_BACK, Queues, queue_of
 from engine.judge.block_floats import lost_digits
 from engine.judge.cases import OpCall, Operand
 from engine.recording.model import UNJUDGED, Op
-from engine.recording.snapshots import Snapshot, same_bits
+from engine.recording.snapshots import Snapshot
 from engine.runtime import surprises
 from engine.runtime.op_lock import op_lock
 from engine.runtime.parts import divide
@@ -198,11 +198,7 @@ class Host:
     def _take_output(self, op: Op, sources: Shards[Snapshot] | None, seen: Seen) -> Snapshot:
         """`sources` are what it has been read back from."""
         like = on_chip([sources], next(iter(seen.chips), 0))[0] if sources else None
-        snapshot = self._tensors.snapshot(seen, op.index, like=like)
-        last = op.outputs[-1].pages if seen.shard and op.outputs else None
-        if last is not None and not snapshot.buffer and same_bits(last, snapshot.raw):
-            snapshot.pages = last
-        op.outputs.append(snapshot)
+        op.outputs.append(snapshot := self._tensors.snapshot(seen, op.index, like=like))
         return snapshot
 
     def _places_of(self, called: Called) -> dict[int, tuple[int, int]]:

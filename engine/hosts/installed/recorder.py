@@ -44,7 +44,7 @@ class Recorder:
         for one in unrecorded:
             self._renew()
             if isinstance(one, HostWrite):
-                record_host_write(self.op, self._written(one.allocation, one.banks))
+                record_host_write(self.op, self._written(one.allocation, one.banks, self.op.inputs))
                 if not one.allocation.is_tensor:
                     # ttnn waits for its write to a global semaphore, so that no early signal is lost.
                     self.session.skew.host_waits_for([one.allocation.chip])

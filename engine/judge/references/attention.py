@@ -1,4 +1,4 @@
-"""Attention, as a matmul, a softmax and a matmul, on one group of heads and some of its queries at a time."""
+"""Attention, as a matmul, a softmax and a matmul, on some heads and queries at a time."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -28,8 +28,10 @@ def _attend(queries: Any, keys: Any, values: Any, spans: Spans, scale: float | N
         seen = slice(int(firsts[rows].min()), int(ends[rows].max()))
         places = torch.arange(seen.start, seen.stop)
         is_outside = (places < firsts[rows, None]) | (places >= ends[rows, None])
-        for shared, own in enumerate(slice(first, first + group) for first in range(0, heads, group)):
-            scores = queries[own, rows] @ keys[shared, seen].T * scale
+        together = max(_MOST_SCORES // max(group * is_outside.numel(), 1), 1)
+        for first in range(0, len(keys), together):
+            shared, own = slice(first, first + together), slice(first * group, (first + together) * group)
+            scores = _by_groups(queries[own, rows], keys[shared, seen].mT) * scale
             is_hidden = is_outside
             if mask is not None:
                 added = mask[:heads, :count].expand(heads, count, -1)[own, rows, seen]
@@ -39,9 +41,15 @@ def _attend(queries: Any, keys: Any, values: Any, spans: Spans, scale: float | N
             if sinks is not None:
                 # A sink is one more score, which is scaled as the others are and has no value.
                 scores = torch.cat([scores, (sinks[own, None, None] * scale).expand(-1, scores.shape[1], 1)], -1)
-            result[own, rows] = scores.softmax(-1)[..., : len(places)] @ values[shared, seen]
+            result[own, rows] = _by_groups(scores.softmax(-1)[..., : len(places)], values[shared, seen])
             defined[own, rows] = ~is_hidden.all(-1, keepdim=True)
     return Partly(result, defined)
+
+
+def _by_groups(own: Any, shared: Any) -> Any:
+    """A matmul for each head, of which each group has one second operand."""
+    heads, rows, depth = own.shape
+    return (own.reshape(len(shared), heads // len(shared) * rows, depth) @ shared).view(heads, rows, shared.shape[-1])
 
 
 def _stacked(users: Sequence[Partly]) -> Partly:

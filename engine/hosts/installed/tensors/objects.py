@@ -10,6 +10,7 @@ import numpy as np
 from engine.hosts.installed.decode.inner_ops import Place
 from engine.hosts.installed.tensors import specs
 from engine.hosts.installed.tensors.allocations import Allocation, Ledger
+from engine.hosts.installed.tensors.host_pages import HostPages
 from engine.hosts.installed.tensors.specs import Told
 from engine.judge.cases import OpCall, Operand
 from engine.placement.spec import TensorSpec
@@ -51,6 +52,7 @@ class Seen:
 class Tensors:
     def __init__(self, ttnn: ModuleType, ledger: Ledger) -> None:
         self._ttnn, self._ledger = ttnn, ledger
+        self._host_pages = HostPages(ttnn)
         self.last_mesh: tuple[int, ...] = ()  # The chips of the device that was used last.
 
     def among(self, value: Any) -> Iterator[Any]:
@@ -121,11 +123,7 @@ class Tensors:
         spec = specs.spec_of(replace(seen.told, memory=""))
         if spec is None or seen.place or not spec.volume:
             return replace(self.values_of(seen, op), data_op=makers[0], padding_op=makers[1])
-        tensor = self.object_of(seen)
-        padded = as_numpy(tensor.to_torch_with_padded_shape())
-        if padded.size != np.prod(spec.padded_shape):
-            return Snapshot(spec, None, spec.to_pages(as_numpy(tensor.to_torch())), *makers)
-        return Snapshot(spec, None, spec.derive(shape=spec.padded_shape).to_pages(padded), *makers)
+        return Snapshot(spec, None, self._host_pages.of(self.object_of(seen), spec), *makers)
 
     def values_of(self, seen: Seen, op: int) -> Snapshot:
         """Any tensor's values, as ttnn reads them, in a plain spec of ours."""
