@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from engine.machine.compiled.board import Board
@@ -54,10 +54,14 @@ class Binaries:
             # A compute kernel takes longest, above all its math thread, so that starts first.
             order = sorted(missing, key=lambda build: (not self._jobs[build].is_compute, build.folder.name != "trisc1"))
             running = {build: pool.submit(self._jobs[build].compile) for build in order}
-            for build, future in running.items():
-                while not future.done():
-                    progress(f"compiling {missing[build].name}")
-                    wait([future], _SECONDS_BETWEEN_REPORTS)
+            waiting = {future: missing[build] for build, future in running.items()}
+            while waiting:
+                progress(f"compiling {next(iter(waiting.values())).name}")
+                # Each is made ready while the others compile.
+                for future in wait(waiting, _SECONDS_BETWEEN_REPORTS, FIRST_COMPLETED).done:
+                    source = waiting.pop(future)
+                    if future.exception() is None:
+                        self._image(future.result(), source)
         progress()
         for build, future in running.items():
             if isinstance(error := future.exception(), CompileError):

@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import cache, cached_property
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
@@ -114,8 +115,8 @@ class Job:
 
     def _files_read(self, scratch: Path) -> set[str]:
         rule = os.fsdecode((scratch / "kernel.d").read_bytes())
-        names = (_ESCAPE.sub(r"\1", name) for name in _NAME_IN_RULE.findall(rule)[1:])
-        return {os.path.abspath(os.path.join(self._build.folder, name)) for name in names}
+        paths, folder = map(_path_in_rule, _NAME_IN_RULE.findall(rule)[1:]), self._build.folder
+        return {path if path.startswith("/") else os.path.abspath(folder / path) for path in paths}
 
     def _included(self, scratch: Path) -> list[str]:
         """The generated headers and our own are already part of the cache key."""
@@ -127,7 +128,7 @@ class Job:
     def _chip(self) -> list[str]:
         return [define for define in self._defines if define in _CHIP_DEFINES]
 
-    @property
+    @cached_property
     def _api(self) -> library.Library:
         return library.prepared(self._root, self._search_path)
 
@@ -214,6 +215,11 @@ class Job:
         toolchain.zig("ld.lld", "--gc-sections", "-T", own / "link.ld", *objects, "-o", "kernel.elf", cwd=scratch)
         if self.is_compute:
             products.round_shared(scratch / "kernel.elf")
+
+
+@cache
+def _path_in_rule(name: str) -> str:
+    return os.path.normpath(_ESCAPE.sub(r"\1", name))
 
 
 def _kernel_lambdas(contents: elf.Contents) -> list[str]:

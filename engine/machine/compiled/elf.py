@@ -41,8 +41,10 @@ def read(file: Path) -> Contents:
     sections = sections_of(file)
     by_name = dict(sections)
     code, data, table, names = (by_name.get(name, b"") for name in (".text", ".data", ".symtab", ".strtab"))
+    rows = np.frombuffer(table, _SYMBOL)
+    # Those with no details are local labels, of which DWARF has thousands.
     symbols = {
         _name(names, start): Symbol(address, size, section)
-        for start, address, size, _, section in np.frombuffer(table, _SYMBOL).tolist()
+        for start, address, size, _, section in rows[rows["details"] != 0].tolist()
     }
     return Contents(code, data, symbols, {n for n, (name, _) in enumerate(sections) if name == ".kernel"})
