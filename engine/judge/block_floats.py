@@ -15,6 +15,8 @@ from engine.recording.snapshots import Snapshot
 from engine.torch_bridge import as_torch, load_torch
 
 _OUTLIER = 32  # times the ordinary values beside it, which then keep at most two of the seven bits of bfloat8_b
+_FEWEST_DAMAGED = 3  # Of a group, for an outlier to be worth a word.
+_TOO_SMALL_TO_SQUARE = 1e-15
 
 
 def group_sizes(values: Any) -> Any:
@@ -38,15 +40,17 @@ def lost_digits(recording: Recording, op: Op, output: Snapshot, wanted: np.ndarr
     spec = output.spec
     if not spec.volume:
         return None
-    crushed, outvoted = losses = [np.zeros(wanted.shape, bool) for _ in range(2)]
-    raw, pages = output.raw, np.arange(spec.page_count)
+    crushed, outvoted = np.zeros(wanted.shape, bool), np.zeros(wanted.shape, bool)
+    raw, all_pages = output.raw, np.arange(spec.page_count)
     for chunk in chunks_of(wanted):
-        is_padding = ~spec.logical_elements(pages[chunk]) if spec.has_padding else None
-        found = _exponent_losses(wanted[chunk], codec.decode(raw[chunk], spec.dtype), is_padding, spec.dtype)
-        for whole, part in zip(losses, found, strict=True):
-            # Zeros that are never written take no memory.
-            if part.any():
-                whole[chunk] = part
+        has_outlier = _has_outlier(wanted[chunk])
+        is_padding = ~spec.logical_elements(all_pages[chunk]) if spec.has_padding else np.zeros((1, 1), bool)
+        if len(rows := np.flatnonzero(has_outlier.any(axis=1) | is_padding.any(axis=1))):
+            pages = all_pages[chunk][rows]
+            stored, padding = codec.decode(raw[pages], spec.dtype), is_padding[rows] if spec.has_padding else None
+            crushed[pages], damaged = _losses(wanted[pages], stored, padding, spec.dtype)
+            is_spoiled = has_outlier[rows] & (damaged.reshape(len(rows), -1, FACE).sum(axis=-1) >= _FEWEST_DAMAGED)
+            outvoted[pages] = damaged & is_spoiled.repeat(FACE, axis=-1)
     if crushed.any():
         if op.golden is not None and op.outputs[0] is output:
             op.golden.values, op.golden.wrong = wanted, crushed
@@ -55,25 +59,26 @@ def lost_digits(recording: Recording, op: Op, output: Snapshot, wanted: np.ndarr
 
 
 @np.errstate(all="ignore")
-def _exponent_losses(
+def _losses(
     values: np.ndarray, stored: np.ndarray, is_padding: np.ndarray | None, dtype: DataType
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of values meant for block-float tiles: those lost to padding, and those lost to one far larger neighbour."""
-    crushed, outvoted = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
+    """Of values meant for block-float tiles: those lost to padding, and the others that are far off."""
     damaged = np.abs(stored - values) * 8 > np.abs(values)
-    if is_padding is not None:
-        crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
-        damaged &= ~crushed & ~is_padding
-    # The product adds up the bytes of a word in its highest one.
-    halves = damaged.reshape(-1, FACE).view(np.uint64)
-    counts = (halves[:, 0] + halves[:, 1]) * np.uint64(0x0101010101010101) >> np.uint64(56)
-    groups = np.flatnonzero(counts >= 3)
-    # Only one or two outliers count: the small values of an ordinary spread are what a block float gives up.
-    sizes = np.abs(values.reshape(-1, FACE)[groups])
-    # Sorting is slow. With two outliers at most, a group's sum cannot be much more than twice its largest size.
-    may_have = ~(sizes @ np.full(FACE, 1 / FACE, np.float32) > codec.group_max(sizes.ravel()) * (2.5 / FACE))
-    groups, sizes = groups[may_have], np.sort(sizes[may_have], axis=-1)
+    if is_padding is None:
+        return np.zeros(values.shape, bool), damaged
+    crushed = codec.lost_to_padding(np.where(is_padding, stored, values), is_padding, dtype)
+    return crushed, damaged & ~crushed & ~is_padding
+
+
+@np.errstate(all="ignore")
+def _has_outlier(pages: np.ndarray) -> np.ndarray:
+    """For each group. Only one or two count: the small values of an ordinary spread are what a block float gives up."""
+    sizes, ones = np.abs(pages).reshape(-1, FACE), np.ones(FACE, np.float32)
+    # Sorting is slow. With two outliers at most, a group's sum is under 2.5 times its largest size, and so its length.
+    sums = sizes @ ones
+    groups = np.flatnonzero(~(sums > 2.5 * np.sqrt(np.square(sizes) @ ones) + _TOO_SMALL_TO_SQUARE) & (sums != 0))
+    groups = groups[~(sums[groups] > 2.5 * codec.group_max(sizes[groups].ravel()))]
+    sizes, found = np.sort(sizes[groups], axis=-1), np.zeros(len(sizes), bool)
     lone, paired = (~(sizes[:, -1 - outliers] * _OUTLIER >= sizes[:, -outliers]) for outliers in (1, 2))
-    groups = groups[lone | (paired & (sizes[:, -3] > 0))]
-    outvoted.reshape(-1, FACE)[groups] = damaged.reshape(-1, FACE)[groups]
-    return crushed, outvoted
+    found[groups] = lone | (paired & (sizes[:, -3] > 0))
+    return found.reshape(len(pages), -1)

@@ -137,23 +137,27 @@ class Joined:
     """The stencils of these numbers, one after another."""
 
     def __init__(self, stencils: list[Stencil], numbers: np.ndarray) -> None:
-        self._stencils, self._numbers = stencils, numbers
-        code = b"".join(np.array([stencil.code for stencil in stencils], object)[numbers].tolist())
+        self._stencils, self._numbers = stencils, numbers.astype(np.int16)  # Short numbers sort by radix.
+        sizes = np.array([len(stencil.code) for stencil in stencils])[numbers]
+        code = b"".join(np.array([stencil.code for stencil in stencils], object)[numbers[sizes > 0]].tolist())
         self._memory = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
         self._memory.write(code)
-        self._sizes = np.array([len(stencil.code) for stencil in stencils])[numbers]
-        self._offsets = np.cumsum(self._sizes) - self._sizes
+        self._offsets = np.cumsum(sizes) - sizes
         self.addresses = np.frombuffer(self._memory, np.uint8).ctypes.data + self._offsets
 
     def fill(self, values: Mapping[str, np.ndarray], rows: np.ndarray) -> None:
         """Each name of a hole has a column of values, and each stencil a row of them. A jump takes an address."""
         words = np.ndarray(len(self._memory) - 3, np.uint32, self._memory, strides=(1,))
-        for number, stencil in enumerate(self._stencils):
-            places = np.flatnonzero(self._numbers == number) if stencil.holes else ()
-            for name, offset, addend, is_jump in stencil.holes if len(places) else ():
-                value = self.addresses[places] + self._sizes[places] if name == NEXT else values[name][rows[places]]
-                origin = self.addresses[places] + offset if is_jump else 0
-                words[self._offsets[places] + offset] = value + addend - origin
+        ends = np.cumsum(np.bincount(self._numbers, minlength=len(self._stencils))).tolist()
+        by_number = self._numbers.argsort(kind="stable")
+        for stencil, start, end in zip(self._stencils, [0, *ends], ends, strict=False):
+            if start == end or not stencil.holes:
+                continue
+            places = by_number[start:end]
+            addresses, offsets, own_rows = self.addresses[places], self._offsets[places], rows[places]
+            for name, offset, addend, is_jump in stencil.holes:
+                value = addresses + len(stencil.code) if name == NEXT else values[name][own_rows]
+                words[offsets + offset] = value + (addend - offset - addresses if is_jump else addend)
 
 
 @intrinsic

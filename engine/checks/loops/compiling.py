@@ -1,5 +1,6 @@
 """Runs a loop as machine code, or as plain Python while that is quicker than getting the machine code."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,9 +9,9 @@ import numpy as np
 
 from engine.checks.loops.conflicts import RULES, note_rivals
 
-# Interpreting so many actions in one process takes about as long as loading the compiled loops, or as a third of
-# compiling them.
-_ACTIONS_BEFORE_LOADING, _ACTIONS_BEFORE_COMPILING = 4_000, 40_000
+# Interpreting so many actions in one process takes about as long as loading the compiled loops, as importing numba
+# for that, or as a third of compiling them.
+_ACTIONS_BEFORE_LOADING, _ACTIONS_BEFORE_IMPORTING, _ACTIONS_BEFORE_COMPILING = 300, 4_000, 40_000
 _actions_seen = 0
 
 Runner = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -52,7 +53,7 @@ def interpreted(loop: Callable[..., Any]) -> Callable[..., Any]:
 def runner_for(actions: int) -> Runner:
     global _actions_seen
     _actions_seen += actions
-    if _actions_seen <= _ACTIONS_BEFORE_LOADING:
+    if _actions_seen <= (_ACTIONS_BEFORE_LOADING if "numba" in sys.modules else _ACTIONS_BEFORE_IMPORTING):
         return interpreted
     if _actions_seen <= _ACTIONS_BEFORE_COMPILING:
         if not has_compiled_loops():

@@ -33,6 +33,8 @@ _OPTIONS = (
         "-D_GNU_SOURCE",
         "-fno-color-diagnostics",
     ),
+    # Nothing reads these parts of the DWARF.
+    *("-gomit-unreferenced-methods", "-Xclang", "-fexperimental-assignment-tracking=disabled"),
     # gcc accepts all of these.
     *("-w", "-Wno-c++11-narrowing", "-Wno-missing-template-arg-list-after-template-kw", "-Wno-invalid-constexpr"),
     *("-Wno-register", "-Wno-reserved-user-defined-literal", "-Wno-non-pod-varargs", "-Wno-elaborated-enum-base"),

@@ -5,6 +5,7 @@ import gc
 import io
 import sys
 from contextlib import suppress
+from itertools import compress
 
 from engine.sources import is_library_file
 
@@ -23,13 +24,19 @@ def hasten(library: ctypes.CDLL) -> None:
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and not is_library_file(file) and name.partition(".")[0] not in ("ttnn", "__main__"):
             del sys.modules[name]
-    # An object that a library holds on to is never finalised.
-    for one in gc.get_objects():
-        if _FILE_BASE in type(one).__mro__:
-            with suppress(Exception):
-                one.flush()
-    del module, one
+    del module
+    _flush_files()
     gc.collect()
     gc.freeze()
     # ttnn would list its own objects as leaks.
     ctypes.pythonapi.Py_AtExit(library.tilescope_mute)
+
+
+def _flush_files() -> None:
+    """An object that a library holds on to is never finalised."""
+    objects = gc.get_objects()
+    kinds = list(map(type, objects))
+    of_files = {kind for kind in set(kinds) if _FILE_BASE in kind.__mro__}
+    for one in compress(objects, map(of_files.__contains__, kinds)):
+        with suppress(Exception):
+            one.flush()

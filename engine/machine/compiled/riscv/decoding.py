@@ -35,8 +35,8 @@ def size_of(access: int) -> int:
 
 def decode(words: np.ndarray) -> np.ndarray:
     """The target of a branch, jump or direct call becomes the number of an instruction."""
-    word = words.view(np.int32).astype(np.int64)
-    number, opcode, funct3 = np.arange(len(word)), word & 127, word >> 12 & 7
+    word = words.view(np.int32)
+    number, opcode, funct3 = np.arange(len(word), dtype=np.int32), word & 127, word >> 12 & 7
     rd, rs1, rs2, alternative = word >> 7 & 31, word >> 15 & 31, word >> 20 & 31, word >> 30 & 1 == 1
     short, upper = word >> 20, word & ~0xFFF
     branch = word >> 19 & ~0xFFF | word << 4 & 0x800 | word >> 20 & 0x7E0 | word >> 7 & 0x1E
@@ -47,7 +47,7 @@ def decode(words: np.ndarray) -> np.ndarray:
     cases = [
         (opcode == 0x37, CONSTANT, upper),
         (np.roll(far & (rd == RA), -1) & (rd == RA), NOP, 0),
-        (opcode == 0x17, CONSTANT, upper + CODE_BASE + 4 * number),
+        (opcode == 0x17, CONSTANT, upper + np.uint32(CODE_BASE).view(np.int32) + 4 * number),
         (opcode == 0x6F, np.where(rd == RA, CALL, JUMP), number + jump // 4),
         (far, np.where(rd == RA, CALL, JUMP), far_target),
         (word == _RETURN_WORD, RETURN, 0),
