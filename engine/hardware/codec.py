@@ -1,10 +1,12 @@
 """Values ↔ bytes, exactly as the host and the device round them. The last axis is a page: a tile or a row."""
 
+from functools import cache
+
 import numpy as np
 
 from engine.hardware.chunks import by_chunks
 from engine.hardware.formats import BFLOAT16, EXPONENT_BYTES, FLOAT32, DataType
-from engine.hardware.tiles import FACE
+from engine.hardware.tiles import FACE, TILE_ELEMENTS
 
 FULL_PRECISION = 23
 
@@ -130,6 +132,17 @@ def block_codes(raw: np.ndarray, dtype: DataType) -> np.ndarray:
     return ((pairs | pairs << 4) & 0x0F0F).view(np.uint8)
 
 
+def block_steps(raw: np.ndarray, dtype: DataType) -> np.ndarray:
+    """For each element of block-float tiles, the distance between two neighbouring values under its exponent."""
+    steps = _steps_by_exponent(dtype.precision).take(raw[..., :EXPONENT_BYTES], axis=0)
+    return steps.reshape(*raw.shape[:-1], TILE_ELEMENTS)
+
+
+@cache
+def _steps_by_exponent(precision: int) -> np.ndarray:
+    return np.ldexp(np.float32(1), np.arange(256, dtype=np.int32) - (126 + precision))[:, None].repeat(FACE, axis=1)
+
+
 def _align_to_group(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     exponents = (bits >> 23).astype(np.uint8)
     shared = group_max(exponents)
@@ -150,9 +163,8 @@ def _decode_block(raw: np.ndarray, dtype: DataType) -> np.ndarray:
     leading = 1 << dtype.precision - 1
     digits = (codes & 2 * leading - 1).astype(np.float32, order="C")
     digits.view(np.uint32)[...] |= np.left_shift(codes >> dtype.precision, 31, dtype=np.uint32)
-    steps = np.ldexp(np.float32(1), exponents.astype(np.int32) - (126 + dtype.precision))
     with np.errstate(over="ignore"):
-        values = digits * steps.repeat(FACE, axis=-1)
+        values = np.multiply(digits, block_steps(raw, dtype), out=digits)
     if exponents.max(initial=0) == 255:
-        values[(exponents == 255).repeat(FACE, axis=-1) & (np.abs(digits) > leading)] = np.nan
+        values[(exponents == 255).repeat(FACE, axis=-1) & (codes & 2 * leading - 1 > leading)] = np.nan
     return values

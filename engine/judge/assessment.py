@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from engine import limits
 from engine.hardware import codec
+from engine.hardware.tiles import TILE
 from engine.judge import indices
 from engine.judge.allowance import bits_for, budget_for, plain_share
 from engine.judge.budget import excess, is_within
@@ -20,7 +22,7 @@ from engine.judge.reference import NoAnswer, Partly, Reference
 from engine.judge.survey import HasSums, Survey
 from engine.placement.spec import TensorSpec
 from engine.recording.snapshots import Snapshot
-from engine.torch_bridge import as_torch
+from engine.torch_bridge import as_numpy, as_torch
 
 _CHUNK_ELEMENTS = 1 << 17
 
@@ -222,12 +224,31 @@ def _compare(output: Snapshot, expected: Partly, survey: Survey, rounding: Round
     share = _share_for(spec, survey, rounding)
     if is_within(got, wanted, share):
         return Comparison(output, wanted, is_equal=not share, is_free=is_free)
+    is_only_moved = survey.is_exact and carried is None and is_free is None
+    if is_only_moved and _unequal_part_agrees(output, got, wanted, survey, rounding):
+        return Comparison(output, wanted)
     budget = budget_for(output, wanted, survey, rounding, carried)
     if is_free is not None:
         budget.bound = budget.bound.expand(spec.shape).masked_fill(is_free, math.inf)
     common = torch.float64 if spec.dtype.is_integer else wanted.dtype
     wrong, trend = excess(got.to(common), wanted.to(common), budget) or (None, "")
     return Comparison(output, wanted, wrong, trend, is_free=budget.bound.isinf().expand(spec.shape))
+
+
+def _unequal_part_agrees(output: Snapshot, got: Any, wanted: Any, survey: Survey, rounding: Rounding) -> bool:
+    """An update leaves most rows of a cache's tiles as they were. Without those, the rest is held to no less."""
+    spec = output.spec
+    if not spec.dtype.is_block or spec.has_padding:
+        return False
+    got, wanted = (side.reshape(spec.page_grid[0], -1) for side in (got, wanted))
+    rows = np.flatnonzero((as_numpy(got) != as_numpy(wanted)).any(axis=1))
+    if not 0 < len(rows) <= len(got) // 2:
+        return False
+    part = TensorSpec((len(rows) * TILE, spec.shape[-1]), spec.dtype, spec.layout)
+    pages = output.raw.reshape(len(got), -1)[rows].reshape(part.page_count, part.page_bytes)
+    got, wanted = (side[rows].view(part.shape) for side in (got.to(wanted.dtype), wanted))
+    budget = budget_for(replace(output, spec=part, pages=pages), wanted, survey, rounding, None)
+    return excess(got, wanted, budget) is None
 
 
 def _compare_indices(output: Snapshot, got: Any, wanted: Any, survey: Survey, rounding: Rounding) -> Comparison | None:

@@ -28,11 +28,8 @@ def group_sizes(values: Any) -> Any:
 
 
 def stored_steps(output: Snapshot) -> Any:
-    """For each element, the distance between two neighbouring values under its group's exponent."""
     spec = output.spec
-    exponents = output.raw[:, : spec.dtype.header_bytes].astype(np.int32)
-    steps = np.ldexp(np.float32(1), exponents - 126 - spec.dtype.precision).repeat(FACE, axis=-1)
-    return as_torch(spec.unpad(spec.arrange(steps)))
+    return as_torch(spec.unpad(spec.arrange(codec.block_steps(output.raw, spec.dtype))))
 
 
 def lost_digits(recording: Recording, op: Op, output: Snapshot, wanted: np.ndarray, are_given: bool) -> Finding | None:

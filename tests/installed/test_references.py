@@ -6,9 +6,11 @@ from functools import reduce
 from pathlib import Path
 
 import pytest
+import torch
 
 from engine.judge.cases import OpCall, Operand
 from engine.judge.reference import NoAnswer
+from engine.judge.references import attention
 from engine.judge.references.table import own_reference
 
 # In the form and the words of the library sweep's recipes.
@@ -162,3 +164,16 @@ def test_a_fallback_gives_way_to_a_golden_function_that_serves(golden, is_used):
 def test_a_keyword_that_no_reference_names_is_not_ignored():
     with pytest.raises(NoAnswer, match="`block_size`"):
         own_reference(OpCall("experimental.paged_update_cache", print, (Operand(0), Operand(1)), {"block_size": 64}))
+
+
+@pytest.mark.parametrize("most_scores", [100, 3500, 1 << 21], ids=["some queries", "some heads", "all at once"])
+def test_attention_is_the_same_however_it_is_cut_up(monkeypatch, most_scores):
+    monkeypatch.setattr(attention, "_MOST_SCORES", most_scores)
+    q, k, v, mask = (
+        torch.randn(2, 6, 24, 8),
+        torch.randn(2, 3, 32, 8),
+        torch.randn(2, 3, 32, 4),
+        torch.randn(2, 6, 24, 32),
+    )
+    got = attention._prefill(q, k, v, attn_mask=mask, is_causal=False).values
+    torch.testing.assert_close(got, torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True))

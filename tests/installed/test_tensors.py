@@ -126,3 +126,16 @@ def test_a_launch_is_run_again_from_its_inputs_snapshots(ttnn, session, put):
     hops = why_output(Replay(session.recording), op, op.outputs[0], (249, 131))
     assert {abs(hop.value) for hop in hops} == {abs(values[249, 131].item())} and len(hops) > 4
     assert not any(hop.mark & ~DATA for hop in hops)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "bfloat8_b", "bfloat4_b"])
+def test_an_upload_is_kept_once_and_a_near_twin_apart(ttnn, device, session, dtype):
+    values = torch.randn(3, 70, 100)
+    twin = values.clone()
+    twin[1, 33, 77] += 8
+    tensors = [ttnn.from_torch(one, dtype=getattr(ttnn, dtype), layout=ttnn.TILE_LAYOUT) for one in (values, twin)]
+    ttnn.to_device(tensors[1], device)
+    other, made, sent = session.recording.ops[-3:]
+    assert made.outputs[0].pages is sent.inputs[0].pages is sent.outputs[0].pages
+    for op, tensor in zip((other, made), tensors, strict=True):
+        assert op.outputs[0].values().astype("f4").tolist() == ttnn.to_torch(tensor).tolist()

@@ -127,6 +127,39 @@ def test_a_move_may_not_change_a_last_bit():
     assert failures(torch.t, [drawn(64, 32)], lambda right: right * (1 + 2**-7))
 
 
+@pytest.mark.parametrize("fault", [None, "element", "scale", "elsewhere"])
+def test_an_update_of_a_block_float_cache_is_judged_in_the_rows_that_it_changes_and_in_the_others(fault):
+    cache, new = stored(drawn(4, 128, 64), DataType.BFLOAT8_B), stored(drawn(4, 1, 64, seed=1), BFLOAT16)
+
+    def updated(cache, new):
+        cache[:, 70:71] = new
+        return cache
+
+    result = updated(values_of(cache), values_of(new) * (1.04 if fault == "scale" else 1))
+    result[2, 5 if fault == "elsewhere" else 70, 9] += 0.25 * (fault in ("element", "elsewhere"))
+    run = Run([cache, new], [stored(result, DataType.BFLOAT8_B)], NARROW)
+    wrong = [one.wrong.nonzero().tolist() for one in assess(Reference(updated, (Operand(0), Operand(1))), run).failures]
+    if fault == "scale":
+        assert {row for _, row, _ in wrong[0]} == {70}
+    else:
+        assert wrong == {None: [], "element": [[[2, 70, 9]]], "elsewhere": [[[2, 5, 9]]]}[fault]
+
+
+def test_a_reference_that_changes_its_operand_before_a_sum_starts_afresh():
+    x = stored(drawn(32, 64), BFLOAT16)
+    run = Run([x], [stored(2 * values_of(x).sum(-1), BFLOAT16)], NARROW)
+    calls = []
+    reference = Reference(lambda x: calls.append(float(x[0, 0])) or x.mul_(2).sum(-1), (Operand(0),))
+    assert not assess(reference, run).failures and calls == [float(values_of(x)[0, 0])] * 2
+
+
+@pytest.mark.parametrize("size, may_vanish", [(2.0**-127, True), (-(2.0**-130), True), (2.0**-126, False)])
+def test_only_a_denormal_input_may_count_as_zero(size, may_vanish):
+    x = torch.zeros(512, 256)
+    x[-1, -1] = size
+    assert (not failures(torch.mul, [x, torch.full_like(x, 2.0**100)], torch.zeros_like)) == may_vanish
+
+
 def test_a_wrong_shape_is_a_complaint():
     (failure,) = failures(torch.neg, [drawn(32, 64)], lambda right: right[None])
     assert failure.complaint == "has shape [1, 32, 64]"

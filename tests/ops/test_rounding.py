@@ -133,11 +133,12 @@ def test_infinity_does_not_pass_for_a_large_number(session, device, monkeypatch)
     assert kinds(session) == [("golden-mismatch", True)]
 
 
+@pytest.mark.parametrize("scale", [1, 1e-28, 1e30])
 @pytest.mark.parametrize("outlier, found", [(1, []), (90, [("shared-exponent", False)])])
-def test_outliers_that_round_their_neighbours_to_whole_numbers(session, device, outlier, found):
+def test_outliers_that_round_their_neighbours_to_whole_numbers(session, device, outlier, found, scale):
     values = torch.randn(64, 256, generator=torch.Generator().manual_seed(0))
     values[:, 5::64] = outlier
-    put(values, device, ttnn.bfloat8_b)
+    put(values * scale, device, ttnn.bfloat8_b)
     assert kinds(session) == found
 
 
