@@ -36,6 +36,10 @@ class Site:
     parameters: tuple[Parameter, ...] = ()
     rounds: int = 1  # A built-in kernel makes the rounds of a loop as one call, with a first and a last word for each.
 
+    @property
+    def words_each(self) -> int:
+        return 2 if self.rounds > 1 else 1
+
 
 class Variable(NamedTuple):
     """A C++ local, or one field of it, at an offset from its frame's base."""

@@ -115,14 +115,13 @@ class Events:
 
     def call(self, number: int) -> Call:
         site, position = self.site_of(number), int(self.calls["words"][number])
-        words_each = 2 if site.rounds > 1 else 1
         arguments, lower_half = [], None
         for name, form, text in site.parameters:
             if form is Form.TEXT:
                 arguments.append(Argument(name, form, text, text))
                 continue
-            words = self.words[position : position + words_each].tolist()
-            position += words_each
+            words = self.words[position : position + site.words_each].tolist()
+            position += site.words_each
             if lower_half is not None:
                 words = [words[0] << 32 | lower_half]
             elif form is Form.SIGNED:

@@ -1,17 +1,13 @@
 """Two recordings against each other: the first place where they differ."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
 
-from engine.explain.call_text import call_text
-from engine.explain.moments import THREAD_ORDER
+from engine.explain.differing_calls import first_differing_calls
 from engine.explain.patterns import describe_pattern
 from engine.explain.places import index_text, number_text
-from engine.hardware.cores import CoreCoord
-from engine.recording.launches import Launch
 from engine.recording.model import Op, Recording
 from engine.recording.snapshots import Snapshot
 
@@ -57,7 +53,8 @@ def _of_results(first: Recording, second: Recording) -> Difference | None:
                 f"Only the {side} run goes on, with {extra.describe()}.", (max(last[0], 0), max(last[1], 0))
             )
         if found := _outcomes(first, one, other):
-            steps, calls = _calls(first, one, other) or ((one.last_step, other.last_step), "")
+            parted = first_differing_calls((first, second), (one, other))
+            steps, calls = parted or ((one.last_step, other.last_step), "")
             return Difference(
                 f"Op {one.index}, {one.describe()}: {found[0]}.", (one.index, other.index), steps, found[1], calls
             )
@@ -66,7 +63,7 @@ def _of_results(first: Recording, second: Recording) -> Difference | None:
 
 def _of_kernels(first: Recording, second: Recording) -> Difference | None:
     for one, other in zip(first.ops, second.ops, strict=True):
-        if parted := _calls(first, one, other):
+        if parted := first_differing_calls((first, second), (one, other)):
             text = f"Every result is the same, but in op {one.index}, {one.describe()}, the kernels differ."
             return Difference(text, (one.index, other.index), parted[0], None, parted[1])
     return None
@@ -123,31 +120,3 @@ def _values(recording: Recording, mine: Snapshot, theirs: Snapshot) -> tuple[str
         f"{index_text(index)} is {number_text(a[index].item())} in the first and {number_text(b[index].item())} in "
         "the second"
     ), index
-
-
-def _calls(recording: Recording, one: Op, other: Op) -> tuple[tuple[int, int], str] | None:
-    """The first calls that differ on the first core that both use; the compute kernel's count first."""
-    for mine, theirs in zip(one.launches, other.launches, strict=False):
-        core = next((core for core in mine.events.cores if core in theirs.events.cores), None)
-        if core is None:
-            continue
-        for label in sorted(THREAD_ORDER, key=lambda label: label in ("reader", "writer")):
-            for a, b in zip_longest(*(_made(recording, launch, core, label) for launch in (mine, theirs))):
-                if a is None or b is None or a[1] != b[1]:
-                    steps = (a[0] if a else mine.last_step, b[0] if b else theirs.last_step)
-                    made = [call[1] if call else "nothing more" for call in (a, b)]
-                    return (
-                        steps,
-                        f"On core {core} the {label} calls {made[0]} in the first, and {made[1]} in the second.",
-                    )
-    return None
-
-
-def _made(recording: Recording, launch: Launch, core: CoreCoord, label: str) -> Iterator[tuple[int, str]]:
-    """The step and the text of each call of one thread."""
-    events = launch.events
-    for thread in events.threads_on[core]:
-        if events.threads[thread].label == label:
-            for call in events.calls_by_thread[thread].tolist():
-                if text := call_text(recording.chip, events.call(call)):
-                    yield launch.step_of_call(call), text
