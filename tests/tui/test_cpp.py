@@ -9,7 +9,7 @@ from engine.events.states import DST, DstState
 from engine.explain.cb_names import name_cbs
 from engine.recording import archive
 from views.terminal.highlight import highlighted
-from views.terminal.navigation.conditions import BadCondition, holds
+from views.terminal.navigation.conditions import BadCondition, holds, parse
 from views.terminal.navigation.scene import Scene
 from views.terminal.navigation.source_lines import Stride, step_line
 from views.terminal.navigation.stack import shown_level
@@ -108,6 +108,33 @@ def test_a_bad_condition_is_refused(text):
 def test_conditions_read_as_cpp():
     values = {"i": 7, "tile.id": 2, "core": (1, 0)}.get
     assert holds("i / 2 == 3 && !(tile.id != 2) && core == (1,0)", values) and not holds("i & 8 || false", values)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "!i != 1",
+        "!(!i & 8)",
+        "!z + 1 == 2",
+        "!!i == 1",
+        "(i & 2) == 2",
+        "!(i | (z == 0)) == 0",
+        "-i % 4 == -3",
+        "not i == 1 and 0 < i < 9",
+    ],
+)
+def test_operators_bind_as_in_their_own_language(text):
+    assert (
+        holds(text, {"i": 7, "z": 0}.get) and not holds("!i == 1", {"i": 7}.get) and not holds("!i < 0", {"i": 7}.get)
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["i & 1 == 0", "i == 1 | i == 2", "(0 == (i) ^ (1))", "i < 2 == 1", "core == 2,0", "~i"]
+)
+def test_what_could_be_read_in_two_ways_is_refused(text):
+    with pytest.raises(BadCondition):
+        parse(text)
 
 
 def test_cpp_has_its_own_colours():

@@ -12,12 +12,21 @@ from engine.events.log import COMPUTE_PARTS
 from engine.explain.moments import THREAD_ORDER
 
 _LONGEST = 200
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    """As in C, that of integers is cut towards zero."""
+    if not (isinstance(a, int) and isinstance(b, int)):
+        return a / b
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: lambda a, b: int(a / b) if isinstance(a, int) and isinstance(b, int) else a / b,
-    ast.Mod: operator.mod,
+    ast.Div: _quotient,
+    ast.Mod: lambda a, b: abs(a) % abs(b) * (-1 if a < 0 else 1),
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
@@ -31,9 +40,12 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: operator.ge,
     ast.USub: operator.neg,
     ast.Not: operator.not_,
+    ast.Invert: operator.not_,
 }
-_SPELLINGS = {"&&": " and ", "||": " or ", "!": " not ", "true": "True", "false": "False"}
+# Python's ~ binds as tightly as C's !, and its `not` does not.
+_SPELLINGS = {"&&": " and ", "||": " or ", "!": "~", "true": "True", "false": "False"}
 _STRUCTURE = (ast.BoolOp, ast.boolop, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Tuple, ast.Load)
+_BITWISE = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 _NAMES = (ast.Name, ast.Attribute, ast.Subscript)
 
 
@@ -66,9 +78,29 @@ def parse(text: str) -> ast.expr:
         raise BadCondition("That is not an expression. Write one like i == 3 && core.x > 0.") from None
     for node in ast.walk(tree):
         is_number = isinstance(node, ast.Constant) and isinstance(node.value, int | float)
-        if not (is_number or isinstance(node, (*_STRUCTURE, *_NAMES, *_OPERATORS))):
+        if "~" in text or not (is_number or isinstance(node, (*_STRUCTURE, *_NAMES, *_OPERATORS))):
             raise BadCondition("A condition holds only names, numbers, arithmetic, comparisons, &&, || and !.")
+    _refuse_two_readings(tree, python.encode())
     return tree
+
+
+def _refuse_two_readings(tree: ast.expr, source: bytes) -> None:
+    """A line may be C++ or Python, so what the two group differently must have parentheses."""
+    comparisons = [node for node in ast.walk(tree) if isinstance(node, ast.Compare)]
+    sides = [side for node in comparisons for side in (node.left, *node.comparators)]
+    for side in sides:
+        before, after = source[: side.col_offset].rstrip(), source[side.end_col_offset :].lstrip()
+        is_enclosed = before.endswith(b"(") and after.startswith(b")")
+        if isinstance(side, ast.BinOp) and (sign := _BITWISE.get(type(side.op))) and not is_enclosed:
+            raise BadCondition(
+                f"C++ and Python group {sign} and a comparison differently. Add parentheses: (a {sign} b) == c."
+            )
+    if any(node.ops[1:] and any(isinstance(how, ast.Eq | ast.NotEq) for how in node.ops) for node in comparisons):
+        raise BadCondition(
+            "C++ and Python read a row of comparisons differently. Add parentheses, or join them with &&."
+        )
+    if any(isinstance(node, ast.Tuple) and node not in sides for node in ast.walk(tree)):
+        raise BadCondition("A pair can only be compared, and needs parentheses, as in core == (2,0).")
 
 
 def holds(text: str, value_of: Callable[[str], Any]) -> bool:
