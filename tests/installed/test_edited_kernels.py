@@ -7,6 +7,7 @@ import torch
 from programs import launch
 
 from engine.machine.compiled import toolchain
+from engine.machine.compiled.card import hazards
 from engine.recording import archive
 from views.report import findings_text
 from views.terminal.navigation.scene import Scene
@@ -29,6 +30,12 @@ void kernel_main() {
         cb_reserve_back(0, 1);
         cb_push_back(0, 1);
     }
+}
+"""
+PAST_AN_ARRAY = """#include "api/dataflow/dataflow_api.h"
+void kernel_main() {
+    uint32_t sizes[2] = {1, 1};
+    cb_reserve_back(0, sizes[get_arg_val<uint32_t>(0) + 2] & 1);
 }
 """
 
@@ -92,3 +99,14 @@ def test_a_deadlock_is_explained_from_the_text_of_its_launch(ttnn, put, printed,
     tensors = [put(torch.zeros(32, 32))], put(torch.zeros(32, 32))
     with pytest.raises(RuntimeError, match="ran 0 times"):
         launch(*tensors, {0: (ttnn.bfloat16, 1, 2048)}, str(reader), writer=str(writer), ttnn=ttnn)
+
+
+def test_an_array_is_named_from_the_text_that_was_compiled(ttnn, put, files, session, monkeypatch):
+    kernel, faults = files[0], hazards.faults
+    kernel.write_text(PAST_AN_ARRAY)
+    monkeypatch.setattr(
+        hazards, "faults", lambda run: kernel.write_text(PAST_AN_ARRAY.replace("sizes", "other")) and faults(run)
+    )
+    tensors = [put(torch.zeros(32, 32))], put(torch.zeros(32, 32))
+    launch(*tensors, {0: (ttnn.bfloat16, 1, 2048)}, str(kernel), ttnn=ttnn)
+    assert "Index 2 lies outside the array sizes" in session.recording.findings[0].what

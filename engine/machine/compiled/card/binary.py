@@ -14,7 +14,6 @@ from engine.machine.compiled.image import Image
 from engine.machine.compiled.toolchain import CompileError
 from engine.placement.allocator import Line
 from engine.program import Build, CppSource
-from engine.recording.source_text import read_source
 
 _WARNING = re.compile(r"^(\S.*?):(\d+):\d+: warning: (.*) \[-W([\w+-]+)\]$", re.MULTILINE)
 # clang may warn at the branch that leaves a variable unset, and name the use only in the note that follows.
@@ -47,7 +46,7 @@ class Binary:
     @cached_property
     def texts(self) -> dict[Path, str]:
         """The user's own files, without their comments and strings."""
-        texts = {str(self.source.file): read_source(str(self.source.file)), **self.image.texts}
+        texts = {str(self.source.file): "", **self.image.texts}  # The kernel's own file comes first.
         return {Path(file): bare_code(text) for file, text in texts.items()}
 
     def text_at(self, line: Line) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 
 from engine.machine.compiled import remarks
 from engine.machine.compiled.card.run import Run
+from engine.machine.compiled.image import Image
 from engine.machine.compiled.noc import LARGEST_PACKETS
 from engine.machine.compiled.state import LOCAL_BASE
 from engine.machine.interface import Fault
 from engine.placement.allocator import Line
-from engine.recording.source_text import read_source
 
 _END_LINK = "Send the last of the linked transfers with linked = false, before any other request on that NoC."
 _DELAYS = ("riscv_wait", "wait")  # These calls of the API watch the clock, and give the kernel nothing that they saw.
@@ -35,7 +35,7 @@ def faults(run: Run) -> Iterator[Fault]:
         elif kind == remarks.PAST_ARRAY:
             if not run.name_of(call).startswith(("__ubsan", "array::")):
                 continue  # It is a std::array of the API's own.
-            words = _of_array(run.images[thread].call_graph.contents.data, address, value, line)
+            words = _of_array(run.images[thread], address, value, line)
         else:
             words = _of_access(run, kind, run.name_of(call), value, address)
         if words and line not in seen:
@@ -54,14 +54,13 @@ def _of_link(run: Run, kind: int, call: int, opener: Line) -> tuple[str, str, st
     return "deadlock", what, _END_LINK
 
 
-def _of_array(data: bytes, description: int, index: int, line: Line) -> tuple[str, str, str] | None:
+def _of_array(image: Image, description: int, index: int, line: Line) -> tuple[str, str, str] | None:
     """The compiler describes a place by its file, line and column, and then by the address of the array's type."""
+    data, source = image.call_graph.contents.data, image.texts.get(line.file, "")
     _, number, column, kind = struct.unpack_from("<4I", data, description - LOCAL_BASE)
     text = data[kind - LOCAL_BASE + 4 :].partition(b"\0")[0].decode(errors="replace")
     found = (
-        _INDEXED.match("".join(read_source(line.file).split("\n")[number - 1 : number]), column - 1)
-        if number == line.number
-        else None
+        _INDEXED.match("".join(source.split("\n")[number - 1 : number]), column - 1) if number == line.number else None
     )
     size = re.search(r"\[(\d+)\]", text)
     what = f"Index {index} lies outside {f'the array {found[0]}' if found else 'its array'}"
