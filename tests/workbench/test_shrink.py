@@ -1,10 +1,15 @@
 """`tilescope shrink` on the built-in ttnn."""
 
 import json
+import math
+from dataclasses import replace
 
 import pytest
+import torch
 
-from workbench.shrinking.repro import _is_plain_data
+from engine import ttnn
+from workbench.commands import shrink
+from workbench.shrinking.repro import _is_plain_data, repro_of
 
 MODEL = """
     put = lambda values, dtype: ttnn.from_torch(values, dtype=dtype, layout=ttnn.TILE_LAYOUT, device=device)
@@ -44,3 +49,23 @@ def test_nothing_is_written_without_a_finding_or_time(tilescope, script, tmp_pat
 def test_a_recordings_arguments_are_run_only_if_they_are_plain_data():
     assert _is_plain_data(("memory_config", "ttnn.MemoryConfig(ttnn.BufferType.L1, [1, -2.5], float('inf'))"))
     assert not any(_is_plain_data(("", source)) for source in ("open('x')", "input_0.__class__", "1\nprint()"))
+
+
+def test_padding_of_nan_is_kept(session, device):
+    ttnn.neg(ttnn.from_torch(torch.ones(2, 2), layout=ttnn.TILE_LAYOUT, device=device, pad_value=math.nan))
+    op = replace(session.recording.ops[-1], call=(("", "input_0"),))
+    names = {"torch": torch, "ttnn": ttnn, "device": device}
+    exec("\n".join(repro_of(op).uploads()), names)
+    assert ttnn.from_device(names["input_0"]).to_torch_with_padded_shape()[-1, -1].isnan()
+
+
+def test_a_worker_that_does_not_start_is_no_answer(tilescope, script, monkeypatch):
+    monkeypatch.setattr(shrink, "_run_options", lambda *_: ["--grid=99x99"])
+    ran = tilescope("shrink", script(MODEL.format("bfloat8_b")), "-o", "small.py")
+    assert ran.status == 2 and "did not start" in ran.err and "--grid" in ran.err and "does not show" not in ran.err
+
+
+def test_a_scenario_is_shrunk_on_its_old_behaviour(tilescope):
+    ran = tilescope("shrink", "softmax-padding", "-o", "small.py")
+    assert ran.status == 0 and "has the finding padding-leak" in ran.out
+    assert "padding-leak" in tilescope("run", "small.py", "--with-bug", "softmax-padding").err

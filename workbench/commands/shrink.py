@@ -2,10 +2,11 @@
 
 import argparse
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from engine.files import atomic_write
 from engine.recording.model import Recording
+from scenarios.catalog import all_scenarios
 from views.data.choices import choose_op, findings_of, op_title
 from views.report import host_text
 from views.text import count, plain
@@ -58,6 +59,8 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"Alone, on the same inputs, op {op.index}, {op.describe()}, {reason}.")
     about = [f"ttnn.{op.name} has the finding {finding.kind} on {recording.chip.name}, with {host_text(recording)}."]
     about += [f"- only when {condition}" for condition in search.conditions]
+    if bug := request.with_bug or _swapped_in(recording):
+        about.append(f"It shows under --with-bug {bug}.")
     if search.best.needs_a_file:
         save_values(search.best, args.output)
         about.append("Its values are in the .inputs.pt file beside the script.")
@@ -74,8 +77,16 @@ def _run_options(request: Request, recording: Recording) -> list[str]:
     last = chip.cores[-1]
     name = name_of(chip)
     given = {"ttnn": host, "chip" if name in FAMILIES else "card": name, "grid": f"{last.x + 1}x{last.y + 1}"}
-    asked = {"with-bug": request.with_bug, "schedule": request.schedule}
+    asked = {"with-bug": request.with_bug or _swapped_in(recording), "schedule": request.schedule}
     return [f"--{name}={value}" for name, value in (given | asked).items() if value is not None]
+
+
+def _swapped_in(recording: Recording) -> str | None:
+    """The scenario on whose old behaviour the run was made, if any."""
+    name, variant = recording.scenario or ("", "")
+    variants = all_scenarios()[name].variants if name in all_scenarios() else {}
+    is_swapped = variant in variants and variants[variant].swap is variants["bug"].swap is not nullcontext
+    return name if is_swapped else None
 
 
 def _shapes(repro: Repro) -> str:

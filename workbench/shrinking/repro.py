@@ -1,7 +1,6 @@
 """One op with its inputs, and the script that it makes."""
 
 import ast
-import math
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -114,8 +113,7 @@ def _input_of(snapshot: Snapshot, wrong: tuple[int, ...]) -> Input:
     aligned = (*[0] * len(spec.shape), *wrong)[len(wrong) :]
     focus = tuple(min(at, size - 1) for at, size in zip(aligned, spec.shape, strict=True))
     memory = spec.memory if snapshot.buffer else None
-    pad_value = 0 if math.isnan(corner) else corner
-    return Input(snapshot.values().astype(wide), spec.dtype.label, spec.tiled, memory, pad_value, focus)
+    return Input(snapshot.values().astype(wide), spec.dtype.label, spec.tiled, memory, corner, focus)
 
 
 def _is_plain_data(argument: tuple[str, str]) -> bool:

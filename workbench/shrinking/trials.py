@@ -13,8 +13,11 @@ from typing import IO, Any, NamedTuple
 
 from engine.files import atomic_write
 from engine.torch_bridge import load_torch
+from workbench.errors import UsageError
 from workbench.shrinking.repro import Repro
 from workbench.sources import python_command
+
+_MOST_SAID = 600  # Characters.
 
 
 class OutOfTime(Exception):
@@ -41,8 +44,8 @@ class Trials:
     def __init__(self, run_options: list[str], seconds: float) -> None:
         self._options, self._deadline = run_options, time.monotonic() + seconds
         self._folder = tempfile.TemporaryDirectory(prefix="tilescope-")
-        self._script = Path(self._folder.name, "repro.py")
-        self._worker: tuple[subprocess.Popen[bytes], IO[str], IO[str]] | None = None
+        self._script, self._errors = Path(self._folder.name, "repro.py"), Path(self._folder.name, "errors.txt")
+        self._worker: tuple[subprocess.Popen[bytes], IO[str], IO[bytes]] | None = None
         self._known: dict[tuple[Any, ...], Outcome] = {}
 
     @property
@@ -66,38 +69,52 @@ class Trials:
         _, asking, replies = self._worker = self._worker or self._start()
         with suppress(BrokenPipeError):
             print(json.dumps(request), file=asking)
-        if not select.select([replies], [], [], max(self._deadline - time.monotonic(), 0))[0]:
-            raise OutOfTime
-        if reply := replies.readline():
+        if not self._line_from(replies):
+            raise UsageError(f"The process that runs the trials did not start.\n{self._last_words()}".strip())
+        if reply := self._line_from(replies):
             return Outcome(**json.loads(reply))
         # ttnn has crashed.
         self._stop()
         return Outcome([], True, None)
 
-    def _start(self) -> tuple["subprocess.Popen[bytes]", IO[str], IO[str]]:
+    def _line_from(self, replies: IO[bytes]) -> bytes:
+        """It is empty if the worker has ended."""
+        if not select.select([replies], [], [], max(self._deadline - time.monotonic(), 0))[0]:
+            raise OutOfTime
+        return replies.readline()
+
+    def _last_words(self) -> str:
+        """A worker that has closed its pipes may have yet to say why."""
+        assert self._worker is not None
+        with suppress(subprocess.TimeoutExpired):
+            self._worker[0].wait(max(self._deadline - time.monotonic(), 0))
+        return self._errors.read_text(errors="replace")[-_MOST_SAID:]
+
+    def _start(self) -> tuple["subprocess.Popen[bytes]", IO[str], IO[bytes]]:
         (their_requests, requests), (replies, their_replies) = os.pipe(), os.pipe()
         command = [*python_command("workbench.cli"), "run", "-m", "workbench.shrinking.worker", *self._options]
+        errors = os.open(self._errors, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         process = subprocess.Popen(
             [*command, "--", str(their_requests), str(their_replies), str(self._script)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=errors,
             cwd=self._folder.name,
             env=os.environ | {"TMPDIR": self._folder.name},
             pass_fds=(their_requests, their_replies),
             start_new_session=True,
         )
-        os.close(their_requests)
-        os.close(their_replies)
-        return process, os.fdopen(requests, "w", 1), os.fdopen(replies)
+        for descriptor in (their_requests, their_replies, errors):
+            os.close(descriptor)
+        return process, os.fdopen(requests, "w", 1), os.fdopen(replies, "rb", 0)
 
     def _stop(self) -> None:
         if self._worker is not None:
-            process, *pipes = self._worker
+            process, asking, replies = self._worker
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-            for pipe in pipes:
-                with suppress(BrokenPipeError):
-                    pipe.close()
+            replies.close()
+            with suppress(BrokenPipeError):
+                asking.close()
             self._worker = None

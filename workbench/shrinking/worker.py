@@ -5,8 +5,7 @@ import os
 import sys
 from typing import Any
 
-import numpy as np
-
+from engine.judge.worst_element import worst_index
 from engine.recording.model import Op
 from engine.runtime.session import current
 
@@ -17,17 +16,14 @@ def worst_element(op: Op, result: Any) -> dict[str, Any] | None:
         return None
     spec = op.outputs[0].spec
     wrong, wanted = (spec.unpad(spec.arrange(one)) for one in (op.golden.wrong, op.golden.values))
-    got, wanted = op.outputs[0].values().astype(np.float64), wanted.astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        errors = np.where(wrong, np.nan_to_num(np.abs(got - wanted), nan=np.inf), -1)
-    index = np.unravel_index(errors.argmax(), errors.shape)
+    index = worst_index(got := op.outputs[0].values(), wanted, wrong)
     written = (f"input_{n}" for n, one in enumerate(op.inputs) if one.buffer is op.outputs[0].buffer)
     tensor = (
         "result[0]" if isinstance(result, list | tuple) else next(written, "result") if result is None else "result"
     )
     return {
         "tensor": tensor,
-        "index": list(map(int, index)),
+        "index": list(index),
         "got": float(got[index]),
         "wanted": float(wanted[index]),
         "source": op.golden.source,
@@ -62,6 +58,7 @@ def main(requests: int, replies: int, path: str) -> None:
                     ttnn.close_device(device)
                 options = request["device_options"]
                 device = eval(f"ttnn.open_device(device_id=0{options})")
+            print(file=told)  # An end before this line is no fault of the trial's.
             device.clear_program_cache()  # type: ignore[union-attr]
             names = {"torch": torch, "ttnn": ttnn, "device": device, "__file__": path}
             print(json.dumps(answer(request["body"], names)), file=told)
