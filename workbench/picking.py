@@ -3,9 +3,9 @@
 import argparse
 
 from engine.explain.places import index_text
-from engine.recording.model import Op, Recording
+from engine.recording.model import INEXACT, Op, Recording
 from engine.recording.snapshots import Snapshot
-from views.data.choices import op_title, output_of, require_detail
+from views.data.choices import findings_of, op_title, output_of, require_detail
 from workbench import options
 from workbench.errors import UsageError
 
@@ -13,7 +13,12 @@ from workbench.errors import UsageError
 def add_element_options(parser: argparse.ArgumentParser) -> None:
     options.add_op_option(parser)
     options.add_on_chip_option(parser)
-    parser.add_argument("--at", type=options.integers, metavar="I,J,…", help="default: the first wrong element")
+    parser.add_argument(
+        "--at",
+        type=options.integers,
+        metavar="I,J,…",
+        help="default: the first wrong element, or the worst imprecise one",
+    )
 
 
 def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tuple[Snapshot, tuple[int, ...]]:
@@ -23,12 +28,12 @@ def pick_element(recording: Recording, op: Op, at: tuple[int, ...] | None) -> tu
         raise UsageError(f"{op_title(op)} has no output element. {op.error or ''}".strip())
     spec = output.spec
     if at is None:
+        quoted = (one.index for one in findings_of(recording, op) if one.index is not None and one.chip == op.chip)
+        at = next(quoted, (0,) * len(spec.shape))
+        # A loss of precision is told by its worst element, which its finding quotes.
         if op.golden is not None and op.golden.wrong is not None:
-            return output, spec.first_index(op.golden.wrong)
-        shown = (
-            finding.index for finding in recording.findings if finding.op == op.index and finding.index is not None
-        )
-        at = next(shown, (0,) * len(spec.shape))
+            is_quoted = op.verdict == INEXACT and op.golden.wrong[spec.page_of(*spec.cell_of(at))]
+            at = at if is_quoted else spec.first_index(op.golden.wrong)
     index = spec.from_the_start(at)
     try:
         spec.cell_of(index)

@@ -1,29 +1,27 @@
 """A result is outside its budget. Is the op at fault, or only its arithmetic?"""
 
-import math
 import re
 from dataclasses import replace
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from engine.hardware.fpu import MathFidelity
 from engine.judge.allowance import bits_for
-from engine.judge.arithmetic import MATRIX_UNIT_BITS
-from engine.judge.assessment import Assessment, Comparison, propagated
+from engine.judge.assessment import Assessment, propagated
 from engine.judge.budget import Budget, excess, usual_size
 from engine.judge.cases import Case, OpCall, Run
 from engine.judge.experiments import finer_settings, trial, with_ordinary_values
 from engine.judge.operands import values_of
 from engine.judge.propagation import sizes
 from engine.judge.reference import NoAnswer, OutOfRange, Reference
+from engine.judge.specials import loses_only_specials
 from engine.nesting import each
 from engine.recording.model import AGREES, DIFFERS, INEXACT, UNJUDGED
 
 # An approximation may be off by this share of a value and of its function's usual size, or more if asked for.
 _APPROXIMATION, _ASKED_APPROXIMATION = 1 / 16, 1 / 4
-_LARGEST = torch.finfo(torch.float32).max
 _ASKS_FOR_SPEED = re.compile("approx|fast", re.IGNORECASE)
 
 
@@ -59,7 +57,7 @@ def _imprecision(case: Case, reference: Reference, assessment: Assessment) -> Di
         ordinary = _on_ordinary_values(reference, run, assessment)
         if _is_approximation(assessment, _ASKED_APPROXIMATION, ordinary):
             return Diagnosis(AGREES)
-    if _loses_only_specials(reference, run, assessment):
+    if loses_only_specials(case, reference, assessment):
         cause = "The chip takes inf and NaN for very large numbers, and zero times anything for zero."
         return Diagnosis(INEXACT, cause, "Keep them out of this op, or use a large finite value.")
     finest = run
@@ -106,38 +104,6 @@ def _of_rounding(run: Run, has_sums: bool) -> Diagnosis:
             INEXACT, cause, "Scale or centre the inputs first, or work in float32 with fp32_dest_acc_en=True."
         )
     return Diagnosis(INEXACT, cause, "Scale or centre the inputs first.")
-
-
-def _loses_only_specials(reference: Reference, run: Run, assessment: Assessment) -> bool:
-    """Whether all that is wrong is an inf or a NaN that the chip's own rules for them do away with."""
-    survey = assessment.survey
-    if bits_for(run, survey.has_sums, at_worst=True) > MATRIX_UNIT_BITS and not survey.is_exact:
-        return False
-    if any((one.wrong & one.wanted.isfinite()).any() for one in assessment.failures):
-        return False
-    if all(values_of(one).isfinite().all() for one in run.operands):
-        return False
-
-    def reading(nan: float) -> list[Comparison]:
-        def as_large_numbers(operand: Any) -> Any:
-            if not operand.is_floating_point():
-                return operand
-            return operand.nan_to_num(nan, _LARGEST, _LARGEST).copysign(operand)
-
-        return propagated(reference, run, torch.float64, survey.has_sums, True, as_large_numbers).comparisons
-
-    try:
-        readings = zip(assessment.comparisons, reading(_LARGEST), reading(math.nan), strict=True)
-    except NoAnswer:
-        return False
-    for first, as_numbers, with_nans in readings:
-        if first.wrong is not None and as_numbers.wrong is not None:
-            # A NaN that the reference made out of infs stands for no value in particular, and one that it was given
-            # lies somewhere past the largest number.
-            is_vague = ~with_nans.wanted.isnan() | (values_of(first.output).abs() > _LARGEST / 16)
-            if (first.wrong & as_numbers.wrong & ~(first.wanted.isnan() & is_vague)).any():
-                return False
-    return True
 
 
 def _is_approximate(case: Case, reference: Reference, assessment: Assessment) -> bool:

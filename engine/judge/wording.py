@@ -14,6 +14,7 @@ from engine.judge.assessment import Comparison
 from engine.judge.cases import Case
 from engine.judge.operands import values_of
 from engine.judge.reference import OutOfRange
+from engine.judge.worst_element import worst_index
 from engine.nesting import each
 from engine.recording.findings import WARNING, Finding
 from engine.recording.model import Golden, Op, Recording
@@ -42,11 +43,8 @@ def _paged(comparison: Comparison) -> np.ndarray:
     return spec.paged(codec.host_values(as_numpy(wanted), spec.dtype if spec.dtype.is_integer else FLOAT32))
 
 
-def _first_wrong(comparison: Comparison, source: str) -> tuple[np.ndarray, tuple[int, ...], str]:
-    spec = comparison.output.spec
-    flags = spec.paged(as_numpy(comparison.wrong))
-    index = spec.first_index(flags)
-    return flags, index, f", where {source} gives {number_text(comparison.wanted[index].item())}"
+def _versus(comparison: Comparison, index: tuple[int, ...], source: str) -> str:
+    return f", where {source} gives {number_text(comparison.wanted[index].item())}"
 
 
 def mismatch(
@@ -58,7 +56,8 @@ def mismatch(
         versus = f", where {source} gives {list(wanted)}" if wanted != output.spec.shape else ""
         what = f"The output of {name} {comparison.complaint}{versus}. {cause}".strip()
         return causes.at_op(op, "golden-mismatch", what, advice, index=_surplus(output.spec.shape, wanted))
-    flags, index, versus = _first_wrong(comparison, source)
+    flags = output.spec.paged(as_numpy(comparison.wrong))
+    versus = _versus(comparison, output.spec.first_index(flags), source)
     finding = causes.of_wrong_elements(recording, op, output, flags, versus, source)
     finding.what = " ".join(filter(None, (finding.what, comparison.remark, cause)))
     finding.advice = advice or finding.advice
@@ -84,13 +83,13 @@ def _surplus(shape: tuple[int, ...], wanted: tuple[int, ...]) -> tuple[int, ...]
 def imprecision(
     recording: Recording, op: Op, name: str, comparison: Comparison, source: str, cause: str, advice: str
 ) -> Finding:
-    output = comparison.output
-    flags, index, versus = _first_wrong(comparison, source)
+    output, wrong = comparison.output, as_numpy(comparison.wrong)
+    flags, index = output.spec.paged(wrong), worst_index(output.values(), as_numpy(comparison.wanted), wrong)
     hops = why_output(Replay(recording), op, output, index, one_op=True)
     what = (
         f"{name}'s arithmetic loses far more than the rounding of {output.spec.dtype.label} in "
         f"{causes.extent_of(recording, op, output, flags)}: {index_text(index)} is {number_text(hops[0].value)}"
-        f"{versus}."
+        f"{_versus(comparison, index, source)}."
     )
     finding = causes.at_op(
         op, "precision-loss", " ".join(filter(None, (what, comparison.remark, cause))), advice, WARNING, index

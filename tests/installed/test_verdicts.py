@@ -221,3 +221,14 @@ def test_a_pad_to_a_shape_whose_new_elements_were_padding(ttnn, put, session, va
     with behind(ttnn.pad, lambda honest, x, shape, start, _: honest(x, shape, start, value)):
         ttnn.pad(put(drawn(1, 2, 3, 4)), [1, 2, 32, 32], [0, 0, 0, 0], 3.0)
     assert found(session) == findings and last(session, "pad").verdict != "unjudged"
+
+
+@pytest.mark.parametrize(
+    "change, findings",
+    [(torch.clone, IMPRECISE), (torch.zeros_like, MISMATCH), (torch.neg, MISMATCH)],
+    ids=["as it is", "no mask", "the other inf"],
+)
+def test_a_mask_that_is_made_with_a_scalar_inf(ttnn, put, session, change, findings):
+    with behind(ttnn.multiply, changing(ttnn, change)):
+        ttnn.multiply(put(torch.ones(32, 32).triu(1)), -math.inf)
+    assert found(session) == findings

@@ -15,6 +15,7 @@ from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.recording import archive
 from views.report import findings_text
 from workbench.cli import main
+from workbench.picking import pick_element
 
 CBS = {0: (ttnn.bfloat16, 2), 16: (ttnn.bfloat16, 2)}
 
@@ -123,3 +124,22 @@ def test_float32_sums_and_casts_inside_an_op_are_rounding(session, device):
     narrow = ttnn.WormholeComputeKernelConfig(fp32_dest_acc_en=False)
     ttnn.cumsum(x, -1), ttnn.min(x, -1, compute_kernel_config=narrow), ttnn.sum(x, 0, compute_kernel_config=narrow)
     assert session.recording.errors == [] and [op.verdict for op in session.recording.ops[1:3]] == ["agrees", "inexact"]
+
+
+@pytest.mark.parametrize("scalar", [math.inf, -math.inf, math.nan])
+def test_zero_times_a_scalar_that_is_not_finite_is_a_warning(session, device, scalar):
+    result = ttnn.multiply(put(torch.eye(32), device), scalar)
+    assert ttnn.to_torch(result)[0, 1] == 0
+    assert found(session) == IMPRECISE and "zero times anything" in session.recording.findings[0].what
+
+
+def test_a_loss_of_precision_is_told_by_the_element_that_is_furthest_off(session, device):
+    rows = torch.ones(32, 16384)
+    rows[:31] /= 1024
+    config = ttnn.WormholeComputeKernelConfig(math_fidelity=ttnn.MathFidelity.HiFi4, packer_l1_acc=False)
+    ttnn.matmul(put(rows, device), put(torch.ones(16384, 32), device), compute_kernel_config=config)
+    op, (finding,) = session.recording.ops[-1], session.recording.findings
+    assert (
+        op.golden.wrong.all() and finding.index == (31, 0) and "[31,0] is 8192, where torch gives 16384" in finding.what
+    )
+    assert pick_element(session.recording, op, None)[1] == (31, 0)
