@@ -168,15 +168,32 @@ class Blame:
                 fitting.append(one)
             if is_beyond or (one.size == result.sketch.size and not one.is_aside):
                 beyond.add(one)
+        if (joined := self._joined(result)) and joined not in fitting:
+            fitting.append(joined)
         kind = result.op.name.rpartition(".")[2].removesuffix("2d")
 
-        def likeness(one: Reference) -> tuple[bool, bool, int, bool, int]:
+        def likeness(one: Reference) -> tuple[bool, bool, bool, int, bool, int]:
             is_same_call = not one.is_aside and one.call.name.startswith(kind)
             is_stage = one.is_aside and not set(inputs).isdisjoint(one.parents)
             shared = len(set(inputs) & set(one.parents))
-            return is_same_call and shared > 0, is_stage, shared, is_same_call, -one.number
+            return is_same_call and shared > 0, is_stage, one is joined, shared, is_same_call, -one.number
 
         return max(fitting, key=likeness, default=None)
+
+    def _joined(self, result: Result) -> Reference | None:
+        """Where torch's uses of a tensor meet again, if this op alone uses it. The op then stands for all of them."""
+        for parent in result.parents:
+            if parent.children != [result] or (source := self._reference_of(parent)) is None:
+                continue
+            uses = {one for one in source.children if one.after < result.number and not one.is_aside}
+            # An op that keeps its input's shape keeps its padding too.
+            size = source.size if parent.shape == result.shape else result.sketch.size
+            made_from = {one: {one} for one in uses}
+            for one in islice(self._following([source], result), _NEARBY if len(uses) > 1 else 0):
+                made_from[one] = made_from.get(one, set()).union(*(made_from.get(its, ()) for its in one.parents))
+                if made_from[one] == uses and one.size == size and not one.is_aside:
+                    return one
+        return None
 
     def pair_by_place(self, departure: Departure) -> None:
         """Past the departure values may match nothing, so results are held against what torch has in their place."""
@@ -188,8 +205,13 @@ class Blame:
                 standing.match = self._standings[result.parents[0]].match
             elif standing.match is None:
                 wanted = self._likeliest(result, [self._reference_of(parent) for parent in result.parents])
-            if wanted and wanted.size == result.sketch.size:
+            if wanted and wanted.size == result.sketch.size and not self._is_reordered(result):
                 standing.match = self._standings.search.against(result.sketch, wanted)
+
+    def _is_reordered(self, result: Result) -> bool:
+        """The port has its channels in an order of its own, so an error taken in torch's order would say nothing."""
+        matches = (self._standings[one].match for one in result.parents if one.shape == result.shape)
+        return any(match and match.is_reordered for match in matches)
 
     def _error(self, result: Result) -> float:
         standing = self._standings[result]

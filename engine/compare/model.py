@@ -17,8 +17,8 @@ from engine.compare.sketches import Sketch, Spool, sketch_of
 from engine.hardware.formats import DataType
 from engine.recording.model import Op
 from engine.recording.snapshots import Snapshot, same_bits
+from engine.runtime.reading_back import GIVES_VALUES
 
-READS_BACK = re.compile(r"to_torch.*|to_numpy|to_list|tolist|item")
 _SELECTS = re.compile(r"split|chunk|slice|getitem|concat|pad|repeat|expand|heads|cache")
 
 
@@ -70,7 +70,7 @@ class Model:
         self.refused = self._results_in(inputs) if op.error else []
         if op.error or was_trace:
             return
-        if READS_BACK.fullmatch(op.name):
+        if op.name in GIVES_VALUES:
             for parent in self._results_in(inputs):
                 parent.is_read = True
                 self.last_read = parent.original.number

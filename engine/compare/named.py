@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from engine.compare.measure import counted, error_between, fingerprint, typical_size
-from engine.compare.model import READS_BACK, own_error
+from engine.compare.model import own_error
 from engine.compare.readings import readings_of, stacked
 from engine.explain import causes
 from engine.judge.reference import TORCH
@@ -16,6 +16,7 @@ from engine.placement.allocator import Line
 from engine.recording.agreement import DIVERGENCE, Agreement, ModelComparison, TorchCall, error_text
 from engine.recording.model import AGREES, DIFFERS, Op, Recording
 from engine.recording.snapshots import Snapshot
+from engine.runtime.reading_back import GIVES_VALUES
 from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy, as_torch, load_torch
 
@@ -147,7 +148,7 @@ def _note(session: Session, call: TorchCall, values: list[Any]) -> bool:
     tensors = [one for one in values if isinstance(one, torch.Tensor) and one.is_cpu and not one.is_complex()]
     arrays = [as_numpy(one.double()) for one in tensors if one.layout is torch.strided]
     arrays += [one for one in values if isinstance(one, np.ndarray) and one.dtype.kind in "biuf"]
-    reads = ((op, one) for op in reversed(recording.ops) if READS_BACK.fullmatch(op.name) for one in op.inputs)
+    reads = ((op, one) for op in reversed(recording.ops) if op.name in GIVES_VALUES for one in op.inputs)
     for reader, snapshot in reads:
         alike = [array for array in arrays if array.size == snapshot.spec.volume]
         if not alike or snapshot.pages is None:

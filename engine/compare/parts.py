@@ -71,12 +71,24 @@ class Parts:
         largest = max(map(_size, groups))
         # A cache is near the longer one that torch has a step later, and a wrong tensor may still start right.
         close = [group for group in groups if _rough_error(group) < CLOSE and 2 * _size(group) >= largest]
+        # A tensor says more of where torch has got to than the slices that are then cut from it.
+        wholes = {(group[0].reference, _size(group)) for group in close if len(group) == 1}
+        close = [one for one in close if len(one) == 1 or (_common_parent(one), _size(one)) not in wholes]
         group = min(close or groups, key=lambda one: (-_size(one), _rough_error(one)))
         first, error = group[0], max(fit.measured() for fit in group)
         if error < CLOSE and values.ndim == first.theirs.ndim:
             self._paddings.update(zip(values.shape[:-1], first.theirs.shape, strict=False))
         others, is_slice = tuple(fit.reference for fit in group[1:]), first.theirs.size < first.sketch.size
-        return Match(first.reference, error, first.sketch, part=_size(group), others=others, is_slice=is_slice)
+        is_reordered = bool((np.diff(first.columns) != 1).any())
+        return Match(
+            first.reference,
+            error,
+            first.sketch,
+            part=_size(group),
+            others=others,
+            is_slice=is_slice,
+            is_reordered=is_reordered,
+        )
 
     def _fits(self, values: np.ndarray, wanted: np.ndarray, reference: Reference, sketch: Sketch) -> Iterator[_Fit]:
         sides = [(values, wanted)]
@@ -139,6 +151,11 @@ class Parts:
 
 def _size(group: list[_Fit]) -> int:
     return sum(fit.theirs.size for fit in group)
+
+
+def _common_parent(group: list[_Fit]) -> Reference | None:
+    parents = {parent for fit in group for parent in fit.reference.parents}
+    return parents.pop() if len(parents) == 1 else None
 
 
 def _rough_error(group: list[_Fit]) -> float:

@@ -30,6 +30,7 @@ class Match:
     part: int = 0  # If the two differ in shape or in the order of their columns, how many elements were compared.
     others: tuple[Reference, ...] = ()  # These hold the rest of a fused result's columns.
     is_slice: bool = False  # The reference has more, such as the other tokens of its sequence.
+    is_reordered: bool = False  # Our columns are in another order than theirs.
 
     @property
     def references(self) -> tuple[Reference, ...]:

@@ -22,7 +22,9 @@ def describe(recording: Recording, standings: Standings, departure: Departure, a
     error = error_text(standing.match.error) if standing.match and standing.match.reference is wanted else ""
     source = recording.source_line(*wanted.call.line)
     target = f"torch's {wanted.call}"
-    if not error:
+    if not error and wanted.size == result.sketch.size:
+        first = f"{name} does not give the values of {target}, which it should match"
+    elif not error:
         first = f"{name} gives {list(result.shape)} values that torch never has. Next in torch is {wanted.call}"
     elif departure.cause is Cause.ROUNDING:
         first = f"{name} to {result.dtype.label} is {error} off {target}, and {error_text(standing.own)} is its own"

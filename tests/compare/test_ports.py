@@ -84,3 +84,11 @@ def test_a_loss_that_was_chosen_can_be_accepted(tilescope, write):
     assert tilescope("compare", script, "--accept", "40%").status == 0
     script.write_text(script.read_text().replace("put(weight, ", "put(w[0], "))
     assert tilescope("compare", script, "--accept", "40%").status == 1
+
+
+@pytest.mark.parametrize("habits", HABITS)
+def test_a_fused_op_is_held_to_the_last_of_torchs_calls(habits):
+    recording = run("theta", *habits)
+    what, agreement = recording.comparison.what, recording.ops[recording.comparison.first].agreement
+    assert " add at planted_port.py" in what and " mul at " not in what
+    assert agreement.error is None if "reordered" in habits else agreement.error < 1
