@@ -44,6 +44,10 @@ def refusal(message: str, kind: str = "invalid-program", advice: str = "") -> Ru
     return error
 
 
+def overflow_kind(in_dram: bool) -> str:
+    return "dram-overflow" if in_dram else "l1-overflow"
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise refusal(message)

@@ -10,10 +10,11 @@ from engine.judge.cases import OpCall
 from engine.placement.allocator import Buffer
 from engine.recording.findings import Finding
 from engine.recording.model import Op
+from engine.runtime.reading_back import READS_BACK
 from engine.runtime.session import current
 
 Clock = Counter[int]  # How many commands of each queue are known to have ended.
-READS_BACK = ("to_torch", "from_device", "cpu", "to_numpy", "to_list", "item", "to_torch_with_padded_shape")
+MOST_QUEUES = 2
 _READS = (*READS_BACK, "copy_device_to_host_tensor")
 # Where these arguments stand, in the calls that also take them by position.
 _QUEUE_POSITIONS = {"copy_host_to_device_tensor": 2, "copy_device_to_host_tensor": 3, "cpu": 2, "to": 3}
@@ -37,11 +38,17 @@ def _argument(call: OpCall, keywords: tuple[str, ...], positions: dict[str, int]
 
 
 class Queues:
-    def __init__(self) -> None:
+    def __init__(self, count: int = MOST_QUEUES) -> None:
+        self._count = count
         self.capturing: int | None = None  # The queue on which a trace is being captured.
         self._clocks, self._host = defaultdict[int, Clock](Counter), Clock()
         # The last read and the last write of each buffer on each queue.
         self._uses: WeakKeyDictionary[Buffer, dict[tuple[int, bool], _Use]] = WeakKeyDictionary()
+
+    def check(self, queue: int) -> None:
+        if not 0 <= queue < self._count:
+            advice = f"The device was opened with num_command_queues={self._count}."
+            raise refusal(f"cq_id {queue} is out of range.", advice=advice)
 
     def record_event(self, queue: int) -> Clock:
         self._refuse_events(queue)
@@ -92,6 +99,7 @@ class Queues:
         return waits
 
     def _refuse_events(self, queue: int | None) -> None:
+        self.check(queue or 0)
         if queue is not None and queue == self.capturing:
             advice = "A trace holds only programs. Record events and wait before the capture begins, or after it ends."
             raise refusal("Event Synchronization is not supported during trace capture.", advice=advice)

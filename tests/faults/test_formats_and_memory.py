@@ -339,3 +339,13 @@ def test_outlier_channels_that_leave_whole_numbers_are_a_warning(outlier, kinds)
     with recorded() as (recording, device):
         ttnn.add(put(values, device), 0.25, dtype=BFP8)
     assert [finding.kind for finding in recording.findings] == kinds and not recording.errors
+
+
+def test_a_full_bank_of_dram_is_no_overflow_of_l1(session, device):
+    bank, shape = ttnn.CoreRangeSet([ttnn.CoreRange(ttnn.CoreCoord(0, 0), ttnn.CoreCoord(0, 0))]), [1 << 15, 1 << 14]
+    shards = ttnn.ShardSpec(bank, shape, ttnn.ShardOrientation.ROW_MAJOR)
+    memory = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.WIDTH_SHARDED, ttnn.BufferType.DRAM, shards)
+    with pytest.raises(RuntimeError, match="Out of Memory") as refused:
+        ttnn.empty(shape, ttnn.bfloat16, ttnn.TILE_LAYOUT, device, memory)
+    session.report_uncaught(refused.value)
+    assert [finding.kind for finding in session.recording.findings] == ["dram-overflow"]

@@ -139,3 +139,10 @@ def test_an_upload_is_kept_once_and_a_near_twin_apart(ttnn, device, session, dty
     assert made.outputs[0].pages is sent.inputs[0].pages is sent.outputs[0].pages
     for op, tensor in zip((other, made), tensors, strict=True):
         assert op.outputs[0].values().astype("f4").tolist() == ttnn.to_torch(tensor).tolist()
+
+
+def test_running_out_of_dram_is_no_overflow_of_l1(ttnn, session, device):
+    with pytest.raises(RuntimeError, match="Out of Memory") as refused:
+        ttnn.empty((1 << 17, 1 << 16), ttnn.bfloat16, ttnn.TILE_LAYOUT, device)
+    session.report_uncaught(refused.value)
+    assert [finding.kind for finding in session.recording.findings] == ["dram-overflow"]

@@ -101,3 +101,21 @@ class QueueCases:
     def test_a_result_is_read_on_the_queue_that_made_it(self, ttnn, open_device, session, queue):
         ttnn.to_torch(ttnn.neg(filled(ttnn, 1.0, open_device(num_command_queues=2))), cq_id=queue)
         assert found(session) == ["race"] * queue
+
+    def test_a_queue_that_the_device_lacks_is_refused(self, ttnn, open_device):
+        device = open_device(num_command_queues=1)
+        x = filled(ttnn, 1.0, device)
+        trace, _ = captured(ttnn, device, lambda: None)
+        for call in (
+            lambda: ttnn.begin_trace_capture(device, cq_id=1),
+            lambda: ttnn.execute_trace(device, trace, cq_id=1),
+            lambda: ttnn.neg(x, queue_id=1),
+            lambda: ttnn.to_torch(x, cq_id=1),
+            lambda: ttnn.copy_host_to_device_tensor(filled(ttnn, 2.0), x, 1),
+            lambda: filled(ttnn, 2.0, device, cq_id=1),
+            lambda: ttnn.record_event(device, 1),
+            lambda: ttnn.synchronize_device(device, 1),
+        ):
+            with pytest.raises(RuntimeError, match="cq_id 1 is out of range"):
+                call()
+        assert (ttnn.to_torch(filled(ttnn, 2.0, cq_id=1)) == 2).all()

@@ -5,10 +5,6 @@ from collections.abc import Callable
 from types import NoneType, UnionType
 from typing import Any, get_args
 
-from engine.errors import require
-
-_QUEUES = 2
-
 
 def _own_classes(annotation: Any) -> tuple[type, ...]:
     """The classes that an annotation allows, if each is one of ttnn's or None."""
@@ -27,8 +23,7 @@ class Parameters:
     def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         """It takes the command queue out of `kwargs`. Each op ends before the next begins, whichever queue it is on."""
         for keyword in kwargs.keys() & {"queue_id", "cq_id"}:
-            queue = int(kwargs.pop(keyword) or 0)
-            require(0 <= queue < _QUEUES, f"{keyword} {queue} is out of range: a device has at most {_QUEUES} queues")
+            del kwargs[keyword]
         for name, value in (*zip(self._positional, args, strict=False), *kwargs.items()):
             if (kinds := self._classes.get(name)) and not isinstance(value, kinds):
                 wanted = " or ".join(f"ttnn.{kind.__name__}" for kind in kinds if kind is not NoneType)

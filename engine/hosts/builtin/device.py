@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from engine import limits
-from engine.errors import refusal, require, unknown_name
+from engine.errors import overflow_kind, refusal, require, unknown_name
 from engine.hardware.addresses import ceil_div, round_up
 from engine.hardware.cores import CoreCoord, CoreGrid
-from engine.hosts.queues import Queues
+from engine.hosts.queues import MOST_QUEUES, Queues
 from engine.machine.interface import ChipState
 from engine.machine.python.execution import pages_of
 from engine.placement.allocator import Allocator, Buffer
@@ -31,7 +31,9 @@ class Arch(Enum):
 class Device:
     """Also a 1×1 mesh."""
 
-    def __init__(self, session: Session, l1_small_size: int = 0, trace_region_size: int = 0) -> None:
+    def __init__(
+        self, session: Session, l1_small_size: int = 0, trace_region_size: int = 0, queues: int = MOST_QUEUES
+    ) -> None:
         chip = self.chip = session.chip
         require(0 <= l1_small_size < chip.l1_size - chip.l1_base, f"l1_small_size {l1_small_size} does not fit in L1")
         self.dram = Allocator(chip.dram_base, chip.dram_size, from_top=False)
@@ -41,7 +43,7 @@ class Device:
         self.program_cache: set[tuple[Any, ...]] = set()  # The name of each program, and its tensors' specs.
         self.caches_programs = True
         self.is_open = True
-        self.queues, self.trace_region_size = Queues(), trace_region_size
+        self.queues, self.trace_region_size = Queues(queues), trace_region_size
         self.default_queue = 0  # While a trace is replayed, it is the trace's.
         self.traces: list[Any] = []  # By their ids. One that has been released is None.
         self.capture: Any = None  # The trace that is being captured. Until it ends, no program runs.
@@ -129,7 +131,7 @@ class Device:
             f"{banks} banks, where each bank needs to store {size} B, but bank size is {room} B (allocated: "
             f"{room - allocator.free} B, free: {allocator.free} B, largest free block: {allocator.largest_hole} B). "
             f"It holds: {allocator.occupants()}.",
-            "l1-overflow",
+            overflow_kind(pages.in_dram),
             f"{remedy}{'' if pages.in_dram else ', or use DRAM'}.",
         )
 

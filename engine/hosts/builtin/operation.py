@@ -54,6 +54,8 @@ def operation(function: Function, name: str | None = None) -> Function:
                     op.inputs.append(tensor.snapshot)
                 queues = session.device.queues if session.device else Queues()
                 queue = queue_of(given, session.device.default_queue if session.device else 0)
+                if each((args, kwargs), Device) or any(one.buffer for one in op.inputs):
+                    queues.check(queue)
                 queues.refuse_captured_read(given, op, queue)
                 result, case = _run(OpCall(label, function, args, kwargs), op.line)
                 op.outputs = list(case.run.returned)

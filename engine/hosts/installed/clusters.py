@@ -8,11 +8,12 @@ from types import ModuleType
 from typing import Any
 
 from engine import address_space
-from engine.errors import not_modelled, refusal
+from engine.errors import not_modelled, refusal, require
 from engine.hardware import cards
 from engine.hardware.chips import CHIPS, Chip
 from engine.hosts.installed import leftovers
 from engine.hosts.installed.releases.symbols import metal_functions
+from engine.judge.cases import OpCall
 
 Function = Callable[..., Any]
 _CLUSTER_TYPES = {("wormhole", 2): "N300", ("wormhole", 8): "T3K", ("blackhole", 2): "P300"}
@@ -28,6 +29,7 @@ class Cluster:
         self._change_chips = change_chips
         self._open: dict[int, list[int]] = {}  # The chips of each device that the script has opened, by its id.
         self._has_opened = False
+        self.closed: dict[int, bool] = {}  # For each closed device's id, whether its card is gone too.
         self._set_fabric_again: Callable[[], object] = lambda: None
 
     @property
@@ -82,6 +84,7 @@ class Cluster:
         if self._has_opened:
             leftovers.keep_for_ever()
         _release_chips()
+        self.closed = dict.fromkeys(self.closed, True)
         self._chip = chip
         self._change_chips(chip)
         self._set_fabric_again()
@@ -99,14 +102,24 @@ class Cluster:
         chip = first if has_own_grid else replace(cards.chip_on(name), may_grow=first.may_grow)
         return address_space.fitted(replace(chip, count=cards.CARDS[name].chips))
 
+    def call_on_closed(self, call: OpCall, device_id: int) -> None:
+        """A tensor may be freed after its device is closed. If its card is gone too, ttnn would crash in doing so."""
+        require(call.name == "deallocate", f"{call.name} is given a tensor of a device that has been closed.")
+        if not self.closed[device_id]:
+            call.run()
+
     def note_opened(self, opened: Any) -> None:
         self._has_opened = True
         for device in opened.values() if isinstance(opened, dict) else [opened]:
+            self.closed.pop(device.id(), None)
             self._open[device.id()] = list(device.get_device_ids())
 
     def note_closing(self, closed: Any) -> set[int] | None:
         """Returns the chips that it frees, or None for all."""
         devices = list(closed.values()) if isinstance(closed, dict) else [closed]
+        for device in devices:
+            if device.id() not in self.closed:
+                self.closed |= {one.id(): False for one in (device, *device.get_submeshes())}
         if self._chip.count == 1:
             self._open.clear()
             return None

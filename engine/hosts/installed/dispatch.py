@@ -27,6 +27,11 @@ class Dispatch:
     def queue(self, given: Any = None) -> int:
         return int(self._ttnn.get_current_command_queue_id_for_thread() if given is None else given)
 
+    def check_queue(self, device: Any, given: Any) -> None:
+        """For a call that ttnn never sees. It refuses an event on a queue that the device lacks."""
+        if queue := self.queue(given):
+            self._ttnn._ttnn.events.record_event(device, queue)
+
     def wrappers(self) -> list[tuple[Any, str, Callable[[Function], Function]]]:
         """Each owner and name of ttnn's, with what makes our function of the original."""
         ttnn = self._ttnn

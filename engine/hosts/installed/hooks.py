@@ -13,21 +13,12 @@ from engine.hosts.installed.host import Host
 from engine.hosts.installed.releases import interface
 from engine.judge.cases import OpCall
 from engine.runtime.op_lock import op_lock
+from engine.runtime.reading_back import GIVES_VALUES
 from engine.runtime.session import current
 from engine.sources import NOT_THE_USERS
 
 # These use the device too, though ttnn does not register them as ops.
-_METHODS = (
-    "to",
-    "cpu",
-    "deallocate",
-    "reshape",
-    "item",
-    "to_torch",
-    "to_numpy",
-    "to_list",
-    "to_torch_with_padded_shape",
-)
+_METHODS = ("to", "cpu", "deallocate", "reshape", *GIVES_VALUES)
 _FUNCTIONS = (
     *("prepare_conv_weights", "prepare_conv_bias", "prepare_conv_transpose2d_weights", "prepare_conv_transpose2d_bias"),
     *("create_global_semaphore", "reset_global_semaphore_value", "distribute_tensor", "apply_device_delay"),

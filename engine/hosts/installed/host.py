@@ -33,7 +33,7 @@ from engine.hosts.installed.tensors.allocations import Ledger
 from engine.hosts.installed.tensors.objects import Seen, Tensors, is_faithful
 from engine.hosts.installed.traces import Traces
 from engine.hosts.installed.verdicts import Shards, by_chip, judge_on_each_chip, of_all, on_chip
-from engine.hosts.queues import READS_BACK, Queues, queue_of
+from engine.hosts.queues import Queues, queue_of
 from engine.judge.block_floats import lost_digits
 from engine.judge.cases import OpCall, Operand
 from engine.recording.model import UNJUDGED, Op
@@ -41,6 +41,7 @@ from engine.recording.snapshots import Snapshot
 from engine.runtime import surprises
 from engine.runtime.op_lock import op_lock
 from engine.runtime.parts import divide
+from engine.runtime.reading_back import READS_BACK
 from engine.runtime.running_op import RunningOp, arguments_text, drop_if_not_whole
 from engine.runtime.session import Session, current
 from engine.torch_bridge import as_numpy
@@ -143,8 +144,12 @@ class Host:
             op.error, session.op = cause, None
 
     def _record(self, session: Session, op: Op, call: OpCall, operation: Any) -> Any:
+        values = (*call.args, *call.kwargs.values())
+        for device_id in self._tensors.device_ids_in(values) if self.cluster.closed else ():
+            if device_id in self.cluster.closed:
+                return self.cluster.call_on_closed(call, device_id)
         abstract, inputs = self._tensors.abstracted(call)
-        self._use_device(session, self._tensors.device_in((*call.args, *call.kwargs.values()), inputs))
+        self._use_device(session, self._tensors.device_in(values, inputs))
         called, device = Called(abstract, op.index, op.line, inputs), self._device
         called.places = self._places if device else {}
         uses_inputs = call.name != "deallocate"

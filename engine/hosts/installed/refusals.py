@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.errors import facts_of, not_modelled, refusal
+from engine.errors import facts_of, not_modelled, overflow_kind, refusal
 from engine.hosts.installed.tensors.allocations import Ledger
 from engine.placement.allocator import Allocator, Buffer
 
@@ -30,11 +30,9 @@ def explained(ledger: Ledger) -> Iterator[None]:
         if facts.kind is None and (found := _MESSAGE.search(str(error))):
             facts.kind, facts.what = "invalid-program", " ".join(found[1].split())
             if overflow := _overflow(facts.what, ledger):
-                facts.kind, facts.what, facts.advice = (
-                    "l1-overflow",
-                    f"{facts.what.rstrip('.')}. {overflow[0]}".strip(),
-                    overflow[1],
-                )
+                full = _OUT_OF_MEMORY.search(facts.what)
+                facts.kind = overflow_kind(in_dram=full is not None and full["memory"] == "DRAM")
+                facts.what, facts.advice = f"{facts.what.rstrip('.')}. {overflow[0]}".strip(), overflow[1]
         raise
 
 

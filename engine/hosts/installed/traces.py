@@ -92,6 +92,7 @@ class Traces:
     def functions(self, ttnn: ModuleType, dispatch: Dispatch) -> dict[str, Any]:
         def begin_trace_capture(mesh_device: Any, *, cq_id: Any = None) -> Any:
             require(self._open is None, "A trace is already being captured")
+            dispatch.check_queue(mesh_device, cq_id)
             trace_id, self._count = ttnn.MeshTraceId(self._count), self._count + 1
             self._open = self._traces[repr(trace_id)] = _Trace(current().now().op)
             dispatch.queues.capturing = dispatch.queue(cq_id)
@@ -99,12 +100,14 @@ class Traces:
 
         def end_trace_capture(mesh_device: Any, trace_id: Any, *, cq_id: Any = None) -> None:
             require(self._trace(trace_id) is self._open, f"{trace_id!r} is not being captured")
+            dispatch.check_queue(mesh_device, cq_id)
             self._trace(trace_id).end_op, self._open = current().now().op, None
             dispatch.queues.capturing = None
             trace_limits.require_room((one.least_bytes for one in self._traces.values()), self._region)
 
         def execute_trace(mesh_device: Any, trace_id: Any, *, cq_id: Any = None, blocking: bool = True) -> None:
             require(self._open is None, "A trace cannot be executed during trace capture")
+            dispatch.check_queue(mesh_device, cq_id)
             self._replay(self._trace(trace_id))
 
         def release_trace(mesh_device: Any, trace_id: Any) -> None:

@@ -2,17 +2,12 @@
 
 from typing import Any
 
-import torch
-
 from engine.hardware.tiles import TILE
+from engine.judge.formulas import half_turned
 from engine.judge.reference import NoAnswer, Partly
 from engine.judge.references.table import padded_to, reference, spec_of, within
 
-
-@reference("experimental.rotate_half")
-def _rotate_half(input: Any) -> Any:
-    first, second = input.chunk(2, dim=-1)
-    return torch.cat([-second, first], dim=-1)
+reference("experimental.rotate_half")(half_turned)
 
 
 def _by_tiles(values: Any, matrix: Any, is_decode: bool) -> Any:
@@ -35,13 +30,13 @@ def _by_halves(input_tensor: Any, cos_cache: Any, sin_cache: Any, token_index: i
     if token_index is not None:
         row = within(token_index, cos_cache.shape[2], "positions in the tables of angles")
         cos_cache, sin_cache = cos_cache[:, :, row:], sin_cache[:, :, row:]
-    turned = _turned(input_tensor, _rotate_half(input_tensor), cos_cache, sin_cache, token_index is not None)
+    turned = _turned(input_tensor, half_turned(input_tensor), cos_cache, sin_cache, token_index is not None)
     return padded_to(turned, spec_of(input_tensor).padded_shape)
 
 
 @reference("experimental.rotary_embedding_hf")
 def _by_halves_for_each_user(input_tensor: Any, cos_cache: Any, sin_cache: Any, *, is_decode_mode: bool = False) -> Any:
-    return _turned(input_tensor, _rotate_half(input_tensor), cos_cache, sin_cache, is_decode_mode)
+    return _turned(input_tensor, half_turned(input_tensor), cos_cache, sin_cache, is_decode_mode)
 
 
 @reference("experimental.rotary_embedding_llama")

@@ -15,6 +15,7 @@ from engine.hardware.chips import CHIPS
 from engine.hosts.builtin.api.dispatch import DispatchCoreConfig, dispatch_of
 from engine.hosts.builtin.device import Device
 from engine.hosts.builtin.ops.keywords import only_at_default
+from engine.hosts.queues import MOST_QUEUES
 from engine.placement.config import BufferType
 from engine.runtime import session as sessions
 from engine.runtime.op_lock import op_lock
@@ -33,8 +34,8 @@ def open_device(
     dispatch_core_config: DispatchCoreConfig | None = None,
     worker_l1_size: int = 0,
 ) -> Device:
-    """The number of queues reserves nothing that an op can see."""
     require(device_id == 0, f"Device {device_id} does not exist: tilescope models one chip, device 0")
+    require(1 <= num_command_queues <= MOST_QUEUES, f"num_command_queues is 1 or 2, not {num_command_queues}")
     with op_lock:
         session = sessions.current()
         if session.device is None or not session.device.is_open:
@@ -43,7 +44,7 @@ def open_device(
             require(0 <= worker_l1_size <= chip.l1_size, f"worker_l1_size {worker_l1_size} does not fit in L1")
             base = chip.l1_size - worker_l1_size if worker_l1_size else CHIPS[chip.name].l1_base
             session.use_chip(replace(chip, l1_base=round_up(base, chip.dram_alignment)))
-            session.device = Device(session, l1_small_size, trace_region_size)
+            session.device = Device(session, l1_small_size, trace_region_size, num_command_queues)
         return session.device
 
 

@@ -23,6 +23,7 @@ class MeshTraceId(int):
 
 def begin_trace_capture(mesh_device: Device, *, cq_id: int | None = None) -> MeshTraceId:
     require(mesh_device.capture is None, "A trace is already being captured. End it with ttnn.end_trace_capture.")
+    mesh_device.queues.check(cq_id or 0)
     mesh_device.capture = Capture(mesh_device, current().now().op)
     mesh_device.queues.capturing = cq_id or 0
     mesh_device.traces.append(mesh_device.capture)
@@ -37,6 +38,7 @@ def _trace(device: Device, trace_id: int) -> Capture:
 
 def end_trace_capture(mesh_device: Device, trace_id: int, *, cq_id: int | None = None) -> None:
     require(mesh_device.capture is _trace(mesh_device, trace_id), f"Trace {trace_id} is not being captured")
+    mesh_device.queues.check(cq_id or 0)
     mesh_device.capture.end_op, mesh_device.capture = current().now().op, None
     mesh_device.queues.capturing = None
     trace_limits.require_room((one.least_bytes for one in mesh_device.traces if one), mesh_device.trace_region_size)
@@ -44,6 +46,7 @@ def end_trace_capture(mesh_device: Device, trace_id: int, *, cq_id: int | None =
 
 def execute_trace(mesh_device: Device, trace_id: int, *, cq_id: int | None = None, blocking: bool = True) -> None:
     require(mesh_device.capture is None, "A trace cannot run while one is being captured")
+    mesh_device.queues.check(cq_id or 0)
     mesh_device.default_queue = cq_id or 0
     try:
         _trace(mesh_device, trace_id).replay(_store_result)

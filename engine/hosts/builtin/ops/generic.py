@@ -161,9 +161,10 @@ def _arguments_by_core(given: Any) -> dict[CoreCoord, Sequence[int]]:
     """From a RuntimeArgs, from pairs of a core and its words, or from nested lists."""
     if isinstance(given, dict):
         return {CoreCoord(x, y): words for x, column in given.items() for y, words in column.items()}
-    if all(len(entry) == 2 and isinstance(entry[0], CoreCoord) for entry in given):
-        return dict(given)
-    return {CoreCoord(x, y): words for x, column in enumerate(given) for y, words in enumerate(column)}
+    entries = list(given)
+    if all(len(entry) == 2 and isinstance(entry[0], tuple) and len(entry[0]) == 2 for entry in entries):
+        return {CoreCoord(*core): words for core, words in entries}
+    return {CoreCoord(x, y): words for x, column in enumerate(entries) for y, words in enumerate(column)}
 
 
 def _role(config: Any) -> str:
@@ -185,13 +186,16 @@ def _kernel(descriptor: KernelDescriptor) -> Kernel:
         descriptor.core_ranges is not None and config is not None, "A KernelDescriptor needs core_ranges and a config"
     )
     given = _arguments_by_core(descriptor.runtime_args)
+    cores = as_range_set(descriptor.core_ranges).cores(row_wise=False)
+    if strays := {core for core, words in given.items() if len(words)}.difference(cores):
+        raise refusal(
+            f"Core {min(strays)} is given runtime arguments, and is not in the kernel's core_ranges.",
+            advice="Give them as runtime_args[x][y], and only to the kernel's cores.",
+        )
     kernel = Kernel(
         descriptor.kernel_source,
         _role(config),
-        {
-            core: _words(given.get(core, ()), "Runtime arguments")
-            for core in as_range_set(descriptor.core_ranges).cores(row_wise=False)
-        },
+        {core: _words(given.get(core, ()), "Runtime arguments") for core in cores},
         compile_time_args=_words(descriptor.compile_time_args, "Compile-time arguments"),
         named_args=dict(descriptor.named_compile_time_args),
         common_args=_words(descriptor.common_runtime_args, "Common runtime arguments"),

@@ -11,6 +11,7 @@ from engine.hosts.builtin.ops.configs import NARROW_DST, ComputeKernelConfig
 from engine.hosts.builtin.ops.kernels.elementwise import Step
 from engine.hosts.builtin.ops.outputs import output_spec, require_tiled, scratch
 from engine.hosts.builtin.tensor import Tensor, with_shape
+from engine.judge import formulas
 from engine.placement.config import DRAM_MEMORY_CONFIG, MemoryConfig
 
 
@@ -27,16 +28,11 @@ def _half_turned(tensor: Tensor, memory: MemoryConfig) -> Tensor:
     return joining.concat([negated, _part(tensor, -1, 0, width // 2)], -1, memory_config=memory)
 
 
-def _turn_half(torch: Any, x: Any) -> Any:
-    first, second = x.chunk(2, -1)
-    return torch.cat([-second, first], -1)
-
-
 @operation
 def rotate_half(input: Tensor, *, memory_config: MemoryConfig | None = None) -> Tensor:
     require_tiled("rotate_half", input)
     require(input.shape and input.shape[-1] % (2 * TILE) == 0, "Input X dimension must be divisible by 64 for tiling.")
-    expect(_turn_half, input)
+    expect(lambda torch, x: formulas.half_turned(x), input)
     return _half_turned(input, memory_config or input.memory_config())
 
 
@@ -71,7 +67,7 @@ def rotary_embedding(
     x, cos, sin = (with_shape(t, t.padded_shape) for t in (input_tensor, cos_cache, sin_cache))
 
     def reference(torch: Any, x: Any, cos: Any, sin: Any) -> Any:
-        return x * cos[:, :, start:stop] + _turn_half(torch, x) * sin[:, :, start:stop]
+        return x * cos[:, :, start:stop] + formulas.half_turned(x) * sin[:, :, start:stop]
 
     expect(reference, x, cos, sin)
     held = scratch(x, dtype=FLOAT32 if x.dtype is FLOAT32 else BFLOAT16)

@@ -102,6 +102,12 @@ class Tensors:
         given = (value for value in values if isinstance(value, self._ttnn.MeshDevice))
         return next(given, None) or next((one.tensor.device() for one in seen if one.place), None)
 
+    def device_ids_in(self, value: Any) -> Iterator[int]:
+        """It is safe for a tensor whose device has been closed."""
+        for tensor in self.among(value):
+            if tensor.is_allocated() and tensor.storage_type() == self._ttnn.StorageType.DEVICE:
+                yield tensor.device().id()
+
     def allocation_of(self, seen: Seen) -> Allocation | None:
         """That of its first chip."""
         return self._ledger.live.get((seen.chips[0], *seen.place)) if seen.place and all(seen.told.shape) else None
