@@ -17,13 +17,17 @@ if TYPE_CHECKING:
 INSTALLED, BUILTIN = HOSTS = ("installed", "builtin")
 
 
+def _check_name(asked: str | None) -> None:
+    if asked not in (*HOSTS, None):
+        raise UsageError(f"The ttnn to run on is {INSTALLED} or {BUILTIN}, not {asked}.")
+
+
 def choose(asked: str | None) -> str:
     """Raises UsageError if the host that is asked for cannot be had."""
     from engine.hosts.installed.boot import installation
 
     asked = asked or os.environ.get("TILESCOPE_TTNN") or None
-    if asked not in (*HOSTS, None):
-        raise UsageError(f"The ttnn to run on is {INSTALLED} or {BUILTIN}, not {asked}.")
+    _check_name(asked)
     if asked == BUILTIN:
         return BUILTIN
     if asked is None:
@@ -40,6 +44,7 @@ def choose(asked: str | None) -> str:
 
 
 def for_old_behaviour(bug: str, asked: str | None) -> str:
+    _check_name(asked)
     if asked == INSTALLED:
         raise UsageError(f"{bug} is old behaviour, which only the built-in ttnn has.")
     return BUILTIN

@@ -21,7 +21,6 @@ _SEED = 213919  # The one that tt-metal's reset_seeds uses.
 _FABRIC_OPTIONS = ("reliability_mode", "fabric_tensix_config", "fabric_udm_mode", "fabric_router_config")
 # The other keys of device_params are for tt-metal's own CI.
 _OPENING_OPTIONS = (
-    "device_id",
     "num_command_queues",
     "l1_small_size",
     "trace_region_size",
@@ -49,7 +48,10 @@ def _opening_options(ttnn: Any, device_params: dict[str, Any]) -> dict[str, Any]
 @pytest.fixture
 def device(device_params: dict[str, Any]) -> Iterator[Any]:
     ttnn = importlib.import_module("ttnn")
-    usual = {"device_id": 0, "dispatch_core_config": ttnn.DispatchCoreConfig(None, None)}
+    usual = {
+        "device_id": device_params.get("device_id", 0),
+        "dispatch_core_config": ttnn.DispatchCoreConfig(None, None),
+    }
     opened = ttnn.CreateDevice(**usual | _opening_options(ttnn, device_params))
     ttnn.SetDefaultDevice(opened)
     yield opened
@@ -75,6 +77,8 @@ def _mesh(request: pytest.FixtureRequest, device_params: dict[str, Any], wanted:
         pytest.skip(f"the built-in ttnn has one chip, not a mesh of {shape}. {HOW_TO_INSTALL}")
     if count > math.prod(own) and not (chip.may_grow and smallest_holding(chip.name, count)):
         pytest.skip(f"{'no card that tilescope models has' if chip.may_grow else 'the card lacks'} {count} chips")
+    if first := device_params.get("device_id"):
+        pytest.fail(f"device_params has device_id={first}, and a mesh starts at chip 0.", pytrace=False)
     if fabric := device_params.get("fabric_config"):
         settings = {name: value for name, value in device_params.items() if name in _FABRIC_OPTIONS and value}
         names = {"fabric_router_config": "router_config"}

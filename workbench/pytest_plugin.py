@@ -1,4 +1,4 @@
-"""The entry point that pytest loads for every run. Without --tilescope it adds its options and does nothing else."""
+"""The entry point that pytest loads for every run. Without --tilescope it only adds its options, and refuses them."""
 
 import importlib.util
 from pathlib import Path
@@ -28,7 +28,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser, args: list[str]) -> None:
     """This comes before any conftest.py, which may import ttnn."""
-    if not early_config.known_args_namespace.tilescope:
+    given = vars(early_config.known_args_namespace)
+    if not given["tilescope"]:
+        for name, value in given.items():
+            if name.startswith("tilescope_") and value not in (None, False):
+                option = "--with-bug" if name == "tilescope_bug" else f"--{name.replace('_', '-')}"
+                raise pytest.UsageError(f"{option} goes with --tilescope.")
         return
     for name in (*_DEVICE_OPTIONS, "ttnn"):
         # The short spellings of `tilescope run` are claimed only when used, as a conftest.py may want them.

@@ -47,12 +47,13 @@ def _saved_text(recording: Recording, config: pytest.Config, name: str, identity
 
 class Tilescope:
     def __init__(self, given: argparse.Namespace, root: Path) -> None:
-        card, family = (word and word.lower() for word in (given.tilescope_card, given.tilescope_chip))
+        names = given.tilescope_card, given.tilescope_chip, given.tilescope_ttnn
+        card, family, asked = (word and word.lower() for word in names)
+        grid, seed, bug = given.tilescope_grid, given.tilescope_schedule, given.tilescope_bug
         try:
             name = chips.card_or_family(card, family)
-            self._chip = chips.chip_of(name, given.tilescope_grid and options.pair(given.tilescope_grid))
-            self._schedule = given.tilescope_schedule and int(given.tilescope_schedule)
-            bug, asked = given.tilescope_bug, given.tilescope_ttnn
+            self._chip = chips.chip_of(name, None if grid is None else options.pair(grid))
+            self._schedule = None if seed is None else int(seed)
             swap = sources.old_behaviour(bug)
             host = hosts.for_old_behaviour(bug, asked) if bug else hosts.choose(asked)
             self._checked = bug is not None

@@ -204,7 +204,7 @@ def load(
 
     host = _host_for(request, kind)
     if host == hosts.INSTALLED and not hosts.can_attach():
-        return _load_from_fresh_process(request, echo)
+        return _load_from_fresh_process(request, echo, timed=timer is not None)
     session = Session(chip_of(request.chip, request.grid), request.schedule, checked=request.with_bug is not None)
     session.on_progress = progress
     if timer:
@@ -248,12 +248,12 @@ def command_words(request: Request) -> list[str]:
     return [request.source, *options, "--", *request.arguments]
 
 
-def _load_from_fresh_process(request: Request, echo: Callable[[], bool]) -> Recording:
+def _load_from_fresh_process(request: Request, echo: Callable[[], bool], timed: bool) -> Recording:
     """The installed ttnn boots one chip in a process's life, and a run must not depend on the one before it."""
     with tempfile.TemporaryDirectory(prefix="tilescope-") as folder:
         saved = Path(folder, f"run{RECORDING_SUFFIX}")
         options = [f"--save={saved}", *[f"--accept={(request.accept or 0) * 100:f}%"] * bool(request.accept)]
-        verb = "compare" if request.compare else "run"
+        verb = "compare" if request.compare else "profile" if timed else "run"
         command = [
             *python_command("workbench.cli"),
             verb,

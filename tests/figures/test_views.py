@@ -268,3 +268,8 @@ def test_covering_boxes_cover_each_flag_once():
     for x, y, width, height in covering(flags, Box(0, 0, 11, 18)).astype(int):
         covered[y : y + height, x : x + width] += 1
     assert np.array_equal(covered, flags)
+
+
+def test_a_step_chooses_the_output_of_an_op_that_did_not_finish(drawn, deadlocked):
+    assert "input 0" in drawn(figures.draw(deadlocked, "tiles")).text
+    assert "output 0 at step 2" in drawn(figures.draw(deadlocked, "tiles", step=2)).text

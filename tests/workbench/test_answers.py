@@ -50,3 +50,20 @@ def test_show_gives_the_state_at_the_step_of_a_hop(answer):
 def test_show_refuses_a_place_that_the_run_lacks(tilescope, script, options, words):
     ran = tilescope("show", script(SCRIPT.format(1.5)), *options)
     assert ran.status == 2 and words in ran.err
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        ("why cb-deadlock --tree", "so --tree has no chain"),
+        ("why cb-deadlock --take 1.2", "so --take has no chain"),
+        ("why softmax-padding --take 1.1 --take 1.2", "names fork 1 twice"),
+        ("diff softmax-padding --variant fix", "--variant fix is what"),
+        ("profile softmax-padding --op 0", "--op: Op 0, from_torch"),
+        ("export softmax-padding --view tiles --tensor input --step 2 -o a.svg", "takes no step"),
+        ("export softmax-padding --view mesh --on-chip 0 -o a.svg", "takes no on-chip"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(tilescope, words, complaint):
+    ran = tilescope(*words.split())
+    assert ran.status == 2 and complaint in ran.err

@@ -117,3 +117,18 @@ def test_a_fault_that_no_test_fails_for_fails_the_session(tmp_path, words):
     (tmp_path / "test_theirs.py").write_text(OUTSIDE_THE_CALL)
     ended = run_pytest(tmp_path, "--tilescope", "-k", *words.split())
     assert ended.returncode == 1 and "error: shared-exponent" in ended.stdout + ended.stderr
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        ("--tilescope-chip blackhole", "--tilescope-chip goes with --tilescope"),
+        ("--tilescope-compare", "--tilescope-compare goes with --tilescope"),
+        ("--with-bug softmax-padding", "--with-bug goes with --tilescope"),
+        ("--tilescope --with-bug softmax-padding --tilescope-ttnn real", "installed or builtin, not real"),
+        ("--tilescope --tilescope-grid=", "expected two whole numbers"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(tmp_path, words, complaint):
+    ended = run_pytest(tmp_path, *words.split())
+    assert ended.returncode == pytest.ExitCode.USAGE_ERROR and complaint in ended.stderr

@@ -92,33 +92,39 @@ def check_place(recording: Recording, op: Op, step: int | None, core: CoreCoord 
         raise NotApplicable(f"There is no core {core}: this device has cores (0,0) to ({x - 1},{y - 1}).")
 
 
-def choose_moment(recording: Recording, op: Op, step: int | None, core: CoreCoord | None) -> tuple[int, CoreCoord]:
+def choose_moment(
+    recording: Recording, op: Op, step: int | None, core: CoreCoord | None, chip: int | None
+) -> tuple[int, CoreCoord]:
     """By default where the op's finding happened, or else when the CBs of its first core are fullest."""
     finding = next((one for one in findings_of(recording, op) if one.core is not None and one.chip == op.chip), None)
     if finding is not None and finding.core is not None and step in (None, finding.step):
         return finding.step, core or finding.core
     if step is not None:
-        return step, core or _core_at(op, step)
+        return step, core or core_at(op, step, chip)
     launches = [launch for launch in kernel_launches(op) if core is None or core in launch.events.cores]
     if op.error or not launches:
-        return op.last_step, core or _core_at(op, op.last_step)
+        return op.last_step, core or core_at(op, op.last_step, chip)
     launch = max(launches, key=lambda launch: launch.steps)
-    core = core or first_core(launch, op.chip)
+    core = core or first_core(launch, op.chip, chip)
     return _fullest_step(launch, core), core
 
 
-def _core_at(op: Op, step: int) -> CoreCoord:
+def core_at(op: Op, step: int, chip: int | None) -> CoreCoord:
+    """The one that makes the step, unless another chip is named."""
     launch = op.launch_at(step)
     if launch is None or not launch.events.cores:
         return CoreCoord(0, 0).on_chip(op.chip)
     events, call = launch.events, launch.call_of(step)
-    return events.thread_of(call).core if 0 <= call < events.steps else first_core(launch, op.chip)
+    if 0 <= call < events.steps and chip in (None, (core := events.thread_of(call).core).chip):
+        return core
+    return first_core(launch, op.chip, chip)
 
 
-def first_core(launch: Launch, chip: int) -> CoreCoord:
-    """Of a launch that has any: on that chip, if it takes part."""
+def first_core(launch: Launch, chip: int, named: int | None = None) -> CoreCoord:
+    """Of a launch that has any: on that chip, if it takes part. A chip that the user has named is never left."""
     cores = launch.events.cores
-    return next((core for core in cores if core.chip == chip), next(iter(cores)))
+    otherwise = next(iter(cores)) if named is None else CoreCoord(0, 0).on_chip(named)
+    return next((core for core in cores if core.chip == chip), otherwise)
 
 
 def _fullest_step(launch: Launch, core: CoreCoord) -> int:
@@ -142,6 +148,10 @@ def require_kernels(recording: Recording, op: Op) -> None:
         instead = " The memory view shows the CBs that it asked for." if op.refused_cbs else ""
         others = ops_that(recording, kernel_launches, "ran kernels")
         raise NotApplicable(f"{op_title(op)} ran no kernel{_refusal(op)}.{instead} {others}")
+
+
+def no_kernel_at(op: Op, step: int | None, launches: list[Launch]) -> NotApplicable:
+    return NotApplicable(f"{op_title(op)} runs no kernel at step {step}; try step {launches[0].first_step + 1}.")
 
 
 def idle_core(op: Op, launches: list[Launch], core: CoreCoord) -> NotApplicable:

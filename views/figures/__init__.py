@@ -37,7 +37,7 @@ OPTIONS = {
     "cbs": ("op", "on_chip", "step", "core"),
     "timeline": ("op", "on_chip", "step", "core"),
     "error": ("op", "on_chip", "other"),
-    "mesh": ("op", "on_chip", "tensor"),
+    "mesh": ("op", "tensor"),
     "drift": (),
     "traffic": ("op", "on_chip", "step", "core"),
     "roofline": ("op",),
@@ -77,7 +77,7 @@ def draw(
     check_options(view, op=op, step=step, core=core, tensor=tensor, other=other, on_chip=on_chip)
     chosen = choose_op(recording, op, on_chip)
     at = None if core is None else CoreCoord(*core[:2]).on_chip(chosen.chip)
-    subject = Subject(recording, chosen, step, at, tensor, other)
+    subject = Subject(recording, chosen, op is not None, on_chip, step, at, tensor, other)
     check_place(recording, subject.op, step, at)
     with house_style():
         return importlib.import_module(f"{__name__}.{view}").draw(subject)

@@ -16,7 +16,14 @@ from engine.hardware.cores import CoreCoord
 from engine.recording.launches import Launch
 from engine.recording.replay import Replay
 from views import palette
-from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, op_title, require_kernels
+from views.data.choices import (
+    findings_of,
+    idle_core,
+    kernel_launches,
+    no_kernel_at,
+    op_title,
+    require_kernels,
+)
 from views.data.surfaces import Cells, cb_surface
 from views.errors import NotApplicable
 from views.figures import heat
@@ -65,17 +72,16 @@ class _Scene:
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_kernels(recording, op)
-    step, core = choose_moment(recording, op, subject.step, subject.core)
+    step, core = subject.moment()
     launch, replay = op.launch_at(step), Replay(recording)
     if launch is None or not launch.events.cores:
-        first = kernel_launches(op)[0]
-        raise NotApplicable(f"{op_title(op)} runs no kernel at step {step}; try step {first.first_step + 1}.")
+        raise no_kernel_at(op, step, kernel_launches(op))
     if (state := moments.core_state(replay, launch, core, step)) is None:
         raise idle_core(op, [launch], core)
     if not state.cbs:
         raise NotApplicable(f"{op_title(op)} has no CB on core {core}. The timeline view shows its kernels.")
     scene = _Scene(replay, launch, step, core, state)
-    sheet = subject.sheet(f"CBs of core {core} at step {step:,} of {op.last_step:,}, in {launch.name}")
+    sheet = subject.sheet(f"CBs of core {core} at step {step:,} of {op.last_step:,}, in {launch.name}", core.chip)
     _write_kernels(sheet, scene)
     blamed = {finding.cb for finding in findings_of(recording, op) if op.launch_at(finding.step) is launch}
     cbs, width = sorted(state.layout.items()), (ROOM - _CARD_GAP) / 2

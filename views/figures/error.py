@@ -46,6 +46,7 @@ def draw(subject: Subject) -> Figure:
     sides = [_Side(recording, op, against_golden(op))]
     if subject.other is not None and subject.other.ops:
         twin = counterpart(recording, op, subject.other) or choose_op(subject.other, None)
+        twin = twin.on_chip(op.chip)
         sides.append(_Side(subject.other, twin, against_golden(twin)))
         if _borrow_result(*sides) and sides[1].op.golden is None:
             sides.pop()  # It has nothing more to show.

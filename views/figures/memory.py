@@ -11,7 +11,6 @@ from engine.hardware.cores import CoreCoord
 from engine.placement.allocator import Buffer, Event
 from engine.recording.model import Op, Recording
 from views import palette
-from views.data.choices import choose_moment
 from views.data.placement import Span, l1_buffers, l1_map, program_number
 from views.figures import lettering
 from views.figures.axis import round_ticks
@@ -52,10 +51,10 @@ class _Scale:
 
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
-    step, core = choose_moment(recording, op, subject.step, subject.core)
+    step, core = subject.moment()
     if op.refused_cbs and subject.step is None:
         step = op.last_step
-    sheet = subject.sheet(f"L1 of core {core} over {count(len(recording.ops), 'op')}")
+    sheet = subject.sheet(f"L1 of core {core} over {count(len(recording.ops), 'op')}", core.chip)
     sheet.paragraph(
         "CBs rise from the base for as long as a program runs. Tensors descend from the top until they are freed."
     )

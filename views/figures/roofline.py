@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from engine.timing.costs import COSTS
 from engine.timing.estimates import time_of
 from views import palette
+from views.data.choices import op_title
 from views.errors import NotApplicable
 from views.figures import lettering
 from views.figures.sheet import FAINT, INK, LEFT, MUTED, RIGHT, SMALL, Box, Point, Sheet, Stroke
@@ -33,6 +34,9 @@ def draw(subject: Subject) -> Figure:
             points.append((time, done / moved if moved else math.inf, done / time.ns))
     if not points:
         raise NotApplicable(next((time.reason for time in times if time.reason), "No op does any arithmetic."))
+    if subject.is_op_named and points[0][0].op.index != subject.op.index:
+        reason = times[subject.op.index].reason or "It does no arithmetic."
+        raise NotApplicable(f"{op_title(subject.op)} has no point to mark. {reason}")
     costs, total = COSTS[chip.name], sum(time.ns or 0 for time in times)
     peak = chip.count * len(chip.cores) * costs.cycles_a_ns / costs.instruction
     slope = chip.count * chip.dram_banks * costs.bank_bytes * costs.cycles_a_ns / 1024

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from engine.hardware.cores import CoreCoord
 from engine.recording.model import Op, Recording
 from views import palette
-from views.data.choices import findings_of
+from views.data.choices import choose_moment, findings_of
 from views.figures.sheet import INK, MUTED, Colour, Sheet, mix
 
 _FINDINGS_SHOWN = 3
@@ -17,15 +17,21 @@ class Subject:
 
     recording: Recording
     op: Op
+    is_op_named: bool
+    on_chip: int | None
     step: int | None
     core: CoreCoord | None
     tensor: tuple[str, int] | None
     other: Recording | None
 
-    def sheet(self, title: str) -> Sheet:
+    def moment(self) -> tuple[int, CoreCoord]:
+        return choose_moment(self.recording, self.op, self.step, self.core, self.on_chip)
+
+    def sheet(self, title: str, chip: int | None = None) -> Sheet:
+        """`chip` is the one that is drawn, if the view has chosen it."""
         sheet = Sheet()
         sheet.heading(title)
-        write_origin(sheet, self.recording, self.op)
+        write_origin(sheet, self.recording, self.op.on_chip(chip))
         return sheet
 
 

@@ -15,7 +15,7 @@ from engine.recording.model import Op
 from engine.recording.replay import Replay
 from engine.recording.snapshots import Snapshot
 from views import palette
-from views.data.choices import choose_tensor, findings_of, op_title, require_detail
+from views.data.choices import choose_tensor, findings_of, op_title, require_detail, written_by
 from views.data.surfaces import TensorSurface
 from views.errors import NotApplicable
 from views.figures import heat
@@ -34,11 +34,13 @@ _LABELLED_PAGES = 144
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_detail(recording, op)
-    name, snapshot = choose_tensor(recording, op, subject.tensor, partial(_interest, op))
+    step = subject.step
+    name, snapshot = choose_tensor(recording, op, subject.tensor, partial(_interest, op, step))
+    if step is not None and name.startswith("input"):
+        raise NotApplicable(f"It draws {name} as the op found it, so it takes no step. An output does.")
     spec = snapshot.spec
     if not spec.volume:
         raise NotApplicable(f"{op_title(op)} has an empty {name}, {spec.describe()}, so there is no tile to draw.")
-    step = subject.step if name.startswith("output") else None
     surface = TensorSurface(Replay(recording), op, snapshot, step)
     sheet = subject.sheet(
         f"{'Tiles' if spec.tiled else 'Rows'} of {op.name}'s {name}" + (f" at step {step}" if step is not None else "")
@@ -96,8 +98,10 @@ def draw(subject: Subject) -> Figure:
     return sheet.finish()
 
 
-def _interest(op: Op, snapshot: Snapshot) -> bool:
+def _interest(op: Op, step: int | None, snapshot: Snapshot) -> bool:
     """An op that did not finish has only its inputs to show, and a faulty one its output; or else tiles come first."""
+    if step is not None:
+        return snapshot in written_by(op)
     return snapshot in op.inputs if op.error else op.faulty or snapshot.spec.tiled
 
 

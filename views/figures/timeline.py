@@ -14,7 +14,7 @@ from engine.recording.model import Op
 from engine.recording.replay import Replay
 from views import palette
 from views.data.activity import Fill, Track, fills_of, tracks_of
-from views.data.choices import choose_moment, findings_of, idle_core, kernel_launches, require_kernels
+from views.data.choices import findings_of, idle_core, kernel_launches, require_kernels
 from views.figures.axis import round_ticks
 from views.figures.matrix import covering
 from views.figures.sheet import (
@@ -103,14 +103,14 @@ class _Scene:
 def draw(subject: Subject) -> Figure:
     recording, op = subject.recording, subject.op
     require_kernels(recording, op)
-    step, core = choose_moment(recording, op, subject.step, subject.core)
+    step, core = subject.moment()
     replay, launches = Replay(recording), [launch for launch in op.launches if core in launch.events.cores]
     programs = [_Program(launch, tracks_of(replay, launch, core), fills_of(launch, core)) for launch in launches]
     if not programs:
         raise idle_core(op, kernel_launches(op), core)
     scene = _Scene(core, programs, findings_of(recording, op), subject.step)
     calls = np.concatenate([program.steps for program in programs])
-    sheet = subject.sheet(f"Timeline of core {core} in {op.name}")
+    sheet = subject.sheet(f"Timeline of core {core} in {op.name}", core.chip)
     sheet.paragraph(_caption(op, len(calls)))
     # A hang has no steps of its own, so it is given room after the last.
     whole = _Span(0, op.steps + (max(op.steps // 6, 1) if launches[-1].waits else 0))

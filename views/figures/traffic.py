@@ -2,13 +2,13 @@
 
 from matplotlib.figure import Figure
 
-from engine.hardware.addresses import chip_of
+from engine.hardware.cores import CoreCoord
 from engine.timing.estimates import BUILT_IN, Account, card_launches
 from engine.timing.floor_plan import ALONG_COLUMN, ALONG_ROW, ENTRY, EXIT, NOCS, floor_plan, link_at, link_name
 from views import palette
-from views.data.choices import op_title, require_kernels
+from views.data.choices import no_kernel_at, op_title, require_kernels
 from views.errors import NotApplicable
-from views.figures.sheet import BODY, FAINT, LEFT, MUTED, ROOM, TINY, Box, Point, Sheet, Stroke
+from views.figures.sheet import BODY, FAINT, INK, LEFT, MUTED, ROOM, TINY, Box, Point, Sheet, Stroke
 from views.figures.subject import Subject
 from views.palette import Look
 from views.text import count
@@ -26,15 +26,17 @@ def draw(subject: Subject) -> Figure:
     launches = card_launches(recording, op)
     if not launches:
         raise NotApplicable(BUILT_IN)
-    chosen = op.launch_at(subject.step) if subject.step is not None else None
-    account = Account(recording.chip, chosen if chosen in launches else max(launches, key=lambda one: one.steps))
+    launch = max(launches, key=lambda one: one.steps) if subject.step is None else op.launch_at(subject.step)
+    if launch is None or launch not in launches:
+        raise no_kernel_at(op, subject.step, launches)
+    account = Account(recording.chip, launch)
     facts = account.facts
     if not facts.links:
         raise NotApplicable(f"{op_title(op)} makes no transfer in {account.launch.name}.")
     busiest = max(facts.links, key=facts.links.__getitem__)
-    shown = link_at(floor_plan(account.chip), busiest).chip
-    shown = shown if subject.core is None else chip_of(account.chip.node_of[subject.core])
-    sheet = subject.sheet(f"Traffic on the chip: {account.launch.name}")
+    is_chip_named = subject.on_chip is not None or subject.core is not None
+    shown = op.chip if is_chip_named else link_at(floor_plan(account.chip), busiest).chip
+    sheet = subject.sheet(f"Traffic on the chip: {account.launch.name}", shown)
     most = facts.links[busiest][0]
     sheet.paragraph(
         f"{count(sum(facts.sizes.values()), 'transfer')}. The busiest link is {link_name(account.chip, busiest)}, with "
@@ -48,12 +50,21 @@ def draw(subject: Subject) -> Figure:
     top, width = sheet.y + 22, (ROOM - _GAP) / NOCS
     for noc, ways in enumerate(("right, and then down", "up, and then left")):
         sheet.text(LEFT + noc * (width + _GAP), top - 10, f"NoC {noc} goes {ways}", BODY, bold=True)
-        sheet.y = _draw_noc(sheet, account, shown, noc, (LEFT + noc * (width + _GAP), top), width, most)
+        sheet.y = _draw_noc(sheet, account, shown, subject.core, noc, (LEFT + noc * (width + _GAP), top), width, most)
     sheet.legend()
     return sheet.finish()
 
 
-def _draw_noc(sheet: Sheet, account: Account, shown: int, noc: int, corner: Point, width: float, most: int) -> float:
+def _draw_noc(
+    sheet: Sheet,
+    account: Account,
+    shown: int,
+    marked: CoreCoord | None,
+    noc: int,
+    corner: Point,
+    width: float,
+    most: int,
+) -> float:
     """It gives the height at which it ends."""
     chip, floor = account.chip, floor_plan(account.chip)
     across, down = width / floor.width, min(width / floor.width, 32.0) + 2
@@ -71,6 +82,8 @@ def _draw_noc(sheet: Sheet, account: Account, shown: int, noc: int, corner: Poin
         tile_width = max(across * _TILE_SHARE, 19)
         box = Box(middle_x - tile_width / 2, middle_y - down / 4, tile_width, down / 2)
         tiles[_BANK if node in chip.dram_nodes else _BUSY if size else _IDLE].append(box)
+        if marked is not None and node == chip.node_of[marked.on_chip(0)]:
+            sheet.box(box.grown(2), edge=Stroke(f"core {marked}", INK, 1.2), name=f"core-on-noc-{noc}")
         halves[x, y] = box.width / 2 / across, box.height / 2 / down
         if size:
             wordings = (f"{size / 1024:.0f}" if size >= 1024 else "<1", f"{size / 2**20:.0f}M")

@@ -61,6 +61,10 @@ def execute(args: argparse.Namespace) -> int:
         second = replace(first, source=args.other, variant=None, with_bug=None, schedule=None)
     elif sources.kind_of(first) == "scenario":
         second = replace(first, variant=sources.find_scenario(first.source).cure)
+        if second == first:
+            raise UsageError(
+                f"--variant {first.variant} is what the scenario is compared with. Name another, or OTHER."
+            )
     elif first.with_bug or first.schedule is not None:
         second = replace(first, with_bug=None, schedule=None)
     else:

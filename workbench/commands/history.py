@@ -41,7 +41,7 @@ def _in_cb(recording: Recording, op: Op, args: argparse.Namespace) -> tuple[Elem
         known = ", ".join(map(str, sorted({cb.index for _, cb in cbs}))) or "none"
         raise UsageError(f"{op_title(op)} has no CB {args.cb}{there}; it has {known}.")
     (core, cb), slot = found, args.slot or 0
-    spec, at = slot_spec(cb), args.at or (0, 0)
+    spec, at = slot_spec(cb), (0, 0) if args.at is None else args.at
     if (
         not 0 <= slot < cb.capacity
         or len(at) != 2

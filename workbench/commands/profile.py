@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from engine.timing.estimates import Profiler
-    from views.data.choices import choose_op
+    from views.data.choices import choose_op, op_title
     from views.timing.answers import profile_answer
     from views.timing.report import profile_text
     from views.timing.trace import trace_of
@@ -50,6 +50,8 @@ def execute(args: argparse.Namespace) -> int:
         sys.stdout.write("\n" + profile_text(profile, args.all))
 
     recording = run_and_save(request, args, lambda run: profile_answer(profile_of(run)), report, timer=profiler.add)
-    if args.op is not None:
-        choose_op(recording, args.op)
+    if args.op is not None and args.op not in (profile := profile_of(recording)).accounts:
+        op = choose_op(recording, args.op)
+        reason = profile.times[op.index].reason or "It ran no kernel."
+        raise UsageError(f"--op: {op_title(op)} has no launch to explain. {reason}")
     return exit_status(recording.status, bool(recording.errors))

@@ -3,7 +3,7 @@
 import argparse
 
 from engine.hardware.cores import CoreCoord
-from views.data.choices import check_place, choose_op, first_core, require_detail
+from views.data.choices import check_place, choose_op, core_at, require_detail
 from views.terminal.navigation.cursor import Cursor
 from views.terminal.navigation.scene import Scene
 from views.terminal.state_report import state_at, state_text
@@ -30,13 +30,13 @@ def execute(args: argparse.Namespace) -> int:
     finding = next((one for one in recording.findings if one.op == op.index and args.step is None), None)
     step = finding.step if finding else op.last_step if args.step is None else args.step
     check_place(recording, op, step, args.core and CoreCoord(*args.core))
-    scene = Scene.of(recording, Cursor(op.index, step, CoreCoord(*args.core or (0, 0)).on_chip(op.chip)))
-    if not args.core and scene.launch and scene.launch.events.cores:
-        core = finding and finding.core
-        core = core or (None if scene.call is None else scene.launch.events.thread_of(scene.call).core)
-        is_wanted = core is not None and args.on_chip in (None, core.chip)
-        scene = scene.but(core=core if is_wanted else first_core(scene.launch, op.chip))
-    state = state_at(scene)
+    if args.core:
+        core = CoreCoord(*args.core).on_chip(op.chip)
+    elif finding and finding.core and args.on_chip in (None, finding.core.chip):
+        core = finding.core
+    else:
+        core = core_at(op, step, args.on_chip)
+    state = state_at(Scene.of(recording, Cursor(op.index, step, core)))
     if args.json:
         options.write_json(args.json, state)
     print(state_text(state), end="")

@@ -3,17 +3,19 @@
 import argparse
 import linecache
 import re
+from collections import Counter
 
 from engine.events.code import InnerValue
 from engine.explain.hops import Hop
 from engine.explain.inside import is_vector_code, look_inside
 from engine.explain.places import index_text, number_text
 from engine.explain.why import branch, take_operand, why_output
+from engine.placement.allocator import Line
 from engine.recording.model import Op, Recording
 from engine.recording.replay import Replay
 from views.chain import chain_lines
 from views.data.answers import hop_answer, number
-from views.data.choices import choose_op
+from views.data.choices import choose_op, op_title
 from views.report import finding_text
 from views.text import count, plain
 from workbench import options, picking
@@ -55,13 +57,18 @@ def _taking(replay: Replay, hops: list[Hop], fork: int, operand: int) -> list[Ho
     return take_operand(replay, hops, forks[fork - 1], operand - 1)
 
 
+def _text_of(recording: Recording, op: Op, line: Line) -> str:
+    """The user's files are kept as they were compiled. ttnn's do not change, and may not be kept."""
+    return recording.source_line(*line, op.index) or linecache.getline(*line).strip()
+
+
 def _insides(recording: Recording, op: Op, hops: list[Hop]) -> dict[int, list[tuple[InnerValue, str]]]:
     """By the id of each hop."""
     found = {}
     for hop in (hop for hop in hops if hop.op == op.index and is_vector_code(recording, hop)):
         if (values := look_inside(recording, hop)) is None:
             raise UsageError("--inside runs the op again, which a recording cannot do. Give the script instead.")
-        found[id(hop)] = [(one, linecache.getline(*one.line).strip()) for one in values]
+        found[id(hop)] = [(one, _text_of(recording, op, one.line)) for one in values]
     if not found:
         raise UsageError(f"--inside: within op {op.index}, the chain passes through no SFPU function in C++.")
     return found
@@ -70,11 +77,15 @@ def _insides(recording: Recording, op: Op, hops: list[Hop]) -> dict[int, list[tu
 def execute(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     options.refuse_overwriting(request, args.json)
+    if twice := [fork for fork, times in Counter(fork for fork, _ in args.take).items() if times > 1]:
+        raise UsageError(f"--take names fork {twice[0]} twice, and a chain follows one operand of each.")
     recording = load_with_progress(request)
     op = choose_op(recording, args.op, args.on_chip)
     findings = [finding for finding in recording.findings if finding.op == op.index]
     answer = {"op": op.index, "name": op.name, "findings": [finding.as_json() for finding in findings]}
     if op.error and findings and args.at is None:
+        if given := [f"--{name}" for name in ("all", "tree", "take", "inside") if getattr(args, name)]:
+            raise UsageError(f"{op_title(op)} did not finish, so {given[0]} has no chain. Name an element with --at.")
         if args.json:
             options.write_json(args.json, answer | dict.fromkeys(("index", "value", "golden")) | {"hops": []})
         # It never finished, so the finding is the answer.

@@ -29,6 +29,8 @@ def export_figure(screen: KeyedScreen, scene: Scene, view: str, other: Recording
         known["on_chip"] = scene.op.chip
     if isinstance(scene.target, OpTensor) and scene.target.side in ("input", "output"):
         known["tensor"] = scene.target.side, scene.target.number
+        if view == "tiles" and scene.target.side == "input":
+            del known["step"]
     taken = {name: value for name, value in known.items() if name in figures.OPTIONS[view]}
 
     def write(path: Path) -> None:
