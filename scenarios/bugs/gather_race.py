@@ -5,6 +5,7 @@ from typing import Any
 
 from scenarios.anchors import at_finding, end_of, start_of
 from scenarios.lazy import torch, ttnn
+from scenarios.meshes import dealt_out, read_back
 from scenarios.model import TT_METAL, Scenario, Stop, Variant
 from scenarios.observations import Observation, Run, agrees_with_torch
 
@@ -17,29 +18,26 @@ def script(mesh: Any, has_barrier: bool) -> Any:
     barrier, *semaphores = (ttnn.create_global_semaphore(mesh, cores, 0) for _ in range(3))
     options = {"num_links": 1, "topology": ttnn.Topology.Linear, "barrier_semaphore": barrier if has_barrier else None}
     values = torch.tensor([3.0, 7.0]).repeat_interleave(32).expand(1, 1, 32, 64).bfloat16()
-    on_host = ttnn.from_torch(values, layout=ttnn.TILE_LAYOUT, mesh_mapper=ttnn.ShardTensorToMesh(mesh, dim=3))
-    tensor = ttnn.to_device(on_host, mesh)
+    tensor = dealt_out(values, mesh, dim=3)
     negated = ttnn.neg(tensor)
     ttnn.deallocate(tensor)
     gathered = ttnn.experimental.all_gather_async(negated, 3, semaphores, **options)
-    return ttnn.to_torch(gathered, mesh_composer=ttnn.ConcatMeshToTensor(mesh, dim=0)), -values.repeat(2, 1, 1, 1)
+    return read_back(gathered, mesh), -values.repeat(2, 1, 1, 1)
 
 
 def right_by_luck(run: Run) -> Observation:
     text, is_right = agrees_with_torch(run)
-    gathered, freed = (next(op for op in run.recording.ops if op.name == name) for name in (GATHER, "to_device"))
-    sent_to, read = gathered.outputs[0].buffer, freed.outputs[0].buffer
-    assert sent_to is not None and read is not None
-    is_reused = sent_to.address == read.address and gathered.arguments.endswith("barrier_semaphore=None")
-    return Observation(
-        f"{text}{', by luck: the output lies over the input of neg' * is_reused}", is_right and is_reused
-    )
+    ops = {op.name: op for op in run.recording.ops}
+    gathered, freed = ops[GATHER].outputs[0].buffer, ops["neg"].inputs[0].buffer
+    assert gathered is not None and freed is not None
+    is_lucky = gathered.address == freed.address and ops[GATHER].arguments.endswith("barrier_semaphore=None")
+    return Observation(text + ", by luck: the output lies over the input of neg" * is_lucky, is_right and is_lucky)
 
 
 SCENARIO = Scenario(
     id="gather-race",
     title="A fast chip overwrites a slow one's input",
-    symptom="An all_gather_async is right on most runs. Now and then, one chip's share of it is wrong.",
+    symptom="An all_gather_async is right on most runs. Now and then, one chip's shard of it is wrong.",
     cause="With no barrier, a chip that is ahead writes the output while the other still reads a freed tensor there.",
     fix="Give the collective a barrier_semaphore.",
     link=f"{TT_METAL}/issues/48469",

@@ -1,4 +1,4 @@
-// One worker's share of a swap of tiles between two neighbouring chips.
+// One worker's share of an exchange of tiles between two neighbouring chips.
 #include "api/dataflow/dataflow_api.h"
 #include "tt_metal/fabric/hw/inc/linear/addrgen_api.h"
 #include "tt_metal/fabric/hw/inc/linear/api.h"

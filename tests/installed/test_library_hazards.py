@@ -78,3 +78,19 @@ def test_a_receiver_that_clears_its_semaphore_first_is_not_too_late(ttnn, put, s
     normed = ttnn.rms_norm_post_all_gather(x, stats, weight=put(torch.ones(1, 1, 1, 64)), program_config=config)
     assert torch.allclose(ttnn.to_torch(normed).float(), torch.nn.functional.rms_norm(values, (64,)), atol=0.1)
     assert session.recording.errors == []
+
+
+def test_the_race_in_group_norm_can_hang_it(run):
+    script = """
+        from engine.runtime.session import current
+        mask = ttnn.to_device(ttnn.create_group_norm_input_mask(32, 1, 1, ttnn.bfloat16), device)
+        x = ttnn.from_torch(torch.randn(1, 1, 64, 32).bfloat16(), device=device, layout=ttnn.TILE_LAYOUT)
+        grid = ttnn.CoreGrid(y=2, x=1)
+        for current().schedule in (None, *range(1000)):
+            ttnn.group_norm(x, num_groups=1, core_grid=grid, inplace=False, num_out_blocks=1, input_mask=mask)
+    """
+    ran = run(script)
+    race, hang = ran.report["findings"]
+    assert (race["kind"], hang["kind"], ran.report["ops"][race["op"]]["verdict"]) == ("race", "deadlock", "agrees")
+    assert "4 B of semaphore 0 (core (0,1)" in race["message"] and hang["core"] == [0, 1]
+    assert "for semaphore 0 to equal 1; it holds 0" in hang["message"]

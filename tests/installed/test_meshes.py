@@ -15,8 +15,8 @@ from engine.explain.why import why_output
 from engine.recording import archive
 from engine.recording.replay import Replay
 from engine.runtime.session import Session
-from scenarios.bugs.fabric_hang import KERNEL, exchange
 from scenarios.catalog import all_scenarios
+from scenarios.exchange import KERNEL, exchange
 from scenarios.observations import Run
 from views.terminal.navigation.goto import go_to
 from views.terminal.navigation.scene import Scene
@@ -238,9 +238,10 @@ SUITE = """
 import pytest, torch, ttnn
 from engine.compare import expect
 x, w = torch.randn(1, 1, 32, 64), torch.randn(1, 1, 64, 64)
+PARAMETERS = {"fabric_config": ttnn.FabricConfig.FABRIC_1D, "device_id": 0}
 
 @pytest.mark.parametrize("mesh_device", [(1, 2)], indirect=True)
-@pytest.mark.parametrize("device_params", [{"fabric_config": ttnn.FabricConfig.FABRIC_1D}], indirect=True)
+@pytest.mark.parametrize("device_params", [PARAMETERS], indirect=True)
 @pytest.mark.parametrize("fault", ["none", "unreduced", "misordered"])
 def test_row_parallel(mesh_device, fault):
     def put(values, dim):
@@ -321,3 +322,23 @@ def test_what_a_script_keeps_from_one_card_does_not_crash_it_on_the_next(run):
     """
     ran = run(script)
     assert (ran.status, ran.out, ran.kinds) == (0, "alive\n", ["precision-loss"]), ran.err
+
+
+def test_freeing_a_tensor_of_an_earlier_card_harms_nothing(run):
+    script = """
+        def put(value):
+            on_host = ttnn.from_torch(torch.full((32, 32), value).bfloat16(), layout=ttnn.TILE_LAYOUT)
+            return ttnn.to_device(on_host, device)
+        for columns in (1, 2, 1, 8):
+            old = [put(1.0) for _ in range(4)]
+            ttnn.close_mesh_device(device)
+            device = ttnn.open_mesh_device(ttnn.MeshShape(1, columns))
+            new = put(2.0)
+            ttnn.deallocate(old[0]), ttnn.deallocate(old[1], force=False), old[2].deallocate(True)
+            later = put(3.0)
+            print(ttnn.to_torch(ttnn.get_device_tensors(ttnn.add(new, later))[0]).unique().item())
+        ttnn.neg(old[3])
+    """
+    ran = run(script)
+    assert (ran.status, ran.out.split(), ran.kinds) == (1, ["5.0"] * 4, ["invalid-program"]), ran.err
+    assert "neg is given a tensor of a device that has been closed" in ran.err
