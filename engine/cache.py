@@ -1,6 +1,7 @@
 """Things that are built once and kept between runs."""
 
 import fcntl
+import hashlib
 import os
 import pickle
 import shutil
@@ -64,6 +65,11 @@ def check_cache() -> None:
 
 def _unwritable(error: OSError) -> CacheError:
     return CacheError(f"The cache, {cache_root()}, cannot be written: {error.strerror}. {_ADVICE}")
+
+
+def digest(*parts: object) -> str:
+    """A name for what is made from these."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def checksum(path: Path) -> bytes:

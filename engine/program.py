@@ -100,7 +100,7 @@ class Semaphore:
         require(0 <= self.id < SEMAPHORES, f"Semaphore id {self.id} exceeds max value {SEMAPHORES - 1}")
 
 
-Layout = list[tuple[CircularBuffer, CoreRangeSet]]
+CbLayout = list[tuple[CircularBuffer, CoreRangeSet]]
 
 
 @dataclass(eq=False)
@@ -113,7 +113,7 @@ class Program:
     checked: bool = False  # It gets the kernel checks even in a session that does not check built-in kernels.
     # The address of semaphore 0, where the host has chosen it.
     semaphore_bases: Mapping[CoreCoord, int] = field(default_factory=dict)
-    layout: Layout = field(default_factory=list)  # Where its CBs lie. The host sets it just before the launch.
+    layout: CbLayout = field(default_factory=list)  # Where its CBs lie. The host sets it just before the launch.
     chip_number: int = 0
 
     @property
@@ -149,10 +149,10 @@ def validate(program: Program, chip: Chip) -> None:
         busy[kernel.role].update(kernel.runtime_args)
 
 
-def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> Layout:
+def lay_out_cbs(program: Program, number: int, chip: Chip, l1: Allocator) -> CbLayout:
     """CBs rise from the L1 base in creation order, past the allocator."""
     ends = {rectangle: chip.l1_base for request in program.cbs for rectangle in request.cores.rectangles}
-    layout: Layout = []
+    layout: CbLayout = []
     for request in program.cbs:
         address, own = request.address, request.cores.rectangles
         if address is None:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from engine.hardware import matrix_unit
-from engine.hardware.matrix_unit import ROW_BYTES, WEIGHT_BYTES, WORK_BYTES
+from engine.hardware.matrix_unit import INFINITY, ROW_BYTES, SIGN, WEIGHT_BYTES, WORK_BYTES
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, viewer
 from engine.native.vectors import largest, load_row32, row_of, store_row32
 
 _FACE_BYTES = 16 * ROW_BYTES
 _TILE_BYTES = 4 * _FACE_BYTES
-_EXPONENT, _SIGN, _ALL_BITS = 0x7F800000, -0x80000000, -1
+_ALL_BITS = -1
 ADD, SUBTRACT, MULTIPLY = range(3)
 _NUMBERS = ("src_a", "src_b", "dst", "count", "rows", "depth", "columns", "function", "phases")
 JOB = np.dtype(
@@ -43,7 +43,7 @@ def elementwise(address: int, _: int, __: int) -> int:
                 term, exponent = matrix_unit.product(a, b, phase)
                 dst = matrix_unit.add_term(term, exponent, dst, wide, wormhole)
         else:
-            term, exponent = matrix_unit.sum_of(a, b ^ row_of(_SIGN if function == SUBTRACT else 0))
+            term, exponent = matrix_unit.sum_of(a, b ^ row_of(SIGN if function == SUBTRACT else 0))
             dst = matrix_unit.add_term(term, exponent, dst, wide, wormhole)
         store_row32(target + offset, dst)
     return 0
@@ -54,7 +54,7 @@ def _is_zero(address: int, rows: int) -> bool:
     bits = row_of(0)
     for offset in range(0, rows * ROW_BYTES, ROW_BYTES):
         bits |= load_row32(address + offset)
-    return largest(bits & _EXPONENT) == 0
+    return largest(bits & INFINITY) == 0
 
 
 def products(address: int, _: int, __: int) -> int:

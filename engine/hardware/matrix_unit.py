@@ -28,7 +28,7 @@ ROW_BYTES = 64
 _WEIGHT_EXPONENTS, WEIGHT_BYTES = 32 * ROW_BYTES, 40 * ROW_BYTES
 # The work on one row of a product: its factors as float64, their exponents, the largest of each group, and its sum.
 _FACTOR_EXPONENTS, _LARGEST, _SUMS, WORK_BYTES = (rows * ROW_BYTES for rows in (2, 3, 4, 6))
-_SIGN, _INFINITY = -0x80000000, 0x7F800000
+SIGN, MAGNITUDE, INFINITY, ONE = -0x80000000, 0x7FFFFFFF, 0x7F800000, 0x3F800000  # Bits of float32.
 _PRESENT = 512  # It is added to the exponent of what is not zero, so that a sum tells whether both factors have it.
 # A row is two rows of float64, of its even and its odd columns. These take the high words, or give the low ones.
 _evens, _odds = (shuffler([n - 1 + odd if n & 1 else 16 for n in range(16)]) for odd in range(2))
@@ -72,7 +72,7 @@ def _accumulate(
     else:
         size, exponent_at_one = to_float(magnitude) + 0x8000 & -0x10000, 137
     result_exponent = (size >> 23) + exponent - exponent_at_one
-    result = where(result_exponent >= 255, _INFINITY, result_exponent << 23 | size & 0x7FFFFF) | total & _SIGN
+    result = where(result_exponent >= 255, INFINITY, result_exponent << 23 | size & 0x7FFFFF) | total & SIGN
     return where((total != 0) & (exponent > 0) & (result_exponent > 0), result, 0)
 
 
@@ -126,7 +126,7 @@ def add_term(term: Row, exponent: Row, dst: Row, wide: bool, wormhole: bool) -> 
 def _put_doubles(place: int, bits: Row, digits: Row, nudge: int) -> Row:
     """The signed digits times two to the exponent, as float64, which holds any product. It gives the exponents."""
     exponent = exponent_of(bits)
-    high = (to_float(digits) >> 3) + (exponent + (1023 - 127) << 20 | nudge) | bits & _SIGN
+    high = (to_float(digits) >> 3) + (exponent + (1023 - 127) << 20 | nudge) | bits & SIGN
     high = where((exponent == 0) | (digits == 0), 0, high)
     store_row32(place, _evens(high, row_of(0)))
     store_row32(place + ROW_BYTES, _odds(high, row_of(0)))

@@ -23,12 +23,12 @@ def viewer(record: np.dtype) -> Any:
     return intrinsic(typed)
 
 
-def _reader(bits: int, signed: bool = False) -> Any:
+def _reader(bits: int) -> Any:
     """Every value comes as a signed 64-bit integer, since numba turns a mix of signed and unsigned into a float."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         loaded = builder.load(builder.inttoptr(values[0], ir.IntType(bits).as_pointer()), align=1)
-        return (builder.sext if signed else builder.zext)(loaded, _WORD)
+        return builder.zext(loaded, _WORD)
 
     return intrinsic(lambda context, address: (types.int64(types.int64), lower))
 
@@ -43,7 +43,6 @@ def _writer(bits: int) -> Any:
 
 read8, read16, read32, read64 = map(_reader, (8, 16, 32, 64))
 write8, write16, write32, write64 = map(_writer, (8, 16, 32, 64))
-read_signed32 = _reader(32, signed=True)
 
 
 @intrinsic

@@ -5,7 +5,7 @@ from engine.events.tables import HOST, NONE
 from engine.hardware.chips import SEMAPHORE_PITCH, SEMAPHORES
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read
-from engine.machine.compiled.records.core import CB, cb_at, core_at, pipe_at
+from engine.machine.compiled.records.core import CB_BYTES, cb_at, core_at, pipe_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, THREAD, THREAD_BYTES, VARIABLES, Thread, image_at
 from engine.machine.compiled.records.world import world_at
 from engine.machine.compiled.state import CB_INTERFACE_BYTES, LOCAL_BASE, NOT_COMPUTE, SP
@@ -13,7 +13,7 @@ from engine.machine.compiled.tensix import dst
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, write8, write64
 
-_CB_BYTES, _FIRST_CLEARED = CB.itemsize, THREAD.fields["state"][1]  # type: ignore[index]
+_FIRST_CLEARED = THREAD.fields["state"][1]  # type: ignore[index]
 _CBS, _OWN_ARGUMENTS, _COMMON_ARGUMENTS, _SEMAPHORES, _X, _Y, _LOGICAL_X = range(7)
 _VARIABLE_COUNT = len(VARIABLES)
 
@@ -34,7 +34,7 @@ def reset_core(thread: Thread) -> None:
     core.logged_dst = core.logged_settings = NONE
     used = core.used_l1
     for number in range(core.cb_count):
-        cb = cb_at(core.cbs + number * _CB_BYTES)
+        cb = cb_at(core.cbs + number * CB_BYTES)
         if not cb.aliased:
             stale = min(max(used - cb.address, 0), cb.size)
             fill(core.l1 + world.marks_shift + cb.address, STALE, stale)
@@ -97,7 +97,7 @@ def load(thread: Thread) -> None:
     # A compute kernel counts in words of 16 bytes.
     shift = 0 if thread.part == NOT_COMPUTE else 4
     for number in range(core.cb_count if thread.cb_interface >= 0 else 0):
-        cb = cb_at(core.cbs + number * _CB_BYTES)
+        cb = cb_at(core.cbs + number * CB_BYTES)
         start, size = cb.address >> shift, cb.size >> shift
         for position, word in enumerate(
             (size, start + size, cb.page_size >> shift, cb.size // cb.page_size, start, start)

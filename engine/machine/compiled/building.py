@@ -11,7 +11,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.cache import built_once, cache_folder, is_whole
+from engine.cache import built_once, cache_folder, digest, is_whole
 from engine.files import atomic_write
 from engine.machine.compiled import (
     diagnostics,
@@ -65,7 +65,7 @@ class Job:
         # A binary names the file of a kernel that was given as text, and that lies among the generated ones.
         owner = source.by_user and source.file
         options = self._defines, self._search_path, self._forced, self._extra
-        key = toolchain.digest(toolchain.folder(), repairs.ALL, options, self._generated, owner)
+        key = digest(toolchain.folder(), repairs.ALL, options, self._generated, owner)
         self._folder = cache_folder("kernels", key)
 
     def cached(self) -> Built | None:
@@ -111,7 +111,7 @@ class Job:
     def _built(self, inputs: Inputs) -> Built:
         """A binary's name stands for every file that went into it."""
         texts = inputs.texts | ({str(self._file): read_source(str(self._file))} if self._is_text else {})
-        return Built(self._folder / f"{toolchain.digest(inputs.states)}.elf", texts if self._by_user else {})
+        return Built(self._folder / f"{digest(inputs.states)}.elf", texts if self._by_user else {})
 
     def _files_read(self, scratch: Path) -> set[str]:
         rule = os.fsdecode((scratch / "kernel.d").read_bytes())
@@ -134,7 +134,7 @@ class Job:
 
     def _build_mending(self, scratch: Path) -> list[str]:
         """Gives the files that went into the binary."""
-        name = toolchain.digest(self._root, self._chip, self._build.folder.name, repairs.ALL)
+        name = digest(self._root, self._chip, self._build.folder.name, repairs.ALL)
         mends = mending.Mends(self._root, self._api.repaired, toolchain.folder() / f"mends-{name}.json")
         has_recalled = mends.recall()
         if not self._is_variant and (included := self._build_quickly(scratch, mends.copies())):

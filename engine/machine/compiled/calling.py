@@ -29,11 +29,10 @@ from engine.native.compiling import compiled
 from engine.native.pointers import read8, read32, write8, write64
 
 # The services of cpp/print.h.
-READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION = range(5)
+READY, EXIT, PRINT_VALUE, PRINT_FORMAT, ASSERTION, _INDEX_PAST_ARRAY, _MARK_ZONE = range(7)
 PRINT_HEADER_WORDS = 4
 _WAIT, _RESERVE, _EQUAL, _AT_LEAST = map(int, (Act.WAIT, Act.RESERVE, Act.AWAIT_EQUAL, Act.AWAIT_AT_LEAST))
-_PAST_ARRAY = 64  # That of cpp/array_bounds.h.
-_ZONE, _LONGEST_ZONE_NAME = 65, 120  # The service of cpp/zones.h.
+_LONGEST_ZONE_NAME = 120
 _CAPACITY_OFFSET = 12
 
 
@@ -79,11 +78,11 @@ def serve(thread: Thread, pc: int) -> int:
         for kind in range(len(thread.tallies)):
             thread.tallies[kind] = 0
         return BOOTED
-    if service == _PAST_ARRAY:
+    if service == _INDEX_PAST_ARRAY:
         steps.note_effect(thread, pc, False)
         remarks.add_once(thread, remarks.PAST_ARRAY, pc, signed(thread.x[A1], 32), place)
         return RUNNING
-    if service == _ZONE:
+    if service == _MARK_ZONE:
         steps.note_effect(thread, pc, False)
         size = min(size, _LONGEST_ZONE_NAME) if LOCAL_BASE <= place <= LOCAL_BASE + LOCAL_BYTES - size else 0
         tallying.note_zone(thread, thread.x[A1] & WORD, place - LOCAL_BASE, size)

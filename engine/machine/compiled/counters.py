@@ -1,14 +1,13 @@
 """The stream registers in which a mux counts its slots. Each is kept as a word above L1, so that it orders kernels."""
 
 from engine.hardware.addresses import COUNTERS_BASE
-from engine.machine.compiled.records.core import CB, Core, cb_at
+from engine.machine.compiled.records.core import CB_BYTES, Core, cb_at
 from engine.machine.compiled.state import signed
 from engine.machine.compiled.streams import STREAM_BASE, STREAM_BYTES
 from engine.native.compiling import inlined
 
 NO_COUNTER, COUNT, SET, ADD, SCRATCH = range(5)  # What an access to a stream's register is.
 COUNT_BITS = 17
-_CB_BYTES = CB.itemsize
 
 
 @inlined
@@ -25,7 +24,7 @@ def use_of(core: Core, address: int) -> int:
     if register == setter:
         # The same register holds the pages that a CB has received.
         for number in range(core.cb_count):
-            if cb_at(core.cbs + number * _CB_BYTES).index == address - STREAM_BASE >> 12:
+            if cb_at(core.cbs + number * CB_BYTES).index == address - STREAM_BASE >> 12:
                 return NO_COUNTER
         return SET
     return COUNT if register == count else ADD if register == adder else SCRATCH if register == scratch else NO_COUNTER

@@ -10,6 +10,7 @@ from engine import address_space, limits
 from engine.effects.effect import Region
 from engine.events.tables import NONE
 from engine.hardware.addresses import chip_of, split_address
+from engine.hardware.matrix_unit import ONE
 from engine.machine.compiled import entries, scheduler, state
 from engine.machine.compiled.board import Board
 from engine.machine.compiled.first_reads import BLOCK_SHIFT
@@ -38,7 +39,7 @@ _COUNTERS = (
     "used_matrix_unit",
 )
 _GATHERED = ("pending", "changed_slots", "pack_run_count", "store_start", "store_end", "load_runs", "unpack_runs")
-_FIXED_REGISTERS = {8: 0x3F56594B, lanes.ONE_REGISTER: lanes.ONE, 15: 2 * np.arange(32)}
+_FIXED_REGISTERS = {8: 0x3F56594B, lanes.ONE_REGISTER: ONE, 15: 2 * np.arange(32)}
 
 
 def reserve(size: int) -> mmap.mmap:

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.cache import computed_once, filled
+from engine.cache import computed_once, digest, filled
 from engine.machine.compiled import repairs, toolchain
 
 # The API lies under these folders of ttnn. Every other header is kernel code.
@@ -52,7 +52,7 @@ def _prepared(root: Path, places: tuple[Path, ...]) -> Library:
     names = [header.relative_to(start) for header in fabric for start in (root, root / "tt_metal")]
     files |= {"wrappers" / name: _wrapper(name).encode() for name in names}
     files[Path("free_names.h")] = "".join(f"#undef {name}\n" for name in repairs.FREE_NAMES).encode()
-    name = toolchain.digest(root, places, names, repairs.ALL)
+    name = digest(root, places, names, repairs.ALL)
     target = filled(toolchain.folder() / f"library-{name}", files)
     repaired = {header: target / copy for header, copy in copies.items()}
     own = (f"-I{target / 'wrappers'}", "-include", str(target / "free_names.h"))
@@ -67,7 +67,7 @@ def _repaired(headers: Iterable[Path | str], which: repairs.Repairs) -> dict[Pat
         originals = ((header, header.read_bytes()) for header in map(Path, states))
         return {header: text for header, old in originals if (text := repairs.repaired(old, which)) != old}
 
-    name = toolchain.digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
+    name = digest(which, sorted((file, state.st_size, state.st_mtime_ns) for file, state in states.items()))
     return computed_once(toolchain.folder() / f"repaired-{name}", repair)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.cache import filled
+from engine.cache import digest, filled
 from engine.files import atomic_write
 from engine.machine.compiled import toolchain
 from engine.machine.compiled.diagnostics import Error, Place
@@ -67,7 +67,7 @@ class Mends:
 
     def copies(self) -> dict[Path, Path]:
         """The file that clang is to read in the place of each."""
-        names = {file: Path(toolchain.digest(text)) for file, text in self._texts.items()}
+        names = {file: Path(digest(text)) for file, text in self._texts.items()}
         contents = {names[file]: text.encode("latin-1") for file, text in self._texts.items()}
         folder = filled(toolchain.folder() / "mended", contents)
         return {file: folder / name for file, name in names.items()}
@@ -143,7 +143,7 @@ class Mends:
         if (body := _body_around(text, offset)) is None:
             return []
         start, end = body
-        name = _LEFT_OUT + toolchain.digest(place.file, text.count("\n", 0, start))
+        name = _LEFT_OUT + digest(place.file, text.count("\n", 0, start))
         if name in text:
             return []
         self._causes.setdefault(name, "{}:{}:{}: error: {}".format(*error.place, error.message))

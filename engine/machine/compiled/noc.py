@@ -27,9 +27,10 @@ from engine.machine.compiled.transfers import (
     READS,
     WRITE,
     WRITES,
+    bank_in_channel,
+    grid_row_of,
     land,
     perform,
-    row_of,
     start_transfer,
 )
 from engine.native.compiling import compiled, inlined
@@ -65,11 +66,10 @@ def _resolve(thread: Thread, coordinate: int, offset: int, size: int) -> int:
         return NONE
     core, limit = core_at(thread.core), world.l1_size
     node |= core.node & -NODE_COUNT
-    if row_of(node) == DRAM_ROW:
+    if grid_row_of(node) == DRAM_ROW:
         limit = world.dram_size
-        if limit <= offset < 2 * limit and world.memory_of[node + 1]:
-            node, offset = node + 1, offset - limit
-    elif row_of(node) == ROUTER_ROW:
+        node, offset = bank_in_channel(world, node, offset)
+    elif grid_row_of(node) == ROUTER_ROW:
         limit = world.router_bytes if routers.is_up(world, node) else 0
     elif world.routers and size == 4 and counters.use_of(core, offset):
         return (node << NODE_SHIFT) + counters.word_of(core, offset, counters.use_of(core, offset))
@@ -155,11 +155,11 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
     for y in range(first >> 6, (last >> 6) + 1):
         for x in range(first & 63, (last & 63) + 1):
             node = world.endpoints[y << 6 | x]
-            is_core = node != NONE and row_of(node) < ROUTER_ROW
+            is_core = node != NONE and grid_row_of(node) < ROUTER_ROW
             if control & _MULTICAST and (not is_core or (node == own and not control & _LOOPBACK)):
                 continue
             count += 1
-            if adds and node != NONE and row_of(node) == ROUTER_ROW:
+            if adds and node != NONE and grid_row_of(node) == ROUTER_ROW:
                 node |= core.node & -NODE_COUNT
                 if routers.is_up(world, node):
                     has_signalled = routers.ring(thread, node)
@@ -169,7 +169,7 @@ def _send(thread: Thread, noc: int, buffer: int) -> int:
             target = _resolve(thread, y << 6 | x, offset, size)
             if world.fault:
                 return fail(thread, world.fault, world.fault_value, world.fault_address)
-            if row_of(node) == ROUTER_ROW:
+            if grid_row_of(node) == ROUTER_ROW:
                 if act != WRITE:
                     return fail(thread, UNMODELLED_TRANSFER, control, size)
                 routers.write(thread, route, transaction, source, target, size, data)

@@ -8,7 +8,7 @@ from engine.machine.compiled.records.router import Router
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import World, world_at
 from engine.machine.compiled.state import STRAY_PACKET, UNMODELLED_PACKET, fail
-from engine.machine.compiled.transfers import INCREMENT, WRITE, perform, place_of, row_of
+from engine.machine.compiled.transfers import INCREMENT, WRITE, bank_in_channel, grid_row_of, perform, place_of
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import copy, read8, read16, read32, read64
 
@@ -23,11 +23,10 @@ def _resolve(thread: Thread, chip_nodes: int, address: int, size: int) -> int:
     """A header's address in the recording's terms, or zero after a fault."""
     world, coordinate, offset = world_at(thread.world), address >> NODE_SHIFT & NODE_COUNT - 1, address & OFFSET_MASK
     node, limit = world.endpoints[coordinate], world.l1_size
-    if node != NONE and row_of(node) == DRAM_ROW:
+    if node != NONE and grid_row_of(node) == DRAM_ROW:
         limit = world.dram_size
-        if limit <= offset < 2 * limit and world.memory_of[node + 1]:
-            node, offset = node + 1, offset - limit
-    if node == NONE or row_of(node) == ROUTER_ROW or offset + size > limit:
+        node, offset = bank_in_channel(world, node, offset)
+    if node == NONE or grid_row_of(node) == ROUTER_ROW or offset + size > limit:
         fail(thread, STRAY_PACKET, chip_nodes >> CHIP_SHIFT, coordinate << NODE_SHIFT | offset)
         return 0
     return (chip_nodes | node) << NODE_SHIFT | offset

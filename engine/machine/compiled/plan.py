@@ -18,7 +18,7 @@ from engine.machine.compiled.image import Image
 from engine.machine.compiled.records.core import CB
 from engine.machine.interface import KnownBytes
 from engine.placement.allocator import Line
-from engine.program import COMPUTE, CppSource, Kernel, Layout, Program
+from engine.program import COMPUTE, CbLayout, CppSource, Kernel, Program
 
 # As in the THREAD record, but `core` is a position among the cores of all chips.
 THREAD_COLUMNS = (
@@ -91,7 +91,7 @@ def _add_cores(plan: Plan, events: Events, chip: Chip, program: Program) -> dict
     return numbers
 
 
-def _alike(program: Program, layout: Layout, used: set[CoreCoord]) -> dict[tuple[int, ...], list[CoreCoord]]:
+def _alike(program: Program, layout: CbLayout, used: set[CoreCoord]) -> dict[tuple[int, ...], list[CoreCoord]]:
     """By one bit for each CB and semaphore that they have, DST's room and width, and where semaphores lie."""
     bits_of: dict[CoreRangeSet, int] = defaultdict(int)
     for position, cores in enumerate([cores for _, cores in layout] + [one.cores for one in program.semaphores]):

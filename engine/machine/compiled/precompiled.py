@@ -20,7 +20,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.cache import built_once, cache_folder, checksum, computed_once, filled, is_whole
+from engine.cache import built_once, cache_folder, checksum, computed_once, digest, filled, is_whole
 from engine.machine.compiled import diagnostics, toolchain
 from engine.machine.compiled.include_tree import IncludeTree
 from engine.machine.compiled.inputs import state_of
@@ -79,7 +79,7 @@ class Family:
 
     @property
     def folder(self) -> Path:
-        return cache_folder("headers", toolchain.digest(replace(self, settings=frozenset()), _version_of(self.prelude)))
+        return cache_folder("headers", digest(replace(self, settings=frozenset()), _version_of(self.prelude)))
 
 
 def usual_for_ttnn(is_compute: bool) -> list[str]:
@@ -184,7 +184,7 @@ class _Builder:
         first = (self._family.first_header, _SETTINGS, *[_THREAD] * bool(includes))
         lines = ("", *(f'#include "{file}"' for file in first), *includes, "")
         text = "\n".join(macros.values()).encode("latin-1") + os.fsencode("\n".join(lines))
-        name = Path(f"{toolchain.digest(text)}.h")
+        name = Path(f"{digest(text)}.h")
         return filled(self._folder, {name: text}) / name
 
     def _described(self, tree: IncludeTree, macros: Macros, left_out: set[str]) -> Header:
@@ -204,4 +204,4 @@ class _Builder:
 
 
 def _name_of(header: Header) -> str:
-    return toolchain.digest(sorted(header.macros.items()), header.states, bool(header.file))
+    return digest(sorted(header.macros.items()), header.states, bool(header.file))

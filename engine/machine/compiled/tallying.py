@@ -1,6 +1,7 @@
 """Counts what a thread does, for the WORK table. It changes nothing that a kernel can see."""
 
 from engine.events import work
+from engine.hardware.matrix_unit import MAGNITUDE, ONE
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import world_at
@@ -14,7 +15,6 @@ from engine.native.pointers import read32
 _NEXT_VECTOR = 1  # In place of an address: the vector that the last request went on to make.
 _WHILE_ZERO = 1
 _LARGEST_IMMEDIATE = 2047
-_ONE, _SIGN = 0x3F800000, 0x80000000
 _PHASE_SHIFT = 4
 
 
@@ -108,7 +108,7 @@ def count_instruction(thread: Thread, word: int, before: int) -> None:
 @inlined
 def _halves_to_load(value: int) -> int:
     """Zero and one have registers, a small integer fits in the instruction, and a 16-bit number takes one load."""
-    if value & ~_SIGN == _ONE or value <= _LARGEST_IMMEDIATE or value >= 0xFFFFFFFF - _LARGEST_IMMEDIATE:
+    if value & MAGNITUDE == ONE or value <= _LARGEST_IMMEDIATE or value >= 0xFFFFFFFF - _LARGEST_IMMEDIATE:
         return 0
     return 1 if not value & 0x1FFF or value < 0x10000 else 2
 

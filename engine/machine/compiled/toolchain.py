@@ -1,12 +1,11 @@
 """The parts of compiling that all kernels share: zig's clang, the precompiled prelude, and the wrappers of the API."""
 
-import hashlib
 import importlib.metadata
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, check_cache, filled
+from engine.cache import built_once, cache_folder, check_cache, digest, filled
 from engine.zig import run_zig, zig_folder
 
 OWN_SOURCES = Path(__file__).with_name("cpp")
@@ -45,10 +44,6 @@ PRECOMPILE = ("-x", "c++-header", "-fpch-instantiate-templates", "-Xclang", "-fn
 
 class CompileError(Exception):
     """Its text is the compiler's output."""
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def remapping(copies: Mapping[Path, Path]) -> list[str]:

@@ -26,14 +26,22 @@ def place_of(world: World, address: int) -> int:
 
 
 @inlined
-def row_of(node: int) -> int:
+def bank_in_channel(world: World, node: int, offset: int) -> tuple[int, int]:
+    """A channel of DRAM may hold two banks. This gives the node of the one with this offset, and the offset there."""
+    if world.dram_size <= offset < 2 * world.dram_size and world.memory_of[node + 1]:
+        return node + 1, offset - world.dram_size
+    return node, offset
+
+
+@inlined
+def grid_row_of(node: int) -> int:
     return node >> 6 & 63
 
 
 @inlined
 def is_unrecorded(world: World, address: int) -> bool:
     """A router's memory, the firmware's zeros and the semaphores are in no recording."""
-    row = row_of(address >> NODE_SHIFT)
+    row = grid_row_of(address >> NODE_SHIFT)
     return row == ROUTER_ROW or (row != DRAM_ROW and address & OFFSET_MASK < world.l1_base)
 
 
@@ -104,7 +112,7 @@ def start_transfer(
     action.noc, action.transaction = route, transaction
     if world.detailed:
         indexing.note_transfer(thread, source, target, size)
-    alignment = world.dram_alignment if row_of(source >> NODE_SHIFT) == DRAM_ROW else L1_ALIGNMENT
+    alignment = world.dram_alignment if grid_row_of(source >> NODE_SHIFT) == DRAM_ROW else L1_ALIGNMENT
     if source and size == 4 and act == WRITE and thread.by_user:
         # One word leaves at once, which is what lets a kernel reset a semaphore that it has just sent.
         source, value, word_source = 0, word, source

@@ -18,7 +18,7 @@ from engine.machine.python.lanes import Divergence
 from engine.machine.python.table import CALLS, Word
 from engine.machine.python.trace import TracedCall
 from engine.machine.python.tracer import Tracer
-from engine.program import ROLES, Kernel, Layout, Program
+from engine.program import ROLES, CbLayout, Kernel, Program
 
 _RUN_AHEAD_CALLS = 3_000_000  # For a whole launch. Cores past it are traced as they run.
 _WITHOUT_ARGUMENTS = attrgetter("name", "line")
@@ -55,7 +55,7 @@ class Formation(NamedTuple):
     singles: list[Traced]  # The same cores one by one, if some that wait for a semaphore were joined; or else empty.
 
 
-def form_gangs(program: Program, layout: Layout, chip: Chip, chance: random.Random | None) -> Formation:
+def form_gangs(program: Program, layout: CbLayout, chip: Chip, chance: random.Random | None) -> Formation:
     kernels = sorted(program.kernels, key=lambda kernel: ROLES.index(kernel.role))
     cores = list(dict.fromkeys(core for kernel in kernels for core in kernel.runtime_args))
     members = {grid: set(grid.cores()) for grid in {grid for _, grid in layout}}

@@ -1,6 +1,5 @@
 """Finding the user's ttnn, and making the folder through which it finds our stand-ins."""
 
-import hashlib
 import importlib.metadata
 import importlib.util
 import os
@@ -13,7 +12,7 @@ from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from engine.cache import built_once, cache_folder, own_folder
+from engine.cache import built_once, cache_folder, digest, own_folder
 from engine.hardware.cards import card_with
 from engine.hardware.chips import Chip
 from engine.hosts.installed.boot import descriptors
@@ -79,7 +78,7 @@ def _version(root: Path, package: Path | None) -> str:
 
 def workspace(installation: Installation, chip: Chip) -> Path:
     """Its path is the same in every run, since the paths of ttnn's builds are part of the kernel cache's keys."""
-    sources = _digest(b"".join(path.read_bytes() for path in sorted(STANDINS.iterdir())))
+    sources = digest(*(path.read_bytes() for path in sorted(STANDINS.iterdir())))
     built = cache_folder("standins", sources)
     compiler = built_once(built / "compiler", lambda path: _compile(path, "compiler.c"))
     library = built_once(
@@ -93,7 +92,7 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     entries = sorted(str(path) for path in found if str(path) not in _NOT_LINKED)
     # The library is left out of the key, so that a change to it does not cost every compiled kernel.
     identity = repr((installation, entries, descriptors.identity(chip), (STANDINS / "compiler.c").read_bytes()))
-    folder = _with_plain_path(cache_folder("ttnn", f"{chip.name}-{_digest(identity.encode())}"))
+    folder = _with_plain_path(cache_folder("ttnn", f"{chip.name}-{digest(identity)}"))
     links = {f"root/{name}": installation.root / name for name in entries}
     links["root/runtime/hw"] = installation.root / "runtime/hw"
     links["root/runtime/sfpi/compiler/bin/riscv-tt-elf-g++"] = compiler
@@ -112,10 +111,6 @@ def workspace(installation: Installation, chip: Chip) -> Path:
     return space
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
-
-
 def _with_plain_path(folder: Path) -> Path:
     """ttnn hands its paths to a shell without quotes, so a path with a space or the like is reached through a link."""
     if _PLAIN_PATH.fullmatch(str(folder)):
@@ -127,7 +122,7 @@ def _with_plain_path(folder: Path) -> Path:
     links.mkdir(0o700, exist_ok=True)
     if (status := links.lstat()).st_uid != os.getuid() or status.st_mode & 0o077:
         raise Unusable(f"ttnn cannot use the path {folder}, and others can write to {links}, where a link to it goes.")
-    _link(link := links / _digest(bytes(folder)), folder)
+    _link(link := links / digest(folder), folder)
     return link
 
 

@@ -26,9 +26,9 @@ from engine.program import (
     WRITER,
     ArgumentAddresses,
     CBFormat,
+    CbLayout,
     CBRequest,
     Kernel,
-    Layout,
     Program,
     Semaphore,
 )
@@ -230,7 +230,7 @@ def _static_end(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> 
     return end
 
 
-def _layout(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> Layout:
+def _layout(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> CbLayout:
     static_end = _static_end(found, is_tensor, chip)
     users: dict[CircularBuffer, list[CoreCoord]] = defaultdict(list)
     for (cbs, kernels), cores in found.cb_users.items():
@@ -246,7 +246,7 @@ def _layout(found: _Found, is_tensor: Callable[[int], bool], chip: Chip) -> Layo
     return [(cb, range_set_of(tuple(cores))) for cb, cores in users.items()]
 
 
-def _requests(layout: Layout) -> list[CBRequest]:
+def _requests(layout: CbLayout) -> list[CBRequest]:
     sharing: dict[tuple[int, int, CoreRangeSet, bool], list[CBFormat]] = defaultdict(list)
     for cb, cores in layout:
         sharing[cb.address, cb.size, cores, cb.aliased].append(CBFormat(cb.index, cb.dtype, cb.page_size, cb.name))

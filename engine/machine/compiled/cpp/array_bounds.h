@@ -2,5 +2,5 @@
 #pragma once
 
 extern "C" void __ubsan_handle_out_of_bounds(const void* description, uint32_t index) {
-    tilescope::ask(tilescope::Service(64), index, description);
+    tilescope::ask(tilescope::INDEX_PAST_ARRAY, index, description);
 }

@@ -3,7 +3,7 @@
 
 namespace tilescope {
 
-enum Service : uint32_t { READY, EXIT, PRINT_VALUE, PRINT_FORMAT, FAILED_ASSERT };
+enum Service : uint32_t { READY, EXIT, PRINT_VALUE, PRINT_FORMAT, FAILED_ASSERT, INDEX_PAST_ARRAY, MARK_ZONE };
 enum Kind : uint32_t { UNSIGNED, SIGNED, BOOLEAN, CHARACTER, REAL, BFLOAT16, TEXT, TILE_SLICE, POINTER };
 
 inline void ask(Service service, uint32_t kind = 0, const volatile void* bytes = nullptr, uint32_t size = 0) {

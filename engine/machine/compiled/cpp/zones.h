@@ -7,8 +7,8 @@
 namespace tilescope {
 
 struct zone {
-    explicit zone(const char* name) { ask(Service(65), 1, name, std::strlen(name)); }
-    ~zone() { ask(Service(65)); }
+    explicit zone(const char* name) { ask(MARK_ZONE, 1, name, std::strlen(name)); }
+    ~zone() { ask(MARK_ZONE); }
 };
 
 }  // namespace tilescope

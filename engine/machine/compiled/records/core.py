@@ -121,5 +121,6 @@ class Vector:
 
 
 CORE, CB, PIPE, VECTOR = map(layout_of, (Core, CircularBuffer, Pipe, Vector))
+CB_BYTES = CB.itemsize
 core_at, cb_at, pipe_at, vector_at = viewer_of(Core), viewer_of(CircularBuffer), viewer_of(Pipe), viewer_of(Vector)
 VECTOR_BYTES = VECTOR.itemsize

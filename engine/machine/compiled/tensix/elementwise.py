@@ -5,7 +5,7 @@ from typing import Any
 from engine.effects.marks import DATA
 from engine.events import links
 from engine.hardware import matrix_unit
-from engine.hardware.matrix_unit import ROW_BYTES
+from engine.hardware.matrix_unit import ROW_BYTES, SIGN
 from engine.machine.compiled.records.core import Core, Pipe
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.records.world import world_at
@@ -22,7 +22,6 @@ from engine.native.pointers import address_of, read8, read32
 from engine.native.vectors import load_row8, load_row32, row_of, store_row8, store_row32, where
 
 Row = Any
-_SIGN = -0x80000000
 
 
 @inlined
@@ -34,8 +33,8 @@ def _small_integer(bits: Row) -> Row:
 @inlined
 def _add_integer(term: Row, held: Row) -> Row:
     """DST holds a sign and a magnitude."""
-    total = term + where(held < 0, -(held & ~_SIGN), held)
-    return where(total < 0, -total | _SIGN, total)
+    total = term + where(held < 0, -(held & ~SIGN), held)
+    return where(total < 0, -total | SIGN, total)
 
 
 @inlined
@@ -87,7 +86,7 @@ def run_elementwise(thread: Thread, core: Core, pipe: Pipe, word: int, phase: in
     # Each stage goes through all the rows, so that the computer can overlap them.
     for row in range(8):
         a = load_row32(sources.values_at(core, first + row)) & kept_a
-        b = _second_row(core, second, row, flags)[0] & kept_b ^ (_SIGN if opcode == op.ELWSUB else 0)
+        b = _second_row(core, second, row, flags)[0] & kept_b ^ (SIGN if opcode == op.ELWSUB else 0)
         if opcode == op.ELWMUL:
             term, exponent = matrix_unit.product(a, b, phase)
         elif integers:

@@ -100,9 +100,9 @@ def _between_sources(thread: Thread, core: Core, pipe: Pipe, word: int) -> int:
 def _transpose(thread: Thread, core: Core) -> int:
     if not sources.is_ready(core, B):
         return BLOCKED
-    sources.transpose_face(core, sources.math_row(core, B, _TRANSPOSED_ROW))
-    face = sources.place(sources.math_row(core, B, _TRANSPOSED_ROW))
-    add_link(thread, links.TRANSPOSE, face, face, 0, 256, 0)
+    face = sources.math_row(core, B, _TRANSPOSED_ROW)
+    sources.transpose_face(core, face)
+    add_link(thread, links.TRANSPOSE, sources.place(face), sources.place(face), 0, 256, 0)
     return RUNNING
 
 

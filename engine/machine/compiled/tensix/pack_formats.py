@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine.effects.marks import CRUSHED, DATA, PAD
-from engine.hardware.matrix_unit import exponent_of
+from engine.hardware.matrix_unit import INFINITY, MAGNITUDE, SIGN, exponent_of
 from engine.machine.compiled.records.core import Core
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst
@@ -22,7 +22,6 @@ from engine.native.vectors import (
 )
 
 Row = Any
-SIGN, _MAGNITUDE, INFINITY = -0x80000000, 0x7FFFFFFF, 0x7F800000
 _evens, _odds = (shuffler([(2 * column + first) % 16 for column in range(16)]) for first in range(2))
 
 
@@ -39,13 +38,13 @@ def narrowed(core: Core, bits: Row, code: int, wide: int, is_raw: int) -> Row:
     if code == settings.INT8:
         if config(core, settings.PACK_READS_UNSIGNED):
             return where(bits < 0, 0, minimum(bits, 255))
-        return bits >> 24 & 128 | minimum(bits & _MAGNITUDE, 127)
+        return bits >> 24 & 128 | minimum(bits & MAGNITUDE, 127)
     if code in (settings.FLOAT32, settings.INT32):
         return bits
     last_bit = 0x2000 if code == settings.TF32 else 0x10000 if code == settings.BFLOAT16 else 0x20000
     if is_raw:
         return bits & -last_bit
-    rounded = minimum(bits & _MAGNITUDE, INFINITY) + last_bit // 2 & -last_bit
+    rounded = minimum(bits & MAGNITUDE, INFINITY) + last_bit // 2 & -last_bit
     return where(is_zero(rounded if wide else bits), 0, rounded | bits & SIGN)
 
 
@@ -60,7 +59,7 @@ def rectified(bits: Row, mode: int, threshold: int) -> Row:
 def added(bits: Row, held: Row, width: int) -> Row:
     total = _flushed(add_floats(_flushed(bits), _flushed(held)))
     rounded = total + 0x7FFF + (total >> 16 & 1) if width == 16 else total
-    return where(total & _MAGNITUDE > INFINITY, 0x7FC00000, rounded)
+    return where(total & MAGNITUDE > INFINITY, 0x7FC00000, rounded)
 
 
 @inlined
@@ -74,7 +73,7 @@ def block_codes(bits: Row, exponent: int, width: int) -> Row:
 @inlined
 def crushed(bits: Row, marks: Row, width: int) -> Row:
     """Data that keeps at most one digit, because the padding of its row is so much larger."""
-    sizes, is_padding = bits & _MAGNITUDE, marks & PAD != 0
+    sizes, is_padding = bits & MAGNITUDE, marks & PAD != 0
     dwarfed = largest(where(is_padding, sizes, 0)) - (max(width - 2, 3) << 23) > largest(where(is_padding, 0, sizes))
     return where((marks & DATA != 0) & (sizes != 0) & dwarfed, marks | CRUSHED, marks)
 

@@ -1,7 +1,7 @@
 """The packers, which convert rows of DST into L1. Wormhole has four; Blackhole has one that reads four rows at once."""
 
 from engine.events import links, work
-from engine.hardware.matrix_unit import exponent_of
+from engine.hardware.matrix_unit import INFINITY, SIGN, exponent_of
 from engine.machine.compiled import rows
 from engine.machine.compiled.first_reads import note_read, note_written
 from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at
@@ -13,8 +13,6 @@ from engine.machine.compiled.tensix import dst, marking
 from engine.machine.compiled.tensix.config import PACKER_OFFSETS, config, element_bits, is_float, setting
 from engine.machine.compiled.tensix.counters import INPUT, OUTPUT, PACKER, W, X, Y, Z, step_position
 from engine.machine.compiled.tensix.pack_formats import (
-    INFINITY,
-    SIGN,
     added,
     block_codes,
     crushed,

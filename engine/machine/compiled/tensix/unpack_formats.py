@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.hardware.matrix_unit import top_bit
+from engine.hardware.matrix_unit import SIGN, top_bit
 from engine.machine.compiled.tensix import config as settings
 from engine.machine.compiled.tensix import dst
 from engine.machine.compiled.tensix.marking import is_zero
@@ -17,7 +17,6 @@ from engine.native.vectors import (
 )
 
 Row = Any
-_SIGN = -0x80000000
 _each_twice = shuffler([column // 2 for column in range(16)])
 
 
@@ -45,7 +44,7 @@ def _from_block(codes: Row, exponent: int) -> Row:
     magnitude = codes & 127
     top = top_bit(magnitude)
     value = (exponent + top - 6 & 255) << 23 | magnitude << 23 - top & 0x7F0000
-    return where(magnitude == 0, where(codes > 127, 0x7F800000, 0), value) | codes << 24 & _SIGN
+    return where(magnitude == 0, where(codes > 127, 0x7F800000, 0), value) | codes << 24 & SIGN
 
 
 @inlined
@@ -62,4 +61,4 @@ def converted(raw: Row, code: int, output_code: int, exponent: int, unsigned: in
     if code == settings.INT8:
         magnitude = raw if unsigned else raw & 127
         return where(magnitude == 0, 0, 16 << 23 | magnitude << 13) | raw - magnitude << 24
-    return where(is_zero(raw), raw & _SIGN, raw & -0x10000) if output_code == settings.BFLOAT16 else raw
+    return where(is_zero(raw), raw & SIGN, raw & -0x10000) if output_code == settings.BFLOAT16 else raw

@@ -1,23 +1,14 @@
 """The vector unit's multiply-add, bit for bit. It keeps three bits of the product below float32, and no subnormals."""
 
 from engine.effects.marks import SPOILED
-from engine.hardware.matrix_unit import exponent_of, top_bit
+from engine.hardware.matrix_unit import INFINITY, MAGNITUDE, SIGN, exponent_of, top_bit
 from engine.machine.compiled.records.core import Core
 from engine.machine.compiled.tensix import marking
-from engine.machine.compiled.tensix.vector.lanes import (
-    MAGNITUDE,
-    SIGN,
-    Lanes,
-    derive,
-    marks_of,
-    packed_marks,
-    set_marks,
-    values_of,
-)
+from engine.machine.compiled.tensix.vector.lanes import Lanes, derive, marks_of, packed_marks, set_marks, values_of
 from engine.native.compiling import compiled, inlined
 from engine.native.vectors import bits_of, loader, maximum, minimum, multiply_high, storer, where
 
-_INFINITY, _QUIET_NAN = 0x7F800000, 0x7FC00000
+_QUIET_NAN = 0x7FC00000
 _load_part, _store_part = loader(8, 32), storer(8, 32)
 
 
@@ -37,13 +28,13 @@ def _shifted(digits: Lanes, distance: Lanes) -> Lanes:
 def _exceptional(x: Lanes, y: Lanes, z: Lanes, overflows: Lanes, result: Lanes, wormhole: bool) -> Lanes:
     """On Wormhole, the digits of what would have been the result show through a NaN."""
     x_size, y_size, z_size, sign = x & MAGNITUDE, y & MAGNITUDE, z & MAGNITUDE, (x ^ y) & SIGN
-    has_infinity = maximum(x_size, y_size) >= _INFINITY
-    cancels = (z_size == _INFINITY) & (z ^ sign < 0) & (has_infinity | overflows & wormhole)
-    invalid = (maximum(x_size, y_size) > _INFINITY) | has_infinity & (minimum(x_size, y_size) < 0x800000) | cancels
-    leaked = where(exponent_of(result) == 255, 0, result & MAGNITUDE) | _INFINITY | 1
+    has_infinity = maximum(x_size, y_size) >= INFINITY
+    cancels = (z_size == INFINITY) & (z ^ sign < 0) & (has_infinity | overflows & wormhole)
+    invalid = (maximum(x_size, y_size) > INFINITY) | has_infinity & (minimum(x_size, y_size) < 0x800000) | cancels
+    leaked = where(exponent_of(result) == 255, 0, result & MAGNITUDE) | INFINITY | 1
     not_a_number = where(invalid, sign, z & SIGN) | leaked if wormhole else leaked & 0 | _QUIET_NAN
-    result = where(z_size == _INFINITY, z, where(has_infinity | overflows, sign | _INFINITY, result))
-    return where(invalid | (z_size > _INFINITY), not_a_number, result)
+    result = where(z_size == INFINITY, z, where(has_infinity | overflows, sign | INFINITY, result))
+    return where(invalid | (z_size > INFINITY), not_a_number, result)
 
 
 @inlined
@@ -68,7 +59,7 @@ def fused(x: Lanes, y: Lanes, z: Lanes, wormhole: bool) -> Lanes:
         sticky = where(digits & (excess | 1) != 0, 1, 0)
     digits = where(excess <= 0, digits << -excess, digits >> excess | sticky)
     size = (exponent << 23) + (digits >> 3 & 0x7FFFFF)
-    size = where(exponent >= 255, _INFINITY, size + where((digits & 7) + (size & 1) > 4, 1, 0))
+    size = where(exponent >= 255, INFINITY, size + where((digits & 7) + (size & 1) > 4, 1, 0))
     result = where(size >> 23 == 0, 0, size) | where((size >> 23 == 0) & wormhole, 0, total & SIGN ^ sign)
     result = where(is_zero, zero, result)
     if bits_of(overflows | (maximum(maximum(exponent_of(x), exponent_of(y)), exponent_of(z)) == 255)):

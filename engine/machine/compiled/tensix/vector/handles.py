@@ -4,6 +4,7 @@ The vendor's compiler fuses a product into the sum that uses it, which rounds on
 """
 
 from engine.events.tables import NONE
+from engine.hardware.matrix_unit import SIGN
 from engine.machine.compiled import remarks, tallying
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import LOCAL_BYTES, VECTOR_COUNT, Thread, thread_at
@@ -15,7 +16,7 @@ from engine.machine.compiled.tensix.marking import order
 from engine.machine.compiled.tensix.requests import refuse
 from engine.machine.compiled.tensix.vector import instructions, lanes, lanewise, pressure, transfers, watch
 from engine.machine.compiled.tensix.vector.fma import multiply_add
-from engine.machine.compiled.tensix.vector.lanes import SIGN, register, set_values, values_of
+from engine.machine.compiled.tensix.vector.lanes import register, set_values, values_of
 from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of, copy, fill, read8, read32, write8
 from engine.native.vectors import bits_of

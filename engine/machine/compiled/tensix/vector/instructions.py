@@ -1,5 +1,6 @@
 """Vector instructions as the chip encodes them, on its numbered registers."""
 
+from engine.hardware.matrix_unit import MAGNITUDE, ONE, SIGN
 from engine.machine.compiled.records.core import VECTOR_BYTES, Core, core_at, vector_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.state import RUNNING, bits, signed
@@ -10,9 +11,6 @@ from engine.machine.compiled.tensix.vector import lanes, lanewise, transfers
 from engine.machine.compiled.tensix.vector.fma import multiply_add
 from engine.machine.compiled.tensix.vector.lanes import (
     ALL,
-    MAGNITUDE,
-    ONE,
-    SIGN,
     WRITABLE,
     Lanes,
     lanes_of,

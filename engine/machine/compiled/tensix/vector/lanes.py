@@ -8,7 +8,7 @@ from engine.native.pointers import address_of
 from engine.native.vectors import filler, loader, numbering, storer, where
 
 Lanes = Any
-ALL, SIGN, MAGNITUDE, ONE = 0xFFFFFFFF, -0x80000000, 0x7FFFFFFF, 0x3F800000
+ALL = 0xFFFFFFFF
 REGISTER_COUNT, WRITABLE = 18, 8
 ZERO_REGISTER, ONE_REGISTER, RESULT_REGISTER, SPARE_REGISTER = 9, 10, 16, 17  # The last two are the machine's own.
 # A vector's origins have one bit for each recent load, and one that says that values have crossed between lanes.

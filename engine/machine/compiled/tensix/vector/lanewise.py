@@ -1,6 +1,6 @@
 """The vector instructions that make one vector from their registers VC and VD, and from an immediate."""
 
-from engine.hardware.matrix_unit import exponent_of, top_bit
+from engine.hardware.matrix_unit import INFINITY, MAGNITUDE, SIGN, exponent_of, top_bit
 from engine.machine.compiled.records.core import Core, vector_at
 from engine.machine.compiled.state import signed
 from engine.machine.compiled.tensix import opcodes as op
@@ -8,8 +8,6 @@ from engine.machine.compiled.tensix.config import next_random
 from engine.machine.compiled.tensix.marking import order
 from engine.machine.compiled.tensix.vector.lanes import (
     CROSSED,
-    MAGNITUDE,
-    SIGN,
     ZERO_REGISTER,
     Lanes,
     derive,
@@ -27,7 +25,7 @@ from engine.native.compiling import compiled, inlined
 from engine.native.pointers import address_of
 from engine.native.vectors import maximum, minimum, multiply_high, shift_signed, shuffler, to_float, where
 
-_FRACTION, _INFINITY = 0x7FFFFF, 0x7F800000
+_FRACTION = 0x7FFFFF
 _NEAREST, _STOCHASTIC, _TOWARDS_ZERO = range(3)
 ROTATE, SHIFT_IN_ZERO, SHIFT_BY_VECTOR, SHIFT_BY_IMMEDIATE = range(3, 7)  # Modes of SFPSHFT2.
 _rotated = shuffler([lane - 1 if lane % 8 else lane + 7 for lane in range(32)])
@@ -74,7 +72,7 @@ def _reciprocal(c: Lanes) -> Lanes:
         trial = quotient | 128 >> bit
         quotient = where(trial * divisor <= 1 << 17, trial, quotient)
     size = 253 - exponent_of(c) << 23 | (quotient + 1 >> 1) - 128 << 16
-    return where(exponent_of(c) == 0, _INFINITY, where(exponent_of(c) >= 253, 0, size)) | c & SIGN
+    return where(exponent_of(c) == 0, INFINITY, where(exponent_of(c) >= 253, 0, size)) | c & SIGN
 
 
 @compiled
@@ -98,10 +96,10 @@ def compute(core: Core, result: int, word: int, vc: int, vd: int) -> bool:
         value = c & _FRACTION | (0 if mode & 1 else 0x800000)
     elif opcode == op.SFPDIVP2:
         exponent = where(exponent_of(c) == 255, 255, exponent_of(c) + immediate) if mode & 1 else lanes_of(immediate)
-        value = c & ~_INFINITY | (exponent & 255) << 23
+        value = c & ~INFINITY | (exponent & 255) << 23
     elif opcode == op.SFPSETEXP:
         exponent, second = (lanes_of(immediate), zero) if mode & 1 else (d >> 23 if mode & 2 else d, vd)
-        value = c & ~_INFINITY | (exponent & 255) << 23
+        value = c & ~INFINITY | (exponent & 255) << 23
     elif opcode == op.SFPSETMAN:
         fraction, second = (lanes_of(immediate << 11), zero) if mode & 1 else (d, vd)
         value = c & ~_FRACTION | fraction & _FRACTION
@@ -109,7 +107,7 @@ def compute(core: Core, result: int, word: int, vc: int, vd: int) -> bool:
         sign, second = (lanes_of(immediate << 31), zero) if mode & 1 else (d, vd)
         value = c & MAGNITUDE | sign & SIGN
     elif opcode == op.SFPABS:
-        value = where(c & MAGNITUDE > _INFINITY, c, c & MAGNITUDE) if mode & 1 else maximum(c, -c)
+        value = where(c & MAGNITUDE > INFINITY, c, c & MAGNITUDE) if mode & 1 else maximum(c, -c)
     elif opcode == op.SFPLZ:
         c = c & MAGNITUDE if mode & 4 else c
         value = where(c < 0, 0, where(c == 0, 32, 31 - top_bit(c)))

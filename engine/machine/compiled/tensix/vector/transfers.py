@@ -1,6 +1,7 @@
 """SFPLOAD and SFPSTORE, between a vector and DST."""
 
 from engine.events import links
+from engine.hardware.matrix_unit import MAGNITUDE, SIGN
 from engine.machine.compiled.records.core import Core, Pipe, core_at, pipe_at, vector_at
 from engine.machine.compiled.records.thread import Thread
 from engine.machine.compiled.rows import add_link
@@ -13,8 +14,6 @@ from engine.machine.compiled.tensix.requests import FORMAT, refuse
 from engine.machine.compiled.tensix.vector.lanes import (
     CROSSED,
     LOADS_REMEMBERED,
-    MAGNITUDE,
-    SIGN,
     Lanes,
     enabled,
     lane_numbers,
