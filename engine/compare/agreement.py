@@ -1,6 +1,6 @@
 """Pairs each ttnn result with its torch tensor, and says whether rounding explains the error between them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -35,6 +35,7 @@ class Standings(dict[Result, Standing]):
     def __init__(self, results: list[Result], search: Search) -> None:
         self.search, self._results = search, results
         self._paired: set[Reference] = set()
+        self._made_from_paired: set[Reference] = set()
         self._twins: dict[Reference, list[Reference]] = {}
         self._parts = Parts(search.spool)
         for result in results:
@@ -42,7 +43,15 @@ class Standings(dict[Result, Standing]):
                 assemble(result, search, partial(self._in_parts, result) if result.parents else None)
             standing = self[result] = self._computed(result) if result.parents else self._uploaded(result)
             if standing.match:
-                self._paired.update(standing.match.references)
+                self._pair(standing.match.references)
+
+    def _pair(self, references: Sequence[Reference]) -> None:
+        self._paired.update(references)
+        waiting = list(references)
+        while waiting:
+            fresh = set(waiting.pop().children) - self._made_from_paired
+            self._made_from_paired |= fresh
+            waiting += fresh
 
     def _uploaded(self, result: Result) -> Standing:
         """Any value may be put on the device. It is the op that uses a wrong one that departs."""
@@ -123,8 +132,9 @@ class Standings(dict[Result, Standing]):
         return self._twins[uploaded]
 
     def _gain(self, reference: Reference, depth: int = 6) -> float:
-        """One ttnn op may do the work of several torch calls."""
-        fused = (one for one in reference.parents if depth and one not in self._paired and not one.is_aside)
+        """One ttnn op may do the work of several torch calls. Those that make a table of constants magnify nothing."""
+        unpaired = (one for one in reference.parents if depth and one not in self._paired and not one.is_aside)
+        fused = (one for one in unpaired if one in self._made_from_paired)
         return max(reference.gain, 1) * max((self._gain(one, depth - 1) for one in fused), default=1.0)
 
 

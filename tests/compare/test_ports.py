@@ -10,7 +10,7 @@ from workbench import sources
 from workbench.sources import Request
 
 PORT = str(Path(__file__).parents[1] / "support" / "planted_port.py")
-HABITS = [(), ("reordered", "padded")]
+HABITS = [(), ("reordered",), ("reordered", "padded")]
 
 
 def run(*arguments):
