@@ -5,16 +5,13 @@ Run: python benchmarks/jobs.py [--ttnn installed|builtin] [JOB …]. It needs Li
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
-from tui import RIGHT, TILESCOPE, Terminal
+from commands import JOBS_SCRIPT, TILESCOPE, usage_of, usage_under_pytest
+from tui import RIGHT, Terminal
 
 from workbench import hosts
 
-WORKLOAD = str(Path(__file__).parent / "workloads" / "jobs.py")
 # The built-in ttnn has no sort, and runs no C++.
 JOBS = {
     hosts.BUILTIN: ("conv2d", "attention", "topk", "scalar"),
@@ -33,17 +30,6 @@ COLUMNS = (
 )
 
 
-def usage_of(*command, **environment):
-    """Of a command and its children."""
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        output.seek(0)
-        if status:
-            sys.exit(f"{' '.join(command)} failed:\n{output.read()}")
-    return usage
-
-
 def in_the_tui(*arguments):
     """The CPU seconds up to the debugger's first frame, and those of the slowest of some keys."""
     with Terminal(["debug", *arguments], (200, 50)) as terminal:
@@ -55,32 +41,21 @@ def in_the_tui(*arguments):
 
 
 def row(host, job, scale, file):
-    source, arguments = (WORKLOAD, "--ttnn", host), ("--", job, str(scale))
-    pytest = (
-        sys.executable,
-        "-m",
-        "pytest",
-        "-p",
-        "no:cacheprovider",
-        WORKLOAD,
-        "--tilescope",
-        "--tilescope-ttnn",
-        host,
-    )
+    source, arguments = (JOBS_SCRIPT, "--ttnn", host), ("--", job, str(scale))
     run = (*TILESCOPE, "run", *source)
     if host == hosts.INSTALLED:
         # This compiles the kernels.
         usage_of(*run, *arguments)
     usages = [
         usage_of(*run, *arguments),
-        usage_of(*pytest, JOB=f"{job} {scale}"),
+        usage_under_pytest(job, scale, host, os.path.dirname(file)),
         usage_of(*TILESCOPE, "compare", *source, *arguments),
         usage_of(*run, "--save", file, *arguments),
         usage_of(*TILESCOPE, "why", file),
     ]
     opening, key = in_the_tui(*source, *arguments)
-    seconds = [*(usage.ru_utime + usage.ru_stime for usage in usages), opening]
-    sizes = f"{os.path.getsize(file) / 2**20:.0f}", f"{max(usage.ru_maxrss for usage in usages) / 2**20:.1f}"
+    seconds = [*(usage.cpu for usage in usages), opening]
+    sizes = f"{os.path.getsize(file) / 2**20:.0f}", f"{max(usage.gib for usage in usages):.1f}"
     return f"{job} ×{scale}", *(f"{one:.1f}" for one in seconds), f"{1000 * key:.0f}", *sizes
 
 

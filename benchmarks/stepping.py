@@ -6,14 +6,11 @@
 The arguments are those of `tilescope debug`. A key's time runs until its frame begins. It needs Linux.
 """
 
-import resource
 import sys
 import time
 from collections import defaultdict
 
-from tui import Terminal, p95
-
-POSITION = r"op +\d+/(\d+) \S+ +step +\d+/(\d+)"
+from tui import POSITION, Terminal, p95
 
 
 def steps_of_op(terminal):
@@ -48,4 +45,4 @@ if __name__ == "__main__":
         for name, times in visit_every_op(terminal, last_op).items():
             usual, slowest = 1000 * min(p95(times), max(times)), 1000 * max(times)
             print(f"{name}: {usual:.0f} ms at the 95th percentile, {slowest:.0f} at most")
-    print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20:.1f} GiB")
+    print(f"largest process: {terminal.usage.gib:.1f} GiB")

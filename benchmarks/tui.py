@@ -11,6 +11,7 @@ import pty
 import random
 import re
 import select
+import signal
 import statistics
 import struct
 import subprocess
@@ -19,6 +20,8 @@ import tempfile
 import termios
 import time
 from pathlib import Path
+
+from commands import TILESCOPE, usage_of_children
 
 HEADER = """
 import torch, ttnn
@@ -52,8 +55,8 @@ dealt = ttnn.ShardTensorToMesh(mesh, dim=3)
 x = ttnn.from_torch(torch.randn(1, 1, 512, 1024).bfloat16(), layout=ttnn.TILE_LAYOUT, mesh_mapper=dealt)
 ttnn.all_gather(ttnn.to_device(x, mesh), dim=3)
 """
-TILESCOPE = [sys.executable, "-m", "workbench"]
 RIGHT, LEFT, DOWN, PAGE_UP, PAGE_DOWN = "\x1b[C", "\x1b[D", "\x1b[B", "\x1b[5~", "\x1b[6~"
+POSITION = r"op +\d+/(\d+) \S+ +step +\d+/(\d+)"
 QUIET_SECONDS = 0.08  # of silence, after which a frame is whole
 ESCAPES = re.compile(r"\x1b\[[0-9;?<>=]*[ -/]*[@-~]")
 
@@ -68,7 +71,7 @@ class Terminal:
         environment |= {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
         self.began = time.perf_counter()
         self._process = subprocess.Popen(
-            TILESCOPE + arguments, stdin=slave, stdout=slave, stderr=slave, env=environment
+            [*TILESCOPE, *arguments], stdin=slave, stdout=slave, stderr=slave, env=environment
         )
         os.close(slave)
 
@@ -76,8 +79,8 @@ class Terminal:
         return self
 
     def __exit__(self, *_):
-        self._process.kill()
-        self._process.wait()
+        os.kill(self._process.pid, signal.SIGKILL)
+        self.usage = usage_of_children(self.began)
         os.close(self._master)
 
     def _read(self, seconds):

@@ -97,13 +97,50 @@ def scalar_cpp(device, scale):
     return scalar(device, scale, RUNNING_SUM, pages=1200)
 
 
+def feed_forward(x, up, down, gather=lambda y: y):
+    return x + gather(ttnn.gelu(ttnn.layer_norm(x) @ up) @ down)
+
+
+def mlp_values(scale):
+    """Its operands, and its result."""
+    x, up, down = torch.randn(1, 1, 171 * scale, 416), torch.randn(416, 1280) / 20, torch.randn(1280, 416) / 36
+    return x, up, down, x + F.gelu(F.layer_norm(x, (416,)) @ up) @ down
+
+
+def mlp(device, scale):
+    *operands, wanted = mlp_values(scale)
+    return feed_forward(*(put(one, device) for one in operands)), wanted
+
+
+def mesh_mlp(mesh, scale):
+    """Each chip has a part of the hidden layer."""
+    *operands, wanted = mlp_values(scale)
+    mappers = ttnn.ReplicateTensorToMesh(mesh), ttnn.ShardTensorToMesh(mesh, 1), ttnn.ShardTensorToMesh(mesh, 0)
+    dealt = (
+        ttnn.to_device(ttnn.from_torch(one, ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, mesh_mapper=mapper), mesh)
+        for one, mapper in zip(operands, mappers, strict=True)
+    )
+    return ttnn.get_device_tensors(feed_forward(*dealt, ttnn.all_reduce))[0], wanted
+
+
+def faulty_power(device, scale):
+    """ttnn 0.81.1 gets one element wrong."""
+    x = torch.ones(171 * scale, 1270)
+    x[150, 1111] = 0.0629
+    return ttnn.pow(ttnn.from_torch(x, ttnn.float32, layout=ttnn.TILE_LAYOUT, device=device), 1000.0), None
+
+
 def run(name, scale):
     torch.manual_seed(0)
-    device = ttnn.open_device(device_id=0, l1_small_size=32768)
+    if name.startswith("mesh"):
+        ttnn.set_fabric_config(ttnn.FabricConfig.FABRIC_1D)
+        device, close = ttnn.open_mesh_device(ttnn.MeshShape(1, 8)), ttnn.close_mesh_device
+    else:
+        device, close = ttnn.open_device(device_id=0, l1_small_size=32768), ttnn.close_device
     result, wanted = globals()[name](device, int(scale))
-    found, wanted = ttnn.to_torch(result).float().flatten(), wanted.float().flatten()
-    assert (found - wanted).norm() < 0.05 * wanted.norm()
-    ttnn.close_device(device)
+    found = ttnn.to_torch(result).float().flatten()
+    assert wanted is None or (found - wanted.flatten()).norm() < 0.05 * wanted.float().norm()
+    close(device)
 
 
 def test_job():
