@@ -55,7 +55,7 @@ class Tilescope:
             bug, asked = given.tilescope_bug, given.tilescope_ttnn
             swap = sources.old_behaviour(bug)
             host = hosts.for_old_behaviour(bug, asked) if bug else hosts.choose(asked)
-            self._checked = bug is not None
+            self._bug, self._checked = bug, bug is not None
             self._compares = given.tilescope_compare
             self._stack = contextlib.ExitStack()
             # Code at the top of a module runs under this session, and each test under its own.
@@ -84,7 +84,7 @@ class Tilescope:
 
     def _session(self) -> Session:
         session = Session(self._chip, self._schedule, self._checked, compares=self._compares)
-        session.recording.ttnn = self._outer.recording.ttnn
+        session.recording.ttnn, session.recording.with_bug = self._outer.recording.ttnn, self._bug
         session.recording.has_unlisted_tensors = self._outer.recording.has_unlisted_tensors
         return session
 

@@ -151,6 +151,7 @@ def run_script(
     folder, file = Path.cwd() if form == "module" else path.resolve().parent, os.path.abspath(path)
     recording = session.recording
     recording.title, session.outer_line = path.name, Line(file, 0) if form == "executable" else None
+    recording.with_bug = bug
     recording.folder = str(folder) if form == "module" else os.path.dirname(file)
     argv, search_path, directory, main = sys.argv, sys.path[:], os.getcwd(), sys.modules["__main__"]
     sys.argv = [str(path), *arguments]

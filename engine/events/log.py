@@ -1,7 +1,7 @@
 """The events of one launch, which may span programs and chips, and the questions that every reader asks of them."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Protocol
@@ -100,6 +100,10 @@ class Events:
     def inside(self, call: int, place: int) -> list[InnerValue] | None:
         """How a call's vector code made the element at a place in DST. None unless the launch can be run again."""
         return None
+
+    def run_again(self, store: Callable[[np.ndarray], object]) -> dict[str, np.ndarray]:
+        """If a second run makes some tables, this gives them and keeps none. The results are only lent, to `store`."""
+        return {}
 
     @property
     def nbytes(self) -> int:

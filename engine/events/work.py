@@ -32,7 +32,10 @@
     VECTOR_WAITS,  # Uses of a multiply-add's result by the very next instruction.
     PACKS,
     PACKED_BYTES,
-    # The rest are single events. The amount of these two is 0 for SrcA and 1 for SrcB.
+) = range(29)
+# The rest are single events. Saved files hold these numbers, so each list grows only at its end.
+(
+    # The amount of these two is 0 for SrcA and 1 for SrcB.
     HAND_OVER,
     RELEASE,
     # The amount is the number of one of the coprocessor's semaphores. A wait has above it how many of the latest
@@ -46,6 +49,6 @@
     ZONE_LETTERS,  # Four bytes of the name of the zone that begins next.
     BEGIN_ZONE,
     END_ZONE,
-) = range(40)
-TALLY_COUNT, KIND_COUNT = HAND_OVER, END_ZONE + 1
+) = range(64, 75)
+TALLY_COUNT, KIND_COUNT = PACKED_BYTES + 1, END_ZONE + 1
 SEMAPHORE_BITS, RING_COUNT = 3, 16

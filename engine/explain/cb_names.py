@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def _name_at(events: Events, call: int, cb: int, source_of: SourceOf) -> str:
         passed = _argument(_text_from(site.line, source_of), site.name, _position(events, call, cb))
     frames = list(_frames(events, call))
     for (function, line), (_, caller) in zip(frames, frames[1:], strict=False):
-        parameters = _parameters(function, line, source_of)
+        parameters = _parameters(function, source_of(line.file), line.number)
         if passed not in parameters:
             break
         passed = _argument(_text_from(caller, source_of), function, parameters.index(passed))
@@ -89,8 +90,13 @@ def _bare(function: str) -> str:
     return function.rpartition("::")[2]
 
 
+@lru_cache(maxsize=64)
+def _lines_of(source: str) -> list[str]:
+    return bare_code(source).split("\n")
+
+
 def _text_from(line: Line, source_of: SourceOf) -> str:
-    return bare_code("\n".join(source_of(line.file).split("\n")[line.number - 1 :][:_LINES_A_CALL]))
+    return "\n".join(_lines_of(source_of(line.file))[line.number - 1 :][:_LINES_A_CALL])
 
 
 def _lists(text: str, function: str) -> list[re.Match[str]]:
@@ -105,9 +111,10 @@ def _argument(text: str, function: str, position: int) -> str:
     return arguments[position] if 0 <= position < len(arguments) else ""
 
 
-def _parameters(function: str, line: Line, source_of: SourceOf) -> list[str]:
+@lru_cache(maxsize=1024)
+def _parameters(function: str, source: str, line: int) -> list[str]:
     """Of the function that a line lies in."""
-    text = bare_code("\n".join(source_of(line.file).split("\n")[: line.number]))
+    text = "\n".join(_lines_of(source)[:line])
     declared = (_split(text, found.end()) for found in _lists(text, function)[-1:])
     return ["".join(re.findall(r"\w+", one.partition("=")[0])[-1:]) for each in declared for one in each]
 

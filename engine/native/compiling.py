@@ -118,8 +118,8 @@ def address_of_entry(entry: Any) -> int:
 
 @cache
 def with_arrays(function: Function) -> Function:
-    """A function that Python calls with arrays, and that may make more."""
-    dispatcher = njit(error_model="numpy")(function)
+    """A function that Python calls with arrays, and that may make more. Other threads run meanwhile."""
+    dispatcher = njit(error_model="numpy", nogil=True)(function)
     dispatcher._cache = _Cache(function)
     return dispatcher
 

@@ -1,6 +1,7 @@
 """Keeps a recording under its cap by dropping the detail of ops: the oldest first, and those that were chosen last."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from engine import limits
@@ -29,6 +30,16 @@ def drop_detail(op: Op) -> None:
         holder.golden = None
         for snapshots in (holder.inputs, holder.outputs):
             snapshots[:] = [replace(snapshot, pages=None, unset=False) for snapshot in snapshots]
+
+
+def without_detail(recording: Recording, dropped: Iterable[Op]) -> Recording:
+    """A copy in which these ops are only listed. The recording itself loses nothing."""
+    ops = list(recording.ops)
+    for op in dropped:
+        parts = tuple(replace(part, inputs=list(part.inputs), outputs=list(part.outputs)) for part in op.parts)
+        ops[op.index] = replace(op, inputs=list(op.inputs), outputs=list(op.outputs), parts=parts)
+        drop_detail(ops[op.index])
+    return replace(recording, ops=ops)
 
 
 class Budget:

@@ -112,6 +112,8 @@ class Recording:
     # The launches of an op may pass temporaries to one another that the host does not list, and that are only bytes.
     has_unlisted_tensors: bool = False
     scenario: tuple[str, str] | None = None  # its id and variant, if that is what was run
+    schedule: int | None = None  # The seed that varied the interleaving.
+    with_bug: str | None = None  # The scenario on whose old behaviour a script ran.
     ops: list[Op] = field(default_factory=list)
     buffers: list[Buffer] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)

@@ -57,7 +57,7 @@ class Session:
 
     @cached_property
     def recording(self) -> Recording:
-        return Recording(self.chip)
+        return Recording(self.chip, schedule=self.schedule)
 
     @cached_property
     def budget(self) -> Budget:

@@ -25,7 +25,7 @@ from engine.recording.saved.composites import Record
 from engine.recording.saved.kinds import Kind
 
 NOT_SAVED = {
-    Chip: {"card", "may_grow"},
+    Chip: {"may_grow"},
     Launch: {"make_events", "held_bytes", "deferred"},
     Recording: {"write_indexes", "folder", "gather_sources"},
 }

@@ -17,7 +17,6 @@ from workbench.shrinking.repro import Repro, repro_of
 from workbench.shrinking.script import script_of
 from workbench.shrinking.search import Search
 from workbench.shrinking.trials import OutOfTime, Trials, save_values
-from workbench.sources import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +43,7 @@ def execute(args: argparse.Namespace) -> int:
             f"{op_title(op)} has no finding." if args.op is not None else "The run has no finding at an op."
         )
     finding, repro, is_cut_short = findings[0], repro_of(op), False
-    with closing(Trials(_run_options(request, recording), args.seconds)) as trials:
+    with closing(Trials(_run_options(recording), args.seconds)) as trials:
         search = Search(
             finding, repro, trials, lambda search: _show(f"trial {trials.count + 1}: {_shapes(search.best)}")
         )
@@ -69,12 +68,12 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_options(request: Request, recording: Recording) -> list[str]:
+def _run_options(recording: Recording) -> list[str]:
     chip, host = recording.chip, hosts.choose(hosts.BUILTIN if recording.ttnn == hosts.BUILTIN else hosts.INSTALLED)
     last = chip.cores[-1]
     name = name_of(chip)
     given = {"ttnn": host, "chip" if name in FAMILIES else "card": name, "grid": f"{last.x + 1}x{last.y + 1}"}
-    asked = {"with-bug": request.with_bug, "schedule": request.schedule}
+    asked = {"with-bug": recording.with_bug, "schedule": recording.schedule}
     return [f"--{name}={value}" for name, value in (given | asked).items() if value is not None]
 
 

@@ -50,19 +50,16 @@ class _Checkpoints:
         running = self._session.op
         self._save(self._session.recording, [] if running is None else [running], _WHOLE)
 
-    def _save(self, recording: Recording, without_detail: Sequence[Op], note: str) -> None:
+    def _save(self, recording: Recording, only_listed: Sequence[Op], note: str) -> None:
         from engine.recording import archive
-        from engine.recording.budget import drop_detail
+        from engine.recording.budget import without_detail
 
         self._keep_output()
-        ops = list(recording.ops)
-        for op in without_detail:
-            ops[op.index] = replace(op, inputs=list(op.inputs), outputs=list(op.outputs))
-            drop_detail(ops[op.index])
-        output, notes = self._session.recording.output, [*recording.notes, note]
+        copy = without_detail(recording, only_listed)
+        copy.output, copy.notes = self._session.recording.output, [*recording.notes, note]
         # A full disk must not end a run that may never need its checkpoint.
         with suppress(OSError):
-            archive.save(replace(recording, ops=ops, output=output, notes=notes), self._path, is_private=True)
+            archive.save(copy, self._path, is_private=True)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import threading
 from pathlib import Path
 
 from engine.recording import archive
+from engine.recording.budget import without_detail
 from engine.recording.model import Recording
 from workbench import sources
 from workbench.sources import Request
@@ -41,12 +42,12 @@ class ShrinkRun:
             return self._run([*sources.python_command("workbench.cli"), "shrink", *options, *self._source(folder)])
 
     def _source(self, folder: str) -> list[str]:
-        request = self._request
-        # A recording cannot say how it was scheduled, or which old behaviour it ran on.
-        if not sources.is_script(request) or request.with_bug or request.schedule is not None:
+        request, recording = self._request, self._recording
+        if not sources.is_script(request):
             return sources.command_words(request)
         self.progress, saved = "saving the recording", Path(folder, f"run{sources.RECORDING_SUFFIX}")
-        archive.save(self._recording, saved)
+        others = (op for op in recording.ops if op.index != self.op)
+        archive.save(without_detail(recording, others), saved, is_private=True)
         self.progress = "starting"
         return [str(saved)]
 

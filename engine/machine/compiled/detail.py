@@ -3,7 +3,7 @@
 import mmap
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -57,6 +57,13 @@ class Rerunner:
             self._kept.move_to_end(key)
             return self._kept[key]
 
+    def lend_results(self, run: Run, store: Callable[[np.ndarray], object]) -> Detail:
+        """It gives the rest of the detail."""
+        with self._lock:
+            self._run(*run)
+            store(self._hardware.table(*tabulating.DETAIL["results"]))
+            return tabulating.detail(self._hardware, but="results")
+
     def log_of_lane(self, run: Run, thread: int, begun_call: int, lane: int) -> np.ndarray:
         with self._lock:
             world, log = self._hardware.world, np.zeros(watch.MOST_OPERATIONS, watch.OPERATION)
@@ -104,6 +111,9 @@ class EventsWithDetail(Events):
         self._detail = partial(rerunner.detail_of, object(), self._run)
         for name in tabulating.DETAIL:
             delattr(self, name)
+
+    def run_again(self, store: Callable[[np.ndarray], object]) -> Detail:
+        return {} if "results" in vars(self) else self._rerunner.lend_results(self._run, store)
 
     def restore(self, hardware: Hardware) -> None:
         plan, start, first_reads, _ = self._run

@@ -45,9 +45,9 @@ def _kept(hardware: Hardware, numbers: np.ndarray, table: int, row: np.dtype) ->
     return found
 
 
-def detail(hardware: Hardware) -> dict[str, np.ndarray]:
+def detail(hardware: Hardware, but: str = "") -> dict[str, np.ndarray]:
     numbers = _call_numbers(hardware)
-    found = {name: _kept(hardware, numbers, table, row) for name, (table, row) in DETAIL.items() if name != "work"}
+    found = {name: _kept(hardware, numbers, *DETAIL[name]) for name in DETAIL if name not in ("work", but)}
     return found | {"work": work_of(hardware)}
 
 

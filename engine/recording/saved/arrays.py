@@ -9,6 +9,7 @@ from engine.recording.saved.container import BLOCK_BYTES, StoredBytes, check
 from engine.recording.saved.kinds import COUNT, Kind, OneOf, Reader, Writer
 
 _NUMBERS = ("|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8")
+_ROWS_AT_A_TIME = 1 << 17  # A whole column would take fresh memory, which is slow to touch.
 
 
 class Array(Kind):
@@ -45,7 +46,8 @@ class Table(Kind):
     def write(self, value: np.ndarray, writer: Writer) -> list[int]:
         start = writer.blocks.size
         for column in self.columns if len(value) else ():
-            writer.blocks.add(value[column])
+            for first in range(0, len(value), _ROWS_AT_A_TIME):
+                writer.blocks.add(value[column][first : first + _ROWS_AT_A_TIME])
         return [start, len(value)]
 
     def read(self, entry: Any, reader: Reader) -> np.ndarray:
@@ -55,8 +57,12 @@ class Table(Kind):
         check(rows * self._row.itemsize <= 2 * reader.allowance, f"there is no room for {rows:,} rows")
         table = np.zeros(rows, self._row)
         for column in stored:
-            table[column] = values = reader.array(start, self._row[column], [rows])
-            start += values.nbytes
+            cells = table[column]
+            reader.spend(cells.nbytes)
+            for first in range(0, rows, _ROWS_AT_A_TIME):
+                part = cells[first : first + _ROWS_AT_A_TIME]
+                part[:] = reader.blocks.read(start, part.nbytes).view(part.dtype)
+                start += part.nbytes
         return table
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from engine import limits
 from engine.hardware.addresses import chip_of
+from engine.hardware.cards import CARDS
 from engine.hardware.chips import CHIPS, Chip
 from engine.placement.allocator import Buffer
 from engine.placement.pages import place
@@ -48,6 +49,7 @@ def check_chip(chip: Chip) -> None:
     check(1 <= chip.grid.x <= largest.x and 1 <= chip.grid.y <= largest.y, "the chip has no such grid")
     check(chip.grid.x <= len(set(columns)) == len(columns), "the chip's columns do not match its grid")
     check(chip.noc_first_row + chip.grid.y < 63, "the chip's rows do not match its grid")
+    check(not chip.card or CARDS[chip.card].family.name == chip.name, "the card has no such chip")
     check(chip.l1_base < chip.l1_size and chip.dram_base < chip.dram_size, "the chip has no memory to allocate")
 
 

@@ -15,7 +15,12 @@ import zstandard
 from engine import limits
 
 BLOCK_BYTES = 1 << 18
-_CACHED_BLOCKS, _BLOCKS_AT_A_TIME = 256, 64
+# A block has the first byte of each of its words, then the second of each, and so on. Like bytes compress better.
+WORD_BYTES = 4
+_CACHED_BLOCKS, _BLOCKS_AT_A_TIME = 256, 32
+_ALIGNMENT = 16
+_SMALL = zstandard.ZstdCompressionParameters.from_level(1, source_size=BLOCK_BYTES, min_match=7, hash_log=10)
+_QUICK = zstandard.ZstdCompressionParameters.from_level(-30, source_size=BLOCK_BYTES)
 
 
 class UnreadableRecording(Exception):
@@ -80,10 +85,14 @@ def to_json(document: Any) -> bytes:
 class BlockWriter:
     """It compresses many blocks at a time, on all the computer's cores."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, is_quick: bool = False) -> None:
+        """A quick one takes half the time, for a file that is up to half as large again."""
         self.size = self._written = 0
-        self._archive, self._compressor = archive, zstandard.ZstdCompressor(level=1)
-        self._batch = np.empty(_BLOCKS_AT_A_TIME * BLOCK_BYTES, np.uint8)
+        self._archive = archive
+        self._compressor = zstandard.ZstdCompressor(compression_params=_QUICK if is_quick else _SMALL)
+        self._spare_ended = np.empty(_BLOCKS_AT_A_TIME * BLOCK_BYTES + WORD_BYTES, np.uint8)
+        self._batch = self._spare_ended[:-WORD_BYTES]
+        self._planes = np.empty_like(self._batch)
 
     def add(self, array: np.ndarray) -> int:
         """Say where its bytes start."""
@@ -94,48 +103,74 @@ class BlockWriter:
             room[: len(part)] = part
             self.size += len(part)
             if len(part) == len(room):
-                self.flush()
+                self._flush()
         return start
 
-    def flush(self) -> None:
-        """Nothing may be added after it, unless the last block is full."""
-        held = self._batch[: self.size - self._written]
-        blocks: list[Any] = [held[start : start + BLOCK_BYTES].data for start in range(0, len(held), BLOCK_BYTES)]
+    def finish(self) -> None:
+        self.add(np.zeros(-self.size % WORD_BYTES, np.uint8))
+        self._flush()
+
+    def _flush(self) -> None:
+        held = self.size - self._written
+        blocks: list[Any] = [self._in_planes(at, min(at + BLOCK_BYTES, held)) for at in range(0, held, BLOCK_BYTES)]
         frames = self._compressor.multi_compress_to_buffer(blocks, threads=-1) if blocks else ()
         for position in range(len(blocks)):
             name = _block_name(self._written // BLOCK_BYTES + position)
             self._archive.writestr(name, frames[position].tobytes(), zipfile.ZIP_STORED)
         self._written = self.size
 
+    def _in_planes(self, start: int, end: int) -> memoryview:
+        for byte, plane in enumerate(self._planes[start:end].reshape(WORD_BYTES, -1)):
+            # To cut whole words down to their lowest byte is twice as fast as to pick every fourth byte.
+            plane[:] = self._spare_ended[start + byte : end + byte].view("<u4")
+        return self._planes[start:end].data
+
 
 class BlockReader:
     """It keeps the file open, so a recording outlives the removal or replacement of its file."""
 
-    def __init__(self, archive: zipfile.ZipFile, name: object, size: int) -> None:
+    def __init__(self, archive: zipfile.ZipFile, name: object, size: int, word_bytes: int) -> None:
         check(size <= len(archive.filelist) * BLOCK_BYTES, "blocks are missing")
-        self.name, self.size, self._archive = name, size, archive
-        self._block = lru_cache(_CACHED_BLOCKS)(self._unpack)
+        check(word_bytes in (1, WORD_BYTES) and size % word_bytes == 0, "the blocks do not hold whole words")
+        self.name, self.size, self._archive, self._word_bytes = name, size, archive, word_bytes
+        self._planes = lru_cache(_CACHED_BLOCKS)(self._unpack)
+        self._checked: set[int] = set()
 
     def read(self, start: int, size: int) -> np.ndarray:
         check(0 <= start <= start + size <= self.size, "it lies outside the blocks")
-        found, done = np.empty(size, np.uint8), 0
-        while done < size:
-            number, offset = divmod(start + done, BLOCK_BYTES)
-            part = self._block(number)[offset : offset + size - done]
-            found[done : done + len(part)] = part
-            done += len(part)
-        return found
+        width = self._word_bytes
+        first, skipped = divmod(start, width)
+        count, done = -(-(skipped + size) // width), 0
+        # The bytes that are wanted start where any type may, whatever comes before them in their first word.
+        found = np.empty(_ALIGNMENT + count * width, np.uint8)
+        words = found[_ALIGNMENT - skipped :][: count * width].reshape(count, width)
+        while done < count:
+            number, offset = divmod(first + done, BLOCK_BYTES // width)
+            planes = self._planes(number)[:, offset : offset + count - done]
+            for byte, plane in enumerate(planes):
+                words[done : done + len(plane), byte] = plane
+            done += planes.shape[1]
+        return found[_ALIGNMENT : _ALIGNMENT + size]
 
-    def check_blocks(self, start: int, end: int) -> None:
-        for number in range(start // BLOCK_BYTES, -(-end // BLOCK_BYTES)):
-            self._block(number)
+    def check_blocks(self) -> None:
+        """Those that nothing has read yet, many at a time, on all the computer's cores."""
+        numbers = [number for number in range(-(-self.size // BLOCK_BYTES)) if number not in self._checked]
+        unpacker = zstandard.ZstdDecompressor()
+        for start in range(0, len(numbers), _BLOCKS_AT_A_TIME):
+            frames: list[Any] = list(map(self._frame, numbers[start : start + _BLOCKS_AT_A_TIME]))
+            unpacker.multi_decompress_to_buffer(frames, threads=-1)
+
+    def _frame(self, number: int) -> bytes:
+        frame = read_member(self._archive, _block_name(number), 2 * BLOCK_BYTES)
+        size = min(self.size - number * BLOCK_BYTES, BLOCK_BYTES)
+        check(zstandard.frame_content_size(frame) == size, f"block {number} has the wrong size")
+        return frame
 
     def _unpack(self, number: int) -> np.ndarray:
         with refusing(self.name):
-            frame = read_member(self._archive, _block_name(number), 2 * BLOCK_BYTES)
-            size = min(self.size - number * BLOCK_BYTES, BLOCK_BYTES)
-            check(zstandard.frame_content_size(frame) == size, f"block {number} has the wrong size")
-            return np.frombuffer(zstandard.ZstdDecompressor().decompress(frame), np.uint8)
+            block = np.frombuffer(zstandard.ZstdDecompressor().decompress(self._frame(number)), np.uint8)
+        self._checked.add(number)
+        return block.reshape(self._word_bytes, -1)
 
 
 class StoredBytes:

@@ -12,7 +12,7 @@ from engine.events.links import Linked
 from engine.events.log import Events
 from engine.events.states import DST, CircularBuffer, DstState
 from engine.events.tables import HOST, NONE, Act
-from engine.events.work import KIND_COUNT
+from engine.events.work import HAND_OVER, KIND_COUNT, TALLY_COUNT
 from engine.hardware.addresses import DST_SLOTS, NODE_COUNT, dst_offset, split_address
 from engine.hardware.chips import Chip
 from engine.hardware.tiles import TILE
@@ -173,7 +173,8 @@ def _check_indices(events: Events, chip: Chip) -> None:
 def _check_work(events: Events) -> None:
     _within(events.work["call"], 0, len(events.calls), "the call of some work")
     _within(events.work["before"], 0, len(events.actions) + 1, "the moment of some work")
-    _within(events.work["kind"], 0, KIND_COUNT, "a kind of work")
+    kinds = np.ascontiguousarray(events.work["kind"])
+    check(((kinds < TALLY_COUNT) | (kinds >= HAND_OVER) & (kinds < KIND_COUNT)).all(), "a kind of work is unknown")
 
 
 def _check_links(events: Events) -> None:

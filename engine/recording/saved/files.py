@@ -19,6 +19,7 @@ from engine.recording.saved import event_schema, schema, version2
 from engine.recording.saved.arrays import Written
 from engine.recording.saved.consistency import check_recording
 from engine.recording.saved.container import (
+    WORD_BYTES,
     BlockReader,
     BlockWriter,
     StoredBytes,
@@ -44,26 +45,31 @@ def write(recording: Recording, stream: IO[bytes], is_private: bool = False) -> 
     launches = [launch for op in recording.ops for launch in op.launches]
     rerun = Rerun(recording) if any(launch.deferred for launch in launches) else None
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        blocks, places = BlockWriter(archive), Places()
+        blocks, places = BlockWriter(archive, is_quick=is_private), Places()
         stored = [_write_launch(launch, Writer(blocks, places, paths), rerun) for launch in launches]
         contents = _document(schema.CONTENTS, schema.Contents(recording, stored), Writer(blocks, places, paths))
-        blocks.flush()
+        blocks.finish()
         archive.writestr(_CONTENTS, contents)
-        manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "columns": event_schema.COLUMNS}
+        manifest = {"format": FORMAT, "version": VERSION, "bytes": blocks.size, "word_bytes": WORD_BYTES}
+        manifest["columns"] = event_schema.COLUMNS
         own = of_the_script([paths.stored(file) for file in recording.sources])
         manifest |= {"folder": folder} if is_private else {"script": next(iter(own), "")}
         archive.writestr(MANIFEST, to_json(manifest))
 
 
 def _write_launch(launch: Launch, writer: Writer, rerun: Rerun | None) -> schema.StoredLaunch:
-    events, start = launch.events, writer.blocks.size
+    events, start, results = launch.events, writer.blocks.size, Written(writer)
     if rerun is not None and launch.deferred is not None:
-        results = Written(writer)
-        events = Events(**{field.name: getattr(events, field.name) for field in fields(Events)})
-        events.writes, events.results = events.writes.copy(), results
-        rerun.run(launch, events.writes, results.add)
-    elif rerun is not None:
-        rerun.pass_over(launch)
+        made = {"writes": events.writes.copy()}
+        rerun.run(launch, made["writes"], results.add)
+    else:
+        made = events.run_again(results.add)
+        if rerun is not None:
+            rerun.pass_over(launch)
+    if made:
+        given: dict[str, Any] = made | {"results": results}
+        kept = {field.name: getattr(events, field.name) for field in fields(Events) if field.name not in given}
+        events = Events(**kept, **given)
     document = writer.blocks.add(np.frombuffer(_document(event_schema.EVENTS, events, writer), np.uint8))
     return schema.StoredLaunch(start, document, writer.blocks.size, launch.footprint)
 
@@ -75,8 +81,9 @@ def _document(kind: Kind, value: Any, writer: Writer) -> bytes:
 def read(
     archive: zipfile.ZipFile, manifest: dict[str, Any], name: object, lazily: bool, near: Iterable[str]
 ) -> Recording:
-    check(type(manifest["bytes"]) is int, "the manifest gives no size")
-    blocks, columns = BlockReader(archive, name, manifest["bytes"]), manifest["columns"]
+    size, word_bytes, columns = manifest["bytes"], manifest.get("word_bytes", 1), manifest["columns"]
+    check(type(size) is type(word_bytes) is int, "the manifest gives no size")
+    blocks = BlockReader(archive, name, size, word_bytes)
     folder, script = manifest.get("folder", ""), manifest.get("script", "")
     check(type(folder) is str and type(script) is str, "the manifest's paths are not strings")
     folder = folder or next((place for place in near if script and os.path.isfile(os.path.join(place, script))), "")
@@ -97,9 +104,10 @@ def read(
         launch.footprint, end = place.footprint, place.end
         launch.make_events = partial(_read_events, blocks, manifest, place, launch, recording.chip, paths)
     _keep_longest(recording, launches)
-    for launch, place in () if lazily else zip(launches, stored, strict=True):
-        blocks.check_blocks(place.start, place.end)
-        _ = launch.events
+    if not lazily:
+        for launch in launches:
+            _ = launch.events
+        blocks.check_blocks()
     return recording
 
 

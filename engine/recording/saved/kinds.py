@@ -34,11 +34,14 @@ class Reader:
         self.values: dict[tuple[str, int], Any] = {}
         self._runs: dict[tuple[int, int], np.ndarray] = {}
 
+    def spend(self, size: int) -> None:
+        check(size <= self.allowance, f"an array of {size:,} B, where the limit leaves {self.allowance:,} B")
+        self.allowance -= size
+
     def array(self, start: int, dtype: np.dtype, shape: list[int]) -> np.ndarray:
         size = math.prod(shape) * dtype.itemsize
         if (start, size) not in self._runs:
-            check(size <= self.allowance, f"an array of {size:,} B, where the limit leaves {self.allowance:,} B")
-            self.allowance -= size
+            self.spend(size)
             self._runs[start, size] = self.blocks.read(start, size)
         return self._runs[start, size].view(dtype).reshape(shape)
 

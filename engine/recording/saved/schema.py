@@ -11,6 +11,7 @@ import numpy as np
 from engine import limits
 from engine.events import states
 from engine.hardware.addresses import DST_BASE, MOST_CHIPS, NODE_COUNT, OFFSET_MASK
+from engine.hardware.cards import CARDS
 from engine.hardware.chips import CHIPS, Chip
 from engine.hardware.cores import CoreCoord, CoreRange, CoreRangeSet
 from engine.hardware.formats import DataType
@@ -55,6 +56,7 @@ CHIP = Record(
     noc_first_row=COORDINATE,
     packer_per_face=BOOLEAN,
     count=Integer(1, MOST_CHIPS),
+    card=OneOf(("", *CARDS)),
 )
 SHARD_SPEC = Record(
     config.ShardSpec,
@@ -217,6 +219,8 @@ RECORDING = Record(
     ttnn=TEXT,
     has_unlisted_tensors=BOOLEAN,
     scenario=Maybe(Row(None, id=TEXT, variant=TEXT)),
+    schedule=Maybe(WHOLE),
+    with_bug=Maybe(TEXT),
     ops=ListOf(OP),
     buffers=ListOf(BUFFER),
     findings=ListOf(FINDING),
