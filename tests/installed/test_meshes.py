@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from recordings import answers, digests
 from tours import cell_at
 
 from engine.explain.why import why_output
@@ -107,6 +108,29 @@ def test_a_chain_crosses_chips_in_a_saved_recording(ttnn, pair, tmp_path):
         hops = why_output(Replay(recording), op, op.outputs[0], (0, 0, 5, column))
         assert hops[-1].value == VALUES[owner, 0, 5, column % 64]
         assert [hop.core.chip for hop in hops if hop.core][-1] == owner
+
+
+def test_a_saved_recording_gives_every_answer_of_the_live_one(ttnn, pair, edited, tmp_path):
+    ttnn.softmax(ttnn.reduce_scatter(pair.tensor, dim=3), -1)
+    ttnn.tril(ttnn.to_device(pair.on_host(torch.full((2, 1, 32, 64), -torch.inf)), pair.mesh))
+    edited("ALWAYS_SIGNALS) {", "ALWAYS_SIGNALS) if (first) {")
+    live = pair.recording
+    assert [finding.kind for finding in live.findings] == ["golden-mismatch", "deadlock"]
+    archive.save(live, tmp_path / "run.tsrec", is_private=True)
+    opened = archive.load(tmp_path / "run.tsrec")
+    assert digests(opened) == digests(live) and answers(opened) == answers(live)
+
+
+def test_an_error_costs_the_earlier_ops_nothing(run):
+    script = """
+        ttnn.close_device(device)
+        mesh = ttnn.open_mesh_device(ttnn.MeshShape(1, 2))
+        values = torch.full((2, 1, 32, 64), -torch.inf)
+        on_host = ttnn.from_torch(values, layout=ttnn.TILE_LAYOUT, mesh_mapper=ttnn.ShardTensorToMesh(mesh, dim=0))
+        ttnn.tril(ttnn.to_device(on_host, mesh))
+    """
+    parts = run(script, "--save", "run.tsrec").recording.ops[-1].parts
+    assert [(part.inputs[0].values().max(), part.golden.wrong.any()) for part in parts] == [(-torch.inf, True)] * 2
 
 
 def test_the_tui_goes_to_a_chip_and_shows_its_own_tensor(ttnn, pair):

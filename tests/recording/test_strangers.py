@@ -7,6 +7,7 @@ import struct
 import zipfile
 
 import pytest
+import zstandard
 from damage import ask_everything, damaged_version_1, damaged_version_2, rewritten
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,6 +22,7 @@ ORIGINAL = archive.load(SMALL)
 VERSION_1 = SMALL.read_bytes()
 files.write(ORIGINAL, _stream := io.BytesIO())
 VERSION_2 = _stream.getvalue()
+VERSION_3 = (KEPT / "version-3" / "mesh.tsrec").read_bytes()
 
 
 @pytest.mark.parametrize("version", [1, 2])
@@ -67,7 +69,14 @@ def a_flipped_bit(content):
     return content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :]
 
 
+def with_a_bad_frame_of_results(content):
+    """Its checksum in the zip file is right, and no table lies in its block."""
+    return rewritten(content, "blocks/1", lambda frame: frame[: zstandard.frame_header_size(frame)] + b"\xff" * 40)
+
+
 DAMAGE = {
+    "a bad frame": (lambda: with_a_bad_frame_of_results(VERSION_3), "truncated or damaged"),
+    "half words": (lambda: edited(VERSION_3, "manifest.json", lambda m: m | {"word_bytes": 2}), "whole words"),
     "truncated": (lambda: VERSION_2[:-300], "truncated or damaged"),
     "empty": (lambda: b"", "truncated or damaged"),
     "a flipped bit": (lambda: a_flipped_bit(VERSION_2), "truncated or damaged"),

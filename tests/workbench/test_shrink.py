@@ -28,6 +28,12 @@ def test_a_model_becomes_one_small_op_that_fails_alone(tilescope, script, tmp_pa
     assert "AssertionError" in again.err and [one["kind"] for one in report["findings"]] == ["shared-exponent"]
 
 
+def test_a_recording_is_shrunk_on_the_old_behaviour_that_it_ran_on(tilescope, script):
+    softmax = "ttnn.softmax(ttnn.from_torch(torch.ones(40, 50), ttnn.bfloat16, layout=ttnn.TILE_LAYOUT, device=device))"
+    assert tilescope("run", script(softmax), "--with-bug", "softmax-padding", "--save", "old.tsrec").status == 1
+    assert tilescope("shrink", "old.tsrec", "-o", "small.py").status == 0
+
+
 @pytest.mark.parametrize(
     "dtype, options, words",
     [
