@@ -97,14 +97,18 @@ class Terminal:
     def send(self, keys):
         os.write(self._master, keys.encode())
 
-    def answer(self, keys):
-        """In seconds. With `counts_cpu`, it is the CPU time up to the first bytes of the frame."""
+    def answer(self, keys, quiet_seconds=QUIET_SECONDS):
+        """In seconds. With `counts_cpu`, it is the CPU time up to the first bytes of the frame.
+
+        `until_frame` is then the wall time up to those.
+        """
         began, used = time.perf_counter(), self.cpu_seconds()
         self.send(keys)
         if not self._read(10):
             raise TimeoutError(f"{keys!r} changed nothing")
         last, used = time.perf_counter(), self.cpu_seconds() - used
-        while self._read(QUIET_SECONDS):
+        self.until_frame = last - began
+        while self._read(quiet_seconds):
             last = time.perf_counter()
         return used if self.counts_cpu else last - began
 

@@ -1,5 +1,7 @@
 """Kernels take floats as 32-bit words. This tells such a word from a count or an address."""
 
+from functools import lru_cache
+
 import numpy as np
 
 # As a float, a count or an address is tiny, and a small negative number is a NaN.
@@ -19,6 +21,7 @@ def with_float(word: int, text: str = "") -> str:
     return f"{text} <{value}{'f' * (not value.endswith('inf'))}>" if value else text
 
 
+@lru_cache(maxsize=4096)
 @np.errstate(invalid="ignore")
 def _likely_float(word: int) -> str:
     value = np.uint32(word).view(np.float32)

@@ -1,6 +1,6 @@
 """Memory at any moment, rebuilt on demand: find the last writes to the bytes, and copy what they left."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +38,9 @@ class _Plan(NamedTuple):
 
 
 class Replay:
-    def __init__(self, recording: Recording) -> None:
-        self.recording = recording
+    def __init__(self, recording: Recording, give_way: Callable[[], None] = lambda: None) -> None:
+        """`give_way` is called before each look into memory, and may hold up a thread whose work can wait."""
+        self.recording, self._give_way = recording, give_way
         self._indexes: dict[Launch, WriteIndex] = {}
         self._cache: dict[Write | Page, Bytes] = {}
         self._cached_bytes = 0
@@ -68,6 +69,7 @@ class Replay:
 
     def pieces(self, moment: Moment, address: int, size: int) -> list[Piece]:
         """Where each of these bytes last came from. Bytes that nothing wrote are in no piece."""
+        self._give_way()
         gaps, launch = Gaps(address, address + size), moment.launch
         self._take_writes(gaps, moment, stale=False)
         node, offset = split_address(address)

@@ -24,7 +24,9 @@ def execute(args: argparse.Namespace) -> int:
     if not sys.stdin.isatty():
         raise UsageError("The TUI needs a terminal. `tilescope run SOURCE` works without one.")
     from workbench.tui.app import TilescopeApp
+    from workbench.tui.right_of_way import SWITCH_SECONDS
 
+    sys.setswitchinterval(SWITCH_SECONDS)
     app = TilescopeApp(request)
     if problem := app.run():
         raise UsageError(problem)

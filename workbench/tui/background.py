@@ -10,9 +10,9 @@ from typing import TypeVar
 from views.terminal.navigation.scene import Scene
 from workbench.tui.debugger import Debugger
 from workbench.tui.keyed_screen import KeyedScreen
+from workbench.tui.right_of_way import right_of_way
 
 Answer = TypeVar("Answer")
-_WAIT_SECONDS = 0.02
 
 
 class Background:
@@ -20,26 +20,28 @@ class Background:
         self._screen, self._debugger = screen, debugger
         self._turn, self._idle, self._waiting = asyncio.Lock(), asyncio.Event(), 0
         self._own: Scene | None = None
+        self._is_news = False  # The question in hand has not been waited for yet.
 
     @property
     def is_busy(self) -> bool:
         return self._waiting > 0
 
     def ask(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
-        self._waiting += 1
+        self._waiting, self._is_news = self._waiting + 1, not self.is_busy
         self._idle.clear()
         self._screen.run_worker(self._answer(question, then))
 
     async def wait_briefly(self) -> None:
         """So that a quick answer comes before the next key, and only a slow one shows as work in progress."""
-        if self.is_busy:
-            with contextlib.suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _WAIT_SECONDS)
+        if self.is_busy and self._is_news:
+            with contextlib.suppress(asyncio.TimeoutError), right_of_way.lent() as seconds:
+                await asyncio.wait_for(self._idle.wait(), seconds)
+        self._is_news = False
 
     async def _answer(self, question: Callable[[Scene], Answer], then: Callable[[Answer], object]) -> None:
         async with self._turn:
             recording, cursor = self._debugger.scene.recording, self._debugger.scene.cursor
-            own = self._own = self._debugger.scene.for_thread(self._own)
+            own = self._own = self._debugger.scene.for_thread(self._own, right_of_way.give_way)
             try:
                 answer = await asyncio.to_thread(lambda: question(own.at(cursor)))
             except Exception as error:

@@ -14,6 +14,7 @@ from views.terminal.sheet import Sheet
 from workbench.tui.base_app import BaseApp
 from workbench.tui.dialogs import Dialog, Help, Palette, Table
 from workbench.tui.keymap import Key, KeyTable, keys_in
+from workbench.tui.right_of_way import right_of_way
 from workbench.tui.themes import scheme_of
 from workbench.tui.widgets import Card, RowsView
 
@@ -59,6 +60,7 @@ class KeyedScreen(Screen[None]):
             self.call_later(self.draw)
 
     def draw(self) -> None:
+        right_of_way.claim()
         self._is_stale, area = False, self.app.size.region
         regions = self.regions(area)
         if self.dialog is not None:
@@ -72,9 +74,11 @@ class KeyedScreen(Screen[None]):
                 view.place(region)
             elif region is not None:
                 view.redraw()
+        self.call_after_refresh(right_of_way.release)
 
     async def on_key(self, event: events.Key) -> None:
         """Not through Textual's bindings, which let a key overtake the one that opens or closes a dialog."""
+        right_of_way.claim()
         event.stop()
         event.prevent_default()
         name = event.character if event.character and event.is_printable and event.key != "space" else event.key

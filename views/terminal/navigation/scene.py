@@ -62,9 +62,10 @@ class Scene:
     def of(cls, recording: Recording, cursor: Cursor | None = None) -> Scene:
         return cls(Replay(recording), cursor or Cursor())
 
-    def for_thread(self, last: Scene | None) -> Scene:
+    def for_thread(self, last: Scene | None, give_way: Callable[[], None]) -> Scene:
         """Caches are not safe to share, so each thread has a scene of its own: its last, while that is of this run."""
-        return last if last is not None and last.recording is self.recording else Scene.of(self.recording)
+        is_of_this_run = last is not None and last.recording is self.recording
+        return last if last and is_of_this_run else Scene(Replay(self.recording, give_way), Cursor())
 
     def at(self, cursor: Cursor) -> Scene:
         return Scene(self.replay, cursor, self._memory)

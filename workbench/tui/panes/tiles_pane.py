@@ -11,8 +11,6 @@ from workbench.tui.debugger import Debugger
 from workbench.tui.panes.pane import Pane
 from workbench.tui.scene_thread import SceneThread
 
-_WAIT_SECONDS = 0.025
-
 
 class TilesPane(Pane):
     NAME = "tiles"
@@ -33,7 +31,7 @@ class TilesPane(Pane):
 
     def __init__(self, debugger: Debugger, label: str) -> None:
         super().__init__(debugger, label)
-        self._thread = SceneThread[Sheet](self, _WAIT_SECONDS)
+        self._thread = SceneThread[Sheet](self)
 
     def sheet(self, width: int, height: int) -> Sheet:
         scene, lens, scheme = self.scene, self.debugger.lens, self.scheme

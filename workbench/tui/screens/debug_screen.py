@@ -4,6 +4,7 @@ from typing import Any
 
 from textual.geometry import Region
 
+from engine.recording.launches import Launch
 from engine.recording.model import Recording
 from views.data.choices import choose_op
 from views.terminal.navigation.scene import Scene
@@ -28,7 +29,6 @@ from workbench.tui.widgets import Bar, RowsView
 from workbench.tui.workspace import Workspace
 
 _ROWS_FOR_TRACKS = 42
-_WAIT_FOR_TRACKS_SECONDS = 0.01
 
 
 class DebugScreen(KeyedScreen):
@@ -48,8 +48,9 @@ class DebugScreen(KeyedScreen):
         self._status = Bar(lambda width, _: bars.status_rows(workspace, scheme_of(self.app)))
         self._address = Bar(lambda width, _: [bars.address_row(debugger.scene, width, scheme_of(self.app))])
         self._timeline = bars.Scrubber(self._timeline_rows, self.controls.movement.seek_clicked)
-        self._time_thread = SceneThread[time_tracks.TimeTracks | str](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
-        self._tracks_thread = SceneThread[Tracks](self._timeline, _WAIT_FOR_TRACKS_SECONDS)
+        self._time_thread = SceneThread[time_tracks.TimeTracks | str](self._timeline)
+        self._timed: Launch | None = None
+        self._tracks_thread = SceneThread[Tracks](self._timeline)
         self._bottom = Bar(lambda width, _: [bars.bottom_row(workspace, width, scheme_of(self.app))])
         lines = self._heading, self._status, self._note, self._address, self._timeline, self._bottom
         self.views = [*self.panes.values(), *lines]
@@ -96,7 +97,8 @@ class DebugScreen(KeyedScreen):
         if not self.controls.timing.is_shown:
             return timeline_rows(scene, width, height, scheme, self._tracks)
         subject = (scene.op.index, scene.launch, scene.core, width)
-        tracks = self._time_thread.part(scene, subject, lambda own: time_tracks.time_tracks(own, width))
+        is_new, self._timed = scene.launch is not self._timed, scene.launch
+        tracks = self._time_thread.part(scene, subject, lambda own: time_tracks.time_tracks(own, width), is_slow=is_new)
         steps = timeline_rows(scene, width, 1, scheme, self._tracks)
         return steps + time_tracks.time_rows(scene, tracks, width, scheme)
 
