@@ -3,12 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Callable, Hashable, Mapping
-from itertools import groupby
+from itertools import chain, groupby, islice, repeat
 from operator import attrgetter
 from typing import Any
 
 from engine.recording.saved.container import Damage, check
-from engine.recording.saved.kinds import COUNT, Kind, Reader, Writer, wrong
+from engine.recording.saved.kinds import COUNT, Kind, Reader, Writer, read_each_once, wrong
 
 
 class ListOf(Kind):
@@ -63,9 +63,9 @@ class Record(Kind):
     def __init__(self, cls: Any, make: Callable[..., Any] | None = None, /, **fields: Kind) -> None:
         self.cls, self.make, self.fields = cls, make or cls, fields
         declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-        defaults = {field.name: field.default for field in declared} | getattr(cls, "_field_defaults", {})
+        self.defaults = {field.name: field.default for field in declared} | getattr(cls, "_field_defaults", {})
         # To keep files small, a field is left out if it is at a default that says "nothing".
-        self._empty = {name: value for name, value in defaults.items() if value in (None, False, "", ())}
+        self._empty = {name: value for name, value in self.defaults.items() if value in (None, False, "", ())}
 
     def write(self, value: Any, writer: Writer) -> dict[str, Any]:
         empty = self._empty
@@ -111,12 +111,19 @@ class Columns(Kind):
 
     def read(self, entry: Any, reader: Reader) -> list[Any]:
         self.record.check_names(entry)
-        columns = []
+        columns = {}
         for name, part in entry.items():
             lengths, values = self._columns[name].read(part, reader)
+            check(len(lengths) == len(values), "runs have no values")
             check(sum(lengths) <= self._most, f"more than {self._most} records")
-            columns.append([value for length, value in zip(lengths, values, strict=True) for _ in range(length)])
-        return [self.record.make(**dict(zip(entry, row, strict=False))) for row in zip(*columns, strict=True)]
+            columns[name] = list(chain.from_iterable(map(repeat, values, lengths)))
+        counts = set(map(len, columns.values()))
+        check(len(counts) <= 1, "the columns differ in length")
+        defaults = self.record.defaults
+        is_whole = all(name in columns or default is not dataclasses.MISSING for name, default in defaults.items())
+        check(is_whole or not columns, "a column is missing")
+        in_order = (columns.get(name, repeat(default)) for name, default in defaults.items())
+        return list(islice(map(self.record.make, *in_order), sum(counts)))
 
 
 class Either(Kind):
@@ -159,6 +166,9 @@ class Shared(Kind):
         if (value := reader.values.get((self._name, entry))) is None:
             value = reader.values[self._name, entry] = self.kind.read(entries[entry], reader)
         return value
+
+    def read_all(self, entries: list[Any], reader: Reader) -> list[Any]:
+        return read_each_once(self, entries, reader, int)
 
 
 class Coordinates(Row):

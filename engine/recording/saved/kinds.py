@@ -12,6 +12,7 @@ from engine.recording.saved.paths import Paths
 
 # By their address and size in memory, arrays that are in the blocks already, each with where it starts.
 Places = dict[tuple[int, int], tuple[int, np.ndarray]]
+_LONG_LIST = 16
 
 
 class Writer:
@@ -65,6 +66,13 @@ class Kind:
             damage.path = f"[{len(values)}]{damage.path}"
             raise
         return values
+
+
+def read_each_once(kind: Kind, entries: list[Any], reader: Reader, simple: type) -> list[Any]:
+    """For long lists that repeat a few entries, all of one simple type."""
+    if len(entries) < _LONG_LIST or set(map(type, entries)) != {simple}:
+        return Kind.read_all(kind, entries, reader)
+    return list(map({entry: kind.read(entry, reader) for entry in set(entries)}.__getitem__, entries))
 
 
 def wrong(entry: Any, wanted: str) -> Damage:
@@ -122,6 +130,9 @@ class Plain(Kind):
             raise wrong(entry, f"a {self._kind.__name__}")
         return entry
 
+    def read_all(self, entries: list[Any], reader: Reader) -> list[Any]:
+        return read_each_once(self, entries, reader, self._kind)
+
 
 class Message(Plain):
     """A text of tilescope's, which may name files."""
@@ -152,6 +163,9 @@ class OneOf(Kind):
         if type(entry) is not str or entry not in self._choices:
             raise wrong(entry, f"one of {', '.join(map(repr, self._choices))}")
         return self._choices[entry]
+
+    def read_all(self, entries: list[Any], reader: Reader) -> list[Any]:
+        return read_each_once(self, entries, reader, str)
 
 
 class Maybe(Kind):
