@@ -92,9 +92,9 @@ def spans_of(schedule: Schedule, threads: list[int]) -> np.ndarray:
 
 
 def span_name(schedule: Schedule, span: np.void) -> str:
-    if span["kind"] <= kinds.START:
-        return _WORK_NAMES[span["kind"]]
-    return "waits for " + _WAITS[span["kind"]].format(schedule.tasks["detail"][span["task"]])
+    if (kind := int(span["kind"])) <= kinds.START:
+        return _WORK_NAMES[kind]
+    return "waits for " + _WAITS[kind].format(schedule.tasks["detail"][span["task"]])
 
 
 def giver_of(schedule: Schedule, span: np.void) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,12 @@ def _threads(account: Account, now: float, names: dict[tuple[int, int | None], s
     for zone in zones_of(schedule):
         zones[zone.thread].append(zone)
 
+    @cache
+    def texts_of(number: int) -> tuple[str, str]:
+        site = events.sites[number]
+        return f"{site.name}: " if site.name else "", str(site.line)
+
+    @cache
     def track_of(thread: int, which: int) -> tuple[int, int]:
         own = events.threads[thread]
         process = _RUN + 1 + account.chip.node_of[own.core]
@@ -61,7 +68,7 @@ def _threads(account: Account, now: float, names: dict[tuple[int, int | None], s
         names[process, None], names[process, track] = f"core {own.core}", own.label + _TRACKS[which]
         return process, track
 
-    room = MOST_SLICES
+    room, sites = MOST_SLICES, events.calls["site"]
     cores = sorted(events.threads_on.values(), key=lambda own: -sum(by_thread[n]["is_critical"].sum() for n in own))
     for shown, threads in enumerate(cores):
         if room <= 0:
@@ -69,14 +76,14 @@ def _threads(account: Account, now: float, names: dict[tuple[int, int | None], s
             break
         for thread in threads:
             room -= len(by_thread[thread])
-            for span in by_thread[thread]:
-                call, details = int(span["call"]), dict[str, Any](critical=bool(span["is_critical"]))
-                name = span_name(schedule, span)
+            spans = by_thread[thread]
+            columns = (spans[name].tolist() for name in ("start", "end", "lane", "call", "is_critical"))
+            for span, start, end, lane, call, is_critical in zip(spans, *columns, strict=True):
+                name, details = span_name(schedule, span), dict[str, Any](critical=is_critical)
                 if call != NONE:
-                    site = events.site_of(call)
-                    details |= {"line": str(site.line), "op": launch.op, "step": launch.step_of_call(call)}
-                    name = f"{site.name}: {name}" if site.name else name
-                track = track_of(thread, int(span["lane"]) % kinds.LANES_A_THREAD)
-                yield _slice(*track, name, now + span["start"], now + span["end"], details)
+                    prefix, line = texts_of(sites.item(call))
+                    details |= {"line": line, "op": launch.op, "step": launch.step_of_call(call)}
+                    name = prefix + name
+                yield _slice(*track_of(thread, lane % kinds.LANES_A_THREAD), name, now + start, now + end, details)
             for zone in sorted(zones[thread], key=lambda zone: (zone.start, -zone.end)):
                 yield _slice(*track_of(thread, len(_TRACKS) - 1), zone.name, now + zone.start, now + zone.end, {})

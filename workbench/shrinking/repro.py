@@ -96,7 +96,8 @@ class Repro:
 
 def repro_of(op: Op) -> Repro:
     """Raises UsageError, with the reason, for an op that cannot be written as a script."""
-    if op.dropped:
+    # One that was too large to keep its steps still has its inputs.
+    if op.dropped and any(one.pages is None and one.unset is not True for one in op.inputs):
         raise UsageError(f"Op {op.index}'s inputs were dropped. Run it again with --keep {op.index}.")
     if not op.call or not _OP_NAME.fullmatch(op.name) or not all(map(_is_plain_data, op.call)):
         raise UsageError(

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,9 @@ class Search:
         last = None
         while last is not self.best:
             last = self.best
-            for changes in (_plainer_memory, _fewer_options, _smaller_shapes, _simpler_values, _plainer_inputs):
+            # A smaller shape makes every later trial quicker, though an option may have to go before it is allowed.
+            early, late = (partial(_smaller_shapes, set()) for _ in range(2))
+            for changes in (_plainer_memory, early, _fewer_options, late, _simpler_values, _plainer_inputs):
                 while any(self._take(change.repro) for change in changes(self.best)):
                     pass
         for changes in (_plainer_memory, _fewer_options, _other_shapes, _simpler_values, _plainer_inputs):
@@ -136,6 +139,8 @@ def _alike(repro: Repro) -> dict[int, list[Place]]:
 def _resized(repro: Repro, places: list[Place], size: int) -> Repro:
     inputs = (
         one.resized(tuple(size if (number, dim) in places else old for dim, old in enumerate(one.shape)))
+        if any(owner == number for owner, _ in places)
+        else one
         for number, one in enumerate(repro.inputs)
     )
     return replace(repro, inputs=tuple(inputs))
@@ -146,12 +151,15 @@ def _half(size: int) -> int:
     return size // TILE // 2 * TILE + size % TILE if size > TILE else size // 2
 
 
-def _smaller_shapes(repro: Repro) -> Iterator[Change]:
-    for size, places in _alike(repro).items():
+def _smaller_shapes(tried: set[tuple[int | Place, ...]], repro: Repro) -> Iterator[Change]:
+    """A size that has failed is left for the next round, since it would mostly fail again after each other change."""
+    # The least sizes come first, for every dimension, since they are quick to try.
+    for is_halved, (size, places) in product((False, True), _alike(repro).items()):
         some = (list(one) for count in (1, 2) for one in combinations(places, count) if count < len(places))
-        smaller = {1, size % TILE, TILE, TILE + size % TILE, _half(size)}
+        smaller = {_half(size)} if is_halved else {1, size % TILE, TILE, TILE + size % TILE}
         for chosen in [places, *(some if len(places) <= _MOST_APART and size > TILE else [])]:
-            for new in sorted(one for one in smaller if 0 < one < size):
+            for new in sorted(one for one in smaller if 0 < one < size and (one, *chosen) not in tried):
+                tried.add((new, *chosen))
                 changed = _resized(repro, chosen, new)
                 yield Change(changed)
                 # The size may be an argument too, as in a reshape.
