@@ -18,7 +18,6 @@ from workbench.shrinking.repro import Repro, repro_of
 from workbench.shrinking.script import script_of
 from workbench.shrinking.search import Search
 from workbench.shrinking.trials import OutOfTime, Trials, save_values
-from workbench.sources import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +44,7 @@ def execute(args: argparse.Namespace) -> int:
             f"{op_title(op)} has no finding." if args.op is not None else "The run has no finding at an op."
         )
     finding, repro, is_cut_short = findings[0], repro_of(op), False
-    with closing(Trials(_run_options(request, recording), args.seconds)) as trials:
+    with closing(Trials(_run_options(recording), args.seconds)) as trials:
         search = Search(
             finding, repro, trials, lambda search: _show(f"trial {trials.count + 1}: {_shapes(search.best)}")
         )
@@ -59,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
         raise UsageError(f"Alone, on the same inputs, op {op.index}, {op.describe()}, {reason}.")
     about = [f"ttnn.{op.name} has the finding {finding.kind} on {recording.chip.name}, with {host_text(recording)}."]
     about += [f"- only when {condition}" for condition in search.conditions]
-    if bug := request.with_bug or _swapped_in(recording):
+    if bug := _old_behaviour(recording):
         about.append(f"It shows under --with-bug {bug}.")
     if search.best.needs_a_file:
         save_values(search.best, args.output)
@@ -72,21 +71,21 @@ def execute(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_options(request: Request, recording: Recording) -> list[str]:
+def _run_options(recording: Recording) -> list[str]:
     chip, host = recording.chip, hosts.choose(hosts.BUILTIN if recording.ttnn == hosts.BUILTIN else hosts.INSTALLED)
     last = chip.cores[-1]
     name = name_of(chip)
     given = {"ttnn": host, "chip" if name in FAMILIES else "card": name, "grid": f"{last.x + 1}x{last.y + 1}"}
-    asked = {"with-bug": request.with_bug or _swapped_in(recording), "schedule": request.schedule}
+    asked = {"with-bug": _old_behaviour(recording), "schedule": recording.schedule}
     return [f"--{name}={value}" for name, value in (given | asked).items() if value is not None]
 
 
-def _swapped_in(recording: Recording) -> str | None:
+def _old_behaviour(recording: Recording) -> str | None:
     """The scenario on whose old behaviour the run was made, if any."""
     name, variant = recording.scenario or ("", "")
     variants = all_scenarios()[name].variants if name in all_scenarios() else {}
     is_swapped = variant in variants and variants[variant].swap is variants["bug"].swap is not nullcontext
-    return name if is_swapped else None
+    return name if is_swapped else recording.with_bug
 
 
 def _shapes(repro: Repro) -> str:
