@@ -9,7 +9,7 @@ import numpy as np
 from engine.hardware.addresses import chip_of
 from engine.timing import tasks as kinds
 from engine.timing.facts import Facts
-from engine.timing.model import Change, Model, Schedule
+from engine.timing.model import Adjustment, Model, Schedule
 from engine.timing.planning import WORD_BYTES
 from engine.timing.spans import Stall
 
@@ -28,12 +28,12 @@ class Cure(NamedTuple):
 
 def cures_for(model: Model, schedule: Schedule, facts: Facts, stalls: list[Stall]) -> list[Cure]:
     """The best first."""
-    enough, cures, together = schedule.ns * (1 - _WORTH_SAYING), [], Change()
+    enough, cures, together = schedule.ns * (1 - _WORTH_SAYING), [], Adjustment()
     candidates = [*_deeper(model, stalls), *_fewer_waits(schedule, facts)]
-    for _, _, change in candidates:
-        together = _both(together, change)
-    for kind, what, change in [*candidates, *_elsewhere(model, facts), *_coarser(facts)]:
-        cures.append(Cure(kind, what, model.schedule(change).ns))
+    for _, _, adjustment in candidates:
+        together = _both(together, adjustment)
+    for kind, what, adjustment in [*candidates, *_elsewhere(model, facts), *_coarser(facts)]:
+        cures.append(Cure(kind, what, model.schedule(adjustment).ns))
     # One of these often only moves the stall to where the next one would cure it.
     if len(candidates) > 1:
         best, ns = min(cure.ns for cure in cures[: len(candidates)]), model.schedule(together).ns
@@ -43,10 +43,10 @@ def cures_for(model: Model, schedule: Schedule, facts: Facts, stalls: list[Stall
     return sorted((cure for cure in cures if cure.ns < enough), key=lambda cure: cure.ns)
 
 
-Candidate = tuple[str, str, Change]
+Candidate = tuple[str, str, Adjustment]
 
 
-def _both(one: Change, other: Change) -> Change:
+def _both(one: Adjustment, other: Adjustment) -> Adjustment:
     merged_bytes = max(one.merged_bytes, other.merged_bytes)
     return replace(
         one, depths={**one.depths, **other.depths}, overlaps=one.overlaps or other.overlaps, merged_bytes=merged_bytes
@@ -63,19 +63,19 @@ def _deeper(model: Model, stalls: list[Stall]) -> Iterator[Candidate]:
         if cb and not cb.aliased and cb.size <= room:
             room -= cb.size
             pages = "a second page" if cb.capacity == 1 else f"{2 * cb.capacity} pages in place of {cb.capacity}"
-            yield "cb", f"{pages} in {cb}", Change(depths={cb.index: 2})
+            yield "cb", f"{pages} in {cb}", Adjustment(depths={cb.index: 2})
 
 
 def _fewer_waits(schedule: Schedule, facts: Facts) -> Iterator[Candidate]:
     if np.isin(schedule.tasks["kind"][schedule.path], (kinds.FOR_READ, kinds.FOR_WRITE)).sum() > 2:
-        yield "barriers", "starting further transfers before each barrier", Change(overlaps=True)
+        yield "barriers", "starting further transfers before each barrier", Adjustment(overlaps=True)
     small = {size: count for size, count in facts.sizes.items() if WORD_BYTES < size <= _USUAL_PAGE_BYTES // 2}
     if small:
         usual = max(small, key=small.__getitem__)
         yield (
             "pages",
             f"transfers of {_USUAL_PAGE_BYTES:,} B in place of {usual:,} B",
-            Change(merged_bytes=_USUAL_PAGE_BYTES),
+            Adjustment(merged_bytes=_USUAL_PAGE_BYTES),
         )
 
 
@@ -84,15 +84,15 @@ def _elsewhere(model: Model, facts: Facts) -> Iterator[Candidate]:
     if not totals:
         return
     if max(totals) > 2 * sum(totals) / chip.dram_banks:
-        yield "banks", f"spreading the pages over all {chip.dram_banks} DRAM banks", Change(homes=chip.dram_nodes)
+        yield "banks", f"spreading the pages over all {chip.dram_banks} DRAM banks", Adjustment(homes=chip.dram_nodes)
     if sum(totals) - facts.bytes_read_again < len(chip.cores) * (chip.l1_size - chip.l1_base) // 2:
-        yield "l1", "keeping its tensors in L1, interleaved", Change(homes=chip.l1_nodes)
+        yield "l1", "keeping its tensors in L1, interleaved", Adjustment(homes=chip.l1_nodes)
 
 
 def _coarser(facts: Facts) -> Iterator[Candidate]:
     for phases, name in _FIDELITIES.items():
         if any(done.fpu_phases[phases] for done in facts.computed.values()):
-            yield "fidelity", f"{name}, which is less exact", Change(phases=phases)
+            yield "fidelity", f"{name}, which is less exact", Adjustment(phases=phases)
 
 
 def _more_cores(schedule: Schedule, facts: Facts) -> Iterator[Cure]:

@@ -37,7 +37,7 @@ class Computed(NamedTuple):
     bytes_packed: int
 
 
-class Fill(NamedTuple):
+class Peak(NamedTuple):
     """On the core where it was fullest, in the order in which the run's kernels took turns."""
 
     fullest: int
@@ -56,7 +56,7 @@ class Facts:
     sizes: dict[int, int]  # The number of transfers of each size.
     bytes_read_again: int
     fabric_bytes: int  # From one chip to another.
-    cbs: dict[int, Fill]
+    cbs: dict[int, Peak]
 
 
 def facts_of(chip: Chip, events: Events, rows: np.ndarray, ends: Ends) -> Facts:
@@ -86,7 +86,7 @@ def facts_of(chip: Chip, events: Events, rows: np.ndarray, ends: Ends) -> Facts:
         dict(zip(*(one.tolist() for one in np.unique(sizes[~repeats], return_counts=True)), strict=True)),
         _read_again(moves["source"][reads], sizes[reads]),
         int(sizes[(chip_of(sources) != chip_of(targets)) & ~repeats].sum()),
-        _fills(events, core_of[ends.threads]),
+        _peaks(events, core_of[ends.threads]),
     )
 
 
@@ -125,8 +125,8 @@ def _read_again(addresses: np.ndarray, sizes: np.ndarray) -> int:
     return int((np.minimum(np.maximum.accumulate(ends)[:-1], ends[1:]) - starts[1:]).clip(0).sum())
 
 
-def _fills(events: Events, cores: np.ndarray) -> dict[int, Fill]:
-    actions, given, found = events.actions, list(events.cores.values()), dict[int, Fill]()
+def _peaks(events: Events, cores: np.ndarray) -> dict[int, Peak]:
+    actions, given, found = events.actions, list(events.cores.values()), dict[int, Peak]()
     rows = np.flatnonzero((actions["act"] == Act.PUSH) | (actions["act"] == Act.POP))
     keys = cores[rows] << 8 | actions["cb"][rows].astype(np.uint8)
     order = np.argsort(keys, kind="stable")
@@ -136,5 +136,5 @@ def _fills(events: Events, cores: np.ndarray) -> dict[int, Fill]:
     peaks = np.maximum.reduceat(held, firsts) - (held - changes)[firsts] if len(firsts) else firsts
     for key, peak in zip(keys.tolist(), peaks.tolist(), strict=True):
         if (cb := given[key >> 8].cbs.get(key & 255)) and peak > found.get(cb.index, (-1,))[0]:
-            found[cb.index] = Fill(peak, cb.capacity, cb.page_size)
+            found[cb.index] = Peak(peak, cb.capacity, cb.page_size)
     return dict(sorted(found.items()))

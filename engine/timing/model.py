@@ -21,7 +21,7 @@ _MOST_TASKS_A_ROW, _MOST_TASKS_AN_ACTION = 10, 9
 
 
 @dataclass(frozen=True)
-class Change:
+class Adjustment:
     """A cure to try. By default nothing is changed."""
 
     depths: Mapping[int, int] = field(default_factory=dict)  # So many times the pages, in these CBs.
@@ -84,9 +84,9 @@ class Model:
         self._words = np.unique(actions["source"][is_look])
         self._call_threads, self._call_sites = (events.calls[name].astype(np.int64) for name in ("thread", "site"))
 
-    def schedule(self, change: Change | None = None, costs: Costs | None = None) -> Schedule:
+    def schedule(self, adjustment: Adjustment | None = None, costs: Costs | None = None) -> Schedule:
         costs = costs or COSTS[self.chip.name]
-        tasks, packets = self._tasks(change or Change(), costs)
+        tasks, packets = self._tasks(adjustment or Adjustment(), costs)
         floor, lane_count = floor_plan(self.chip), kinds.LANES_A_THREAD * len(self._threads)
         chips = 1 + int(chip_of(max(packets["source"].max(initial=0), packets["target"].max(initial=0))))
         state = simulation.State(
@@ -110,14 +110,14 @@ class Model:
         last = int(lasts[state.times["end"][lasts].argmax()])
         return Schedule(self.chip, self.events, self.work, costs, tasks, state.times, packets, state.flights, last)
 
-    def _tasks(self, change: Change, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
+    def _tasks(self, adjustment: Adjustment, costs: Costs) -> tuple[np.ndarray, np.ndarray]:
         actions, capacities, weights = self.events.actions, self._capacities.copy(), weights_of(costs)
-        weights[PHASES[change.phases :]] = 0
-        for cb, times in change.depths.items():
+        weights[PHASES[adjustment.phases :]] = 0
+        for cb, times in adjustment.depths.items():
             capacities[:, cb] *= times
         given = planning.Given(
             actions,
-            self._moved(change.homes) if change.homes else self.ends,
+            self._moved(adjustment.homes) if adjustment.homes else self.ends,
             self.work,
             self._call_threads,
             self._call_sites,
@@ -126,8 +126,8 @@ class Model:
             floor_plan(self.chip),
             costs,
             weights,
-            change.overlaps,
-            change.merged_bytes,
+            adjustment.overlaps,
+            adjustment.merged_bytes,
         )
         most = _MOST_TASKS_A_ROW * len(self.work) + _MOST_TASKS_AN_ACTION * len(actions)
         plan = planning.Plan(

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import pytest
+from drawing import OP_VIEWS
 
 from engine.recording import archive
 from views import figures
@@ -76,7 +77,7 @@ def test_the_command_saves_what_the_python_call_draws(tmp_path, softmax):
     assert (tmp_path / "a.svg").read_bytes() == svg(notebook.figure(softmax, "tiles", op=3, tensor=("input", 0)))
 
 
-@pytest.mark.parametrize("view", figures.OP_VIEWS)
+@pytest.mark.parametrize("view", OP_VIEWS)
 def test_a_saved_recording_gives_the_same_bytes(tmp_path, softmax, view):
     archive.save(softmax, tmp_path / "run.tsrec")
     assert svg(notebook.figure(tmp_path / "run.tsrec", view)) == svg(notebook.figure(softmax, view))

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from drawing import OP_VIEWS
 
 from engine import kernel as k
 from engine import limits, ttnn
@@ -59,7 +60,7 @@ def clashed():
 @pytest.mark.parametrize("scenario", builtin_scenarios())
 def test_every_view_of_a_scenario_is_legible_or_says_why_not(drawn, scenario):
     recording, reasons = notebook.record(scenario), {}
-    for view in figures.OP_VIEWS:
+    for view in OP_VIEWS:
         try:
             seen = drawn(notebook.figure(recording, view))
         except figures.NotApplicable as reason:
@@ -84,9 +85,7 @@ def test_every_view_of_a_scenario_is_legible_or_says_why_not(drawn, scenario):
 )
 def test_awkward_tensors_are_legible(drawn, shape, options):
     recording = negated(shape, **options)
-    assert {view: drawn(figures.draw(recording, view)).illegible() for view in figures.OP_VIEWS} == dict.fromkeys(
-        figures.OP_VIEWS, []
-    )
+    assert {view: drawn(figures.draw(recording, view)).illegible() for view in OP_VIEWS} == dict.fromkeys(OP_VIEWS, [])
 
 
 def test_tiles_hatches_all_but_the_logical_corner(drawn, softmax):

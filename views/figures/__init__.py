@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 __all__ = [
     "FORMATS",
-    "OP_VIEWS",
     "OPTIONS",
     "VIEWS",
     "NotApplicable",
@@ -43,7 +42,6 @@ OPTIONS = {
     "roofline": ("op",),
 }
 VIEWS = tuple(OPTIONS)
-OP_VIEWS = ("tiles", "shards", "memory", "cbs", "timeline", "error")
 FORMATS = ("png", "svg", "pdf")
 
 

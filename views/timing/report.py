@@ -122,9 +122,9 @@ def _facts(account: Account) -> Iterator[str]:
         if used := list(filter(None, counts)):
             each = f"{min(used):,}" if min(used) == max(used) else f"{min(used):,} to {max(used):,}"
             rows.append((name, f"{each} on each of {count(len(used), 'core')}" if used[1:] else f"{each} on 1 core"))
-    fills = [f"{index}: {cb.fullest}/{cb.capacity}" for index, cb in facts.cbs.items()]
-    for first in range(0, len(fills), _CBS_A_ROW):
-        rows.append(("" if first else "CBs at fullest", ", ".join(fills[first : first + _CBS_A_ROW])))
+    peaks = [f"{index}: {cb.fullest}/{cb.capacity}" for index, cb in facts.cbs.items()]
+    for first in range(0, len(peaks), _CBS_A_ROW):
+        rows.append(("" if first else "CBs at fullest", ", ".join(peaks[first : first + _CBS_A_ROW])))
     yield from aligned(rows, "<<")
 
 

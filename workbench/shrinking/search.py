@@ -21,7 +21,7 @@ _MOST_APART = 4  # Dimensions of one size are also tried singly and in pairs, if
 _WITH_SMALL_L1 = ", l1_small_size=32768"
 
 
-class Change(NamedTuple):
+class Variation(NamedTuple):
     repro: Repro
     condition: str = ""  # What the fault needs, if this change cures it.
 
@@ -42,11 +42,11 @@ class Search:
             last = self.best
             # A smaller shape makes every later trial quicker, though an option may have to go before it is allowed.
             early, late = (partial(_smaller_shapes, set()) for _ in range(2))
-            for changes in (_plainer_memory, early, _fewer_options, late, _simpler_values, _plainer_inputs):
-                while any(self._take(change.repro) for change in changes(self.best)):
+            for variations in (_plainer_memory, early, _fewer_options, late, _simpler_values, _plainer_inputs):
+                while any(self._take(one.repro) for one in variations(self.best)):
                     pass
-        for changes in (_plainer_memory, _fewer_options, _other_shapes, _simpler_values, _plainer_inputs):
-            for repro, condition in changes(self.best):
+        for variations in (_plainer_memory, _fewer_options, _other_shapes, _simpler_values, _plainer_inputs):
+            for repro, condition in variations(self.best):
                 if condition and condition not in self.conditions and self._try(repro).is_clean:
                     self.conditions.append(condition)
 
@@ -77,35 +77,35 @@ def _name(repro: Repro, number: int) -> str:
     return f"input_{number}" if len(_used(repro)) > 1 else "the input"
 
 
-def _plainer_memory(repro: Repro) -> Iterator[Change]:
+def _plainer_memory(repro: Repro) -> Iterator[Variation]:
     for number, one in _used(repro):
         if one.memory is None or one.memory == DRAM_MEMORY_CONFIG:
             continue
         name, shards = _name(repro, number), one.memory.shard_spec
-        yield Change(
+        yield Variation(
             repro.with_input(number, memory=DRAM_MEMORY_CONFIG), f"{name} is {'sharded' if shards else 'in L1'}"
         )
         if shards and shards.orientation is ShardOrientation.COL_MAJOR:
             memory = replace(one.memory, shard_spec=ShardSpec(shards.grid, shards.extent))
-            yield Change(repro.with_input(number, memory=memory), f"{name}'s shards are in COL_MAJOR order")
+            yield Variation(repro.with_input(number, memory=memory), f"{name}'s shards are in COL_MAJOR order")
 
 
-def _fewer_options(repro: Repro) -> Iterator[Change]:
+def _fewer_options(repro: Repro) -> Iterator[Variation]:
     for position, (keyword, _) in enumerate(repro.arguments):
         if keyword:
             arguments = repro.arguments[:position] + repro.arguments[position + 1 :]
-            yield Change(replace(repro, arguments=arguments), f"`{keyword}` is given")
+            yield Variation(replace(repro, arguments=arguments), f"`{keyword}` is given")
 
 
-def _plainer_inputs(repro: Repro) -> Iterator[Change]:
+def _plainer_inputs(repro: Repro) -> Iterator[Variation]:
     for number, one in _used(repro):
         name = _name(repro, number)
         if one.pad_value:
-            yield Change(repro.with_input(number, pad_value=0), f"{name}'s padding is not zero")
+            yield Variation(repro.with_input(number, pad_value=0), f"{name}'s padding is not zero")
         if one.dtype != "bfloat16" and not one.is_integer:
-            yield Change(repro.with_input(number, dtype="bfloat16"), f"{name} is {one.dtype}")
+            yield Variation(repro.with_input(number, dtype="bfloat16"), f"{name} is {one.dtype}")
         if not one.is_tiled:
-            yield Change(repro.with_input(number, is_tiled=True), f"{name} is row-major")
+            yield Variation(repro.with_input(number, is_tiled=True), f"{name} is row-major")
 
 
 def _fillings(one: Input) -> list[str]:
@@ -118,13 +118,13 @@ def _fillings(one: Input) -> list[str]:
     return [*fillings, "torch.rand({})", "torch.randn({})", *alike]
 
 
-def _simpler_values(repro: Repro) -> Iterator[Change]:
+def _simpler_values(repro: Repro) -> Iterator[Variation]:
     for number, one in _used(repro):
         for position, filling in enumerate(_fillings(one) if one.values.size else []):
             if filling.partition("(")[0] == one.filling.partition("(")[0]:
                 break
             condition = "" if position else f"{_name(repro, number)} has values like these, and not ones"
-            yield Change(repro.with_input(number, filling=filling), condition)
+            yield Variation(repro.with_input(number, filling=filling), condition)
 
 
 def _alike(repro: Repro) -> dict[int, list[Place]]:
@@ -151,7 +151,7 @@ def _half(size: int) -> int:
     return size // TILE // 2 * TILE + size % TILE if size > TILE else size // 2
 
 
-def _smaller_shapes(tried: set[tuple[int | Place, ...]], repro: Repro) -> Iterator[Change]:
+def _smaller_shapes(tried: set[tuple[int | Place, ...]], repro: Repro) -> Iterator[Variation]:
     """A size that has failed is left for the next round, since it would mostly fail again after each other change."""
     # The least sizes come first, for every dimension, since they are quick to try.
     for is_halved, (size, places) in product((False, True), _alike(repro).items()):
@@ -161,15 +161,15 @@ def _smaller_shapes(tried: set[tuple[int | Place, ...]], repro: Repro) -> Iterat
             for new in sorted(one for one in smaller if 0 < one < size and (one, *chosen) not in tried):
                 tried.add((new, *chosen))
                 changed = _resized(repro, chosen, new)
-                yield Change(changed)
+                yield Variation(changed)
                 # The size may be an argument too, as in a reshape.
                 arguments = tuple(
                     (key, re.sub(rf"(?<![\w.]){size}(?![\w.])", str(new), one)) for key, one in repro.arguments
                 )
-                yield Change(replace(changed, arguments=arguments))
+                yield Variation(replace(changed, arguments=arguments))
 
 
-def _other_shapes(repro: Repro) -> Iterator[Change]:
+def _other_shapes(repro: Repro) -> Iterator[Variation]:
     for size, places in _alike(repro).items():
         # Many dimensions are of size 1 by chance, so each is tried alone.
         yield from (
@@ -179,11 +179,13 @@ def _other_shapes(repro: Repro) -> Iterator[Change]:
         )
 
 
-def _other_sizes(repro: Repro, places: list[Place], size: int) -> Iterator[Change]:
+def _other_sizes(repro: Repro, places: list[Place], size: int) -> Iterator[Variation]:
     number, dim = places[0]
     from_the_end = len(repro.inputs[number].shape) - dim
     name = f"{_name(repro, number)}'s {({1: 'width', 2: 'height'}).get(from_the_end, f'dimension {dim}')}"
     if size % TILE and from_the_end <= 2:
-        yield Change(_resized(repro, places, size + -size % TILE), f"{name} is not a multiple of {TILE}")
+        yield Variation(_resized(repro, places, size + -size % TILE), f"{name} is not a multiple of {TILE}")
     if size > TILE:
-        yield Change(_resized(repro, places, _half(size)), f"{name} is as large as {size:,}, and not {_half(size):,}")
+        yield Variation(
+            _resized(repro, places, _half(size)), f"{name} is as large as {size:,}, and not {_half(size):,}"
+        )

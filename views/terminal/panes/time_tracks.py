@@ -24,7 +24,7 @@ _GLYPHS = {(False, False): "▪", (False, True): "█", (True, False): "┄", (T
 _LEGEND = "▪ works ┄ stalls █═ critical path"
 
 
-class Track(NamedTuple):
+class TimeTrack(NamedTuple):
     glyphs: str
     steps: list[int]  # Of each column, or NONE.
     note: str
@@ -34,7 +34,7 @@ class TimeTracks(NamedTuple):
     heading: str
     ns: float
     call_ends: np.ndarray
-    by_label: dict[str, Track]
+    by_label: dict[str, TimeTrack]
 
 
 def _room(width: int) -> int:
@@ -62,7 +62,7 @@ def _covered(spans: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return np.diff(before(starts) - before(ends))
 
 
-def _track(account: Account, thread: int, room: int) -> Track:
+def _track(account: Account, thread: int, room: int) -> TimeTrack:
     schedule, edges = account.schedule, np.linspace(0, account.time.ns, room + 1)
     spans = spans_of(schedule, [thread])
     stalled, half = is_stall(spans["kind"]), edges[1] / 2
@@ -85,7 +85,7 @@ def _track(account: Account, thread: int, room: int) -> Track:
         column += length
     totals = Counter(dict(zip(causes, by_cause[1:].sum(axis=1).tolist(), strict=True))).most_common(1)
     note = "".join(f"{ns / account.time.ns:4.0%} for {cause}" for cause, ns in totals)
-    return Track("".join(glyphs[:room]), _steps(account, spans, edges[:-1] + half, is_stalled), note)
+    return TimeTrack("".join(glyphs[:room]), _steps(account, spans, edges[:-1] + half, is_stalled), note)
 
 
 def _steps(account: Account, spans: np.ndarray, middles: np.ndarray, is_stalled: np.ndarray) -> list[int]:
