@@ -3,13 +3,14 @@
 Run: python benchmarks/recordings.py [JOB …]
 """
 
-import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from workbench.tuning import tune_process
+
+tune_process()
 
 import torch
 
@@ -18,7 +19,6 @@ from engine.explain.why import why_output
 from engine.recording import archive
 from engine.recording.replay import Replay
 from engine.runtime.session import Session
-from workbench.tuning import tune_process
 
 
 def chain(x, rounds):
@@ -70,7 +70,6 @@ def measure(side, job, path):
 
 
 if __name__ == "__main__":
-    tune_process()
     print("| job | run | why, live | save | open | why, saved | check whole | MiB |\n|---|" + "--:|" * 7)
     with tempfile.TemporaryDirectory() as folder:
         measure(64, lambda x: blocks(x, 1), Path(folder, "warm.tsrec"))

@@ -146,10 +146,10 @@ def p95(times):
 
 
 def slowest_jump(terminal):
-    """It leaves the cursor in the middle of the op."""
+    """It leaves the cursor near the middle of the op. The very middle may be a core's last step, with none to follow."""
     steps = int(terminal.until(r"step +0/(\d+)")[1])
     terminal.drain()
-    jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps // 2]]
+    jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps * 9 // 20]]
     return f"jump to any of {steps:,} steps (slowest)", max(jumps), 0.25
 
 
