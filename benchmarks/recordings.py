@@ -3,6 +3,8 @@
 Run: python benchmarks/recordings.py [JOB …]
 """
 
+# ruff: noqa: E402 (the process is tuned before torch is imported, as in the commands)
+
 import sys
 import tempfile
 import time

@@ -146,7 +146,7 @@ def p95(times):
 
 
 def slowest_jump(terminal):
-    """It leaves the cursor near the middle of the op. The very middle may be a core's last step, with none to follow."""
+    """It leaves the cursor near the middle of the op, since the very middle may be a core's last step."""
     steps = int(terminal.until(r"step +0/(\d+)")[1])
     terminal.drain()
     jumps = [terminal.go_to(str(step)) for step in [*random.Random(0).sample(range(steps), 25), steps * 9 // 20]]
