@@ -84,6 +84,13 @@ async def test_a_script_that_ignores_the_interrupt_can_be_killed(launch, tmp_pat
         assert "scenarios" in user.text
 
 
+async def test_the_picker_holds_a_scenario_to_the_ttnn_that_was_asked_for(launch):
+    async with launch(Request("", ttnn="installed")) as user:
+        await user.press("enter")
+        assert "only the built-in ttnn has" in user.notices[-1]
+        assert "open your own script" in user.text
+
+
 async def test_the_picker_opens_scripts_and_recordings(launch, runs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "views").mkdir()

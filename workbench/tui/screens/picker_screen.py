@@ -55,7 +55,9 @@ class PickerScreen(KeyedScreen):
 
     def __init__(self, defaults: Request) -> None:
         super().__init__()
-        self._defaults = Request("", None, defaults.chip, defaults.grid, defaults.schedule)
+        # A host that was named for one script says nothing of the scenarios, most of which run on only one.
+        scenarios_ttnn = None if defaults.source else defaults.ttnn
+        self._defaults = Request("", None, defaults.chip, defaults.grid, defaults.schedule, ttnn=scenarios_ttnn)
         self._ttnn = defaults.ttnn
         self._arguments = () if defaults.source else defaults.arguments
         self._scenarios, self._chosen = list(all_scenarios().values()), 0
@@ -141,7 +143,7 @@ class PickerScreen(KeyedScreen):
             if kind != "recording":
                 arguments = arguments or list(self._arguments if kind == "script" else ())
                 request = replace(self._defaults, source=source, arguments=tuple(arguments))
-                request = replace(request, ttnn=self._ttnn if kind == "script" else None)
+                request = replace(request, ttnn=self._ttnn) if kind == "script" else request
             sources.kind_of(request)
         except (UsageError, ValueError, OSError, RuntimeError) as error:
             return str(error)
