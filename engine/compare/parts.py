@@ -163,7 +163,8 @@ def _rough_error(group: list[_Fit]) -> float:
 
 
 def _bounded(values: np.ndarray) -> np.ndarray:
-    return np.clip(np.nan_to_num(np.asarray(values, np.float64)), MASKED, 1e30)
+    with np.errstate(invalid="ignore"):  # The cast warns of a signalling NaN, which torch.empty may leave.
+        return np.clip(np.nan_to_num(np.asarray(values, np.float64)), MASKED, 1e30)
 
 
 def _some_rows(values: np.ndarray) -> np.ndarray:
